@@ -1,0 +1,43 @@
+"""Fast, exact unsupervised learning.
+
+Every public name is available here as well as in its module. Modules are imported on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .cluster import *  # noqa: F403
+    from .metrics import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "cluster": ["KMeans", "MiniBatchKMeans", "k_means", "kmeans_plusplus"],
+    "metrics": [
+        "calinski_harabasz_score",
+        "davies_bouldin_score",
+        "pairwise_distances",
+        "pairwise_distances_argmin",
+        "pairwise_distances_argmin_min",
+        "pdist",
+        "silhouette_samples",
+        "silhouette_score",
+    ],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _EXPORTS:
+        return import_module(f".{name}", __name__)
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_EXPORTS, "__version__"])

@@ -1,0 +1,37 @@
+"""What every estimator shares: scikit-learn's base classes, and fits that are all or nothing."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from sklearn.base import BaseEstimator, _fit_context
+from sklearn.callback import CallbackSupportMixin
+from sklearn.utils.validation import check_is_fitted
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+class Estimator(CallbackSupportMixin, BaseEstimator):
+    def _require_fitted(self, attribute: str) -> None:
+        """`check_is_fitted`, at a cost that suits a call for one row."""
+        if attribute not in vars(self):
+            check_is_fitted(self, attribute)
+
+
+def fit_method(method: _Method) -> _Method:
+    """Check the parameters, manage callbacks, and put the model back if the fit fails.
+
+    The method may rebind attributes, but must not write into arrays that the model already holds.
+    """
+    managed = _fit_context(prefer_skip_nested_validation=True)(method)
+
+    @wraps(method)
+    def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            return managed(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_Method, fit)

@@ -1,0 +1,158 @@
+"""The one way in for data: whatever users bring becomes what the kernels expect.
+
+That is a finite, read-only, C-contiguous array of float32 or float64, or a CSR matrix with sorted,
+distinct indices and no stored zeros. It may share memory with the caller's data.
+"""
+
+import math
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from fastunsup_kernels.magnitude import LARGEST, SMALLEST, largest_magnitude
+from fastunsup_kernels.runtime import Array
+
+# Weights further than this from 1 could overflow or underflow a sum of weighted squares.
+_WEIGHT_RANGE = 1e30
+
+
+class Checked(NamedTuple):
+    X: Any
+    largest: float  # the largest absolute value
+
+
+def read_only(array: Array) -> Array:
+    """Kernels are compiled for each kind of array: read-only views keep that to one a dtype."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def as_floats(X: Any, dtype: Any) -> Any:
+    """Checked rows as `dtype`, copied only if they have to be."""
+    if isinstance(X, np.ndarray):
+        return read_only(np.ascontiguousarray(X, dtype))
+    return X.astype(dtype, copy=False)
+
+
+def _float_type(dtype: Any) -> Any:
+    return np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
+
+
+def _dense(X: Any, name: str) -> Array:
+    array = X
+    if type(X) is not np.ndarray:
+        if np.ma.is_masked(X):
+            raise ValueError(f"{name} has masked entries: fill or drop them first.")
+        array = np.empty(0)
+        with suppress(TypeError, ValueError):  # check_array explains these below
+            array = np.asarray(X)
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations: convert them to numbers first.")
+    if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
+        dtypes = [np.float64, np.float32]
+        array = check_array(X, dtype=dtypes, ensure_all_finite=False, input_name=name)
+    if not array.flags.aligned:
+        array = array.copy()
+    return as_floats(array, _float_type(array.dtype))
+
+
+def _sparse(X: Any, name: str) -> Any:
+    if X.ndim != 2 or X.dtype.kind == "c" or 0 in X.shape:
+        check_array(X, accept_sparse=True, input_name=name)  # raises the usual message
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"Sparse {name} may have at most 2**31 - 1 columns, got {X.shape[1]}.")
+    if X.format in ("csr", "csc"):
+        # A new wrapper, as checking may rewrite a matrix's attributes.
+        X = type(X)((X.data, X.indices, X.indptr), X.shape)
+        X.check_format(full_check=True)
+    # Floats first: summing duplicates could overflow a small integer type.
+    matrix = sparse.csr_array(X.astype(_float_type(X.dtype), copy=False))
+    parts = matrix.data, matrix.indices
+    if not (matrix.has_canonical_format and parts[0].all() and all(p.flags.forc for p in parts)):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    return matrix
+
+
+def _refuse_non_finite(X: Any, name: str) -> None:
+    values = X if isinstance(X, np.ndarray) else X.data
+    at = int(np.isfinite(values).argmin())
+    if isinstance(X, np.ndarray):
+        row, column = divmod(at, X.shape[1])
+    else:
+        row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
+    kind = "NaN" if np.isnan(values.flat[at]) else "infinity"
+    raise ValueError(f"Input {name} contains {kind}, first at row {row}, column {column}.")
+
+
+def check_rows(X: Any, *, accept_sparse: bool = False, name: str = "X") -> Checked:
+    """Turn any table of numbers into clean rows, or raise an error that says what is wrong."""
+    if type(X) is np.ndarray or not sparse.issparse(X):
+        X = values = _dense(X, name)
+    elif accept_sparse:
+        X = _sparse(X, name)
+        values = read_only(X.data.reshape(1, -1))
+    else:
+        raise TypeError(f"Sparse data was passed for {name}, but dense data is required here.")
+    largest = largest_magnitude(values)
+    if math.isnan(largest):
+        _refuse_non_finite(X, name)
+    return Checked(X, largest)
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Checked:
+    """`check_rows`, and record (`reset`) or verify the number and names of the features."""
+    state, columns = vars(estimator), getattr(X, "columns", None)
+    names = state.get("feature_names_in_")
+    if columns is None or names is None:
+        names_match = columns is None and names is None
+    else:
+        names_match = list(columns) == names.tolist()
+    if not names_match:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    checked = check_rows(X, accept_sparse=accept_sparse)
+    if reset:
+        estimator.n_features_in_ = checked.X.shape[1]
+    elif checked.X.shape[1] != state.get("n_features_in_", checked.X.shape[1]):
+        raise ValueError(
+            f"X has {checked.X.shape[1]} features, but {type(estimator).__name__} "
+            f"is expecting {estimator.n_features_in_} features as input."
+        )
+    return checked
+
+
+def check_magnitude(largest: float) -> None:
+    """Refuse data whose squared distances would leave the range of float64."""
+    if largest > LARGEST or 0 < largest < SMALLEST:
+        raise ValueError(
+            f"The data's largest magnitude is {largest:.3g}, but squared distances need it "
+            f"between {SMALLEST:g} and {LARGEST:g}: rescale the data."
+        )
+
+
+def check_weights(sample_weight: Any, n: int) -> Array:
+    """float64 weights that are not negative, or an empty array that stands for `n` ones."""
+    if sample_weight is None:
+        return read_only(np.empty(0))
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}.")
+    if weights.min() < 0:
+        raise ValueError("Negative values in sample_weight: weights must be zero or more.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    if not 1 / _WEIGHT_RANGE <= weights.max() <= _WEIGHT_RANGE:
+        raise ValueError(
+            f"The largest sample_weight is {weights.max():.3g}, but must lie between "
+            f"{1 / _WEIGHT_RANGE:.0e} and {_WEIGHT_RANGE:.0e}: rescale the weights."
+        )
+    return as_floats(weights, np.float64)

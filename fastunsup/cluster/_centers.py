@@ -1,0 +1,158 @@
+"""What `KMeans` and `MiniBatchKMeans` share: their first centres, and all use of fitted ones."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
+from fastunsup_kernels.magnitude import LARGEST, SMALLEST
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import Estimator
+from .._memory import allocate
+from .._progress import SILENT, Task
+from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
+from ..metrics._distance_matrix import Measured
+from ._points import Points
+from ._seeding import check_enough_rows, greedy_plusplus, random_rows
+
+_MEASURES = {"euclidean": Measure(EUCLIDEAN), "cosine": Measure(COSINE)}
+
+
+class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "metric": [StrOptions(set(_MEASURES))],
+    }
+
+    n_clusters: int
+    init: Any
+    n_init: Any
+    tol: float
+    metric: str
+    cluster_centers_: Array
+    labels_: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    @property
+    def _start_is_given(self) -> bool:
+        return not (isinstance(self.init, str) or callable(self.init))
+
+    def _training_points(self, X: Any, sample_weight: Any) -> Points:
+        rows = check_features(self, X, reset=True, accept_sparse=True)
+        points = Points.of(rows, sample_weight, self.metric)
+        check_enough_rows(len(points), self.n_clusters)
+        points.check_fittable()
+        return points
+
+    def _count_starts(self, if_random: int) -> int:
+        if self.n_init == "auto":
+            return 1 if self._start_is_given or self.init == "k-means++" else if_random
+        if self._start_is_given and self.n_init != 1:
+            warnings.warn(
+                "Explicit initial center position passed: performing only one init in "
+                f"{type(self).__name__} instead of n_init={self.n_init}.",
+                RuntimeWarning,
+                stacklevel=5,
+            )
+            return 1
+        return self.n_init
+
+    def _tolerance(self, points: Points) -> float:
+        return self.tol * points.mean_variance() if self.tol else 0.0
+
+    def _first_centers(self, points: Points, random: Any, task: Task = SILENT) -> Array:
+        k, shape = self.n_clusters, (self.n_clusters, points.X.shape[1])
+        if isinstance(self.init, str):
+            if self.init == "random":
+                return points.take(random_rows(points, k, random))
+            return points.take(greedy_plusplus(points, k, random, task=task))
+        given = self.init(points.X, k, random_state=random) if callable(self.init) else self.init
+        centers, largest = check_rows(
+            given.toarray() if sparse.issparse(given) else given, name="init"
+        )
+        if centers.shape != shape:
+            raise ValueError(
+                f"The shape of the initial centers {centers.shape} does not match "
+                f"the number of clusters and of features, {shape}."
+            )
+        if points.spherical:
+            if not centers.any(axis=1).all():
+                raise ValueError("With metric='cosine', no initial center may be all zeros.")
+            centers = embed(COSINE, centers)
+        elif largest > min(LARGEST, float(np.finfo(points.X.dtype).max)):
+            raise ValueError(f"The initial centers reach {largest:.3g}: too large for this data.")
+        return centers.astype(points.X.dtype)
+
+    def _check_new_rows(self, X: Any) -> Checked:
+        self._require_fitted("cluster_centers_")
+        rows = check_features(self, X, reset=False, accept_sparse=True)
+        shape = np.shape(self.cluster_centers_)  # users do assign their own
+        if shape[1:] != rows.X.shape[1:] or not shape[0]:
+            raise ValueError(f"X has shape {rows.X.shape}, but cluster_centers_ has {shape}.")
+        return rows
+
+    def _points_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Points, Array]:
+        """New rows and the fitted centres, in the wider of their dtypes."""
+        rows, centers = self._check_new_rows(X), np.ascontiguousarray(self.cluster_centers_)
+        if rows.X.dtype != centers.dtype:
+            rows, centers = (
+                rows._replace(X=as_floats(rows.X, np.float64)),
+                centers.astype(np.float64),
+            )
+        points = Points.of(rows, sample_weight, self.metric)
+        check_magnitude(max(points.largest, SMALLEST))  # the centres set the scale from below
+        return points, centers
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the index of each row's nearest centre; of equally near ones, the first."""
+        points, centers = self._points_and_centers(X)
+        return points.nearest(centers)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the distance from each row to each centre, in the model's `metric`."""
+        rows = self._check_new_rows(X)
+        centers = check_rows(self.cluster_centers_, name="cluster_centers_")
+        matrix = Measured(rows, centers, _MEASURES[self.metric])
+        out = allocate(matrix.shape, rows.X.dtype)
+        matrix.fill(out)
+        return out
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the negative inertia of `X`: higher is better."""
+        points, centers = self._points_and_centers(X, sample_weight)
+        return -points.inertia(centers, points.nearest(centers))
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return the cluster of each row."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if hasattr(self, "labels_") else self.predict(X)
+
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)

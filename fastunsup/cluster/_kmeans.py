@@ -1,0 +1,166 @@
+"""k-means by Lloyd's algorithm."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+
+from .._estimator import fit_method
+from .._progress import Task
+from ._centers import CenterModel
+from ._lloyd import Solution, lloyd
+from ._points import Points
+
+
+class KMeans(CenterModel):
+    """Partition rows into the clusters that minimise the squared distances to their means.
+
+    From a given start, the result is that of plain Lloyd's algorithm, with ties going to the
+    lower-numbered centre.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array-like of shape (n_clusters, n_features) or callable
+        How to choose the first centres. A callable is given ``(X, n_clusters, random_state=)``.
+    n_init : int or "auto", default="auto"
+        How many starts to try; the one of least inertia is kept. "auto" is 10 for "random" or a
+        callable, and otherwise 1.
+    max_iter : int, default=300
+        The most iterations from each start.
+    tol : float, default=1e-4
+        Stop once the centres' squared moves sum to this share of the features' mean variance.
+    verbose : int, default=0
+        Print a line for each iteration.
+    random_state : int or RandomState, optional
+    copy_x : bool, default=True
+        Has no effect: `X` is never written to.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: both name the same result.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" clusters directions (spherical k-means), which suits documents and embeddings.
+        Centres then have unit length, and a row of zeros joins cluster 0 at distance 1.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+    inertia_ : float
+        The weighted sum of each row's squared distance, or cosine distance, to its centre.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> model = KMeans(2, init=[[0], [9]]).fit([[1], [3], [10], [12]])
+    >>> model.cluster_centers_.ravel(), model.inertia_
+    (array([ 2., 11.]), 4.0)
+    >>> model.predict([[8]])
+    array([1], dtype=int32)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **CenterModel._parameter_constraints,
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        metric: str = "euclidean",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of `X`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts as the row twice.
+        """
+        points = self._training_points(X, sample_weight)
+        n_starts, tolerance = self._count_starts(if_random=10), self._tolerance(points)
+        random = None if self._start_is_given else check_random_state(self.random_state)
+        task = Task.of_fit(self, 2 * n_starts, X, sample_weight)
+        best, stop = self._run(points, tolerance, random, task)
+        for _ in range(n_starts - 1):
+            if stop:
+                break
+            solution, stop = self._run(points, tolerance, random, task)
+            best = solution if solution.inertia < best.inertia else best
+        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
+        found = np.count_nonzero(np.bincount(best.labels))
+        if found < self.n_clusters:
+            warnings.warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        task.end(model=dict)
+        return self
+
+    def _run(
+        self, points: Points, tolerance: float, random: Any, task: Task
+    ) -> tuple[Solution, bool]:
+        """Solve from one start, and say whether a callback asks for no more."""
+        seeding = task.begin("seeding", self.n_clusters)
+        start = self._first_centers(points, random, seeding)
+        seeding.end(lambda: "Initialization complete")
+        iterating = task.begin("lloyd", self.max_iter)
+        solution = lloyd(points, start, self.max_iter, tolerance, iterating)
+        return solution, iterating.end(
+            lambda: f"Stopped after {solution.n_iter} iterations, inertia {solution.inertia}.",
+            lambda: {"cluster_centers_": solution.centers},
+        )
+
+
+def k_means(
+    X: ArrayLike,
+    n_clusters: int,
+    *,
+    sample_weight: ArrayLike | None = None,
+    return_n_iter: bool = False,
+    **parameters: Any,
+) -> tuple[Any, ...]:
+    """Fit `KMeans` with the given parameters, and return its centres, labels and inertia.
+
+    With `return_n_iter`, the number of iterations follows.
+
+    Examples
+    --------
+    >>> k_means([[1], [3], [10]], 2, init=[[0], [9]])[1:]
+    (array([0, 0, 1], dtype=int32), 2.0)
+    """
+    model = KMeans(n_clusters, **parameters).fit(X, sample_weight=sample_weight)
+    result = model.cluster_centers_, model.labels_, model.inertia_
+    return (*result, model.n_iter_) if return_n_iter else result

@@ -1,0 +1,74 @@
+"""Scores that compare the spread within clusters with the distances between their means."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastunsup_kernels.distance.nearest import paired_squares
+from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.runtime import Array
+
+from .._validation import check_magnitude, check_rows, check_weights, read_only
+from ._distance_matrix import distance_matrix
+from ._labels import encode_labels
+
+
+def _clusters(X: ArrayLike, labels: ArrayLike) -> tuple[Array, Array, Array, Array]:
+    """Cluster numbers, sizes and means, and each row's squared distance to its mean."""
+    rows, largest = check_rows(X)
+    check_magnitude(largest)
+    codes, sizes = encode_labels(labels, len(rows))
+    means = np.zeros((len(sizes), rows.shape[1]))
+    update_centers(sum_by_label(rows, check_weights(None, len(rows)), codes, len(sizes)), means)
+    return codes, sizes, means, paired_squares(rows, read_only(means), codes)
+
+
+def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
+    """Compute the ratio of the variance between clusters to that within them. Higher is better.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features)
+    labels : array-like of shape (n,)
+        From 2 to ``n - 1`` distinct values.
+
+    Returns
+    -------
+    float
+        1 if there is no variance within clusters, as in scikit-learn.
+
+    Examples
+    --------
+    >>> calinski_harabasz_score([[0], [2], [10], [12]], [0, 0, 1, 1])
+    50.0
+    """
+    codes, sizes, means, squares = _clusters(X, labels)
+    n, k, within = len(codes), len(sizes), squares.sum()
+    means -= means[0]
+    between = np.einsum("i,ij->", sizes, (means - np.average(means, axis=0, weights=sizes)) ** 2)
+    return float(between / within * (n - k) / (k - 1)) if within else 1.0
+
+
+def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
+    """Compute the mean similarity of each cluster to the one most like it. Lower is better.
+
+    The similarity of two clusters is the sum of their rows' mean distances to their own means,
+    divided by the distance between the means. Pairs with the same mean are left out, as in
+    scikit-learn.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features)
+    labels : array-like of shape (n,)
+        From 2 to ``n - 1`` distinct values.
+
+    Examples
+    --------
+    >>> davies_bouldin_score([[0], [2], [10], [12]], [0, 0, 1, 1])
+    0.2
+    """
+    codes, sizes, means, squares = _clusters(X, labels)
+    spread, total = np.bincount(codes, np.sqrt(squares)) / sizes, 0.0
+    for top, apart in distance_matrix(check_rows(means), None, "euclidean", {}).strips():
+        together = spread[top : top + len(apart), None] + spread
+        total += (together / np.where(apart > 0, apart, np.inf)).max(axis=1).sum()
+    return float(total / len(sizes))

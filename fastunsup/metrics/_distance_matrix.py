@@ -1,0 +1,178 @@
+"""A distance matrix that is described but not yet computed, for any kind of input and metric."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastunsup_kernels.distance.metrics import EUCLIDEAN, SQEUCLIDEAN, Measure
+from fastunsup_kernels.distance.pairwise import CONDENSED, FULL, store_distances, store_symmetric
+from fastunsup_kernels.distance.sparse import Indexed, index_targets, store_sparse_distances
+from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
+from fastunsup_kernels.magnitude import LARGEST_SINGLE
+from fastunsup_kernels.runtime import Array
+
+from .._validation import Checked, check_rows, read_only
+from ._measure import coordinates, resolve_metric, working_dtype
+
+# Values in a strip of the matrix: it should stay in the last-level cache.
+_STRIP_VALUES = 2**20
+
+
+class DistanceMatrix:
+    """The distances from the rows of `X` to those of `Y`, or among them if `Y` is None."""
+
+    def __init__(self, X: Checked, Y: Checked | None) -> None:
+        self.symmetric = Y is None
+        self.X, self.Y = X.X, (Y or X).X
+        self.shape = self.X.shape[0], self.Y.shape[0]
+        self.dtype = np.promote_types(self.X.dtype, self.Y.dtype)
+
+    def _fill_rows(self, top: int, out: Array) -> None:
+        raise NotImplementedError
+
+    def _rows(self, top: int, count: int) -> Any:
+        return self.X if count == self.shape[0] else self.X[top : top + count]
+
+    def fill(self, out: Array) -> None:
+        self._fill_rows(0, out)
+
+    def strips(self) -> Iterator[tuple[int, Array]]:
+        """Yield the first row's number and the rows of each strip, in one reused buffer."""
+        n, m = self.shape
+        buffer = np.empty((min(max(_STRIP_VALUES // m, 16), n), m), self.dtype)
+        for top in range(0, n, len(buffer)):
+            self._fill_rows(top, buffer[: n - top])
+            yield top, read_only(buffer[: n - top])
+
+    def fill_condensed(self, out: Array) -> None:
+        raise NotImplementedError
+
+
+class Precomputed(DistanceMatrix):
+    def __init__(self, X: Checked, Y: Checked | None) -> None:
+        super().__init__(X, Y)
+        if self.X.shape != self.shape:
+            raise ValueError(
+                f"Precomputed distances must have shape {self.shape}, got {self.X.shape}."
+            )
+        if self.X.min() < 0:
+            raise ValueError("Negative values in data: precomputed distances must be zero or more.")
+
+    def _fill_rows(self, top: int, out: Array) -> None:
+        rows = self._rows(top, len(out))
+        out[:] = rows.toarray() if sparse.issparse(rows) else rows
+
+    def strips(self) -> Iterator[tuple[int, Array]]:
+        return super().strips() if sparse.issparse(self.X) else iter([(0, self.X)])
+
+    def fill_condensed(self, out: Array) -> None:
+        raise ValueError("To condense a distance matrix, use scipy.spatial.distance.squareform.")
+
+
+class ByFunction(DistanceMatrix):
+    """A Python function of two rows, called for each pair."""
+
+    def __init__(
+        self, X: Checked, Y: Checked | None, function: Any, options: dict[str, Any]
+    ) -> None:
+        super().__init__(X, Y)
+        self._distance = lambda x, y: function(x, y, **options)
+
+    def _each(self, X: Any) -> list[Any]:
+        return [X[[i]] for i in range(X.shape[0])] if sparse.issparse(X) else list(X)
+
+    def _fill_rows(self, top: int, out: Array) -> None:
+        targets = self._each(self.Y)
+        for row, x in zip(out, self._each(self._rows(top, len(out))), strict=True):
+            row[:] = [self._distance(x, y) for y in targets]
+
+    def fill(self, out: Array) -> None:
+        if not self.symmetric:
+            return super().fill(out)
+        rows = self._each(self.X)
+        for i, x in enumerate(rows):
+            out[i, i:] = out[i:, i] = [self._distance(x, y) for y in rows[i:]]
+
+    def fill_condensed(self, out: Array) -> None:
+        rows, at = self._each(self.X), 0
+        for i, x in enumerate(rows, 1):
+            out[at : at + len(rows) - i] = [self._distance(x, y) for y in rows[i:]]
+            at += len(rows) - i
+
+
+class Measured(DistanceMatrix):
+    """A built-in metric. `X` and `Y` hold the rows in its coordinates."""
+
+    def __init__(self, X: Checked, Y: Checked | None, measure: Measure) -> None:
+        super().__init__(X, Y)
+        self.measure, self._largest = measure, max(X.largest, (Y or X).largest)
+        dtype = working_dtype(measure, self.dtype, self._largest)
+        self.dense = isinstance(self.X, np.ndarray) and isinstance(self.Y, np.ndarray)
+        if not self.dense:
+            self.X = sparse.csr_array(self.X)
+            if measure.kind not in (EUCLIDEAN, SQEUCLIDEAN):
+                self.Y = sparse.csr_array(self.Y)
+        self.X = coordinates(measure, self.X, dtype)
+        self.Y = self.X if self.symmetric else coordinates(measure, self.Y, dtype)
+
+    def check_range(self, distances: Array) -> None:
+        """Refuse results that overflowed the dtype in which they are returned."""
+        at_risk = self._largest > LARGEST_SINGLE or self.measure.p < 1
+        if at_risk and np.isinf(distances.max(initial=0)):
+            raise ValueError(
+                f"Some distances are too large for {distances.dtype}: rescale the data."
+            )
+
+    @cached_property
+    def _indexed(self) -> Indexed:
+        return index_targets(self.measure.kind, self.Y)
+
+    def _store(self, rows: Any, layout: int, out: Array) -> None:
+        if self.dense:
+            store_distances(self.measure, rows, self.Y, layout, out)
+        elif sparse.issparse(self.Y):
+            store_sparse_distances(self.measure.kind, rows, self._indexed, layout, out)
+        else:
+            store_distances_to_dense(rows, self.Y, self.measure.kind == SQEUCLIDEAN, out)
+        self.check_range(out)
+
+    def _fill_rows(self, top: int, out: Array) -> None:
+        self._store(self._rows(top, len(out)), FULL, out)
+
+    def fill(self, out: Array) -> None:
+        if self.symmetric and self.dense:
+            store_symmetric(self.measure, self.X, out)
+            self.check_range(out)
+        else:
+            super().fill(out)
+        if self.symmetric:  # a row without a direction is otherwise at distance 1 from itself
+            out.reshape(-1)[:: len(out) + 1] = 0
+
+    def fill_condensed(self, out: Array) -> None:
+        self._store(self.X, CONDENSED, out)
+
+
+def distance_matrix(
+    X: Checked, Y: Checked | None, metric: Any, options: dict[str, Any]
+) -> DistanceMatrix:
+    if isinstance(metric, str) and metric == "precomputed":
+        if options:
+            raise ValueError(f"Precomputed distances take no options, got {sorted(options)}.")
+        return Precomputed(X, Y)
+    if Y is not None and X.X.shape[1] != Y.X.shape[1]:
+        raise ValueError(
+            "Incompatible dimension for X and Y matrices: "
+            f"X.shape[1] == {X.X.shape[1]} while Y.shape[1] == {Y.X.shape[1]}"
+        )
+    if callable(metric):
+        return ByFunction(X, Y, metric, options)
+    return Measured(X, Y, resolve_metric(metric, options))
+
+
+def check_pair(X: Any, Y: Any) -> tuple[Checked, Checked | None]:
+    """Check both arguments; the second becomes None if it is the first again."""
+    rows = check_rows(X, accept_sparse=True)
+    return rows, None if Y is None or Y is X else check_rows(Y, accept_sparse=True, name="Y")

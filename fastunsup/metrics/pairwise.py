@@ -1,0 +1,196 @@
+"""Distances between all pairs of rows, and the nearest of them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fastunsup_kernels.distance.metrics import CORRELATION, EUCLIDEAN, SQEUCLIDEAN
+from fastunsup_kernels.distance.nearest import nearest_centers, nearest_targets, paired_squares
+from fastunsup_kernels.runtime import Array, limit_threads
+
+from .._memory import allocate
+from .._validation import check_rows
+from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
+
+__all__ = [
+    "pairwise_distances",
+    "pairwise_distances_argmin",
+    "pairwise_distances_argmin_min",
+    "pdist",
+]
+
+
+def _output(out: Any, shape: tuple[int, ...], matrix: DistanceMatrix, *inputs: Any) -> Array:
+    if out is None:
+        return allocate(shape, matrix.dtype)
+    if not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype == matrix.dtype):
+        raise ValueError(f"out must be a {matrix.dtype} array of shape {shape}.")
+    if not out.flags.carray:
+        raise ValueError("out must be C-contiguous, aligned and writable.")
+    arrays = (rows.X.data if sparse.issparse(rows.X) else rows.X for rows in inputs if rows)
+    if any(np.may_share_memory(out, array) for array in arrays):
+        raise ValueError("out must not share memory with the input.")
+    return out
+
+
+def pairwise_distances(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    metric: Any = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    ensure_all_finite: bool = True,
+    out: Array | None = None,
+    **kwds: Any,
+) -> Array:
+    """Compute the distance from each row of `X` to each row of `Y`.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    Y : array-like or sparse matrix of shape (m, n_features), optional
+        By default `X`; the result is then exactly symmetric, with a zero diagonal.
+    metric : str or callable
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
+        "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
+        "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
+        three and "cosine".
+    n_jobs : int, optional
+        The most threads to use. By default, all.
+    ensure_all_finite : bool
+        Only True is supported: no built-in metric is defined for NaN or infinity.
+    out : ndarray of shape (n, m), optional
+        Where to write the result: C-contiguous and of the result's dtype.
+    **kwds
+        The metric's options: `p` for "minkowski", `squared` for "euclidean".
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+        float32 if all input is float32, else float64.
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0], [3, 4]], [[0, 0], [6, 8]])
+    array([[ 0., 10.],
+           [ 5.,  5.]])
+    """
+    if not ensure_all_finite or isinstance(ensure_all_finite, str):
+        raise ValueError("Only ensure_all_finite=True is supported: impute missing values first.")
+    with limit_threads(n_jobs):
+        pair = check_pair(X, Y)
+        matrix = distance_matrix(*pair, metric, kwds)
+        if isinstance(matrix, Precomputed) and out is None:
+            return matrix.X
+        out = _output(out, matrix.shape, matrix, *pair)
+        matrix.fill(np.asarray(out))
+    return out
+
+
+def pdist(
+    X: ArrayLike, metric: Any = "euclidean", *, out: Array | None = None, **kwds: Any
+) -> Array:
+    """Compute the distances among the rows of `X`, condensed as SciPy's `pdist` returns them.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    metric, out, **kwds
+        As for `pairwise_distances`.
+
+    Returns
+    -------
+    ndarray of shape (n * (n - 1) / 2,)
+        The upper triangle of the distance matrix, row by row.
+
+    Examples
+    --------
+    >>> pdist([[0], [1], [5]])
+    array([1., 5., 4.])
+    """
+    rows = check_rows(X, accept_sparse=True)
+    matrix, n = distance_matrix(rows, None, metric, kwds), rows.X.shape[0]
+    out = _output(out, (n * (n - 1) // 2,), matrix, rows)
+    matrix.fill_condensed(np.asarray(out))
+    return out
+
+
+def _nearest_dense(matrix: Measured) -> tuple[Array, Array]:
+    X, Y, kind = matrix.X, matrix.Y, matrix.measure.kind
+    angular = kind > SQEUCLIDEAN
+    if kind > CORRELATION or (angular and (np.isnan(X[:, 0]).any() or np.isnan(Y[:, 0]).any())):
+        return nearest_targets(matrix.measure, X, Y)
+    indices = nearest_centers(X, Y)
+    squares = paired_squares(X, Y, indices)
+    distances = np.sqrt(squares) if kind == EUCLIDEAN else squares
+    return indices.astype(np.intp), np.minimum(squares / 2, 2) if angular else distances
+
+
+def pairwise_distances_argmin_min(
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    axis: int = 1,
+    metric: Any = "euclidean",
+    metric_kwargs: dict[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """Find the nearest row of `Y` to each row of `X`, without storing the distance matrix.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    Y : array-like or sparse matrix of shape (m, n_features)
+    axis : {1, 0}
+        With 0, find the nearest row of `X` to each row of `Y`.
+    metric, metric_kwargs
+        The metric and its options, as for `pairwise_distances`.
+
+    Returns
+    -------
+    indices : ndarray of shape (n,)
+        Of equally near rows, the first.
+    distances : ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> pairwise_distances_argmin_min([[0], [9]], [[10], [2]])
+    (array([1, 0]), array([2., 1.]))
+    """
+    if axis not in (0, 1):
+        raise ValueError(f"axis must be 0 or 1, got {axis!r}.")
+    pair = check_rows(X, accept_sparse=True), check_rows(Y, accept_sparse=True, name="Y")
+    rows, targets = pair if axis == 1 else pair[::-1]
+    matrix = distance_matrix(rows, targets, metric, metric_kwargs or {})
+    if isinstance(matrix, Measured) and matrix.dense:
+        indices, distances = _nearest_dense(matrix)
+        with np.errstate(over="ignore"):
+            distances = distances.astype(matrix.dtype, copy=False)
+        matrix.check_range(distances)
+        return indices, distances
+    indices, distances = np.empty(matrix.shape[0], np.intp), np.empty(matrix.shape[0], matrix.dtype)
+    for top, strip in matrix.strips():
+        nearest = strip.argmin(axis=1, out=indices[top : top + len(strip)])
+        distances[top : top + len(strip)] = strip[np.arange(len(strip)), nearest]
+    return indices, distances
+
+
+def pairwise_distances_argmin(
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    axis: int = 1,
+    metric: Any = "euclidean",
+    metric_kwargs: dict[str, Any] | None = None,
+) -> Array:
+    """Return the indices of `pairwise_distances_argmin_min` alone.
+
+    Examples
+    --------
+    >>> pairwise_distances_argmin([[0], [9]], [[10], [2]])
+    array([1, 0])
+    """
+    return pairwise_distances_argmin_min(
+        X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs
+    )[0]

@@ -1,0 +1,1 @@
+"""The steps of k-means: seed, assign rows, move their sums, update the centres."""

@@ -1,0 +1,16 @@
+"""Compiling, caching and running kernels. See "Runtime" in docs/architecture.md."""
+
+from .compiler import Array, inline, jit
+from .kernel import block_range, count_blocks, kernel
+from .threads import limit_threads, thread_count
+
+__all__ = [
+    "Array",
+    "block_range",
+    "count_blocks",
+    "inline",
+    "jit",
+    "kernel",
+    "limit_threads",
+    "thread_count",
+]

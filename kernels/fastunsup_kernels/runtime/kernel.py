@@ -1,0 +1,62 @@
+"""A kernel is a function of one block of work; the runtime runs its blocks on the threads."""
+
+from collections.abc import Callable
+from functools import update_wrapper
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from .compiler import Array, inline, jit
+from .numba_internals import run_blocks
+from .threads import run_on_threads, thread_count
+
+# Work that is cheaper than this, in nanoseconds, is done before other threads would wake.
+SERIAL_NANOSECONDS = 40_000
+# Python sees Ctrl-C between slices. Shorter ones answer sooner but idle more threads at their end.
+SLICE_SECONDS = 0.1
+
+
+class Kernel:
+    """``body(block, *args)`` as ``kernel(n_blocks, nanoseconds, *args)``.
+
+    `nanoseconds` is a rough cost of all the blocks on one thread. Blocks run in any order, so
+    each must write only its own part of the output. Compiled code calls one block, as it would
+    call `body`.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        update_wrapper(self, function)
+        body = jit(function, allocates=True)
+
+        def entry(cursor: Array, spread: int, threads: int, args: Any) -> None:
+            run_blocks(body, cursor, spread, threads, args)
+
+        entry.__module__, entry.__qualname__ = function.__module__, f"{function.__name__}_blocks"
+        self._entry = jit(entry, entry=True)
+        self._numba_type_ = body._numba_type_
+
+    def __call__(self, n_blocks: int, nanoseconds: float, *args: Any) -> None:
+        if n_blocks <= 1 or nanoseconds < SERIAL_NANOSECONDS:
+            self._entry(np.array((0, n_blocks)), 0, 1, args)
+            return
+        threads = min(thread_count(), n_blocks)
+        first, size = 0, threads * SLICE_SECONDS * 1e9 * n_blocks / nanoseconds
+        while first < n_blocks:
+            stop = min(first + max(int(size), threads), n_blocks)
+            began = perf_counter()
+            run_on_threads(self._entry, np.array((first, stop)), threads, args)
+            size = (stop - first) * SLICE_SECONDS / max(perf_counter() - began, SLICE_SECONDS / 4)
+            first = stop
+
+
+kernel = Kernel
+
+
+def count_blocks(n: int, size: int) -> int:
+    return -(-n // size)
+
+
+@inline
+def block_range(block: int, size: int, n: int) -> tuple[int, int]:
+    return block * size, min((block + 1) * size, n)

@@ -1,0 +1,184 @@
+"""Every use of Numba's private API. pyproject.toml caps Numba's version for this file's sake."""
+
+import os
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import caching, cgutils, codegen, registry, serialize
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
+from numba.misc.appdirs import user_cache_dir
+from numba.np.ufunc import parallel
+
+from .cache import Store
+
+# A child forked while another thread compiles would inherit a lock that nobody releases.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+STORE = Store(numba.config.CACHE_DIR, user_cache_dir("fastunsup"))
+
+
+def cpu_features() -> list[str]:
+    """LLVM's flags for the CPU that Numba compiles for, such as ``+avx2``."""
+    chosen = numba.config.CPU_FEATURES
+    return (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
+
+
+def numba_thread_count() -> int:
+    """`numba.get_num_threads`, without starting Numba's pool or taking its locks."""
+    if parallel._is_initialized:
+        return parallel._get_num_threads()
+    return numba.config.NUMBA_NUM_THREADS
+
+
+class _Cache(caching.NullCache):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def _key(self, signature: Any, context: Any) -> str:
+        arguments = getattr(signature, "args", signature)
+        return repr((arguments, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        payload = STORE.read(self.name, self._key(signature, context))
+        if payload is None:
+            return None
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:
+            raise RuntimeError(f"{self.name} refers to an address, so it cannot be cached.")
+        key = self._key(signature, compiled.target_context)
+        STORE.write(self.name, key, serialize.dumps(compiled._reduce()))
+
+
+class _Dispatcher(registry.CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Numba would compile the callee again for each constant that a caller passes.
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+def njit(function: Callable[..., Any], *, allocates: bool, cache: bool, **options: Any) -> Any:
+    """`numba.njit` with our cache, and without reference counting unless it `allocates`."""
+    dispatcher = _Dispatcher(
+        function, targetoptions={"nopython": True, "_nrt": allocates, **options}
+    )
+    if cache:
+        dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
+    return dispatcher
+
+
+def c_address(dispatcher: Any, *argument_types: Any) -> int:
+    """Compile a function and return the address at which it follows C's calling convention."""
+    with global_compiler_lock:
+        dispatcher.compile(argument_types)
+    compiled = dispatcher.overloads[argument_types]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+
+
+def _borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Detach arrays from their reference counts, for which all threads would contend."""
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)
+        return array._getvalue()
+    if isinstance(kind, types.BaseTuple):
+        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(builder, kind, [_borrow(context, builder, *m) for m in members])
+    return value
+
+
+# The fields of the frame that the threads of one call share.
+_CURSOR, _ARGUMENTS, _ERROR_CODE, _ERROR_INFO = range(4)
+
+
+def _define_worker(context: Any, module: Any, frame_type: Any, compiled: Any) -> Any:
+    """Define ``void worker(frame *)``, which claims and runs blocks until none is left."""
+    kind = ir.FunctionType(ir.VoidType(), [frame_type.as_pointer()])
+    worker = ir.Function(module, kind, module.get_unique_name("worker"))
+    worker.linkage = "internal"
+    start, claim, run, done = (worker.append_basic_block() for _ in range(4))
+    builder = ir.IRBuilder(start)
+    field = [cgutils.gep_inbounds(builder, worker.args[0], 0, i) for i in range(4)]
+    cursor = builder.load(field[_CURSOR])
+    stop = builder.load(cgutils.gep_inbounds(builder, cursor, 1))
+    builder.branch(claim)
+
+    builder.position_at_end(claim)
+    block = builder.atomic_rmw("add", cursor, cgutils.intp_t(1), "monotonic")
+    builder.cbranch(builder.icmp_signed("<", block, stop), run, done)
+
+    builder.position_at_end(run)
+    arguments = [block, *cgutils.unpack_tuple(builder, builder.load(field[_ARGUMENTS]))]
+    status, _ = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, arguments
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        builder.store(status.code, field[_ERROR_CODE])
+        builder.store(status.excinfoptr, field[_ERROR_INFO])
+        builder.branch(done)
+    builder.branch(claim)
+
+    builder.position_at_end(done)
+    builder.ret_void()
+    return worker
+
+
+@intrinsic
+def run_blocks(typing: Any, body: Any, cursor: Any, spread: Any, threads: Any, args: Any) -> Any:
+    """Call ``body(block, *args)`` for each block claimed from ``cursor = [next, stop]``.
+
+    With ``spread == 0`` this thread does the work. Otherwise `spread` is the address of
+    ``void spread(worker, frame, threads)``. An exception in any thread is raised in this one.
+    """
+    signature = typing.resolve_function_type(body, (types.intp, *args), {})
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        compiled = body.dispatcher.overloads[signature.args]
+        context.add_linking_libs([compiled.library])
+        shared = [
+            context.make_array(cursor)(context, builder, values[1]).data,
+            _borrow(context, builder, args, values[4]),
+            ir.IntType(32)(0),
+            context.call_conv._get_excinfo_argument(builder.function).type.pointee(None),
+        ]
+        frame = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, shared))
+        worker = _define_worker(context, builder.module, frame.type.pointee, compiled)
+        with builder.if_else(cgutils.is_null(builder, values[2])) as (alone, together):
+            with alone:
+                builder.call(worker, [frame])
+            with together:
+                kind = ir.FunctionType(cgutils.voidptr_t, [cgutils.intp_t] * 3).as_pointer()
+                addresses = [builder.ptrtoint(p, cgutils.intp_t) for p in (worker, frame)]
+                builder.call(builder.inttoptr(values[2], kind), [*addresses, values[3]])
+        final = cgutils.unpack_tuple(builder, builder.load(frame))
+        status = context.call_conv._get_return_status(builder, *final[_ERROR_CODE:])
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.void(body, cursor, types.intp, types.intp, args), emit
+
+
+@intrinsic
+def call_worker(typing: Any, worker: Any, frame: Any) -> Any:
+    """Call the worker whose address and frame `run_blocks` handed to `spread`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t]).as_pointer()
+        frame = builder.inttoptr(values[1], cgutils.voidptr_t)
+        builder.call(builder.inttoptr(values[0], kind), [frame])
+        return context.get_dummy_value()
+
+    return types.void(types.intp, types.intp), emit

@@ -1,0 +1,218 @@
+"""Moving vectors between registers and C-contiguous arrays, at offsets into the flattened array.
+
+Under ``NUMBA_BOUNDSCHECK=1`` every access here is checked, like Numba's own indexing.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .type import REGISTER_BYTES, VectorType, call_llvm, coerce, shuffle, vector_like
+
+_INT32 = ir.IntType(32)
+# Shuffles are cheapest within 16 bytes on every CPU, so transposes work on pieces of that size.
+_PIECE_BYTES = 16
+_CACHE_LINE_BYTES = 64
+
+
+class _Memory:
+    """An array argument, while code is emitted."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        if kind.layout != "C":
+            raise TypeError("Vector loads and stores need a C-contiguous array.")
+        self.context, self.builder = context, builder
+        self.array = context.make_array(kind)(context, builder, value)
+        self.element = context.get_data_type(kind.dtype)
+
+    def check(self, offset: Any, first: Any, stop: Any) -> None:
+        """Check the elements from ``offset + first`` up to ``offset + stop``, if there are any."""
+        if self.context.enable_boundscheck:
+            builder = self.builder
+            with builder.if_then(builder.icmp_signed("<", first, stop)):
+                for end in first, builder.sub(stop, stop.type(1)):
+                    index = builder.add(offset, end)
+                    cgutils.do_boundscheck(self.context, builder, index, self.array.nitems)
+
+    def pointer(self, offset: Any, count: int) -> Any:
+        kind = ir.VectorType(self.element, count).as_pointer()
+        return self.builder.bitcast(self.builder.gep(self.array.data, [offset]), kind)
+
+    def checked_pointer(self, offset: Any, count: int) -> Any:
+        self.check(offset, offset.type(0), offset.type(count))
+        return self.pointer(offset, count)
+
+    def load(self, offset: Any, count: int) -> Any:
+        return self.builder.load(self.checked_pointer(offset, count), align=1)
+
+    def masked_pointer(self, offset: Any, count: int, first: Any, stop: Any) -> tuple[Any, Any]:
+        """A pointer, and the mask of the lanes from `first` up to `stop`."""
+        context, builder = self.context, self.builder
+        ends = [call_llvm(builder, "smax", end.type, end.type(0), end) for end in (first, stop)]
+        ends = [call_llvm(builder, "smin", end.type, end.type(count), end) for end in ends]
+        self.check(offset, *ends)
+        width = 8 * context.get_abi_sizeof(self.element)
+        kind = VectorType(types.Integer.from_bitwidth(width), count)
+        numbers = context.get_value_type(kind)(list(range(count)))
+        low, high = (coerce(context, builder, end, types.intp, kind) for end in ends)
+        mask = builder.and_(
+            builder.icmp_signed(">=", numbers, low), builder.icmp_signed("<", numbers, high)
+        )
+        return self.pointer(offset, count), mask
+
+
+def _lane_offsets(builder: Any, offsets: Any) -> list[Any]:
+    lanes = (builder.extract_element(offsets, _INT32(i)) for i in range(offsets.type.count))
+    return [builder.sext(lane, cgutils.intp_t) for lane in lanes]
+
+
+def _concatenate(builder: Any, pieces: list[Any]) -> Any:
+    while len(pieces) > 1:
+        order = range(2 * pieces[0].type.count)
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [shuffle(builder, low, high, order) for low, high in pairs]
+    return pieces[0]
+
+
+@intrinsic
+def empty(typing: Any, shape: Any, dtype: Any) -> Any:
+    """An array that starts on a cache line. Far quicker to compile than `np.empty`.
+
+    `shape` is a tuple. `dtype` is a scalar type such as `np.int32`, or an array to take it from.
+    """
+    kind = types.Array(dtype.dtype, len(shape), "C")
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        sizes = cgutils.unpack_tuple(builder, values[0])
+        spans = [cgutils.intp_t(kind.dtype.bitwidth // 8)]
+        for size in reversed(sizes):
+            spans.insert(0, builder.mul(spans[0], size))
+        memory = context.nrt.meminfo_alloc_aligned(builder, spans[0], _CACHE_LINE_BYTES)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        context.populate_array(
+            array, data=data, shape=sizes, strides=spans[1:], itemsize=spans[-1], meminfo=memory
+        )
+        return array._getvalue()
+
+    return kind(types.UniTuple(types.intp, len(shape)), dtype), emit
+
+
+@intrinsic
+def element(typing: Any, array: Any, offset: Any) -> Any:
+    """One element, without the cost of allowing for a negative index."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        single = _Memory(context, builder, array, values[0]).load(values[1], 1)
+        return builder.extract_element(single, _INT32(0))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    kind = vector_like(array)
+    return kind(array, types.intp), lambda context, builder, _, values: _Memory(
+        context, builder, array, values[0]
+    ).load(values[1], kind.lanes)
+
+
+@intrinsic
+def load_as(typing: Any, like: Any, array: Any, offset: Any) -> Any:
+    """As many elements as `like` has lanes, in the array's own dtype."""
+    kind = VectorType(array.dtype, vector_like(like).lanes)
+    return kind(like, array, types.intp), lambda context, builder, _, values: _Memory(
+        context, builder, array, values[1]
+    ).load(values[2], kind.lanes)
+
+
+@intrinsic
+def load_first(typing: Any, like: Any, array: Any, offset: Any, count: Any) -> Any:
+    """As `load_as`, but reads at most `count` elements and leaves the other lanes zero."""
+    kind = VectorType(array.dtype, vector_like(like).lanes)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[1])
+        pointer, mask = memory.masked_pointer(values[2], kind.lanes, cgutils.intp_t(0), values[3])
+        zeros = context.get_value_type(kind)(None)
+        operands = pointer, _INT32(1), mask, zeros
+        return call_llvm(builder, "masked.load", zeros.type, *operands, suffix=".p0")
+
+    return kind(like, array, types.intp, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[0])
+        builder.store(values[2], memory.checked_pointer(values[1], vector.lanes), align=1)
+
+    return types.void(array, types.intp, VectorType(array.dtype, vector.lanes)), emit
+
+
+@intrinsic
+def store_lanes(typing: Any, array: Any, offset: Any, vector: Any, first: Any, stop: Any) -> Any:
+    """As `store`, but writes only the lanes from `first` up to `stop`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[0])
+        pointer, mask = memory.masked_pointer(values[1], vector.lanes, values[3], values[4])
+        operands = values[2], pointer, _INT32(1), mask
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        name = f"llvm.masked.store.v{vector.lanes}{memory.element.intrinsic_name}.p0"
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+    kind = VectorType(array.dtype, vector.lanes)
+    return types.void(array, types.intp, kind, types.intp, types.intp), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, offsets: Any, shift: Any) -> Any:
+    """The element at ``offsets + shift`` in each lane.
+
+    Scalar loads: gather instructions are slower on many CPUs, and absent on others.
+    """
+    kind = VectorType(array.dtype, offsets.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[0])
+        starts = _lane_offsets(builder, values[1])
+        return _concatenate(builder, [memory.load(builder.add(s, values[2]), 1) for s in starts])
+
+    return kind(array, offsets, types.intp), emit
+
+
+@intrinsic
+def load_columns(typing: Any, array: Any, offsets: Any, shift: Any) -> Any:
+    """``gather(array, offsets, shift + j)`` for ``j`` up to ``16 // itemsize``, by transposing."""
+    count = 8 * _PIECE_BYTES // array.dtype.bitwidth
+    register = min(8 * REGISTER_BYTES // array.dtype.bitwidth, offsets.lanes)
+    kind = types.UniTuple(VectorType(array.dtype, offsets.lanes), count)
+
+    def interleave(builder: Any, a: Any, b: Any, half: int) -> Any:
+        starts = range(half * count // 2, register, count)
+        order = [s + i + side for s in starts for i in range(count // 2) for side in (0, register)]
+        return shuffle(builder, a, b, order)
+
+    def transpose(builder: Any, pieces: list[Any]) -> list[Any]:
+        rows = [_concatenate(builder, pieces[row::count]) for row in range(count)]
+        for _ in range(count.bit_length() - 1):
+            pairs = zip(rows[: count // 2], rows[count // 2 :], strict=True)
+            rows = [interleave(builder, a, b, half) for a, b in pairs for half in (0, 1)]
+        return rows
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[0])
+        starts = _lane_offsets(builder, values[1])
+        registers = []
+        for first in range(0, len(starts), register):
+            rows = starts[first : first + register]
+            pieces = [memory.load(builder.add(start, values[2]), count) for start in rows]
+            registers.append(transpose(builder, pieces))
+        columns = [_concatenate(builder, list(parts)) for parts in zip(*registers, strict=True)]
+        return context.make_tuple(builder, kind, columns)
+
+    return kind(array, offsets, types.intp), emit

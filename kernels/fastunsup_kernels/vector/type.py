@@ -1,0 +1,82 @@
+"""The vector type, and the conversions that its operations share.
+
+A vector spans two registers, which LLVM splits for any CPU. Two give each instruction an
+independent twin to overlap with, and make four vectors a full register tile.
+"""
+
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from ..runtime.cache import FORCED_REGISTER_BYTES
+from ..runtime.numba_internals import cpu_features
+
+_FEATURES = cpu_features()
+REGISTER_BYTES = FORCED_REGISTER_BYTES or (
+    64 if "+avx512f" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+)
+VECTOR_BYTES = 2 * REGISTER_BYTES
+
+# For annotations. Vectors exist only inside compiled code.
+Vector: TypeAlias = Any
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def vector_like(kind: Any) -> VectorType:
+    """A vector's own type, or that of the vectors which an array holds."""
+    if isinstance(kind, VectorType):
+        return kind
+    return VectorType(kind.dtype, 8 * VECTOR_BYTES // kind.dtype.bitwidth)
+
+
+def common_type(*kinds: Any) -> Any:
+    """The type in which operands meet: the first vector's, or else the first scalar's."""
+    return next((k for k in kinds if isinstance(k, VectorType)), types.unliteral(kinds[0]))
+
+
+def element_type(kind: Any) -> Any:
+    return getattr(kind, "dtype", kind)
+
+
+def shuffle(builder: Any, low: Any, high: Any, order: Any) -> Any:
+    """Lanes picked from two vectors, numbered as if they were one."""
+    picks = [ir.IntType(32)(lane) for lane in order]
+    return builder.shuffle_vector(low, high, ir.VectorType(ir.IntType(32), len(picks))(picks))
+
+
+def coerce(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    """Repeat a scalar in every lane. Vectors of different types never meet without a `cast`."""
+    if isinstance(source, VectorType):
+        if source != target:
+            raise TypeError(f"{source} must be cast to {target}.")
+        return value
+    scalar = context.cast(builder, value, source, element_type(target))
+    if not isinstance(target, VectorType):
+        return scalar
+    blank = context.get_value_type(target)(ir.Undefined)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return shuffle(builder, first, blank, [0] * target.lanes)
+
+
+def call_llvm(builder: Any, name: str, result: Any, *operands: Any, suffix: str = "") -> Any:
+    """Call one of LLVM's portable intrinsics, overloaded on its result type."""
+    element = getattr(result, "element", result)
+    count = f"v{result.count}" if isinstance(result, ir.VectorType) else ""
+    full_name = f"llvm.{name}.{count}{element.intrinsic_name}{suffix}"
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), operands)
