@@ -5,7 +5,6 @@ import numpy as np
 from ..magnitude import largest_in_range
 from ..runtime import Array, block_range, count_blocks, jit, kernel
 from ..vector import (
-    bits,
     cast,
     empty,
     lane_numbers,
@@ -13,17 +12,16 @@ from ..vector import (
     minimum,
     splat,
     store_lanes,
-    trailing_zeros,
     where,
 )
 from .metrics import Measure
-from .sieve import make_sieve, scale_for, screen
+from .sieve import encode, make_frame, make_sieve, make_workspace, screen
 from .tiles import (
     TILE_ROWS,
     distance_tile,
     four_rows,
     pack_rows,
-    row_offsets,
+    row_numbers,
     squared_distance,
     tile_nanoseconds,
 )
@@ -55,18 +53,16 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
             labels[i] = _nearest_directly(X, i, centers)
         return
     k, d = centers.shape
-    order, panel = empty((k,), np.int32), empty((d * lanes(np.float32),), np.float32)
+    order, width = empty((k,), np.int32), lanes(np.int32)
     for c in range(k):
         order[c] = c
-    sieve = make_sieve(centers, order, scale_for(largest_in_range(centers, 0, k * d), centers))
-    for row in range(first, stop, lanes(panel)):
-        winner, _, high, other_low = screen(sieve, X, row_offsets(panel, row, stop, d), panel, 0, k)
-        store_lanes(labels, row, winner, 0, stop - row)
-        doubtful = bits(lane_numbers(panel) < stop - row) & ~bits(high < other_low)
-        while doubtful:
-            i = row + trailing_zeros(doubtful)
-            labels[i] = _nearest_directly(X, i, centers)
-            doubtful &= doubtful - 1
+    frame = make_frame(centers, largest_in_range(centers, 0, k * d))
+    sieve = make_sieve(centers, order, frame)
+    space, floats = make_workspace(sieve, k), empty(((d + 1) * width,), np.float32)
+    for row in range(first, stop, width):
+        rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
+        encode(X, rows, frame, floats, space.panel)
+        store_lanes(labels, row, screen(sieve, space, X, rows, (0, k), ceiling)[0], 0, stop - row)
 
 
 def nearest_centers(X: Array, centers: Array) -> Array:

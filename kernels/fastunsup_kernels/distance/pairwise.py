@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import Vector, cast, empty, lanes, load_columns, store, store_lanes
 from .metrics import Measure
-from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, row_offsets, tile_nanoseconds
+from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, row_numbers, tile_nanoseconds
 
 # Which pairs (i, j) are stored: all, or those with j > i, in a square matrix or condensed.
 FULL, UPPER, CONDENSED = range(3)
@@ -84,10 +84,10 @@ def _mirror(block: int, out: Array) -> None:
     step = 2 * lanes(out) // lanes(np.float64)
     whole = top if bottom - top == _MIRROR_SIDE else 0
     for j in range(0, whole, lanes(out)):
-        offsets = row_offsets(out, j, n, n)
+        sources = row_numbers(out, j, n)
         for first in range(top, bottom, step):
             i = first
-            for column in load_columns(out, offsets, first):
+            for column in load_columns(out, sources, first):
                 store(out, i * n + j, column)
                 i += 1
     for j in range(whole, bottom):

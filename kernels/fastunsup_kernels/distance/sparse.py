@@ -8,6 +8,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import element, empty
@@ -36,6 +38,19 @@ class Csr(NamedTuple):
         for part in parts:
             part.flags.writeable = False
         return cls(*parts)
+
+
+def by_layout(dense: Any, sparse: Any) -> Any:
+    """One function for compiled code: `dense` if its first argument is an array, else `sparse`."""
+
+    def either(*args: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
+
+    @overload(either, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    def choose(*args: Any) -> Any:
+        return (dense if isinstance(args[0], types.Array) else sparse).py_func
+
+    return either
 
 
 @inline

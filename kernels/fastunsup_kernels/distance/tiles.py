@@ -12,6 +12,7 @@ from ..vector import (
     Vector,
     arcsin,
     cast,
+    dot_add,
     element,
     exp,
     fma,
@@ -52,14 +53,16 @@ _RUN = 256
 # Up to this whole exponent, multiplying is quicker than exp and log.
 _LARGEST_MULTIPLIED_POWER = 16
 
-# What a sweep accumulates for each pair of features.
-PRODUCT, SQUARE, _ABSOLUTE, _LARGEST, _UNEQUAL, _EITHER = range(6)
+# What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
+# branches, which the sieve's integer codes could not take.
+PRODUCT = None
+SQUARE, _ABSOLUTE, _LARGEST, _UNEQUAL, _EITHER = range(5)
 
 
 @inline
-def row_offsets(like: Vector, first: int, stop: int, d: int) -> Vector:
-    """Where consecutive rows start. Lanes past `stop` repeat the last row."""
-    return minimum(cast(lane_numbers(like), np.int64) + first, stop - 1) * d
+def row_numbers(like: Vector, first: int, stop: int) -> Vector:
+    """Consecutive rows, one a lane. Lanes past `stop` repeat the last row."""
+    return minimum(cast(lane_numbers(like), np.int64) + first, stop - 1)
 
 
 @inline
@@ -79,21 +82,19 @@ def _place(
 
 
 @inline
-def pack(
-    X: Array, offsets: Vector, panel: Array, at: int, origin: Array | None, scale: float
-) -> None:
-    """Transpose the rows that start at `offsets` into the panel that starts at `at`.
+def pack(X: Array, rows: Vector, panel: Array, at: int, origin: Array | None, scale: float) -> None:
+    """Transpose one row of `X` a lane into the panel that starts at `at`.
 
     With an `origin`, the panel holds ``X * scale - origin``.
     """
     d, step = X.shape[1], 2 * lanes(X) // lanes(np.float64)
     if d < step:
         for j in range(d):
-            _place(gather(X, offsets, j), j, panel, at, origin, scale)
+            _place(gather(X, rows, j), j, panel, at, origin, scale)
         return
     for first in range(0, d, step):
         j = min(first, d - step)
-        for column in load_columns(X, offsets, j):
+        for column in load_columns(X, rows, j):
             _place(column, j, panel, at, origin, scale)
             j += 1
 
@@ -103,13 +104,13 @@ def pack_rows(X: Array, first: int, stop: int, panels: Array) -> None:
     """Consecutive rows as consecutive panels: row ``first + r`` starts one at ``r * d``."""
     d = X.shape[1]
     for row in range(first, stop, lanes(panels)):
-        pack(X, row_offsets(panels, row, stop, d), panels, (row - first) * d, None, 1.0)
+        pack(X, row_numbers(panels, row, stop), panels, (row - first) * d, None, 1.0)
 
 
 @inline
-def _accumulate(step: int, total: Vector, x: Vector, y: float) -> Vector:
-    if step == PRODUCT:
-        return fma(x, y, total)
+def _accumulate(step: int | None, total: Vector, x: Vector, y: float) -> Vector:
+    if step is None:
+        return dot_add(x, y, total)
     if step == SQUARE:
         difference = x - y
         return fma(difference, difference, total)
@@ -123,7 +124,9 @@ def _accumulate(step: int, total: Vector, x: Vector, y: float) -> Vector:
 
 
 @inline
-def sweep(step: int, panel: Array, at: int, Y: Array, rows: Rows, first: int, stop: int) -> Tile:
+def sweep(
+    step: int | None, panel: Array, at: int, Y: Array, rows: Rows, first: int, stop: int
+) -> Tile:
     """The hot loop, over features `first` to `stop`. `step` must be a constant at the call."""
     a = b = c = d = splat(panel, 0)
     for j in range(first, stop):

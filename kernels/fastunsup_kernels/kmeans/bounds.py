@@ -12,35 +12,52 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distance.nearest import rows_per_block
-from ..distance.sieve import DOWN, UP, Sieve, make_sieve, scale_for, screen
-from ..distance.tiles import TILE_ROWS, squared_distance
+from ..distance.sieve import (
+    DOWN,
+    UP,
+    Frame,
+    Sieve,
+    Workspace,
+    above,
+    bound_pairs,
+    code_width,
+    encode_rows,
+    make_frame,
+    make_sieve,
+    make_workspace,
+    screen,
+)
+from ..distance.tiles import TILE_ROWS, pack, squared_distance
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
+    append_lanes,
     bits,
-    cast,
-    element,
     empty,
+    extract,
     fma,
     gather,
+    lane_numbers,
     lanes,
     load,
+    maximum,
     minimum,
+    scatter,
     splat,
     store,
+    trailing_zeros,
+    where,
 )
 
 # Smaller groups rule out more centres, but a row is transposed again for each group that it meets.
-GROUP_SIZE = 24
-# Below this many features, comparing with every centre is cheaper than keeping groups.
+GROUP_SIZE = 32
+# With fewer values than this in all the centres, meeting them all is cheaper than keeping groups.
 LEAST_GROUPED_WORK = 1024
 _MOST_BLOCK_ROWS = 2048
-# Keeps a bound valid when the scaled distance underflows float32.
-_TINY = 2.0**-100
 
 
 class Groups(NamedTuple):
     order: Array  # (k,) int32: the centre in each slot of the sieve
-    of_center: Array  # (k,) int32
+    slots: Array  # (k,) int32: the slot of each centre
     size: int  # slots in each group, in whole tiles
 
 
@@ -52,37 +69,42 @@ class Bounds(NamedTuple):
     lower: Array  # (blocks, groups, rows in a block) float32
 
 
-class _Search(NamedTuple):
-    """One block's rows and working space. Rows are numbered from the block's first."""
+class _Block(NamedTuple):
+    """One block's part of the `Bounds`, and its working space. Rows count from its first."""
 
-    first: int
+    count: int
     labels: Array
     upper: Array
     lower: Array  # (groups, rows)
     floor: Array  # a lower bound on the distance to the row's own centre
-    doubtful: Array  # uint32 rows whose label may change
-    listed: Array  # uint32 rows that meet the current group
-    panel: Array
-    found: Array  # (3, lanes) float32
-    winners: Array  # (lanes,) int32
+    listed: Array  # int32: the rows in hand
+
+
+@kernel
+def _encode(block: int, size: int, X: Array, frame: Frame, codes: Array) -> None:
+    first, stop = block_range(block, size, len(X))
+    rows = empty((stop - first,), np.int32)
+    for row in range(len(rows)):
+        rows[row] = row
+    encode_rows(X[first:stop], rows, frame, codes[first:stop])
 
 
 @inline
-def _above(distance: float) -> float:
-    return np.float32(distance + _TINY) * UP
+def _close_list(block: _Block, found: int) -> int:
+    """Drop the padding rows, and fill the last vector with repeats of the last row."""
+    while found and block.listed[found - 1] >= block.count:
+        found -= 1
+    if found:
+        store(block.listed, found, splat(block.listed, block.listed[found - 1]))
+    return found
 
 
 @inline
-def _below(distance: float) -> float:
-    return np.float32(distance - _TINY) * DOWN
-
-
-@jit
-def _loosen(search: _Search, count: int, drift: Array, group_drift: Array) -> int:
+def _loosen(block: _Block, drift: Array, group_drift: Array) -> int:
     """Widen the bounds by how far the centres moved, and list the rows where they overlap."""
-    upper, lower, found = search.upper, search.lower, 0
-    for row in range(0, count, lanes(upper)):
-        high = (load(upper, row) + gather(drift, load(search.labels, row), 0)) * UP
+    upper, lower, found = block.upper, block.lower, 0
+    for row in range(0, block.count, lanes(upper)):
+        high = (load(upper, row) + gather(drift, load(block.labels, row), 0)) * UP
         store(upper, row, high)
         least = splat(upper, np.inf)
         for group in range(len(lower)):
@@ -90,120 +112,121 @@ def _loosen(search: _Search, count: int, drift: Array, group_drift: Array) -> in
             low = fma(load(lower, at), DOWN, -group_drift[group])
             store(lower, at, low)
             least = minimum(least, low)
-        overlap = bits(least <= high)
-        for lane in range(lanes(upper)):
-            search.doubtful[np.uintp(found)] = row + lane
-            found += (overlap >> lane) & 1
-    while found and search.doubtful[found - 1] >= count:
-        found -= 1
-    return found
+        found = append_lanes(block.listed, found, row, least <= high)
+    return _close_list(block, found)
 
 
 @inline
-def _list_overlapping(search: _Search, group: int, count: int) -> int:
-    found = 0
-    for position in range(count):
-        row = search.doubtful[position]
-        search.listed[np.uintp(found)] = row
-        found += element(search.lower, group * len(search.upper) + row) <= search.upper[row]
-    return found
+def _list_overlapping(block: _Block, group: int) -> int:
+    upper, found = block.upper, 0
+    for row in range(0, block.count, lanes(upper)):
+        overlap = load(block.lower, group * len(upper) + row) <= load(upper, row)
+        found = append_lanes(block.listed, found, row, overlap)
+    return _close_list(block, found)
 
 
-@jit
+@inline
+def _tighten(
+    block: _Block, found: int, codes: Array, sieve: Sieve, groups: Groups, space: Workspace
+) -> None:
+    """Bound the listed rows' distances to their own centres afresh."""
+    for start in range(0, found, lanes(codes)):
+        rows = load(block.listed, start)
+        slots = gather(groups.slots, gather(block.labels, rows, 0), 0)
+        low, high = bound_pairs(sieve, space, codes, rows, slots)
+        scatter(block.floor, rows, 0, low)
+        scatter(block.upper, rows, 0, high)
+
+
+@inline
+def _challenge(
+    block: _Block,
+    row: int,
+    rival: int,
+    low: float,
+    high: float,
+    X: Array,
+    sieve: Sieve,
+    groups: Groups,
+) -> bool:
+    """Make `rival`, whose distance lies from `low` to `high`, the row's centre if it is nearer."""
+    label, floor = block.labels[row], block.floor[row]
+    if high >= floor:
+        held = squared_distance(X, row, sieve.centers, label)
+        offered = squared_distance(X, row, sieve.centers, rival)
+        if held < offered or (held == offered and label < rival):
+            return False
+    home = groups.slots[label] // groups.size
+    block.lower[home, row] = minimum(block.lower[home, row], floor)
+    block.labels[row], block.floor[row], block.upper[row] = rival, low, high
+    return True
+
+
+@inline
 def _meet_group(
-    search: _Search, count: int, group: int, X: Array, sieve: Sieve, groups: Groups
+    block: _Block,
+    found: int,
+    group: int,
+    X: Array,
+    codes: Array,
+    sieve: Sieve,
+    groups: Groups,
+    space: Workspace,
 ) -> None:
-    """Screen the listed rows against one group, and adopt any centre that looks nearer."""
-    listed, found, width = search.listed, search.found, lanes(search.panel)
-    labels, upper, floor, lower = search.labels, search.upper, search.floor, search.lower
-    slots = block_range(group, groups.size, len(groups.order))
-    for spare in range(count, count + width):
-        listed[spare] = 0
-    for start in range(0, count, width):
-        offsets = (cast(load(listed, start), np.int64) + search.first) * X.shape[1]
-        slot, low, high, other_low = screen(sieve, X, offsets, search.panel, slots[0], slots[1])
-        store(search.winners, 0, gather(groups.order, slot, 0))
-        store(found, 0, low)
-        store(found, width, minimum(high, np.inf))
-        store(found, 2 * width, other_low)
-        for lane in range(min(width, count - start)):
-            row, winner = element(listed, start + lane), search.winners[lane]
-            label = labels[row]
-            adopt = (winner == label) | (element(found, width + lane) < upper[row])
-            lower[np.uintp(group), row] = element(found, 2 * width * adopt + lane)
-            if adopt & (winner != label):
-                home = np.uintp(element(groups.of_center, label))
-                lower[home, row] = minimum(lower[home, row], floor[row])
-                labels[row], upper[row] = winner, element(found, width + lane)
-                floor[row] = element(found, lane)
-            elif adopt:
-                upper[row] = minimum(upper[row], element(found, width + lane))
-                floor[row] = element(found, lane)
-
-
-@jit
-def _settle(
-    search: _Search, row: int, X: Array, centers: Array, scale: float, groups: Groups
-) -> None:
-    """Decide by direct differences among the groups that the bounds leave open."""
-    i, label, lower = search.first + row, search.labels[row], search.lower
-    best = squared_distance(X, i, centers, label)
-    for group in range(len(lower)):
-        if lower[group, row] > _above(math.sqrt(best) * scale):
+    """Find each listed row's nearest centre in one group, and adopt it if it is the nearer."""
+    slots, alone = block_range(group, groups.size, len(groups.order)), len(block.lower) == 1
+    for start in range(0, found, lanes(codes)):
+        rows = load(block.listed, start)
+        pack(codes, rows, space.panel, 0, None, 1.0)
+        ceiling = splat(block.upper, np.inf) if alone else gather(block.upper, rows, 0)
+        winner, low, high, other_low = screen(sieve, space, X, rows, slots, ceiling)
+        if alone:
+            scatter(block.labels, rows, 0, winner)
+            scatter(block.upper, rows, 0, high)
+            scatter(block.lower[0], rows, 0, other_low)
             continue
-        lower[group, row] = np.inf
-        first, stop = block_range(group, groups.size, len(groups.order))
-        for slot in range(first, stop):
-            rival = groups.order[slot]
-            if rival == label:
-                continue
-            square = squared_distance(X, i, centers, rival)
-            if square < best or (square == best and rival < label):
-                best, square, label, rival = square, best, rival, label
-            home = groups.of_center[rival]
-            lower[home, row] = minimum(lower[home, row], _below(math.sqrt(square) * scale))
-    search.labels[row], search.upper[row] = label, _above(math.sqrt(best) * scale)
+        own, near = winner == gather(block.labels, rows, 0), low <= ceiling
+        scatter(block.lower[group], rows, 0, where(own, other_low, low))
+        rivals = bits(near & (lane_numbers(rows) < found - start)) & ~bits(own)
+        while rivals:
+            lane = trailing_zeros(rivals)
+            row, rival = extract(rows, lane), extract(winner, lane)
+            if _challenge(
+                block, row, rival, extract(low, lane), extract(high, lane), X, sieve, groups
+            ):
+                block.lower[group, row] = extract(other_low, lane)
+            rivals &= rivals - 1
 
 
 @kernel
 def _assign(
-    block: int,
+    index: int,
     X: Array,
-    centers: Array,
+    codes: Array,
     sieve: Sieve,
     groups: Groups,
     drift: Array,
     group_drift: Array,
     bounds: Bounds,
 ) -> None:
-    n_groups, size, width = len(group_drift), bounds.lower.shape[2], lanes(np.float32)
-    first, stop = block_range(block, size, len(X))
-    search = _Search(
-        first,
+    n_groups, size = len(group_drift), bounds.lower.shape[2]
+    first, stop = block_range(index, size, len(X))
+    block = _Block(
+        stop - first,
         bounds.labels[first : first + size],
         bounds.upper[first : first + size],
-        bounds.lower[block],
+        bounds.lower[index],
         empty((size,), np.float32),
-        empty((size + 1,), np.uint32),
-        empty((size + width,), np.uint32),
-        empty((X.shape[1] * width,), np.float32),
-        empty((3, width), np.float32),
-        empty((width,), np.int32),
+        empty((size + lanes(codes),), np.int32),
     )
-    count = _loosen(search, stop - first, drift, group_drift)
-    for position in range(count):
-        row = search.doubtful[position]
-        if n_groups == 1:  # the row will meet its own centre anyway
-            search.upper[row] = search.floor[row] = np.inf
-        else:
-            square = squared_distance(X, first + row, centers, search.labels[row])
-            distance = math.sqrt(square) * sieve.scale
-            search.upper[row], search.floor[row] = _above(distance), _below(distance)
+    X, codes = X[first:stop], codes[first:stop]
+    found, space = _loosen(block, drift, group_drift), make_workspace(sieve, groups.size)
+    if n_groups > 1:
+        _tighten(block, found, codes, sieve, groups, space)
     for group in range(n_groups):
-        _meet_group(search, _list_overlapping(search, group, count), group, X, sieve, groups)
-    for group in range(n_groups):
-        for position in range(_list_overlapping(search, group, count)):
-            _settle(search, np.intp(search.listed[position]), X, centers, sieve.scale, groups)
+        if n_groups > 1:
+            found = _list_overlapping(block, group)
+        _meet_group(block, found, group, X, codes, sieve, groups, space)
 
 
 @jit(entry=True)
@@ -213,8 +236,8 @@ def _fill_drift(
     for group in range(len(group_drift)):
         group_drift[group] = 0
     for c in range(len(shifts)):
-        drift[c] = _above(math.sqrt(shifts[c]) * scale) * UP
-        group_drift[groups.of_center[c]] = max(group_drift[groups.of_center[c]], drift[c])
+        drift[c], group = above(math.sqrt(shifts[c]) * scale) * UP, groups.slots[c] // groups.size
+        group_drift[group] = maximum(group_drift[group], drift[c])
 
 
 def _order_by_place(centers: Array, members: Array, size: int) -> Array:
@@ -230,13 +253,11 @@ def _order_by_place(centers: Array, members: Array, size: int) -> Array:
 
 def _group(centers: Array) -> Groups:
     k, d = centers.shape
-    # At most d groups, so that the bounds are no larger than the data.
-    count = min(count_blocks(k, GROUP_SIZE), d) if k * d >= LEAST_GROUPED_WORK else 1
+    # The codes take half the room of float32 data, and the bounds at most the other half.
+    count = min(count_blocks(k, GROUP_SIZE), d // 2 + 1) if k * d >= LEAST_GROUPED_WORK else 1
     size = count_blocks(k, count * TILE_ROWS) * TILE_ROWS
     order = _order_by_place(centers, np.arange(k, dtype=np.int32), size)
-    of_center = np.empty(k, np.int32)
-    of_center[order] = np.arange(k) // size
-    return Groups(order, of_center, size)
+    return Groups(order, order.argsort().astype(np.int32), size)
 
 
 class BoundedAssignment:
@@ -247,7 +268,7 @@ class BoundedAssignment:
 
     def __init__(self, X: Array, centers: Array, largest: float) -> None:
         n, k = len(X), len(centers)
-        self._X, self._groups, self._scale = X, _group(centers), scale_for(largest, X)
+        self._X, self._groups, self._frame = X, _group(centers), make_frame(centers, largest)
         n_groups = count_blocks(k, self._groups.size)
         self._row_cost = 3 + 0.03 * centers.size
         size = rows_per_block(n, self._row_cost, _MOST_BLOCK_ROWS)
@@ -257,16 +278,18 @@ class BoundedAssignment:
             np.zeros(blocks * size, np.float32),
             np.zeros((blocks, n_groups, size), np.float32),
         )
+        self._codes = np.empty((n, code_width(X.shape[1])), np.int32)
+        _encode(blocks, X.size, size, X, self._frame, self._codes)
         self._drift = np.empty(k, np.float32), np.empty(n_groups, np.float32)
         self.labels = self._bounds.labels[:n]
 
     def update(self, centers: Array, shifts: Array) -> None:
         """Relabel for `centers`, which lie at squared distances `shifts` from the last ones."""
         X, groups, bounds = self._X, self._groups, self._bounds
-        _fill_drift(shifts, self._scale, groups, *self._drift)
-        sieve = make_sieve(centers, groups.order, self._scale)
+        _fill_drift(shifts, self._frame.scale, groups, *self._drift)
+        sieve = make_sieve(centers, groups.order, self._frame)
         cost = len(X) * self._row_cost
-        _assign(len(bounds.lower), cost, X, centers, sieve, groups, *self._drift, bounds)
+        _assign(len(bounds.lower), cost, X, self._codes, sieve, groups, *self._drift, bounds)
 
     def reassign(self, rows: Array, label: int) -> None:
         """Impose a label until the next update, which searches these rows afresh."""

@@ -9,15 +9,13 @@ clusters, not the rows: no partial sums are needed, and each cluster adds its ro
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from ..distance.sparse import Csr
+from ..distance.sparse import Csr, by_layout
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, thread_count
 from ..vector import (
     VECTOR_BYTES,
     Vector,
-    bits,
+    append_lanes,
     cast,
     element,
     empty,
@@ -26,17 +24,20 @@ from ..vector import (
     lane_sum,
     lanes,
     load,
+    load_as,
     load_first,
+    prefetch,
     splat,
     store,
     store_lanes,
-    trailing_zeros,
 )
 
 _LANES = VECTOR_BYTES // 8
 # A cluster's row of `totals` fills a cache line, so that threads do not share one.
 _WEIGHT, _WEIGHT_ERROR, COUNT, _CHANGED, _TOTALS = 0, 1, 2, 3, 8
 NOWHERE = -1
+# Rows that moved are listed from this many at a time, and fetched this many ahead of their use.
+_LISTED_ROWS, _LOOKAHEAD = 16_384, 12
 # Rows are moved this many values at a time, so that Ctrl-C is seen.
 _VALUES_PER_CALL = 2**27
 
@@ -70,7 +71,10 @@ def _add_dense(X: Array, i: int, weight: float, parts: Array, cluster: int) -> N
     d, width = X.shape[1], parts.shape[2]
     for j in range(0, d, _LANES):
         at = 2 * cluster * width + j
-        x = cast(load_first(parts, X, i * d + j, d - j), parts)
+        if j + _LANES <= d:
+            x = cast(load_as(parts, X, i * d + j), parts)
+        else:
+            x = cast(load_first(parts, X, i * d + j, d - j), parts)
         total, error = _add_product(load(parts, at), load(parts, at + width), x, weight)
         store(parts, at, total)
         store(parts, at + width, error)
@@ -84,13 +88,22 @@ def _add_sparse(X: Csr, i: int, weight: float, parts: Array, cluster: int) -> No
         totals[j], errors[j] = _add_product(totals[j], errors[j], x, weight)
 
 
-def _add_values(X: Array | Csr, i: int, weight: float, parts: Array, cluster: int) -> None:
-    """`_add_dense` or `_add_sparse`, chosen when compiling."""
+@inline
+def _prefetch_dense(X: Array, i: int) -> None:
+    d = X.shape[1]
+    for j in range(0, min(d, 64), 8):
+        prefetch(X, i * d + j)
+    prefetch(X, i * d + d - 1)
 
 
-@overload(_add_values, strict=False, jit_options={"forceinline": True, "_nrt": False})
-def _choose_layout(X: Any, i: Any, weight: Any, parts: Any, cluster: Any) -> Any:
-    return (_add_dense if isinstance(X, types.Array) else _add_sparse).py_func
+@inline
+def _prefetch_sparse(X: Csr, i: int) -> None:
+    prefetch(X.data, X.indptr[i])
+    prefetch(X.indices, X.indptr[i])
+
+
+_add_values = by_layout(_add_dense, _add_sparse)
+_prefetch_row = by_layout(_prefetch_dense, _prefetch_sparse)
 
 
 @inline
@@ -115,18 +128,28 @@ def move_block(
 ) -> None:
     """Move `rows` from their `old` clusters to their `new` ones, for one range of clusters."""
     low, high = block_range(block, size, len(sums.totals))
-    for first in range(rows[0], rows[1], lanes(new)):
-        before = load_first(old, old, first, rows[1] - first)
-        after = load_first(new, new, first, rows[1] - first)
-        moved = bits(before != after)
-        for sign, labels, vector in (-1.0, old, before), (1.0, new, after):
-            pending = moved & bits((vector >= low) & (vector < high))
-            while pending:
-                i = first + trailing_zeros(pending)
-                weight = element(weights, i) if len(weights) else 1.0
-                if weight:
-                    _add_row(X, i, sign * weight, sums, element(labels, i))
-                pending &= pending - 1
+    listed = empty((_LISTED_ROWS + 2 * lanes(new),), np.int32)
+    for first in range(rows[0], rows[1], _LISTED_ROWS):
+        count = min(_LISTED_ROWS, rows[1] - first)
+        for sign, labels, others in (-1.0, old, new), (1.0, new, old):
+            found = 0
+            for row in range(0, count, lanes(new)):
+                if row + lanes(new) <= count:
+                    label, other = load(labels, first + row), load(others, first + row)
+                else:
+                    label = load_first(new, labels, first + row, count - row)
+                    other = load_first(new, others, first + row, count - row)
+                found = append_lanes(
+                    listed, found, row, (label != other) & (label >= low) & (label < high)
+                )
+            for position in range(-_LOOKAHEAD, found):
+                if position + _LOOKAHEAD < found:
+                    _prefetch_row(X, first + element(listed, position + _LOOKAHEAD))
+                if position >= 0:
+                    i = first + element(listed, position)
+                    weight = element(weights, i) if len(weights) else 1.0
+                    if weight:
+                        _add_row(X, i, sign * weight, sums, element(labels, i))
 
 
 def move_rows(X: Any, weights: Array, old: Array, new: Array, sums: Sums) -> None:

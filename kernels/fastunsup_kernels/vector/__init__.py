@@ -3,7 +3,9 @@
 from .arithmetic import (
     bits,
     cast,
+    dot_add,
     exact_fma,
+    extract,
     fma,
     lane_max,
     lane_min,
@@ -13,12 +15,14 @@ from .arithmetic import (
     maximum,
     minimum,
     popcount,
+    reinterpret,
     splat,
     sqrt,
     trailing_zeros,
     where,
 )
 from .memory import (
+    append_lanes,
     element,
     empty,
     gather,
@@ -26,22 +30,29 @@ from .memory import (
     load_as,
     load_columns,
     load_first,
+    prefetch,
+    scatter,
     store,
     store_lanes,
+    view_as,
 )
 from .transcendental import arcsin, exp, log
-from .type import VECTOR_BYTES, Vector
+from .type import HAS_DOT_HALVES, VECTOR_BYTES, Vector
 
 __all__ = [
+    "HAS_DOT_HALVES",
     "VECTOR_BYTES",
     "Vector",
+    "append_lanes",
     "arcsin",
     "bits",
     "cast",
+    "dot_add",
     "element",
     "empty",
     "exact_fma",
     "exp",
+    "extract",
     "fma",
     "gather",
     "lane_max",
@@ -57,10 +68,14 @@ __all__ = [
     "maximum",
     "minimum",
     "popcount",
+    "prefetch",
+    "reinterpret",
+    "scatter",
     "splat",
     "sqrt",
     "store",
     "store_lanes",
     "trailing_zeros",
+    "view_as",
     "where",
 ]

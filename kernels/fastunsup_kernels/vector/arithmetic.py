@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from .type import VectorType, call_llvm, coerce, common_type, element_type, shuffle, vector_like
+from .type import VectorType, call_lanewise, coerce, common_type, element_type, shuffle, vector_like
 
 
 def _is_float(kind: Any) -> bool:
@@ -30,7 +30,7 @@ def _lanewise(kind: Any, build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    return lambda builder, *operands: call_llvm(builder, name, operands[0].type, *operands)
+    return lambda builder, *operands: call_lanewise(builder, name, *operands)
 
 
 def _define_operator(function: Any, build: Callable[..., Any], compares: bool = False) -> None:
@@ -155,6 +155,20 @@ def exact_fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def dot_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`fma` for floats. An int32 of `a` or `b` is read as two int16, whose products are added."""
+    kind = common_type(a, b, c)
+
+    def on_halves(builder: Any, a: Any, b: Any, c: Any) -> Any:
+        halves, wide = (ir.VectorType(ir.IntType(width), 2 * kind.lanes) for width in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+        even, odd = (shuffle(builder, products, products, range(i, wide.count, 2)) for i in (0, 1))
+        return builder.add(c, builder.add(even, odd))
+
+    return kind(a, b, c), _lanewise(kind, _llvm("fmuladd") if _is_float(kind) else on_halves)
+
+
+@intrinsic
 def sqrt(typing: Any, a: Any) -> Any:
     return a(a), _lanewise(a, _llvm("sqrt"))
 
@@ -191,6 +205,13 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
         return builder.select(values[0], then, coerce(context, builder, values[2], b, kind))
 
     return kind(mask, a, b), emit
+
+
+@intrinsic
+def extract(typing: Any, vector: Any, lane: Any) -> Any:
+    return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(
+        *values
+    )
 
 
 @intrinsic

@@ -3,6 +3,7 @@
 Under ``NUMBA_BOUNDSCHECK=1`` every access here is checked, like Numba's own indexing.
 """
 
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +11,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .type import REGISTER_BYTES, VectorType, call_llvm, coerce, shuffle, vector_like
+from .type import (
+    REGISTER_BYTES,
+    VectorType,
+    call_lanewise,
+    call_llvm,
+    coerce,
+    shuffle,
+    type_suffix,
+    vector_like,
+)
 
 _INT32 = ir.IntType(32)
 # Shuffles are cheapest within 16 bytes on every CPU, so transposes work on pieces of that size.
@@ -48,11 +58,21 @@ class _Memory:
     def load(self, offset: Any, count: int) -> Any:
         return self.builder.load(self.checked_pointer(offset, count), align=1)
 
+    def lane_offsets(self, rows: Any, column: Any) -> list[Any]:
+        """Where ``array[row, column]`` lies for each lane's row; a flat array is one column."""
+        builder, shape = self.builder, cgutils.unpack_tuple(self.builder, self.array.shape)
+        stride = shape[1] if len(shape) == 2 else cgutils.intp_t(1)
+        lanes = (builder.extract_element(rows, _INT32(i)) for i in range(rows.type.count))
+        return [
+            builder.add(builder.mul(builder.sext(row, stride.type), stride), column)
+            for row in lanes
+        ]
+
     def masked_pointer(self, offset: Any, count: int, first: Any, stop: Any) -> tuple[Any, Any]:
         """A pointer, and the mask of the lanes from `first` up to `stop`."""
         context, builder = self.context, self.builder
-        ends = [call_llvm(builder, "smax", end.type, end.type(0), end) for end in (first, stop)]
-        ends = [call_llvm(builder, "smin", end.type, end.type(count), end) for end in ends]
+        ends = [call_lanewise(builder, "smax", end.type(0), end) for end in (first, stop)]
+        ends = [call_lanewise(builder, "smin", end.type(count), end) for end in ends]
         self.check(offset, *ends)
         width = 8 * context.get_abi_sizeof(self.element)
         kind = VectorType(types.Integer.from_bitwidth(width), count)
@@ -62,11 +82,6 @@ class _Memory:
             builder.icmp_signed(">=", numbers, low), builder.icmp_signed("<", numbers, high)
         )
         return self.pointer(offset, count), mask
-
-
-def _lane_offsets(builder: Any, offsets: Any) -> list[Any]:
-    lanes = (builder.extract_element(offsets, _INT32(i)) for i in range(offsets.type.count))
-    return [builder.sext(lane, cgutils.intp_t) for lane in lanes]
 
 
 def _concatenate(builder: Any, pieces: list[Any]) -> Any:
@@ -99,6 +114,18 @@ def empty(typing: Any, shape: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return kind(types.UniTuple(types.intp, len(shape)), dtype), emit
+
+
+@intrinsic
+def view_as(typing: Any, array: Any, dtype: Any) -> Any:
+    """The same memory as another dtype of the same size, for a function that does not allocate."""
+    kind = array.copy(dtype=dtype.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        slot = cgutils.alloca_once_value(builder, values[0])
+        return builder.load(builder.bitcast(slot, context.get_value_type(kind).as_pointer()))
+
+    return kind(array, dtype), emit
 
 
 @intrinsic
@@ -139,7 +166,9 @@ def load_first(typing: Any, like: Any, array: Any, offset: Any, count: Any) -> A
         pointer, mask = memory.masked_pointer(values[2], kind.lanes, cgutils.intp_t(0), values[3])
         zeros = context.get_value_type(kind)(None)
         operands = pointer, _INT32(1), mask, zeros
-        return call_llvm(builder, "masked.load", zeros.type, *operands, suffix=".p0")
+        return call_llvm(
+            builder, f"masked.load.{type_suffix(zeros.type)}.p0", zeros.type, *operands
+        )
 
     return kind(like, array, types.intp, types.intp), emit
 
@@ -161,36 +190,92 @@ def store_lanes(typing: Any, array: Any, offset: Any, vector: Any, first: Any, s
         memory = _Memory(context, builder, array, values[0])
         pointer, mask = memory.masked_pointer(values[1], vector.lanes, values[3], values[4])
         operands = values[2], pointer, _INT32(1), mask
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        name = f"llvm.masked.store.v{vector.lanes}{memory.element.intrinsic_name}.p0"
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+        call_llvm(
+            builder, f"masked.store.{type_suffix(values[2].type)}.p0", ir.VoidType(), *operands
+        )
 
     kind = VectorType(array.dtype, vector.lanes)
     return types.void(array, types.intp, kind, types.intp, types.intp), emit
 
 
 @intrinsic
-def gather(typing: Any, array: Any, offsets: Any, shift: Any) -> Any:
-    """The element at ``offsets + shift`` in each lane.
+def gather(typing: Any, array: Any, rows: Any, column: Any) -> Any:
+    """``array[row, column]`` for each lane's row, or ``array[row + column]`` if it is flat.
 
     Scalar loads: gather instructions are slower on many CPUs, and absent on others.
     """
-    kind = VectorType(array.dtype, offsets.lanes)
+    kind = VectorType(array.dtype, rows.lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[0])
-        starts = _lane_offsets(builder, values[1])
-        return _concatenate(builder, [memory.load(builder.add(s, values[2]), 1) for s in starts])
+        return _concatenate(
+            builder, [memory.load(at, 1) for at in memory.lane_offsets(*values[1:])]
+        )
 
-    return kind(array, offsets, types.intp), emit
+    return kind(array, rows, types.intp), emit
 
 
 @intrinsic
-def load_columns(typing: Any, array: Any, offsets: Any, shift: Any) -> Any:
-    """``gather(array, offsets, shift + j)`` for ``j`` up to ``16 // itemsize``, by transposing."""
+def scatter(typing: Any, array: Any, rows: Any, column: Any, vector: Any) -> Any:
+    """The reverse of `gather`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, array, values[0])
+        for lane, at in enumerate(memory.lane_offsets(*values[1:3])):
+            single = shuffle(builder, values[3], values[3], [lane])
+            builder.store(single, memory.checked_pointer(at, 1), align=1)
+
+    return types.void(array, rows, types.intp, VectorType(array.dtype, rows.lanes)), emit
+
+
+@intrinsic
+def append_lanes(typing: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
+    """Append ``first + lane`` to ``array[:count]`` for each lane in `mask`, without a branch.
+
+    Returns the new count. Up to a vector's worth of elements past it are overwritten.
+    """
+    lanes_of_byte = [
+        int.from_bytes(bytes(i for i in range(8) if byte >> i & 1), sys.byteorder)
+        for byte in range(256)
+    ]
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory, kind = _Memory(context, builder, array, values[0]), VectorType(array.dtype, 8)
+        entries = ir.ArrayType(ir.IntType(64), 256)(lanes_of_byte)
+        table = context.insert_unique_const(builder.module, "lanes_of_byte", entries)
+        count = values[1]
+        flags = builder.zext(builder.bitcast(values[3], ir.IntType(mask.lanes)), count.type)
+        for shift in map(count.type, range(0, mask.lanes, 8)):
+            byte = builder.and_(builder.lshr(flags, shift), count.type(255))
+            entry = builder.load(builder.gep(table, [count.type(0), byte]))
+            packed = builder.bitcast(entry, ir.VectorType(ir.IntType(8), 8))
+            start = coerce(context, builder, builder.add(values[2], shift), types.intp, kind)
+            numbers = builder.add(builder.zext(packed, start.type), start)
+            builder.store(numbers, memory.checked_pointer(count, 8), align=1)
+            count = builder.add(count, builder.ctpop(byte))
+        return count
+
+    return types.intp(array, types.intp, types.intp, mask), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start fetching an element into the cache. Any offset is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointer = _Memory(context, builder, array, values[0]).pointer(values[1], 1)
+        operands = builder.bitcast(pointer, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), *operands)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def load_columns(typing: Any, array: Any, rows: Any, column: Any) -> Any:
+    """``gather(array, rows, column + j)`` for ``j`` up to ``16 // itemsize``, by transposing."""
     count = 8 * _PIECE_BYTES // array.dtype.bitwidth
-    register = min(8 * REGISTER_BYTES // array.dtype.bitwidth, offsets.lanes)
-    kind = types.UniTuple(VectorType(array.dtype, offsets.lanes), count)
+    register = min(8 * REGISTER_BYTES // array.dtype.bitwidth, rows.lanes)
+    kind = types.UniTuple(VectorType(array.dtype, rows.lanes), count)
 
     def interleave(builder: Any, a: Any, b: Any, half: int) -> Any:
         starts = range(half * count // 2, register, count)
@@ -198,21 +283,20 @@ def load_columns(typing: Any, array: Any, offsets: Any, shift: Any) -> Any:
         return shuffle(builder, a, b, order)
 
     def transpose(builder: Any, pieces: list[Any]) -> list[Any]:
-        rows = [_concatenate(builder, pieces[row::count]) for row in range(count)]
+        parts = [_concatenate(builder, pieces[row::count]) for row in range(count)]
         for _ in range(count.bit_length() - 1):
-            pairs = zip(rows[: count // 2], rows[count // 2 :], strict=True)
-            rows = [interleave(builder, a, b, half) for a, b in pairs for half in (0, 1)]
-        return rows
+            pairs = zip(parts[: count // 2], parts[count // 2 :], strict=True)
+            parts = [interleave(builder, a, b, half) for a, b in pairs for half in (0, 1)]
+        return parts
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[0])
-        starts = _lane_offsets(builder, values[1])
+        starts = memory.lane_offsets(*values[1:])
         registers = []
         for first in range(0, len(starts), register):
-            rows = starts[first : first + register]
-            pieces = [memory.load(builder.add(start, values[2]), count) for start in rows]
+            pieces = [memory.load(at, count) for at in starts[first : first + register]]
             registers.append(transpose(builder, pieces))
         columns = [_concatenate(builder, list(parts)) for parts in zip(*registers, strict=True)]
         return context.make_tuple(builder, kind, columns)
 
-    return kind(array, offsets, types.intp), emit
+    return kind(array, rows, types.intp), emit

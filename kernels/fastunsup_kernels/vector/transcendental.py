@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from ..runtime import inline
 from .arithmetic import cast, fma, maximum, minimum, reinterpret, sqrt, where
-from .type import Vector, call_llvm, coerce
+from .type import Vector, call_lanewise, coerce
 
 # ln 2 in two parts. The first has 9 bits, so its product with any exponent is exact.
 _LN2_HIGH, _LN2_LOW = 355 / 512, -2.1219444005469058e-4
@@ -28,7 +28,7 @@ def _series(typing: Any, x: Any, coefficients: Any) -> Any:
         scalars = [builder.extract_value(values[1], i) for i in reversed(range(count))]
         total, *rest = (coerce(context, builder, c, types.float64, x) for c in scalars)
         for coefficient in rest:
-            total = call_llvm(builder, "fmuladd", total.type, total, values[0], coefficient)
+            total = call_lanewise(builder, "fmuladd", total, values[0], coefficient)
         return total
 
     return x(x, coefficients), emit

@@ -19,6 +19,8 @@ REGISTER_BYTES = FORCED_REGISTER_BYTES or (
     64 if "+avx512f" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 )
 VECTOR_BYTES = 2 * REGISTER_BYTES
+# Whether the CPU multiplies pairs of int16 in one instruction, for `dot_add`.
+HAS_DOT_HALVES = "+sse2" in _FEATURES
 
 # For annotations. Vectors exist only inside compiled code.
 Vector: TypeAlias = Any
@@ -73,10 +75,21 @@ def coerce(context: Any, builder: Any, value: Any, source: Any, target: Any) -> 
     return shuffle(builder, first, blank, [0] * target.lanes)
 
 
-def call_llvm(builder: Any, name: str, result: Any, *operands: Any, suffix: str = "") -> Any:
-    """Call one of LLVM's portable intrinsics, overloaded on its result type."""
-    element = getattr(result, "element", result)
-    count = f"v{result.count}" if isinstance(result, ir.VectorType) else ""
-    full_name = f"llvm.{name}.{count}{element.intrinsic_name}{suffix}"
+def type_suffix(kind: Any) -> str:
+    """How LLVM spells a type in the name of an intrinsic."""
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{kind.element.intrinsic_name}"
+    return kind.intrinsic_name
+
+
+def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    """Call one of LLVM's portable intrinsics."""
     kind = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), operands)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands
+    )
+
+
+def call_lanewise(builder: Any, name: str, *operands: Any) -> Any:
+    kind = operands[0].type
+    return call_llvm(builder, f"{name}.{type_suffix(kind)}", kind, *operands)
