@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
-from fastunsup_kernels.kmeans.sums import COUNT, NOWHERE, move_rows, update_centers, zero_sums
+from fastunsup_kernels.kmeans.sums import (
+    COUNT,
+    Moves,
+    Sums,
+    move_rows,
+    sum_by_label,
+    update_centers,
+)
 from fastunsup_kernels.runtime import Array
 
 from .._progress import Task
@@ -24,10 +31,12 @@ class _PlainAssignment:
     """The interface of `BoundedAssignment`, for sparse rows."""
 
     def __init__(self, points: Points) -> None:
-        self._points = points
+        self._points, self.labels = points, np.zeros(len(points), np.int32)
 
-    def update(self, centers: Array, shifts: Array) -> None:
-        self.labels = self._points.nearest(centers)
+    def update(self, centers: Array, shifts: Array) -> Moves:
+        old, self.labels = self.labels, self._points.nearest(centers)
+        rows = np.flatnonzero(old != self.labels)
+        return Moves(rows, old[rows], self.labels[rows])
 
     def reassign(self, rows: Array, label: int) -> None:
         self.labels[rows] = label
@@ -40,7 +49,7 @@ def _copies_of(points: Points, row: int, suspects: Array) -> Array:
     return suspects[np.diff(differences.indptr) == 0]
 
 
-def _fill_empty(points: Points, centers: Array, assignment: Any, empty: Array) -> None:
+def _fill_empty(points: Points, centers: Array, assignment: Any, sums: Sums) -> None:
     """Give each empty cluster the row that lies farthest from its centre.
 
     The row's copies go with it, so that repeating a row is the same as weighting it.
@@ -48,11 +57,13 @@ def _fill_empty(points: Points, centers: Array, assignment: Any, empty: Array) -
     squares = points.squares(centers, assignment.labels)
     if len(points.weights):
         squares[points.weights == 0] = 0
-    for cluster in empty:
+    for cluster in np.flatnonzero(sums.totals[:, COUNT] == 0):
         row = squares.argmax()
         if squares[row] == 0:
             return
         copies = _copies_of(points, row, np.flatnonzero(squares == squares[row]))
+        moves = Moves(copies, assignment.labels[copies], np.full(len(copies), cluster, np.int32))
+        move_rows(points.X, points.weights, moves, sums)
         assignment.reassign(copies, cluster)
         squares[copies] = 0
 
@@ -64,27 +75,22 @@ def lloyd(points: Points, start: Array, max_iter: int, tolerance: float, task: T
     assignment: Any = (
         BoundedAssignment(points.X, view, largest) if points.dense else _PlainAssignment(points)
     )
-    sums, summed = zero_sums(*centers.shape), np.full(len(points), NOWHERE, np.int32)
-    counts, n_iter, converged = sums.totals[:, COUNT], 0, False
-
-    def update_sums() -> None:
-        move_rows(points.X, points.weights, summed, assignment.labels, sums)
-        summed[:] = assignment.labels
-
-    while n_iter < max_iter and not converged:
-        step = task.begin("iteration")
-        assignment.update(view, shifts)
-        update_sums()
-        if np.count_nonzero(counts) < len(counts):
-            _fill_empty(points, centers, assignment, np.flatnonzero(counts == 0))
-            update_sums()
-        shifts = update_centers(sums, centers, points.spherical)
-        n_iter += 1
-        stop = step.end(
-            lambda: f"Iteration {n_iter - 1}, inertia {points.inertia(centers, summed)}.",  # noqa: B023
-            lambda: {"cluster_centers_": centers.copy()},
-        )
-        converged = stop or np.add.reduce(shifts) <= tolerance
     assignment.update(view, shifts)
+    sums = sum_by_label(points.X, points.weights, assignment.labels, len(centers))
+    counts = sums.totals[:, COUNT]
+
+    def report() -> str:
+        return f"Iteration {n_iter}, inertia {points.inertia(centers, assignment.labels)}."
+
+    for n_iter in range(1, max_iter + 1):
+        step = task.begin("iteration")
+        if np.count_nonzero(counts) < len(counts):
+            _fill_empty(points, centers, assignment, sums)
+        shifts = update_centers(sums, centers, points.spherical)
+        moves = assignment.update(view, shifts)
+        stop = step.end(report, lambda: {"cluster_centers_": centers.copy()})
+        if stop or n_iter == max_iter or np.add.reduce(shifts) <= tolerance:
+            break
+        move_rows(points.X, points.weights, moves, sums)
     labels = points.label_blanks(assignment.labels)
     return Solution(centers, labels, points.inertia(centers, labels), n_iter)

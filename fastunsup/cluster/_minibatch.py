@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -149,12 +150,8 @@ class MiniBatchKMeans(CenterModel):
             labels = batch.nearest(before)
             inertia = batch.inertia(before, labels) / size
             self._learn(batch, labels, random)
-            stop = step.end(
-                lambda: (
-                    f"Minibatch step {self.n_steps_}/{most_steps}: mean batch inertia: {inertia}"
-                ),
-                dict,
-            )
+            line = "Minibatch step {}/{}: mean batch inertia: {}".format
+            stop = step.end(partial(line, self.n_steps_, most_steps, inertia), dict)
             if self.n_steps_ > 1:  # the first batch measures the start, not the progress
                 plateau.add(inertia)
                 stop |= tolerance > 0 and ((self.cluster_centers_ - before) ** 2).sum() <= tolerance

@@ -22,7 +22,7 @@ from .distance.metrics import (
 from .distance.nearest import nearest_center_block
 from .distance.pairwise import FULL, store_rectangle
 from .distance.tiles import squared_distance
-from .kmeans.sums import NOWHERE, move_block, update_block, zero_sums
+from .kmeans.sums import Moves, move_block, update_block, zero_sums
 from .magnitude import LARGEST, LARGEST_SINGLE, SMALLEST, SMALLEST_SINGLE, largest_in_range
 from .runtime import Array, jit
 from .vector import empty
@@ -147,10 +147,10 @@ def lloyd_step(X: Array, centers: Array, labels: Array) -> float:
            [0.5]])
     """
     inertia, (k, d), n = nearest_center(X, centers, labels), centers.shape, len(X)
-    sums, nowhere, shifts = zero_sums(k, d), empty((n,), np.int32), empty((k,), np.float64)
+    sums, rows, shifts = zero_sums(k, d), empty((n,), np.intp), empty((k,), np.float64)
     for i in range(n):
-        nowhere[i] = NOWHERE
-    move_block(0, k, X, empty((0,), np.float64), (0, n), nowhere, labels, sums)
+        rows[i] = i
+    move_block(0, k, X, shifts[:0], Moves(rows, labels[:0], labels), sums)
     for cluster in range(k):
         update_block(cluster, sums, False, centers, shifts)
     return inertia

@@ -32,6 +32,7 @@ from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
     append_lanes,
     bits,
+    element,
     empty,
     extract,
     fma,
@@ -41,12 +42,14 @@ from ..vector import (
     load,
     maximum,
     minimum,
+    prefetch,
     scatter,
     splat,
     store,
     trailing_zeros,
     where,
 )
+from .sums import Moves
 
 # Smaller groups rule out more centres, but a row is transposed again for each group that it meets.
 GROUP_SIZE = 32
@@ -67,13 +70,15 @@ class Bounds(NamedTuple):
     labels: Array  # (rows,) int32
     upper: Array  # (rows,) float32
     lower: Array  # (blocks, groups, rows in a block) float32
+    moves: Moves  # the last update's, at the start of each block's part
+    move_counts: Array  # (blocks,)
 
 
 class _Block(NamedTuple):
     """One block's part of the `Bounds`, and its working space. Rows count from its first."""
 
     count: int
-    labels: Array
+    labels: Array  # a copy
     upper: Array
     lower: Array  # (groups, rows)
     floor: Array  # a lower bound on the distance to the row's own centre
@@ -100,11 +105,12 @@ def _close_list(block: _Block, found: int) -> int:
 
 
 @inline
-def _loosen(block: _Block, drift: Array, group_drift: Array) -> int:
+def _loosen(block: _Block, labels: Array, drift: Array, group_drift: Array) -> int:
     """Widen the bounds by how far the centres moved, and list the rows where they overlap."""
     upper, lower, found = block.upper, block.lower, 0
     for row in range(0, block.count, lanes(upper)):
-        high = (load(upper, row) + gather(drift, load(block.labels, row), 0)) * UP
+        store(block.labels, row, load(labels, row))
+        high = (load(upper, row) + gather(drift, load(labels, row), 0)) * UP
         store(upper, row, high)
         least = splat(upper, np.inf)
         for group in range(len(lower)):
@@ -126,11 +132,19 @@ def _list_overlapping(block: _Block, group: int) -> int:
 
 
 @inline
+def _prefetch_listed(block: _Block, start: int, found: int, codes: Array) -> None:
+    """Start on the codes of the rows that come two vectors after `start`."""
+    for position in range(start + 2 * lanes(codes), min(start + 3 * lanes(codes), found)):
+        prefetch(codes, element(block.listed, position) * codes.shape[1])
+
+
+@inline
 def _tighten(
     block: _Block, found: int, codes: Array, sieve: Sieve, groups: Groups, space: Workspace
 ) -> None:
     """Bound the listed rows' distances to their own centres afresh."""
     for start in range(0, found, lanes(codes)):
+        _prefetch_listed(block, start, found, codes)
         rows = load(block.listed, start)
         slots = gather(groups.slots, gather(block.labels, rows, 0), 0)
         low, high = bound_pairs(sieve, space, codes, rows, slots)
@@ -177,6 +191,8 @@ def _meet_group(
     slots, alone = block_range(group, groups.size, len(groups.order)), len(block.lower) == 1
     for start in range(0, found, lanes(codes)):
         rows = load(block.listed, start)
+        if alone:  # with groups, tightening has fetched the codes
+            _prefetch_listed(block, start, found, codes)
         pack(codes, rows, space.panel, 0, None, 1.0)
         ceiling = splat(block.upper, np.inf) if alone else gather(block.upper, rows, 0)
         winner, low, high, other_low = screen(sieve, space, X, rows, slots, ceiling)
@@ -198,6 +214,23 @@ def _meet_group(
             rivals &= rivals - 1
 
 
+@inline
+def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int:
+    """Write back the labels that changed, list them from `first` on, and return their number."""
+    found = 0
+    for row in range(0, block.count, lanes(labels)):
+        found = append_lanes(block.listed, found, row, load(labels, row) != load(block.labels, row))
+    for position in range(found):
+        row, at = np.uintp(block.listed[position]), np.uintp(first + position)
+        moves.rows[at], moves.old[at], moves.new[at] = (
+            first + np.intp(row),
+            labels[row],
+            block.labels[row],
+        )
+        labels[row] = block.labels[row]
+    return found
+
+
 @kernel
 def _assign(
     index: int,
@@ -213,20 +246,34 @@ def _assign(
     first, stop = block_range(index, size, len(X))
     block = _Block(
         stop - first,
-        bounds.labels[first : first + size],
+        empty((size,), np.int32),
         bounds.upper[first : first + size],
         bounds.lower[index],
         empty((size,), np.float32),
         empty((size + lanes(codes),), np.int32),
     )
-    X, codes = X[first:stop], codes[first:stop]
-    found, space = _loosen(block, drift, group_drift), make_workspace(sieve, groups.size)
+    X, codes, labels = X[first:stop], codes[first:stop], bounds.labels[first : first + size]
+    found, space = _loosen(block, labels, drift, group_drift), make_workspace(sieve, groups.size)
     if n_groups > 1:
         _tighten(block, found, codes, sieve, groups, space)
     for group in range(n_groups):
         if n_groups > 1:
             found = _list_overlapping(block, group)
         _meet_group(block, found, group, X, codes, sieve, groups, space)
+    bounds.move_counts[index] = _record_moves(block, first, labels, bounds.moves)
+
+
+@jit(entry=True)
+def _close_up(bounds: Bounds) -> int:
+    """Make one list of the blocks' moves, and return its length."""
+    (rows, old, new), count = bounds.moves, 0
+    for block in range(len(bounds.move_counts)):
+        first = block * bounds.lower.shape[2]
+        for at in range(np.uintp(first), np.uintp(first + bounds.move_counts[block])):
+            to = np.uintp(count)
+            rows[to], old[to], new[to] = rows[at], old[at], new[at]
+            count += 1
+    return count
 
 
 @jit(entry=True)
@@ -277,19 +324,26 @@ class BoundedAssignment:
             np.zeros(blocks * size, np.int32),
             np.zeros(blocks * size, np.float32),
             np.zeros((blocks, n_groups, size), np.float32),
+            Moves(np.empty(n, np.intp), *np.empty((2, n), np.int32)),
+            np.empty(blocks, np.intp),
         )
         self._codes = np.empty((n, code_width(X.shape[1])), np.int32)
         _encode(blocks, X.size, size, X, self._frame, self._codes)
         self._drift = np.empty(k, np.float32), np.empty(n_groups, np.float32)
         self.labels = self._bounds.labels[:n]
 
-    def update(self, centers: Array, shifts: Array) -> None:
-        """Relabel for `centers`, which lie at squared distances `shifts` from the last ones."""
+    def update(self, centers: Array, shifts: Array) -> Moves:
+        """Relabel for `centers`, which lie at squared distances `shifts` from the last ones.
+
+        The result is valid until the next update. At first, all rows are in cluster 0.
+        """
         X, groups, bounds = self._X, self._groups, self._bounds
         _fill_drift(shifts, self._frame.scale, groups, *self._drift)
         sieve = make_sieve(centers, groups.order, self._frame)
         cost = len(X) * self._row_cost
         _assign(len(bounds.lower), cost, X, self._codes, sieve, groups, *self._drift, bounds)
+        count, (rows, old, new) = _close_up(bounds), bounds.moves
+        return Moves(rows[:count], old[:count], new[:count])
 
     def reassign(self, rows: Array, label: int) -> None:
         """Impose a label until the next update, which searches these rows afresh."""

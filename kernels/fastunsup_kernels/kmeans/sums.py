@@ -21,6 +21,7 @@ from ..vector import (
     empty,
     exact_fma,
     fma,
+    lane_numbers,
     lane_sum,
     lanes,
     load,
@@ -35,11 +36,18 @@ from ..vector import (
 _LANES = VECTOR_BYTES // 8
 # A cluster's row of `totals` fills a cache line, so that threads do not share one.
 _WEIGHT, _WEIGHT_ERROR, COUNT, _CHANGED, _TOTALS = 0, 1, 2, 3, 8
-NOWHERE = -1
-# Rows that moved are listed from this many at a time, and fetched this many ahead of their use.
-_LISTED_ROWS, _LOOKAHEAD = 16_384, 12
+# A thread picks out its own from this many moves at a time, and fetches their rows this far ahead.
+_LISTED_MOVES, _LOOKAHEAD = 16_384, 24
 # Rows are moved this many values at a time, so that Ctrl-C is seen.
 _VALUES_PER_CALL = 2**27
+
+
+class Moves(NamedTuple):
+    """Rows that change cluster."""
+
+    rows: Array  # intp
+    old: Array  # int32; empty if the rows are in no cluster yet
+    new: Array  # int32
 
 
 class Sums(NamedTuple):
@@ -117,54 +125,51 @@ def _add_row(X: Array | Csr, i: int, weight: float, sums: Sums, cluster: int) ->
 
 @kernel
 def move_block(
-    block: int,
-    size: int,
-    X: Array | Csr,
-    weights: Array,
-    rows: tuple[int, int],
-    old: Array,
-    new: Array,
-    sums: Sums,
+    block: int, size: int, X: Array | Csr, weights: Array, moves: Moves, sums: Sums
 ) -> None:
-    """Move `rows` from their `old` clusters to their `new` ones, for one range of clusters."""
+    """Apply `moves` to one range of clusters."""
     low, high = block_range(block, size, len(sums.totals))
-    listed = empty((_LISTED_ROWS + 2 * lanes(new),), np.int32)
-    for first in range(rows[0], rows[1], _LISTED_ROWS):
-        count = min(_LISTED_ROWS, rows[1] - first)
-        for sign, labels, others in (-1.0, old, new), (1.0, new, old):
+    listed = empty((min(_LISTED_MOVES, len(moves.rows)) + 2 * lanes(moves.new),), np.int32)
+    for first in range(0, len(moves.rows), _LISTED_MOVES):
+        count = min(_LISTED_MOVES, len(moves.rows) - first)
+        for sign, labels in (-1.0, moves.old), (1.0, moves.new):
             found = 0
-            for row in range(0, count, lanes(new)):
-                if row + lanes(new) <= count:
-                    label, other = load(labels, first + row), load(others, first + row)
-                else:
-                    label = load_first(new, labels, first + row, count - row)
-                    other = load_first(new, others, first + row, count - row)
-                found = append_lanes(
-                    listed, found, row, (label != other) & (label >= low) & (label < high)
-                )
+            for at in range(0, min(count, len(labels)), lanes(labels)):
+                label = load_first(labels, labels, first + at, count - at)
+                mine = (label >= low) & (label < high) & (lane_numbers(label) < count - at)
+                found = append_lanes(listed, found, at, mine)
             for position in range(-_LOOKAHEAD, found):
                 if position + _LOOKAHEAD < found:
-                    _prefetch_row(X, first + element(listed, position + _LOOKAHEAD))
+                    _prefetch_row(
+                        X, element(moves.rows, first + element(listed, position + _LOOKAHEAD))
+                    )
                 if position >= 0:
-                    i = first + element(listed, position)
+                    move = first + element(listed, position)
+                    i = element(moves.rows, move)
                     weight = element(weights, i) if len(weights) else 1.0
                     if weight:
-                        _add_row(X, i, sign * weight, sums, element(labels, i))
+                        _add_row(X, i, sign * weight, sums, element(labels, move))
 
 
-def move_rows(X: Any, weights: Array, old: Array, new: Array, sums: Sums) -> None:
-    """Update `sums` for the rows whose label differs. Empty `weights` stand for ones."""
-    n, k, rows = len(new), len(sums.totals), X if isinstance(X, np.ndarray) else Csr.of(X)
-    size, step = count_blocks(k, thread_count()), max(_VALUES_PER_CALL * n // max(X.size, 1), 1)
-    for first in range(0, n, step):
-        span = first, min(first + step, n)
-        cost = (span[1] - first) * (1 + 0.1 * X.size / n)
-        move_block(count_blocks(k, size), cost, size, rows, weights, span, old, new, sums)
+def move_rows(X: Any, weights: Array, moves: Moves, sums: Sums) -> None:
+    """Take rows out of one sum and into another. Empty `weights` stand for ones."""
+    k, per_row = len(sums.totals), max(X.size // X.shape[0], 1)
+    rows, size = X if isinstance(X, np.ndarray) else Csr.of(X), count_blocks(k, thread_count())
+    step = max(_VALUES_PER_CALL // per_row, 1)
+    for first in range(0, len(moves.rows), step):
+        some = (
+            moves
+            if step >= len(moves.rows)
+            else Moves(*(part[first : first + step] for part in moves))
+        )
+        move_block(
+            count_blocks(k, size), len(some.rows) * (15 + per_row), size, rows, weights, some, sums
+        )
 
 
 def sum_by_label(X: Any, weights: Array, labels: Array, k: int) -> Sums:
     sums = zero_sums(k, X.shape[1])
-    move_rows(X, weights, np.full(len(labels), NOWHERE, np.int32), labels, sums)
+    move_rows(X, weights, Moves(np.arange(len(labels)), labels[:0], labels), sums)
     return sums
 
 
