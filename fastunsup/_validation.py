@@ -49,7 +49,7 @@ def _dense(X: Any, name: str) -> Array:
             raise ValueError(f"{name} has masked entries: fill or drop them first.")
         array = np.empty(0)
         with suppress(TypeError, ValueError):  # check_array explains these below
-            array = np.asarray(X)
+            array = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
     if array.dtype.kind in "mM":
         raise ValueError(f"{name} holds dates or durations: convert them to numbers first.")
     if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
@@ -112,7 +112,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
     if columns is None or names is None:
         names_match = columns is None and names is None
     else:
-        names_match = list(columns) == names.tolist()
+        names_match = np.asarray(columns).tolist() == names.tolist()
     if not names_match:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     checked = check_rows(X, accept_sparse=accept_sparse)

@@ -142,7 +142,7 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""
         points, centers = self._points_and_centers(X, sample_weight)
-        return -points.inertia(centers, points.nearest(centers))
+        return -points.assign(centers)[1]
 
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None

@@ -30,11 +30,12 @@ class Solution(NamedTuple):
 class _PlainAssignment:
     """The interface of `BoundedAssignment`, for sparse rows."""
 
-    def __init__(self, points: Points) -> None:
-        self._points, self.labels = points, np.zeros(len(points), np.int32)
+    def __init__(self, points: Points, centers: Array) -> None:
+        self._points, self._centers = points, centers
+        self.labels = np.zeros(len(points), np.int32)
 
-    def update(self, centers: Array, shifts: Array) -> Moves:
-        old, self.labels = self.labels, self._points.nearest(centers)
+    def update(self, shifts: Array) -> Moves:
+        old, self.labels = self.labels, self._points.nearest(self._centers)
         rows = np.flatnonzero(old != self.labels)
         return Moves(rows, old[rows], self.labels[rows])
 
@@ -73,9 +74,11 @@ def lloyd(points: Points, start: Array, max_iter: int, tolerance: float, task: T
     centers, shifts = start.copy(), np.zeros(len(start))
     view, largest = read_only(centers), max(points.largest, float(np.abs(start).max()))
     assignment: Any = (
-        BoundedAssignment(points.X, view, largest) if points.dense else _PlainAssignment(points)
+        BoundedAssignment(points.X, view, largest)
+        if points.dense
+        else _PlainAssignment(points, view)
     )
-    assignment.update(view, shifts)
+    assignment.update(shifts)
     sums = sum_by_label(points.X, points.weights, assignment.labels, len(centers))
     counts = sums.totals[:, COUNT]
 
@@ -87,7 +90,7 @@ def lloyd(points: Points, start: Array, max_iter: int, tolerance: float, task: T
         if np.count_nonzero(counts) < len(counts):
             _fill_empty(points, centers, assignment, sums)
         shifts = update_centers(sums, centers, points.spherical)
-        moves = assignment.update(view, shifts)
+        moves = assignment.update(shifts)
         stop = step.end(report, lambda: {"cluster_centers_": centers.copy()})
         if stop or n_iter == max_iter or np.add.reduce(shifts) <= tolerance:
             break

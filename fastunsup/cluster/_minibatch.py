@@ -147,8 +147,8 @@ class MiniBatchKMeans(CenterModel):
         self._start(points, random, self._count_starts(if_random=3))
         while self.n_steps_ < most_steps:
             step, batch, before = task.begin("batch"), draw(size), self.cluster_centers_
-            labels = batch.nearest(before)
-            inertia = batch.inertia(before, labels) / size
+            labels, inertia = batch.assign(before)
+            inertia /= size
             self._learn(batch, labels, random)
             line = "Minibatch step {}/{}: mean batch inertia: {}".format
             stop = step.end(partial(line, self.n_steps_, most_steps, inertia), dict)
@@ -209,7 +209,7 @@ class MiniBatchKMeans(CenterModel):
         starts = [self._first_centers(sample(), random) for _ in range(n_starts)]
         if n_starts > 1:
             judge = sample()
-            starts.sort(key=lambda centers: judge.inertia(centers, judge.nearest(centers)))
+            starts.sort(key=lambda centers: judge.assign(centers)[1])
         self.cluster_centers_, self._weights = starts[0], np.zeros(self.n_clusters)
         self._seed, self._rows_unchecked, self.n_steps_ = random.randint(2**31), 0, 0
 
@@ -239,8 +239,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _label(self, points: Points, estimate: float | None) -> None:
         if self.compute_labels:
-            self.labels_ = points.nearest(self.cluster_centers_)
-            self.inertia_ = points.inertia(self.cluster_centers_, self.labels_)
+            self.labels_, self.inertia_ = points.assign(self.cluster_centers_)
             return
         for stale in "labels_", "inertia_":
             vars(self).pop(stale, None)

@@ -73,8 +73,17 @@ class Points:
         return self.X[indices] if self.dense else self.X[indices].toarray()
 
     def nearest(self, centers: Array) -> Array:
-        labels = (nearest_centers if self.dense else nearest_dense)(self.X, read_only(centers))
-        return self.label_blanks(labels)
+        if self.dense:
+            return self.label_blanks(nearest_centers(self.X, read_only(centers)))
+        return self.assign(centers)[0]
+
+    def assign(self, centers: Array) -> tuple[Array, float]:
+        """Each row's nearest centre, and the inertia."""
+        if self.dense:
+            labels = self.nearest(centers)
+            return labels, self.inertia(centers, labels)
+        labels, squares = nearest_dense(self.X, read_only(centers))
+        return self.label_blanks(labels), self._cost(squares)
 
     def label_blanks(self, labels: Array) -> Array:
         if self.blank is not None:
@@ -85,18 +94,18 @@ class Points:
         """Each row's squared distance to its centre."""
         return (paired_squares if self.dense else paired_dense)(self.X, read_only(centers), labels)
 
-    def _weighted_squares(self, centers: Array, labels: Array) -> float:
-        squares = self.squares(centers, labels)
-        if len(self.weights):
-            squares *= self.weights
-        return float(squares.sum())
+    def _weighted_sum(self, values: Array) -> float:
+        return float((values * self.weights if len(self.weights) else values).sum())
+
+    def _cost(self, squares: Array) -> float:
+        total = self._weighted_sum(squares)
+        return total / 2 + self.blank_cost if self.spherical else total
 
     def inertia(self, centers: Array, labels: Array) -> float:
-        total = self._weighted_squares(centers, labels)
-        return total / 2 + self.blank_cost if self.spherical else total
+        return self._cost(self.squares(centers, labels))
 
     def mean_variance(self) -> float:
         """The weighted variance of the features, averaged over them."""
         labels, mean = np.zeros(len(self), np.int32), np.zeros((1, self.X.shape[1]), self.X.dtype)
         update_centers(sum_by_label(self.X, self.weights, labels, 1), mean)
-        return self._weighted_squares(mean, labels) / (self.total_weight * mean.size)
+        return self._weighted_sum(self.squares(mean, labels)) / (self.total_weight * mean.size)

@@ -121,7 +121,7 @@ class Measured(DistanceMatrix):
     def check_range(self, distances: Array) -> None:
         """Refuse results that overflowed the dtype in which they are returned."""
         at_risk = self._largest > LARGEST_SINGLE or self.measure.p < 1
-        if at_risk and np.isinf(distances.max(initial=0)):
+        if at_risk and not np.isfinite(distances.max(initial=0)):
             raise ValueError(
                 f"Some distances are too large for {distances.dtype}: rescale the data."
             )

@@ -19,8 +19,8 @@ def _mean_distances(matrix: DistanceMatrix, labels: Array, sizes: Array) -> tupl
     """Each row's mean distance within its own cluster, and to the nearest other one."""
     own, other = np.empty((2, len(labels)))
     if isinstance(matrix, Measured) and matrix.dense:
-        order, starts = np.argsort(labels, kind="stable"), np.append(0, np.cumsum(sizes))
-        own[order], other[order] = cluster_means(matrix.measure, read_only(matrix.X[order]), starts)
+        order = np.argsort(labels, kind="stable")
+        own[order], other[order] = cluster_means(matrix.measure, read_only(matrix.X[order]), sizes)
         matrix.check_range(own + other)
         return own, other
     zero = 100 * np.finfo(matrix.dtype).eps

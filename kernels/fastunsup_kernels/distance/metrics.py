@@ -8,13 +8,14 @@ import numpy as np
 
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
+    Vector,
     cast,
     fma,
     lane_max,
     lane_numbers,
     lane_sum,
     lanes,
-    load_first,
+    load_doubles,
     maximum,
     splat,
     store_lanes,
@@ -65,11 +66,11 @@ _ROWS_PER_BLOCK = 1024
 
 
 @inline
-def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: float) -> Array:
+def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: float) -> Vector:
     """Features from `j` on, scaled and then centred in two steps; zero past the last feature."""
-    d, like = X.shape[1], splat(np.float64, 0.0)
-    x = cast(load_first(like, X, i * d + j, d - j), like)
-    return where(lane_numbers(like) < d - j, x * scale - first - mean, 0.0)
+    d = X.shape[1]
+    x = load_doubles(X, i * d + j, d - j)
+    return where(lane_numbers(x) < d - j, x * scale - first - mean, 0.0)
 
 
 @jit

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..magnitude import largest_in_range
-from ..runtime import Array, block_range, count_blocks, jit, kernel
+from ..runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, jit, kernel
 from ..vector import (
     cast,
     empty,
@@ -15,12 +15,13 @@ from ..vector import (
     where,
 )
 from .metrics import Measure
-from .sieve import encode, make_frame, make_sieve, make_workspace, screen
+from .sieve import encode, fill_sieve, make_sieve, make_workspace, screen
 from .tiles import (
     TILE_ROWS,
     distance_tile,
     four_rows,
     pack_rows,
+    prefetch_ahead,
     row_numbers,
     squared_distance,
     tile_nanoseconds,
@@ -32,7 +33,8 @@ _LEAST_SIEVED_ROWS = 4
 
 def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
     """Enough blocks to share out, none longer than about 20 ms, in whole vectors on any CPU."""
-    return 32 * max(min(most, max(n // 16, 128), int(2e7 / row_nanoseconds)) // 32, 1)
+    shared = n if n * row_nanoseconds < SERIAL_NANOSECONDS else max(n // 16, 128)
+    return 32 * count_blocks(min(most, shared, int(2e7 / row_nanoseconds) + 1), 32)
 
 
 @jit
@@ -56,12 +58,13 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
     order, width = empty((k,), np.int32), lanes(np.int32)
     for c in range(k):
         order[c] = c
-    frame = make_frame(centers, largest_in_range(centers, 0, k * d))
-    sieve = make_sieve(centers, order, frame)
+    sieve = make_sieve(centers, order, largest_in_range(centers, 0, k * d))
+    fill_sieve(sieve)
     space, floats = make_workspace(sieve, k), empty(((d + 1) * width,), np.float32)
     for row in range(first, stop, width):
         rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
-        encode(X, rows, frame, floats, space.panel)
+        prefetch_ahead(X, row, width)
+        encode(X, rows, sieve.frame, floats, space.panel)
         store_lanes(labels, row, screen(sieve, space, X, rows, (0, k), ceiling)[0], 0, stop - row)
 
 
@@ -69,7 +72,7 @@ def nearest_centers(X: Array, centers: Array) -> Array:
     """Each row's nearest centre by Euclidean distance, as direct differences in float64 find it."""
     n, labels = len(X), np.empty(len(X), np.int32)
     row_cost = 3 + 0.03 * centers.size
-    size = n if n < 128 else rows_per_block(n, row_cost, 4096)
+    size = n if n <= 32 else rows_per_block(n, row_cost, 4096)
     nearest_center_block(count_blocks(n, size), n * row_cost, size, X, centers, labels)
     return labels
 

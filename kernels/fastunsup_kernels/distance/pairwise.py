@@ -10,7 +10,8 @@ from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, row_numbers, 
 # Which pairs (i, j) are stored: all, or those with j > i, in a square matrix or condensed.
 FULL, UPPER, CONDENSED = range(3)
 
-# Panels are packed this many values at a time, to stay in the second-level cache.
+# Panels are packed this many values at a time, to stay in the second-level cache; fewer for
+# a few rows, which do not repay the trip there.
 _PACKED_VALUES = 16_384
 # A block is at least this high, to pay for packing, and at most this wide, so that there are many.
 _LEAST_HEIGHT, _MOST_WIDTH = 96, 8192
@@ -46,7 +47,9 @@ def store_rectangle(
 ) -> None:
     """Write the distances from a range of rows of `X` to a range of rows of `Y`."""
     (top, bottom), (left, right), (m, d) = rows, columns, Y.shape
-    chunk = (min(_PACKED_VALUES // d, right - left) // lanes(Y) + 1) * lanes(Y)
+    chunk = (
+        min(min(_PACKED_VALUES, 128 * (bottom - top)) // d, right - left) // lanes(Y) + 1
+    ) * lanes(Y)
     panels = empty((chunk * d,), Y)
     for first in range(left, right, chunk):
         stop = min(first + chunk, right)

@@ -69,7 +69,7 @@ class Sieve(NamedTuple):
 
     centers: Array  # (k, d)
     order: Array  # (k,) int32: the centre in each slot
-    scale: float
+    frame: Frame
     codes: Array  # (slots, code_width(d))
     lengths: Array  # (slots,) float32
     norms: Array  # (slots,) float32: lower bounds on the squared lengths
@@ -112,9 +112,8 @@ def below(distance: float) -> float:
     return np.float32(minimum(distance, 2.0**100) - _UNDERFLOW) * DOWN
 
 
-@jit(entry=True, allocates=True)
-def make_frame(centers: Array, largest: float) -> Frame:
-    """A frame for centres, now and to come, of magnitude up to `largest`."""
+@jit(allocates=True)
+def _make_frame(centers: Array, largest: float) -> Frame:
     k, d = centers.shape
     exponent = _SCALED_EXPONENT - math.frexp(largest)[1]
     scale = math.ldexp(1.0, min(exponent, 120 if centers.itemsize == 4 else 1000))
@@ -168,11 +167,18 @@ def encode_rows(X: Array, rows: Array, frame: Frame, codes: Array) -> None:
 
 
 @jit(entry=True, allocates=True)
-def make_sieve(centers: Array, order: Array, frame: Frame) -> Sieve:
-    k, width = len(centers), code_width(centers.shape[1])
-    slots = (k + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
-    codes = empty((slots, width), np.int32)
+def make_sieve(centers: Array, order: Array, largest: float) -> Sieve:
+    """An unfilled sieve, for these centres and wherever they move, up to magnitude `largest`."""
+    slots = (len(centers) + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
+    codes = empty((slots, code_width(centers.shape[1])), np.int32)
     lengths, norms = empty((slots,), np.float32), empty((slots,), np.float32)
+    return Sieve(centers, order, _make_frame(centers, largest), codes, lengths, norms)
+
+
+@jit(allocates=True)
+def fill_sieve(sieve: Sieve) -> None:
+    centers, order, frame, codes, lengths, norms = sieve
+    k, (slots, width) = len(centers), codes.shape
     encode_rows(centers, order, frame, codes)
     for first in range(0, slots, lanes(codes)):
         slot = cast(lane_numbers(codes), np.int64) + first
@@ -180,7 +186,6 @@ def make_sieve(centers: Array, order: Array, frame: Frame) -> Sieve:
         norm = where(slot < k, length * length * (1 - _ROUNDING), np.inf)
         store_lanes(lengths, first, length, 0, slots - first)
         store_lanes(norms, first, norm, 0, slots - first)
-    return Sieve(centers, order, frame.scale, codes, lengths, norms)
 
 
 @jit(allocates=True)
@@ -261,7 +266,7 @@ def _settle(
     sieve: Sieve, space: Workspace, lane: int, X: Array, i: int, slots: tuple[int, int]
 ) -> None:
     """Correct one lane by direct differences, for the slots whose bounds allow them to win."""
-    label, best, scale = space.winners[lane], np.inf, sieve.scale
+    label, best, scale = space.winners[lane], np.inf, sieve.frame.scale
     reach, rest, beaten = (
         space.bounds[1, lane] * space.bounds[1, lane] * UP,
         np.float32(np.inf),

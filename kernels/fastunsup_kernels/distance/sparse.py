@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import overload
 
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
-from ..vector import element, empty
+from ..vector import element, empty, lane_sum, lanes, load_doubles, splat
 from .metrics import COSINE, EUCLIDEAN, MANHATTAN
 from .pairwise import FULL, row_start
 
@@ -61,10 +61,10 @@ def _cost(kind: int, difference: float) -> float:
 @inline
 def row_norm(kind: int, X: Csr, i: int) -> float:
     """The sum of a row's magnitudes for Manhattan distance, else of its squares."""
-    total = 0.0
-    for a in range(X.indptr[i], X.indptr[i + 1]):
-        total += _cost(kind, np.float64(element(X.data, a)))
-    return total
+    total, stop = splat(np.float64, 0.0), X.indptr[i + 1]
+    for a in range(X.indptr[i], stop, lanes(total)):
+        total += _cost(kind, load_doubles(X.data, a, stop - a))
+    return lane_sum(total)
 
 
 @jit

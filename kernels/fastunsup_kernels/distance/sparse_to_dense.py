@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime import Array, block_range, count_blocks, jit, kernel
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
     VECTOR_BYTES,
+    Vector,
     bits,
     cast,
     element,
@@ -71,14 +72,25 @@ def _direct_square(X: Csr, i: int, Y: DenseTargets, j: int) -> float:
     return total
 
 
-@jit
+@inline
+def _add_product(total: Vector, X: Csr, a: int, panels: Array, at: int) -> Vector:
+    y = load(panels, at + np.intp(element(X.indices, a)) * lanes(panels))
+    return fma(cast(y, total), element(X.data, a), total)
+
+
+@inline
 def _squares_to_dense(X: Csr, i: int, Y: DenseTargets, squares: Array) -> None:
     panels, (m, d), norm = Y.panels, Y.rows.shape, row_norm(EUCLIDEAN, X, i)
+    start, stop = X.indptr[i], X.indptr[i + 1]
     for first in range(0, m, lanes(panels)):
-        products = cast(splat(panels, 0), np.float64)
-        for a in range(X.indptr[i], X.indptr[i + 1]):
-            y = load(panels, first * d + np.intp(element(X.indices, a)) * lanes(panels))
-            products = fma(cast(y, products), element(X.data, a), products)
+        # Two sums, so that each addition need not wait for the one before.
+        products = others = cast(splat(panels, 0), np.float64)
+        for a in range(start, stop - 1, 2):
+            products = _add_product(products, X, a, panels, first * d)
+            others = _add_product(others, X, a + 1, panels, first * d)
+        if (stop - start) % 2:
+            products = _add_product(products, X, stop - 1, panels, first * d)
+        products += others
         both = load_as(products, Y.norms, first) + norm
         square = fma(products, -2, both)
         store(squares, first, square)
@@ -89,7 +101,7 @@ def _squares_to_dense(X: Csr, i: int, Y: DenseTargets, squares: Array) -> None:
             doubtful &= doubtful - 1
 
 
-# What `_to_dense` keeps of each row's distances: all, all squared, the least's place, or one.
+# What `_to_dense` keeps of each row's distances: all, all squared, the least, or a chosen one.
 _ALL, _ALL_SQUARED, _NEAREST, _PAIRED = range(4)
 
 
@@ -106,7 +118,7 @@ def _to_dense(block: int, X: Csr, Y: DenseTargets, keep: int, labels: Array, out
             for j in range(m):
                 if squares[j] < best:
                     label, best = j, squares[j]
-            labels[i] = label
+            labels[i], out[i, 0] = label, best
         else:
             for j in range(m):
                 out[i, j] = math.sqrt(squares[j]) if keep == _ALL else squares[j]
@@ -125,10 +137,11 @@ def store_distances_to_dense(matrix: Any, Y: Array, squared: bool, out: Array) -
     _run(matrix, Y, _ALL_SQUARED if squared else _ALL, np.empty(0, np.int32), out)
 
 
-def nearest_dense(matrix: Any, Y: Array) -> Array:
-    labels = np.empty(matrix.shape[0], np.int32)
-    _run(matrix, Y, _NEAREST, labels, np.empty((0, 0)))
-    return labels
+def nearest_dense(matrix: Any, Y: Array) -> tuple[Array, Array]:
+    """Each row's nearest target, and the squared distance to it."""
+    labels, out = np.empty(matrix.shape[0], np.int32), np.empty((matrix.shape[0], 1))
+    _run(matrix, Y, _NEAREST, labels, out)
+    return labels, out[:, 0]
 
 
 def paired_dense(matrix: Any, Y: Array, partners: Array) -> Array:

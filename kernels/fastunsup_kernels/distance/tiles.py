@@ -27,6 +27,7 @@ from ..vector import (
     log,
     maximum,
     minimum,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -50,6 +51,8 @@ Rows = tuple[int, int, int, int]
 TILE_ROWS = 4
 # Features are summed in runs of this many, then the runs, which bounds float32's rounding error.
 _RUN = 256
+# Longer rows are streams that the CPU follows unaided.
+_MOST_PREFETCHED = 1024
 # Up to this whole exponent, multiplying is quicker than exp and log.
 _LARGEST_MULTIPLIED_POWER = 16
 
@@ -99,11 +102,20 @@ def pack(X: Array, rows: Vector, panel: Array, at: int, origin: Array | None, sc
             j += 1
 
 
+@inline
+def prefetch_ahead(X: Array, row: int, count: int) -> None:
+    """Start on the `count` rows after the next `count`: transposing hides that order."""
+    d = X.shape[1]
+    for at in range(0, min(count * d, _MOST_PREFETCHED), 64 // X.itemsize):
+        prefetch(X, (row + 2 * count) * d + at)
+
+
 @jit
 def pack_rows(X: Array, first: int, stop: int, panels: Array) -> None:
     """Consecutive rows as consecutive panels: row ``first + r`` starts one at ``r * d``."""
     d = X.shape[1]
     for row in range(first, stop, lanes(panels)):
+        prefetch_ahead(X, row, lanes(panels))
         pack(X, row_numbers(panels, row, stop), panels, (row - first) * d, None, 1.0)
 
 

@@ -22,7 +22,7 @@ from ..distance.sieve import (
     bound_pairs,
     code_width,
     encode_rows,
-    make_frame,
+    fill_sieve,
     make_sieve,
     make_workspace,
     screen,
@@ -72,6 +72,15 @@ class Bounds(NamedTuple):
     lower: Array  # (blocks, groups, rows in a block) float32
     moves: Moves  # the last update's, at the start of each block's part
     move_counts: Array  # (blocks,)
+
+
+class _Search(NamedTuple):
+    X: Array
+    codes: Array
+    sieve: Sieve
+    groups: Groups
+    drift: Array  # (k,) float32: how far each centre has just moved
+    group_drift: Array  # the most in each group
 
 
 class _Block(NamedTuple):
@@ -232,16 +241,8 @@ def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int
 
 
 @kernel
-def _assign(
-    index: int,
-    X: Array,
-    codes: Array,
-    sieve: Sieve,
-    groups: Groups,
-    drift: Array,
-    group_drift: Array,
-    bounds: Bounds,
-) -> None:
+def _assign(index: int, search: _Search, bounds: Bounds) -> None:
+    X, codes, sieve, groups, drift, group_drift = search
     n_groups, size = len(group_drift), bounds.lower.shape[2]
     first, stop = block_range(index, size, len(X))
     block = _Block(
@@ -276,10 +277,11 @@ def _close_up(bounds: Bounds) -> int:
     return count
 
 
-@jit(entry=True)
-def _fill_drift(
-    shifts: Array, scale: float, groups: Groups, drift: Array, group_drift: Array
-) -> None:
+@jit(entry=True, allocates=True)
+def _follow_centers(shifts: Array, search: _Search) -> None:
+    fill_sieve(search.sieve)
+    groups, drift, group_drift = search.groups, search.drift, search.group_drift
+    scale = search.sieve.frame.scale
     for group in range(len(group_drift)):
         group_drift[group] = 0
     for c in range(len(shifts)):
@@ -310,39 +312,40 @@ def _group(centers: Array) -> Groups:
 class BoundedAssignment:
     """The labels of dense rows, kept up to date as the centres move.
 
-    `largest` is the largest magnitude in `X` and in any centres to come.
+    `centers` is read again at each update. `largest` bounds the magnitudes in it and in `X`.
     """
 
     def __init__(self, X: Array, centers: Array, largest: float) -> None:
-        n, k = len(X), len(centers)
-        self._X, self._groups, self._frame = X, _group(centers), make_frame(centers, largest)
-        n_groups = count_blocks(k, self._groups.size)
-        self._row_cost = 3 + 0.03 * centers.size
-        size = rows_per_block(n, self._row_cost, _MOST_BLOCK_ROWS)
-        blocks = count_blocks(n, size)
+        (n, d), k, groups = X.shape, len(centers), _group(centers)
+        n_groups, row_cost = count_blocks(k, groups.size), 3 + 0.03 * centers.size
+        size = rows_per_block(n, row_cost, _MOST_BLOCK_ROWS)
+        blocks, self._cost = count_blocks(n, size), n * row_cost
+        sieve, codes = (
+            make_sieve(centers, groups.order, largest),
+            np.empty((n, code_width(d)), np.int32),
+        )
+        _encode(blocks, X.size, size, X, sieve.frame, codes)
+        drifts = np.empty(k, np.float32), np.empty(n_groups, np.float32)
+        self._search = _Search(X, codes, sieve, groups, *drifts)
         self._bounds = Bounds(
             np.zeros(blocks * size, np.int32),
             np.zeros(blocks * size, np.float32),
             np.zeros((blocks, n_groups, size), np.float32),
-            Moves(np.empty(n, np.intp), *np.empty((2, n), np.int32)),
+            Moves(np.empty(n, np.intp), np.empty(n, np.int32), np.empty(n, np.int32)),
             np.empty(blocks, np.intp),
         )
-        self._codes = np.empty((n, code_width(X.shape[1])), np.int32)
-        _encode(blocks, X.size, size, X, self._frame, self._codes)
-        self._drift = np.empty(k, np.float32), np.empty(n_groups, np.float32)
         self.labels = self._bounds.labels[:n]
 
-    def update(self, centers: Array, shifts: Array) -> Moves:
-        """Relabel for `centers`, which lie at squared distances `shifts` from the last ones.
+    def update(self, shifts: Array) -> Moves:
+        """Relabel, now that the centres have moved by the squared distances `shifts`.
 
         The result is valid until the next update. At first, all rows are in cluster 0.
         """
-        X, groups, bounds = self._X, self._groups, self._bounds
-        _fill_drift(shifts, self._frame.scale, groups, *self._drift)
-        sieve = make_sieve(centers, groups.order, self._frame)
-        cost = len(X) * self._row_cost
-        _assign(len(bounds.lower), cost, X, self._codes, sieve, groups, *self._drift, bounds)
-        count, (rows, old, new) = _close_up(bounds), bounds.moves
+        bounds = self._bounds
+        _follow_centers(shifts, self._search)
+        _assign(len(bounds.lower), self._cost, self._search, bounds)
+        (rows, old, new), counts = bounds.moves, bounds.move_counts
+        count = _close_up(bounds) if len(counts) > 1 else counts[0]
         return Moves(rows[:count], old[:count], new[:count])
 
     def reassign(self, rows: Array, label: int) -> None:

@@ -6,7 +6,7 @@ Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", 2007.
 import numpy as np
 
 from ..runtime import Array, block_range, count_blocks, jit, kernel
-from ..vector import cast, fma, lane_sum, lanes, load_first, minimum, splat
+from ..vector import fma, lane_sum, lanes, load_doubles, minimum, splat
 
 # A draw walks the blocks' sums and then one block: this balances the two.
 _BLOCK_ROWS = 512
@@ -19,10 +19,9 @@ def _score(block: int, squares: Array, closest: Array, weights: Array, potential
     for candidate in range(len(squares)):
         total = splat(np.float64, 0.0)
         for i in range(first, stop, lanes(total)):
-            square = load_first(total, squares, candidate * n + i, stop - i)
-            nearer = cast(minimum(square, load_first(total, closest, i, stop - i)), total)
-            weight = load_first(total, weights, i, stop - i) if len(weights) else splat(total, 1)
-            total = fma(nearer, weight, total)
+            square = load_doubles(squares, candidate * n + i, stop - i)
+            weight = load_doubles(weights, i, stop - i) if len(weights) else splat(total, 1)
+            total = fma(minimum(square, load_doubles(closest, i, stop - i)), weight, total)
         potentials[candidate, block] = lane_sum(total)
 
 

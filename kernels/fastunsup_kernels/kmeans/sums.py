@@ -25,7 +25,7 @@ from ..vector import (
     lane_sum,
     lanes,
     load,
-    load_as,
+    load_doubles,
     load_first,
     prefetch,
     splat,
@@ -79,10 +79,7 @@ def _add_dense(X: Array, i: int, weight: float, parts: Array, cluster: int) -> N
     d, width = X.shape[1], parts.shape[2]
     for j in range(0, d, _LANES):
         at = 2 * cluster * width + j
-        if j + _LANES <= d:
-            x = cast(load_as(parts, X, i * d + j), parts)
-        else:
-            x = cast(load_first(parts, X, i * d + j, d - j), parts)
+        x = load_doubles(X, i * d + j, d - j)
         total, error = _add_product(load(parts, at), load(parts, at + width), x, weight)
         store(parts, at, total)
         store(parts, at + width, error)

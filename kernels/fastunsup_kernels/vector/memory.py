@@ -6,13 +6,17 @@ Under ``NUMBA_BOUNDSCHECK=1`` every access here is checked, like Numba's own ind
 import sys
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..runtime import Array, inline
+from .arithmetic import cast, lanes
 from .type import (
     REGISTER_BYTES,
+    Vector,
     VectorType,
     call_lanewise,
     call_llvm,
@@ -171,6 +175,14 @@ def load_first(typing: Any, like: Any, array: Any, offset: Any, count: Any) -> A
         )
 
     return kind(like, array, types.intp, types.intp), emit
+
+
+@inline
+def load_doubles(array: Array, offset: int, count: int) -> Vector:
+    """A float64 vector of at most `count` elements, followed by zeros."""
+    if count >= lanes(np.float64):
+        return cast(load_as(np.float64, array, offset), np.float64)
+    return cast(load_first(np.float64, array, offset, count), np.float64)
 
 
 @intrinsic

@@ -1,0 +1,1 @@
+"""Benchmarks: the asv suite, and the race against peers."""

@@ -1,0 +1,57 @@
+"""Generated data, and real sets from the folder named by FASTUNSUP_DATA."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FOLDER = Path(os.environ.get("FASTUNSUP_DATA", Path(__file__).parents[4] / "shared" / "data"))
+
+
+class MissingDataError(NotImplementedError):
+    """asv skips a benchmark whose set-up raises NotImplementedError."""
+
+
+def real_path(name: str) -> Path:
+    if not (FOLDER / name).exists():
+        raise MissingDataError(f"{name} is not in {FOLDER}; set FASTUNSUP_DATA to its folder")
+    return FOLDER / name
+
+
+def real(name: str, key: str = "X") -> Any:
+    with np.load(real_path(f"{name}.npz")) as arrays:
+        return arrays[key]
+
+
+def labelled_blobs(n: int, d: int, k: int, spread: float = 1.0, seed: int = 0) -> tuple[Any, Any]:
+    """Unit Gaussians around k centres, themselves Gaussian with standard deviation `spread`."""
+    random = np.random.default_rng(seed)
+    centers, labels = spread * random.normal(size=(k, d)), random.integers(k, size=n)
+    X = random.normal(size=(n, d))
+    X += centers[labels]
+    return X, labels
+
+
+def blobs(n: int, d: int, k: int, spread: float = 1.0, seed: int = 0) -> Any:
+    return labelled_blobs(n, d, k, spread, seed)[0]
+
+
+def embeddings(n: int, d: int) -> Any:
+    """Like learned embeddings: clusters along 24 directions of falling weight, and noise."""
+    random = np.random.default_rng(1)
+    directions = random.normal(size=(24, d)) / np.sqrt(np.arange(1, 25))[:, None]
+    return blobs(n, 24, 400) @ directions + 0.3 * random.normal(size=(n, d))
+
+
+def photo() -> Any:
+    from sklearn.datasets import load_sample_image
+
+    return load_sample_image("china.jpg").reshape(-1, 3) / 255
+
+
+def documents() -> Any:
+    from scipy import sparse
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    return TfidfTransformer().fit_transform(sparse.csr_array(real("basehock_terms").astype(float)))

@@ -1,0 +1,114 @@
+"""The race's table and chart in docs/. The table is the only store of results."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from .benchmarks.workloads import WORKLOADS, Workload
+
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+HEADER = [
+    "| workload | call and data | ours | fastest peer | ratio | target "
+    "| our memory | peer's | other peers' ratios | machine |",
+    "| --- | --- | ---: | --- | ---: | --- | ---: | ---: | --- | --- |",
+]
+TABLE = re.compile(r"(?<=<!-- race -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+
+class Result(NamedTuple):
+    seconds: float
+    bytes: int
+    quality: float
+
+
+class Row(NamedTuple):
+    workload: Workload
+    ours: Result
+    peers: dict[str, Result | str]
+
+    @property
+    def finishers(self) -> dict[str, Result]:
+        return {name: peer for name, peer in self.peers.items() if isinstance(peer, Result)}
+
+    @property
+    def sound(self) -> bool:
+        """Whether our result is as good as that of every peer that finished, and one did."""
+        qualities = [peer.quality for peer in self.finishers.values()]
+        return bool(qualities) and all(
+            self.workload.as_good(self.ours.quality, q) for q in qualities
+        )
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next(
+        ((u, s) for u, s in [("s", 1), ("ms", 1e-3)] if seconds >= 0.9995 * s), ("µs", 1e-6)
+    )
+    return f"{seconds / size:.3g} {unit}"
+
+
+def _machine() -> str:
+    import numba
+
+    from fastunsup_kernels.vector import VECTOR_BYTES
+
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{numba.config.NUMBA_NUM_THREADS} x {(model or ['CPU'])[0]}, {4 * VECTOR_BYTES}-bit"
+
+
+def format_row(row: Row) -> str:
+    workload, ours, finishers = row.workload, row.ours, row.finishers
+    ratios = {name: peer.seconds / ours.seconds for name, peer in finishers.items()}
+    notes = {
+        name: f"{ratios[name]:.1f}" if name in ratios else peer for name, peer in row.peers.items()
+    }
+    fastest = ratio = verdict = memory = ""
+    if ratios:
+        name = min(ratios, key=ratios.__getitem__)
+        fastest, ratio = f"{name} {_duration(finishers[name].seconds)}", notes.pop(name)
+        verdict = "met" if ratios[name] >= workload.target else "**missed**"
+        verdict = verdict if row.sound else "**unequal quality**"
+        memory = f"{finishers[name].bytes / 1e6:.0f} MB"
+    cells = [
+        workload.name,
+        workload.title,
+        _duration(ours.seconds),
+        fastest,
+        ratio,
+        f"{workload.target:g}, {verdict}",
+        f"{ours.bytes / 1e6:.0f} MB",
+        memory,
+        ", ".join(f"{name} {note}" for name, note in notes.items()),
+        _machine(),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _draw(lines: list[str]) -> None:
+    from matplotlib.figure import Figure
+
+    cells = [line.strip("| ").split(" | ") for line in lines]
+    names, ratios = zip(*((row[0], float(row[4])) for row in cells if row[4]), strict=True)
+    targets = [WORKLOADS[name].target for name in names]
+    figure = Figure(figsize=(8, 1 + 0.17 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    colors = ["#2a7f62" if r >= t else "#c8553d" for r, t in zip(ratios, targets, strict=True)]
+    bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color=colors)
+    axes.bar_label(bars, [f" {ratio:g}" for ratio in ratios], fontsize=7)
+    axes.plot(targets, names, "k|", label="target")
+    axes.set(xscale="log", xlabel="fastest peer's time / ours", ylim=(len(names), -1))
+    axes.set_xlim(min(*ratios, 1) / 1.5, max(*ratios, *targets) * 1.5)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.tick_params(axis="y", labelsize=7)
+    axes.legend(loc="upper right")
+    figure.savefig(PAGE.with_suffix(".png"), dpi=100)
+
+
+def write_report(rows: list[Row]) -> None:
+    """Replace these workloads' rows, keep the others, and redraw the chart."""
+    text = PAGE.read_text()
+    lines = TABLE.findall(text)[0].splitlines()[len(HEADER) :] + list(map(format_row, rows))
+    latest = {line.split()[1]: line for line in lines}
+    lines = [latest[name] for name in WORKLOADS if name in latest]
+    PAGE.write_text(TABLE.sub(lambda _: "\n".join(HEADER + lines) + "\n", text))
+    _draw(lines)
