@@ -50,7 +50,9 @@ def _dense(X: Any, name: str) -> Array:
         array = np.empty(0)
         with suppress(TypeError, ValueError):  # check_array explains these below
             array = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
-    if array.dtype.kind in "mM":
+    # polars would turn its dates into counts of days or microseconds, depending on their type.
+    kinds = X.dtypes if hasattr(X, "get_columns") else ()
+    if array.dtype.kind in "mM" or any(kind.is_temporal() for kind in kinds):
         raise ValueError(f"{name} holds dates or durations: convert them to numbers first.")
     if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
         dtypes = [np.float64, np.float32]

@@ -59,7 +59,7 @@ def _fill_empty(points: Points, centers: Array, assignment: Any, sums: Sums) -> 
     if len(points.weights):
         squares[points.weights == 0] = 0
     for cluster in np.flatnonzero(sums.totals[:, COUNT] == 0):
-        row = squares.argmax()
+        row = int(squares.argmax())
         if squares[row] == 0:
             return
         copies = _copies_of(points, row, np.flatnonzero(squares == squares[row]))

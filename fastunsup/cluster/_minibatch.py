@@ -31,10 +31,13 @@ def _sampler(points: Points, random: Any) -> Callable[[int], Points]:
         return lambda size: points.unweighted(random.randint(len(points), size=size))
     ends = np.cumsum(points.weights)
     ends /= ends[-1]
-    # Sorted draws search, and then read the rows, in the order of memory.
-    return lambda size: points.unweighted(
-        ends.searchsorted(np.sort(random.random_sample(size)), "right")
-    )
+
+    def draw(size: int) -> Points:
+        # One draw from each equal share of the weight: less noise, and rows in memory order.
+        shares = (np.arange(size) + random.random_sample(size)) / size
+        return points.unweighted(ends.searchsorted(np.minimum(shares, 1 - 2**-53), "right"))
+
+    return draw
 
 
 class _Plateau:
@@ -101,6 +104,9 @@ class MiniBatchKMeans(CenterModel):
         "init_size": [Interval(Integral, 1, None, closed="left"), None],
         "reassignment_ratio": [Interval(Real, 0, None, closed="left")],
     }
+
+    n_steps_: int
+    _weights: Array  # that of all the rows that each centre has gathered
 
     def __init__(
         self,
@@ -229,7 +235,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _reassign_starved(self, batch: Points, random: Any) -> None:
         weights = self._weights
-        count = np.count_nonzero(weights < self.reassignment_ratio * weights.max())
+        count = int((weights < self.reassignment_ratio * weights.max()).sum())
         count = min(count, len(batch) // 2, len(weights) - 1)
         if count and batch.total_weight:
             order = np.argsort(weights, kind="stable")
@@ -242,6 +248,7 @@ class MiniBatchKMeans(CenterModel):
             self.labels_, self.inertia_ = points.assign(self.cluster_centers_)
             return
         for stale in "labels_", "inertia_":
-            vars(self).pop(stale, None)
+            if hasattr(self, stale):
+                delattr(self, stale)
         if estimate is not None:
             self.inertia_ = estimate

@@ -39,7 +39,7 @@ class Points:
         if metric == "euclidean":
             return cls(X, weights, rows.largest, False)
         if isinstance(X, np.ndarray):
-            X, blank = embed(COSINE, X, 0.0), ~X.any(axis=1)
+            X, blank = embed(COSINE, X, 0.0), np.logical_not(X.any(axis=1))
         else:
             X, blank = unit_rows(X), np.diff(X.indptr) == 0
         if not blank.any():

@@ -103,12 +103,12 @@ def _cosine_error(d: int) -> float:
 
 
 @inline
-def above(distance: float) -> float:
+def above(distance: float) -> np.float32:
     return np.float32(distance + _UNDERFLOW) * UP
 
 
 @inline
-def below(distance: float) -> float:
+def below(distance: float) -> np.float32:
     return np.float32(minimum(distance, 2.0**100) - _UNDERFLOW) * DOWN
 
 

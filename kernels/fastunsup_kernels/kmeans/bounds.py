@@ -86,7 +86,7 @@ class _Search(NamedTuple):
 class _Block(NamedTuple):
     """One block's part of the `Bounds`, and its working space. Rows count from its first."""
 
-    count: int
+    size: int
     labels: Array  # a copy
     upper: Array
     lower: Array  # (groups, rows)
@@ -106,7 +106,7 @@ def _encode(block: int, size: int, X: Array, frame: Frame, codes: Array) -> None
 @inline
 def _close_list(block: _Block, found: int) -> int:
     """Drop the padding rows, and fill the last vector with repeats of the last row."""
-    while found and block.listed[found - 1] >= block.count:
+    while found and block.listed[found - 1] >= block.size:
         found -= 1
     if found:
         store(block.listed, found, splat(block.listed, block.listed[found - 1]))
@@ -117,7 +117,7 @@ def _close_list(block: _Block, found: int) -> int:
 def _loosen(block: _Block, labels: Array, drift: Array, group_drift: Array) -> int:
     """Widen the bounds by how far the centres moved, and list the rows where they overlap."""
     upper, lower, found = block.upper, block.lower, 0
-    for row in range(0, block.count, lanes(upper)):
+    for row in range(0, block.size, lanes(upper)):
         store(block.labels, row, load(labels, row))
         high = (load(upper, row) + gather(drift, load(labels, row), 0)) * UP
         store(upper, row, high)
@@ -134,7 +134,7 @@ def _loosen(block: _Block, labels: Array, drift: Array, group_drift: Array) -> i
 @inline
 def _list_overlapping(block: _Block, group: int) -> int:
     upper, found = block.upper, 0
-    for row in range(0, block.count, lanes(upper)):
+    for row in range(0, block.size, lanes(upper)):
         overlap = load(block.lower, group * len(upper) + row) <= load(upper, row)
         found = append_lanes(block.listed, found, row, overlap)
     return _close_list(block, found)
@@ -227,16 +227,12 @@ def _meet_group(
 def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int:
     """Write back the labels that changed, list them from `first` on, and return their number."""
     found = 0
-    for row in range(0, block.count, lanes(labels)):
+    for row in range(0, block.size, lanes(labels)):
         found = append_lanes(block.listed, found, row, load(labels, row) != load(block.labels, row))
     for position in range(found):
-        row, at = np.uintp(block.listed[position]), np.uintp(first + position)
-        moves.rows[at], moves.old[at], moves.new[at] = (
-            first + np.intp(row),
-            labels[row],
-            block.labels[row],
-        )
-        labels[row] = block.labels[row]
+        moved, at = np.uintp(block.listed[position]), np.uintp(first + position)
+        moves.rows[at], moves.old[at] = first + np.intp(moved), labels[moved]
+        moves.new[at] = labels[moved] = block.labels[moved]
     return found
 
 

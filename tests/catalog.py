@@ -1,0 +1,61 @@
+"""The estimators that the shared tests cover. A new estimator joins by adding its entry."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import fastunsup
+
+ROW_METHODS = "predict", "transform", "score_samples", "decision_function", "explain"
+_DRAWS_ROWS = "Random draws of weighted rows and of repeated rows differ."
+_WEIGHT_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": _DRAWS_ROWS,
+    "check_sample_weight_equivalence_on_sparse_data": _DRAWS_ROWS,
+}
+
+
+@dataclass
+class Entry:
+    name: str
+    parameters: dict = field(default_factory=dict)
+    # Each of these, laid over the parameters, must raise ValueError.
+    out_of_range: tuple = ()
+    shift_invariant: bool = True
+    expected_failed_checks: dict = field(default_factory=dict)
+
+    def make(self, **changes):
+        model = getattr(fastunsup, self.name)(**{**self.parameters, **changes})
+        return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+
+    def __str__(self):
+        return "-".join([self.name, *(v for v in self.parameters.values() if isinstance(v, str))])
+
+
+_BAD_CENTERS = {"n_clusters": 0}, {"n_clusters": 10**6}, {"tol": np.nan}, {"metric": "manhattan"}
+CATALOG = [
+    Entry("KMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS),
+    Entry("KMeans", {"n_clusters": 3, "metric": "cosine"}, (), False, _WEIGHT_CHECKS),
+    Entry(
+        "MiniBatchKMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS
+    ),
+]
+
+
+def answers(model, X):
+    """What a fitted model says of the rows that it was fitted to."""
+    results = {name: getattr(model, name)(X) for name in ROW_METHODS if hasattr(model, name)}
+    if hasattr(model, "kneighbors"):
+        results["kneighbors"] = model.kneighbors(X)[0]
+    return results | ({"labels_": model.labels_} if hasattr(model, "labels_") else {})
+
+
+def assert_same_answers(actual, expected, rtol=0.0):
+    assert actual.keys() == expected.keys()
+    for name in expected:
+        np.testing.assert_allclose(actual[name], expected[name], rtol=rtol, atol=rtol, err_msg=name)
+
+
+def groups(n=150, d=4, seed=0):
+    """Three groups of whole numbers, which every dtype holds exactly."""
+    random = np.random.default_rng(seed)
+    return (random.integers(0, 9, (n, d)) + 30 * np.eye(3, d)[np.arange(n) % 3]).astype(float)

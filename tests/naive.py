@@ -1,0 +1,80 @@
+"""Slow, obvious references. Nothing here calls the code under test."""
+
+from fractions import Fraction
+
+import numpy as np
+
+
+def _cosine(x, y):
+    if not x.any() or not y.any():
+        return 1.0
+    return 1 - (x @ y) / np.sqrt(x @ x) / np.sqrt(y @ y)
+
+
+def _centred(x):
+    return (x - x[0]) - (x - x[0]).mean()
+
+
+def _haversine(x, y):
+    across = np.cos(x[0]) * np.cos(y[0]) * np.sin((x[1] - y[1]) / 2) ** 2
+    return 2 * np.arcsin(np.sqrt(min(np.sin((x[0] - y[0]) / 2) ** 2 + across, 1)))
+
+
+METRICS = {
+    "euclidean": lambda x, y: np.sqrt(((x - y) ** 2).sum()),
+    "sqeuclidean": lambda x, y: ((x - y) ** 2).sum(),
+    "manhattan": lambda x, y: np.abs(x - y).sum(),
+    "chebyshev": lambda x, y: np.abs(x - y).max(),
+    "minkowski": lambda x, y, p=2: (np.abs(x - y) ** p).sum() ** (1 / p),
+    "cosine": _cosine,
+    "correlation": lambda x, y: _cosine(_centred(x), _centred(y)),
+    "hamming": lambda x, y: (x != y).mean(),
+    "jaccard": lambda x, y: ((x != 0) != (y != 0)).sum() / max(((x != 0) | (y != 0)).sum(), 1),
+    "haversine": _haversine,
+}
+
+
+def distances(X, Y=None, metric="euclidean", **options):
+    X, targets = (np.asarray(A, np.longdouble) for A in (X, X if Y is None else Y))
+    D = np.array([[METRICS[metric](x, y, **options) for y in targets] for x in X], float)
+    if Y is None:
+        np.fill_diagonal(D, 0)
+    return D
+
+
+def squares(X, Y):
+    X, Y = np.asarray(X, float), np.asarray(Y, float)
+    return np.stack([((X - y) ** 2).sum(axis=1) for y in Y], axis=1)
+
+
+def exact_mean(X, weights):
+    weights = [Fraction(float(w)) for w in weights]
+    sums = (
+        sum(w * Fraction(float(x)) for w, x in zip(weights, column, strict=True)) for column in X.T
+    )
+    return np.array([float(total / sum(weights)) for total in sums])
+
+
+def lloyd(X, centers, iterations):
+    """Plain Lloyd's algorithm. An empty cluster takes the farthest row and its copies."""
+    centers = centers.copy()
+    for _ in range(iterations):
+        labels, cost = squares(X, centers).argmin(axis=1), squares(X, centers).min(axis=1)
+        for empty in np.setdiff1d(np.arange(len(centers)), labels):
+            if cost.any():
+                copies = (X[cost.argmax()] == X).all(axis=1)
+                labels[copies], cost[copies] = empty, 0
+        for cluster in np.unique(labels):
+            centers[cluster] = X[labels == cluster].mean(axis=0, dtype=np.longdouble).astype(float)
+    return centers, squares(X, centers).argmin(axis=1)
+
+
+def silhouettes(D, labels):
+    result = np.zeros(len(D))
+    for i, label in enumerate(labels):
+        mates = labels == label
+        if mates.sum() > 1:
+            a = D[i, mates].sum() / (mates.sum() - 1)
+            b = min(D[i, labels == other].mean() for other in set(labels) - {label})
+            result[i] = (b - a) / max(a, b) if max(a, b) else 0
+    return result

@@ -1,0 +1,136 @@
+"""Programs that test_process.py runs, each in a process of its own."""
+
+import ctypes
+import hashlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+
+
+def digest(_=None):
+    """A hash of every estimator's answers on data large enough to use the threads."""
+    import fastunsup
+
+    from .catalog import CATALOG, answers, groups
+
+    X = groups(6000) + np.random.default_rng(0).normal(size=(6000, 4))
+    results = [fastunsup.silhouette_samples(X[:2000], np.arange(2000) % 3)]
+    for entry in CATALOG:
+        results.extend(answers(entry.make().fit(X), X).values())
+    return hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()
+
+
+def threads_used():
+    """How many threads share a kernel's blocks: each block waits until two have started."""
+    from fastunsup_kernels.runtime import kernel
+
+    sleep = ctypes.CDLL(None).usleep
+    sleep.argtypes, sleep.restype = [ctypes.c_uint], ctypes.c_int
+
+    @kernel
+    def meet(block, started, met):
+        started[block] = 1
+        for _ in range(5000):
+            if started[1 - block]:
+                met[block] = 1
+                return
+            sleep(1000)
+
+    met = np.zeros(2, np.int64)
+    meet(2, 1e6, np.zeros(2, np.int64), met)
+    return met.sum()
+
+
+@numba.njit(parallel=True, nogil=True)
+def users_own_prange(n):
+    total = 0.0
+    for i in numba.prange(n):
+        total += np.sqrt(i)
+    return total
+
+
+def any_thread_count():
+    digests = set()
+    for count in 1, 2, 3, 5:
+        numba.set_num_threads(count)
+        digests.add(digest())
+    assert len(digests) == 1
+
+
+def many_threads():
+    from .catalog import CATALOG, answers, assert_same_answers, groups
+
+    expected, X = digest(), groups(6000)
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(digest, range(8))) == {expected}
+        for model in (entry.make().fit(X) for entry in CATALOG):
+            for result in pool.map(answers, [model] * 8, [X] * 8):
+                assert_same_answers(result, answers(model, X))
+
+
+def notebook():
+    """Another thread is alive, and runs parallel Numba code of its own."""
+    expected, done = digest(), threading.Event()
+
+    def background():
+        while not done.wait(0.002):
+            users_own_prange(100_000)
+
+    users_own_prange(10)
+    threading.Thread(target=background, daemon=True).start()
+    assert digest() == expected
+    assert threads_used() == 2
+    done.set()
+
+
+def _in_forked_child(function):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply_async(function).get(timeout=500)
+
+
+def fork_after_fit():
+    assert digest() == _in_forked_child(digest)
+    assert _in_forked_child(threads_used) == 2
+
+
+def fork_before_import():
+    users_own_prange(100_000)
+    assert "fastunsup_kernels" not in sys.modules
+    assert _in_forked_child(digest) == digest()
+
+
+def start_method_stays_open():
+    digest()
+    assert multiprocessing.get_start_method(allow_none=True) is None
+
+
+def interrupt():
+    """Each job would run for minutes, so finishing within the test's time limit shows the cut."""
+    import fastunsup
+
+    expected, X = digest(), np.random.default_rng(0).random((1_000_000, 16))
+    jobs = [
+        lambda X: fastunsup.KMeans(len(X) // 4, init=X[::4]).fit(X),
+        lambda X: fastunsup.pairwise_distances_argmin(X, X, metric="manhattan"),
+        lambda X: fastunsup.silhouette_score(X, X[:, 0] > 0.5),
+    ]
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for job in jobs:
+        job(X[:400])
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            job(X)
+        except KeyboardInterrupt:
+            continue
+        raise AssertionError("The job was not interrupted.")
+    assert digest() == expected
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -1,0 +1,263 @@
+"""What holds for every estimator in the catalog."""
+
+import pickle
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
+
+import fastunsup
+
+from .catalog import CATALOG, ROW_METHODS, answers, assert_same_answers, groups
+
+X = groups()
+X.flags.writeable = False
+quiet_about_duplicates = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.fixture(params=CATALOG, ids=str)
+def entry(request):
+    return request.param
+
+
+def fitted_answers(entry, data):
+    return answers(entry.make().fit(data), data)
+
+
+def test_catalog_holds_every_public_estimator():
+    public = {name: getattr(fastunsup, name) for name in fastunsup.__all__}
+    estimators = {
+        n for n, c in public.items() if isinstance(c, type) and issubclass(c, BaseEstimator)
+    }
+    assert estimators == {entry.name for entry in CATALOG}
+
+
+_EXPECTED = {entry.name: entry.expected_failed_checks for entry in CATALOG}
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [entry.make() for entry in CATALOG],
+    expected_failed_checks=lambda model: _EXPECTED[type(model).__name__],
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def _memory_mapped(path):
+    np.save(path / "X.npy", X)
+    return np.load(path / "X.npy", mmap_mode="r")
+
+
+def _unaligned(_):
+    return np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
+
+
+FORMS = {
+    "fortran": lambda _: np.asfortranarray(X),
+    "strided": lambda _: np.repeat(X[::-1], 2, axis=1)[::-1, ::2],
+    "big-endian": lambda _: X.astype(">f8"),
+    "uint8": lambda _: X.astype(np.uint8),
+    "float16": lambda _: X.astype(np.float16),
+    "object": lambda _: X.astype(object),
+    "memory-mapped": _memory_mapped,
+    "unaligned": _unaligned,
+    "list": lambda _: X.tolist(),
+    "pandas": lambda _: pd.DataFrame(X, columns=list("abcd")).astype({"a": int}),
+    "pandas-nullable": lambda _: pd.DataFrame(X).convert_dtypes(),
+    "polars": lambda _: pl.DataFrame(X).cast({"column_0": pl.Int32}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(entry, form, tmp_path):
+    data = FORMS[form](tmp_path)
+    assert_same_answers(fitted_answers(entry, data), fitted_answers(entry, X))
+    np.testing.assert_array_equal(np.asarray(data, float), X)
+
+
+def test_booleans_are_zeros_and_ones(entry):
+    assert_same_answers(fitted_answers(entry, X > 4), fitted_answers(entry, (X > 4) * 1.0))
+
+
+def untidy_csr(dense):
+    """With unsorted and duplicate indices, explicit zeros and 64-bit indices."""
+    n, d = dense.shape
+    matrix = sparse.csr_array(dense.shape)
+    matrix.data = np.hstack([dense[:, ::-1] - 1, np.ones((n, d))]).ravel()
+    matrix.indices = np.tile(np.r_[d - 1 : -1 : -1, :d], n).astype(np.int64)
+    matrix.indptr = np.arange(n + 1, dtype=np.int64) * 2 * d
+    return matrix
+
+
+@pytest.mark.parametrize(
+    "convert", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, untidy_csr]
+)
+def test_sparse_input_gives_the_dense_result_or_is_refused(entry, convert):
+    matrix = convert(X)
+    if not get_tags(entry.make()).input_tags.sparse:
+        with pytest.raises(TypeError, match="dense data is required"):
+            entry.make().fit(matrix)
+        return
+    stored = matrix.data.copy()
+    assert_same_answers(fitted_answers(entry, matrix), fitted_answers(entry, X), rtol=1e-9)
+    np.testing.assert_array_equal(matrix.data, stored)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_shift_changes_nothing(entry, dtype):
+    if not entry.shift_invariant:
+        pytest.skip("directions depend on the origin")
+    shift, rounding = (2.0**16, 1e-2) if dtype == np.float32 else (2.0**36, 1e-4)
+    near, far = (
+        fitted_answers(entry, X.astype(dtype)),
+        fitted_answers(entry, (X + shift).astype(dtype)),
+    )
+    assert_same_answers(far, near, rtol=rounding)
+
+
+@quiet_about_duplicates
+@pytest.mark.parametrize(
+    "data",
+    [
+        X * 1e150,
+        X * 1e-150,
+        np.ones((40, 3)),
+        np.zeros((40, 3)),
+        X[:1],
+        X[:, :1],
+        np.tile(X[:12], 9),
+    ],
+    ids=["huge", "tiny", "constant", "zero", "one row", "one column", "wide"],
+)
+def test_extreme_data_gives_finite_answers_or_a_value_error(entry, data):
+    results = {}
+    with suppress(ValueError):
+        results = fitted_answers(entry, data)
+    assert all(np.isfinite(result).all() for result in results.values())
+    assert results or data.shape[1] <= X.shape[1], "more columns than rows is no error"
+
+
+def test_fit_and_apply_at_once_is_fit_then_apply(entry):
+    expected, model = fitted_answers(entry, X), entry.make()
+    if hasattr(model, "fit_predict"):
+        np.testing.assert_array_equal(
+            model.fit_predict(X), expected.get("labels_", expected.get("predict"))
+        )
+    if hasattr(model, "fit_transform"):
+        np.testing.assert_array_equal(model.fit_transform(X), expected["transform"])
+    if "labels_" in expected and entry.name not in ("DBSCAN", "HDBSCAN"):
+        np.testing.assert_array_equal(expected["labels_"], expected["predict"])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_row_does_not_depend_on_its_batch(entry, dtype):
+    data = (X + np.random.default_rng(0).random(X.shape)).astype(dtype)
+    model, batch = entry.make().fit(data), np.vstack([data[:50], np.full((1, 4), 1e15, dtype)])
+    together = answers(model, batch)
+    for i in 0, 17, 49, 50:
+        for name, alone in answers(model, batch[i : i + 1]).items():
+            if name != "labels_":
+                np.testing.assert_array_equal(alone[0], together[name][i], err_msg=name)
+
+
+def test_the_model_keeps_no_view_of_the_data(entry):
+    data = X.copy()
+    model = entry.make().fit(data)
+    before = answers(model, X)
+    data[:] = -5
+    assert_same_answers(answers(model, X), before)
+
+
+def test_a_pickled_model_gives_the_same_answers(entry):
+    model = entry.make().fit(X)
+    assert_same_answers(answers(pickle.loads(pickle.dumps(model)), X), answers(model, X))
+
+
+BAD = {
+    "contains infinity, first at row 2, column 1": np.where(
+        np.arange(90).reshape(-1, 3) == 7, np.inf, 1
+    ),
+    "Expected 2D array": np.arange(30.0),
+    "0 sample": np.empty((0, 3)),
+    "could not convert string": pd.DataFrame({"a": ["x"] * 30, "b": 1.0}),
+    "Complex data": np.ones((30, 3)) * 1j,
+    "masked": np.ma.masked_equal(X, 3),
+    "dates": np.ones((30, 3), "M8[s]"),
+    "dates or durations": pl.DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
+    "inhomogeneous": [[1, 2], [3]] * 15,
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_bad_data_names_its_cause_and_leaves_the_model_as_it_was(entry, cause):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model, fresh = entry.make().fit(frame), entry.make()
+    before = answers(model, frame)
+    for attempt in model, fresh:
+        with pytest.raises(ValueError, match=cause):
+            attempt.fit(BAD[cause])
+    assert_same_answers(answers(model, frame), before)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(fresh)
+
+
+def test_reordered_columns_are_refused(entry):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = entry.make().fit(frame)
+    for name in (*ROW_METHODS, "kneighbors"):
+        if hasattr(model, name):
+            with pytest.raises(ValueError, match="same order"):
+                getattr(model, name)(frame[list("bacd")])
+
+
+@pytest.mark.parametrize(
+    ("entry", "changes"), [(e, c) for e in CATALOG for c in e.out_of_range], ids=str
+)
+def test_parameters_out_of_range_are_refused_by_name(entry, changes):
+    with pytest.raises(ValueError, match=f"(?i){next(iter(changes))}"):
+        entry.make(**changes).fit(X)
+
+
+class Recorder:
+    def __init__(self, fail_at=None, stop=False):
+        self.events, self.fail_at, self.stop = [], fail_at, stop
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append("begin")
+
+    def on_fit_task_end(self, estimator, context):
+        self.events.append("end")
+        if self.events.count("end") == self.fail_at:
+            raise KeyboardInterrupt
+        return self.stop
+
+
+def test_callbacks_see_every_task_begin_and_end_and_change_nothing(entry):
+    recorder = Recorder()
+    model = entry.make().set_callbacks(recorder).fit(X)
+    assert (recorder.events[0], recorder.events[-1]) == ("setup", "teardown")
+    assert recorder.events.count("begin") == recorder.events.count("end") > 0
+    assert_same_answers(answers(model, X), fitted_answers(entry, X))
+
+
+def test_an_interrupted_fit_leaves_the_last_model(entry):
+    model = entry.make().fit(X)
+    before = answers(model, X)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_callbacks(Recorder(fail_at=1)).fit(groups(seed=1)[:, :3])
+    assert_same_answers(answers(model, X), before)
