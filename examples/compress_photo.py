@@ -18,11 +18,11 @@ photo = load_sample_image("china.jpg")
 pixels = photo.reshape(-1, 3) / 255
 print(f"{len(pixels):,} pixels, {numba.get_num_threads()} threads. The first run ever compiles.")
 
-# Both libraries start from the same colours, so they do the same work.
+# Both libraries run 25 iterations from the same colours, so they do the same work.
 start, _ = fastunsup.kmeans_plusplus(pixels, 64, random_state=0)
 seconds = {}
 for name, library in ("scikit-learn", sklearn.cluster), ("fastunsup", fastunsup):
-    model = library.KMeans(64, init=start).fit(pixels)  # warm-up
+    model = library.KMeans(64, init=start, max_iter=25, tol=0).fit(pixels)  # warm-up
     began = perf_counter()
     model.fit(pixels)
     seconds[name] = perf_counter() - began

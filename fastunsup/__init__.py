@@ -9,11 +9,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .cluster import *  # noqa: F403
     from .metrics import *  # noqa: F403
+    from .neighbors import *  # noqa: F403
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "cluster": ["KMeans", "MiniBatchKMeans", "k_means", "kmeans_plusplus"],
+    "cluster": [
+        "DBSCAN",
+        "HDBSCAN",
+        "KMeans",
+        "MeanShift",
+        "MiniBatchKMeans",
+        "dbscan",
+        "estimate_bandwidth",
+        "k_distances",
+        "k_means",
+        "kmeans_plusplus",
+        "mean_shift",
+    ],
+    "neighbors": ["NearestNeighbors", "kneighbors_graph", "radius_neighbors_graph"],
     "metrics": [
         "calinski_harabasz_score",
         "davies_bouldin_score",

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
+from numbers import Integral
 from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator, _fit_context
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils.validation import check_is_fitted
+
+from fastunsup_kernels.runtime import limit_threads
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -19,7 +22,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
 
 def fit_method(method: _Method) -> _Method:
-    """Check the parameters, manage callbacks, and put the model back if the fit fails.
+    """Check the parameters, apply `n_jobs`, manage callbacks, and undo a fit that fails.
 
     The method may rebind attributes, but must not write into arrays that the model already holds.
     """
@@ -27,9 +30,10 @@ def fit_method(method: _Method) -> _Method:
 
     @wraps(method)
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = vars(self).copy()
+        before, n_jobs = vars(self).copy(), getattr(self, "n_jobs", None)
         try:
-            return managed(self, *args, **kwargs)
+            with limit_threads(n_jobs if isinstance(n_jobs, Integral) else None):
+                return managed(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise

@@ -1,6 +1,7 @@
 """The one way to report progress: to scikit-learn's callbacks, and as lines for `verbose`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _Attributes = Callable[[], dict[str, Any]]
@@ -30,6 +31,13 @@ class Task:
             return self
         context = self._context.subcontext(task_name=name, max_subtasks=n_subtasks)
         return Task(self._estimator, context, self._data)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """A subtask that the fit cannot do without, so no callback can stop it."""
+        subtask = self.begin(name)
+        yield
+        subtask.end()
 
     def end(self, line: Callable[[], str] | None = None, model: _Attributes | None = None) -> bool:
         """Finish the task, and say whether a callback asks to stop.

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from fastunsup_kernels.magnitude import LARGEST, SMALLEST, largest_magnitude
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
@@ -22,13 +22,6 @@ _WEIGHT_RANGE = 1e30
 class Checked(NamedTuple):
     X: Any
     largest: float  # the largest absolute value
-
-
-def read_only(array: Array) -> Array:
-    """Kernels are compiled for each kind of array: read-only views keep that to one a dtype."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 def as_floats(X: Any, dtype: Any) -> Any:
@@ -62,7 +55,7 @@ def _dense(X: Any, name: str) -> Array:
     return as_floats(array, _float_type(array.dtype))
 
 
-def _sparse(X: Any, name: str) -> Any:
+def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
     if X.ndim != 2 or X.dtype.kind == "c" or 0 in X.shape:
         check_array(X, accept_sparse=True, input_name=name)  # raises the usual message
     if X.shape[1] >= 2**31:
@@ -74,14 +67,19 @@ def _sparse(X: Any, name: str) -> Any:
     # Floats first: summing duplicates could overflow a small integer type.
     matrix = sparse.csr_array(X.astype(_float_type(X.dtype), copy=False))
     parts = matrix.data, matrix.indices
-    if not (matrix.has_canonical_format and parts[0].all() and all(p.flags.forc for p in parts)):
+    if not (
+        matrix.has_canonical_format
+        and (keep_zeros or parts[0].all())
+        and all(p.flags.forc for p in parts)
+    ):
         matrix = matrix.copy()
         matrix.sum_duplicates()
-        matrix.eliminate_zeros()
+        if not keep_zeros:
+            matrix.eliminate_zeros()
     return matrix
 
 
-def _refuse_non_finite(X: Any, name: str) -> None:
+def refuse_non_finite(X: Any, name: str) -> None:
     values = X if isinstance(X, np.ndarray) else X.data
     at = int(np.isfinite(values).argmin())
     if isinstance(X, np.ndarray):
@@ -92,22 +90,33 @@ def _refuse_non_finite(X: Any, name: str) -> None:
     raise ValueError(f"Input {name} contains {kind}, first at row {row}, column {column}.")
 
 
-def check_rows(X: Any, *, accept_sparse: bool = False, name: str = "X") -> Checked:
-    """Turn any table of numbers into clean rows, or raise an error that says what is wrong."""
+def check_rows(
+    X: Any,
+    *,
+    accept_sparse: bool = False,
+    keep_zeros: bool = False,
+    finite: bool = True,
+    name: str = "X",
+) -> Checked:
+    """Turn any table of numbers into clean rows, or raise an error that says what is wrong.
+
+    `keep_zeros` is for sparse distances, where a stored zero is not a missing entry. If `finite` is
+    False, NaN and infinity pass, and `largest` is then NaN.
+    """
     if type(X) is np.ndarray or not sparse.issparse(X):
         X = values = _dense(X, name)
     elif accept_sparse:
-        X = _sparse(X, name)
+        X = _sparse(X, name, keep_zeros)
         values = read_only(X.data.reshape(1, -1))
     else:
         raise TypeError(f"Sparse data was passed for {name}, but dense data is required here.")
     largest = largest_magnitude(values)
-    if math.isnan(largest):
-        _refuse_non_finite(X, name)
+    if finite and math.isnan(largest):
+        refuse_non_finite(X, name)
     return Checked(X, largest)
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Checked:
+def check_features(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Checked:
     """`check_rows`, and record (`reset`) or verify the number and names of the features."""
     state, columns = vars(estimator), getattr(X, "columns", None)
     names = state.get("feature_names_in_")
@@ -117,7 +126,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
         names_match = np.asarray(columns).tolist() == names.tolist()
     if not names_match:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    checked = check_rows(X, accept_sparse=accept_sparse)
+    checked = check_rows(X, **options)
     if reset:
         estimator.n_features_in_ = checked.X.shape[1]
     elif checked.X.shape[1] != state.get("n_features_in_", checked.X.shape[1]):
@@ -137,8 +146,8 @@ def check_magnitude(largest: float) -> None:
         )
 
 
-def check_weights(sample_weight: Any, n: int) -> Array:
-    """float64 weights that are not negative, or an empty array that stands for `n` ones."""
+def check_weights(sample_weight: Any, n: int, *, signed: bool = False) -> Array:
+    """float64 weights, not negative unless `signed`, or an empty array that stands for `n` ones."""
     if sample_weight is None:
         return read_only(np.empty(0))
     if np.isscalar(sample_weight):
@@ -148,13 +157,13 @@ def check_weights(sample_weight: Any, n: int) -> Array:
     )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}.")
-    if weights.min() < 0:
+    if weights.min() < 0 and not signed:
         raise ValueError("Negative values in sample_weight: weights must be zero or more.")
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
-    if not 1 / _WEIGHT_RANGE <= weights.max() <= _WEIGHT_RANGE:
+    if not 1 / _WEIGHT_RANGE <= (largest := np.abs(weights).max()) <= _WEIGHT_RANGE:
         raise ValueError(
-            f"The largest sample_weight is {weights.max():.3g}, but must lie between "
+            f"The largest sample_weight is {largest:.3g}, but must lie between "
             f"{1 / _WEIGHT_RANGE:.0e} and {_WEIGHT_RANGE:.0e}: rescale the weights."
         )
     return as_floats(weights, np.float64)

@@ -13,10 +13,9 @@ from fastunsup_kernels.kmeans.sums import (
     sum_by_label,
     update_centers,
 )
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._progress import Task
-from .._validation import read_only
 from ._points import Points
 
 

@@ -10,9 +10,9 @@ from fastunsup_kernels.distance.nearest import nearest_centers, paired_squares
 from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.distance.sparse_to_dense import nearest_dense, paired_dense
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import Checked, check_magnitude, check_weights, read_only
+from .._validation import Checked, check_magnitude, check_weights
 
 _NONE = read_only(np.empty(0))
 

@@ -12,9 +12,9 @@ from fastunsup_kernels.distance.pairwise import CONDENSED, FULL, store_distances
 from fastunsup_kernels.distance.sparse import Indexed, index_targets, store_sparse_distances
 from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.magnitude import LARGEST_SINGLE
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import Checked, check_rows, read_only
+from .._validation import Checked, check_rows
 from ._measure import coordinates, resolve_metric, working_dtype
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
@@ -30,21 +30,27 @@ class DistanceMatrix:
         self.shape = self.X.shape[0], self.Y.shape[0]
         self.dtype = np.promote_types(self.X.dtype, self.Y.dtype)
 
-    def _fill_rows(self, top: int, out: Array) -> None:
+    def _fill_rows(self, rows: Any, out: Array) -> None:
+        """Fill `out` for `rows`, which are some of `X`."""
         raise NotImplementedError
 
-    def _rows(self, top: int, count: int) -> Any:
-        return self.X if count == self.shape[0] else self.X[top : top + count]
-
     def fill(self, out: Array) -> None:
-        self._fill_rows(0, out)
+        self._fill_rows(self.X, out)
+
+    def take(self, numbers: Array) -> Array:
+        """The distances from the rows of `X` with these numbers."""
+        out, rows = np.empty((len(numbers), self.shape[1]), self.dtype), self.X[numbers]
+        self._fill_rows(rows if sparse.issparse(rows) else read_only(rows), out)
+        if self.symmetric:
+            out[np.arange(len(numbers)), numbers] = 0
+        return out
 
     def strips(self) -> Iterator[tuple[int, Array]]:
         """Yield the first row's number and the rows of each strip, in one reused buffer."""
         n, m = self.shape
         buffer = np.empty((min(max(_STRIP_VALUES // m, 16), n), m), self.dtype)
         for top in range(0, n, len(buffer)):
-            self._fill_rows(top, buffer[: n - top])
+            self._fill_rows(self.X[top : top + len(buffer)], buffer[: n - top])
             yield top, read_only(buffer[: n - top])
 
     def fill_condensed(self, out: Array) -> None:
@@ -61,8 +67,7 @@ class Precomputed(DistanceMatrix):
         if self.X.min() < 0:
             raise ValueError("Negative values in data: precomputed distances must be zero or more.")
 
-    def _fill_rows(self, top: int, out: Array) -> None:
-        rows = self._rows(top, len(out))
+    def _fill_rows(self, rows: Any, out: Array) -> None:
         out[:] = rows.toarray() if sparse.issparse(rows) else rows
 
     def strips(self) -> Iterator[tuple[int, Array]]:
@@ -84,9 +89,9 @@ class ByFunction(DistanceMatrix):
     def _each(self, X: Any) -> list[Any]:
         return [X[[i]] for i in range(X.shape[0])] if sparse.issparse(X) else list(X)
 
-    def _fill_rows(self, top: int, out: Array) -> None:
+    def _fill_rows(self, rows: Any, out: Array) -> None:
         targets = self._each(self.Y)
-        for row, x in zip(out, self._each(self._rows(top, len(out))), strict=True):
+        for row, x in zip(out, self._each(rows), strict=True):
             row[:] = [self._distance(x, y) for y in targets]
 
     def fill(self, out: Array) -> None:
@@ -139,8 +144,8 @@ class Measured(DistanceMatrix):
             store_distances_to_dense(rows, self.Y, self.measure.kind == SQEUCLIDEAN, out)
         self.check_range(out)
 
-    def _fill_rows(self, top: int, out: Array) -> None:
-        self._store(self._rows(top, len(out)), FULL, out)
+    def _fill_rows(self, rows: Any, out: Array) -> None:
+        self._store(rows, FULL, out)
 
     def fill(self, out: Array) -> None:
         if self.symmetric and self.dense:

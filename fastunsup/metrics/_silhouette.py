@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.distance.silhouette import cluster_means, stored_cluster_means
-from fastunsup_kernels.runtime import Array, limit_threads
+from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._validation import Checked, check_rows, read_only
+from .._validation import Checked, check_rows
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, distance_matrix
 from ._labels import encode_labels
 

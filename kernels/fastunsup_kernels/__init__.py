@@ -6,5 +6,14 @@ scikit-learn; see docs/embedding.md. Everything else in this package is private.
 
 from .distance.metrics import Metric
 from .public import distances, lloyd_step, nearest_center
+from .public_neighbors import build_index, nearest_rows, rows_within
 
-__all__ = ["Metric", "distances", "lloyd_step", "nearest_center"]
+__all__ = [
+    "Metric",
+    "build_index",
+    "distances",
+    "lloyd_step",
+    "nearest_center",
+    "nearest_rows",
+    "rows_within",
+]

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastunsup._validation import read_only
 from fastunsup_kernels.distance.nearest import nearest_centers
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
 from fastunsup_kernels.kmeans.seeding import draw_rows, score_candidates
 from fastunsup_kernels.kmeans.sums import Moves, move_rows, sum_by_label, update_centers
+from fastunsup_kernels.runtime import read_only
 
 from .. import naive
 from ..strategies import RANDOM, pairs, tables

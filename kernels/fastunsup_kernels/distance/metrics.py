@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
 from ..vector import (
     Vector,
     cast,
@@ -133,5 +133,4 @@ def embed(kind: int, X: Array, blank: float = np.nan) -> Array:
     """
     out = np.empty((len(X), 3)) if kind == HAVERSINE else np.empty_like(X)
     _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, blank, X, out)
-    out.flags.writeable = False
-    return out
+    return read_only(out)

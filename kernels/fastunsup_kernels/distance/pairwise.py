@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
-from ..vector import Vector, cast, empty, lanes, load_columns, store, store_lanes
+from ..vector import Vector, cast, empty, lanes, load_columns, maximum, store, store_lanes
 from .metrics import Measure
 from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, row_numbers, tile_nanoseconds
 
@@ -96,6 +96,23 @@ def _mirror(block: int, out: Array) -> None:
     for j in range(whole, bottom):
         for i in range(max(top, j + 1), bottom):
             out[i, j] = out[j, i]
+
+
+@kernel
+def _asymmetry(block: int, D: Array, out: Array) -> None:
+    top, bottom = block_range(block, _MIRROR_SIDE, len(D))
+    largest = 0.0
+    for j in range(bottom):
+        for i in range(top, bottom):
+            largest = maximum(largest, abs(D[i, j] - D[j, i]))
+    out[block] = largest
+
+
+def asymmetry(D: Array) -> float:
+    """The most that a square matrix differs from its transpose."""
+    out = np.empty(count_blocks(len(D), _MIRROR_SIDE))
+    _asymmetry(len(out), D.size, D, out)
+    return float(out.max())
 
 
 def store_distances(measure: Measure, X: Array, Y: Array, layout: int, out: Array) -> None:

@@ -43,7 +43,7 @@ from ..vector import (
     view_as,
     where,
 )
-from .tiles import PRODUCT, TILE_ROWS, pack, squared_distance, sweep
+from .tiles import PRODUCT, TILE_ROWS, Tile, pack, squared_distance, sweep
 
 # Data is scaled to about 2**20: far from both ends of float32's range.
 _SCALED_EXPONENT = 20
@@ -175,7 +175,7 @@ def make_sieve(centers: Array, order: Array, largest: float) -> Sieve:
     return Sieve(centers, order, _make_frame(centers, largest), codes, lengths, norms)
 
 
-@jit(allocates=True)
+@jit(entry=True, allocates=True)
 def fill_sieve(sieve: Sieve) -> None:
     centers, order, frame, codes, lengths, norms = sieve
     k, (slots, width) = len(centers), codes.shape
@@ -200,7 +200,7 @@ def make_workspace(sieve: Sieve, slots: int) -> Workspace:
 
 
 @inline
-def _row_terms(length: Vector, d: int) -> tuple[Vector, ...]:
+def row_terms(length: Vector, d: int) -> tuple[Vector, ...]:
     """What `_bound` needs of the rows; NaN for a row that overflowed."""
     square = length * length
     base = fma(square, 1 - _ROUNDING, -4 * _UNDERFLOW) + square * 0
@@ -256,7 +256,7 @@ def bound_pairs(
             space.bounds[0, lane] = lane_sum(total)
     length, other = reinterpret(gather(codes, rows, step - 1)), gather(sieve.lengths, slots, 0)
     bound = _bound(
-        load(space.bounds, 0), _row_terms(length, d), other, gather(sieve.norms, slots, 0)
+        load(space.bounds, 0), row_terms(length, d), other, gather(sieve.norms, slots, 0)
     )
     return _root_below(bound), _root_above(bound, length, other, d)
 
@@ -288,21 +288,27 @@ def _settle(
 
 
 @inline
-def _dot_tile(sieve: Sieve, space: Workspace, slot: int, d: int) -> tuple[Vector, ...]:
-    step = sieve.codes.shape[1]
+def tile_bounds(sieve: Sieve, panel: Array, terms: tuple[Vector, ...], slot: int) -> Tile:
+    """Lower bounds on the squared distances from a panel of codes to four slots."""
+    d, step, lengths, norms = (
+        sieve.centers.shape[1],
+        sieve.codes.shape[1],
+        sieve.lengths,
+        sieve.norms,
+    )
     rows = slot * step, (slot + 1) * step, (slot + 2) * step, (slot + 3) * step
     if d <= _MOST_FLOAT_FEATURES:
-        return sweep(
-            PRODUCT,
-            view_as(space.panel, np.float32),
-            0,
-            view_as(sieve.codes, np.float32),
-            rows,
-            0,
-            d,
-        )
-    a, b, c, e = sweep(PRODUCT, space.panel, 0, sieve.codes, rows, 0, step - 1)
-    return cast(a, np.float32), cast(b, np.float32), cast(c, np.float32), cast(e, np.float32)
+        floats, codes = view_as(panel, np.float32), view_as(sieve.codes, np.float32)
+        a, b, c, e = sweep(PRODUCT, floats, 0, codes, rows, 0, d)
+    else:
+        s, t, u, v = sweep(PRODUCT, panel, 0, sieve.codes, rows, 0, step - 1)
+        a, b, c, e = cast(s, norms), cast(t, norms), cast(u, norms), cast(v, norms)
+    return (
+        _bound(a, terms, element(lengths, slot), element(norms, slot)),
+        _bound(b, terms, element(lengths, slot + 1), element(norms, slot + 1)),
+        _bound(c, terms, element(lengths, slot + 2), element(norms, slot + 2)),
+        _bound(e, terms, element(lengths, slot + 3), element(norms, slot + 3)),
+    )
 
 
 @inline
@@ -317,7 +323,7 @@ def screen(
     """
     (first, stop), d, width = slots, X.shape[1], lanes(space.panel)
     length = reinterpret(load(space.panel, (sieve.codes.shape[1] - 1) * width))
-    terms = _row_terms(length, d)
+    terms = row_terms(length, d)
     # A key is a bound with its place in the low bits. Keys sort as integers as the bounds do,
     # except among negative bounds, and two of those leave a row in doubt anyway.
     places = TILE_ROWS - 1
@@ -326,8 +332,7 @@ def screen(
     best = second = reinterpret(splat(length, np.inf))
     for tile in range(first, stop, TILE_ROWS):
         slot = tile
-        for dots in _dot_tile(sieve, space, tile, d):
-            bound = _bound(dots, terms, element(sieve.lengths, slot), element(sieve.norms, slot))
+        for bound in tile_bounds(sieve, space.panel, terms, tile):
             store(space.scores, (slot - first) * width, bound)
             key = (reinterpret(bound) & ~places) | (slot - first)
             best, second = minimum(best, key), minimum(second, maximum(best, key))

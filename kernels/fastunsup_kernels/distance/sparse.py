@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
 from ..vector import element, empty, lane_sum, lanes, load_doubles, splat
 from .metrics import COSINE, EUCLIDEAN, MANHATTAN
 from .pairwise import FULL, row_start
@@ -30,14 +30,8 @@ class Csr(NamedTuple):
     @classmethod
     def of(cls, matrix: Any) -> "Csr":
         """Read-only views of a SciPy matrix in canonical form."""
-        parts = (
-            matrix.data.view(),
-            matrix.indices.astype(np.int32, copy=False).view(np.uint32),
-            matrix.indptr.astype(np.int64),
-        )
-        for part in parts:
-            part.flags.writeable = False
-        return cls(*parts)
+        indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(*map(read_only, (matrix.data, indices, matrix.indptr.astype(np.int64))))
 
 
 def by_layout(dense: Any, sparse: Any) -> Any:

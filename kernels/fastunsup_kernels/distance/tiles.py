@@ -59,7 +59,7 @@ _LARGEST_MULTIPLIED_POWER = 16
 # What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
 # branches, which the sieve's integer codes could not take.
 PRODUCT = None
-SQUARE, _ABSOLUTE, _LARGEST, _UNEQUAL, _EITHER = range(5)
+SQUARE, ABSOLUTE, LARGEST, _UNEQUAL, _EITHER = range(5)
 
 
 @inline
@@ -120,15 +120,15 @@ def pack_rows(X: Array, first: int, stop: int, panels: Array) -> None:
 
 
 @inline
-def _accumulate(step: int | None, total: Vector, x: Vector, y: float) -> Vector:
+def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
     if step is None:
         return dot_add(x, y, total)
     if step == SQUARE:
         difference = x - y
         return fma(difference, difference, total)
-    if step == _ABSOLUTE:
+    if step == ABSOLUTE:
         return total + abs(x - y)
-    if step == _LARGEST:
+    if step == LARGEST:
         return maximum(total, abs(x - y))
     if step == _UNEQUAL:
         return total + where(x != y, splat(x, 1), 0)
@@ -143,10 +143,10 @@ def sweep(
     a = b = c = d = splat(panel, 0)
     for j in range(first, stop):
         x = load(panel, at + j * lanes(panel))
-        a = _accumulate(step, a, x, element(Y, rows[0] + j))
-        b = _accumulate(step, b, x, element(Y, rows[1] + j))
-        c = _accumulate(step, c, x, element(Y, rows[2] + j))
-        d = _accumulate(step, d, x, element(Y, rows[3] + j))
+        a = accumulate(step, a, x, element(Y, rows[0] + j))
+        b = accumulate(step, b, x, element(Y, rows[1] + j))
+        c = accumulate(step, c, x, element(Y, rows[2] + j))
+        d = accumulate(step, d, x, element(Y, rows[3] + j))
     return a, b, c, d
 
 
@@ -216,7 +216,7 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
         a, b, c, d = _sum_runs(_UNEQUAL, panel, at, Y, rows)
         return a / n_features, b / n_features, c / n_features, d / n_features
     if kind == MANHATTAN or kind == JACCARD:  # noqa: SIM109 (`in` would compile a search)
-        a, b, c, d = _sum_runs(_ABSOLUTE, panel, at, Y, rows)
+        a, b, c, d = _sum_runs(ABSOLUTE, panel, at, Y, rows)
         if kind == JACCARD:
             union = _sum_runs(_EITHER, panel, at, Y, rows)
             return (
@@ -226,7 +226,7 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
                 _share(d, union[3]),
             )
         return a, b, c, d
-    a, b, c, d = sweep(_LARGEST, panel, at, Y, rows, 0, n_features)
+    a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, n_features)
     if kind == MINKOWSKI:
         a = _minkowski(measure.p, a, panel, at, Y, rows[0])
         b = _minkowski(measure.p, b, panel, at, Y, rows[1])

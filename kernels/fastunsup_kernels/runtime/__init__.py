@@ -1,6 +1,6 @@
 """Compiling, caching and running kernels. See "Runtime" in docs/architecture.md."""
 
-from .compiler import Array, inline, jit
+from .compiler import Array, inline, jit, read_only
 from .kernel import SERIAL_NANOSECONDS, block_range, count_blocks, kernel
 from .threads import limit_threads, thread_count
 
@@ -13,5 +13,6 @@ __all__ = [
     "jit",
     "kernel",
     "limit_threads",
+    "read_only",
     "thread_count",
 ]

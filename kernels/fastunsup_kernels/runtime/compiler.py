@@ -11,6 +11,13 @@ from .numba_internals import njit
 Array = NDArray[Any]
 
 
+def read_only(array: Array) -> Array:
+    """Kernels are compiled for each kind of array: read-only views keep that to one a dtype."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def jit(
     function: Callable[..., Any] | None = None,
     *,
@@ -24,7 +31,7 @@ def jit(
     Parameters
     ----------
     entry : bool
-        Python calls it. Other functions are spared the wrapper, and its compile time.
+        Python calls it. Other functions get machine code only as part of their callers.
     allocates : bool
         It creates or returns arrays. Other functions skip reference counting, whose atomic
         operations would dominate a hot loop.
@@ -38,8 +45,7 @@ def jit(
     return njit(
         function,
         allocates=allocates or parallel,
-        # The cache is stamped with this package's source, so it cannot vouch for other code.
-        cache=function.__module__.startswith("fastunsup_kernels."),
+        runnable=entry or parallel,
         parallel=parallel,
         forceinline=inline,
         no_cpython_wrapper=not entry,

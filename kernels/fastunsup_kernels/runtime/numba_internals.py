@@ -3,13 +3,14 @@
 import os
 import pickle
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import caching, cgutils, codegen, registry, serialize
-from numba.core.compiler import CompileResult
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir
@@ -63,18 +64,39 @@ class _Cache(caching.NullCache):
         STORE.write(self.name, key, serialize.dumps(compiled._reduce()))
 
 
+class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+    """A function that only compiled code calls. Numba copies such a callee into each caller, so
+    optimising it and making machine code at every level of the calls would be wasted."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to patch
+
+
+class _LinkOnlyCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *args: Any) -> None:
+        super().__init__(typing, target, _LinkOnlyLibrary(target.codegen(), "callee"), *args)
+
+
 class _Dispatcher(registry.CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile the callee again for each constant that a caller passes.
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-def njit(function: Callable[..., Any], *, allocates: bool, cache: bool, **options: Any) -> Any:
+def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **options: Any) -> Any:
     """`numba.njit` with our cache, and without reference counting unless it `allocates`."""
-    dispatcher = _Dispatcher(
-        function, targetoptions={"nopython": True, "_nrt": allocates, **options}
-    )
-    if cache:
+    options |= {"nopython": True, "_nrt": allocates}
+    pipeline = Compiler if runnable else _LinkOnlyCompiler
+    dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
+    # The cache is stamped with this package's source, so it cannot vouch for other code.
+    if runnable and function.__module__.startswith("fastunsup_kernels."):
         dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
     return dispatcher
 

@@ -1,0 +1,194 @@
+"""DBSCAN, and the curve that helps to choose its radius."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClusterMixin
+from sklearn.utils._param_validation import Interval, validate_params
+
+from fastunsup_kernels.density.dbscan import classify, label_borders, label_cores
+from fastunsup_kernels.neighbors.queries import nearest
+from fastunsup_kernels.neighbors.search import ANY_ROW
+from fastunsup_kernels.runtime import Array, limit_threads, read_only
+
+from .._estimator import fit_method
+from .._progress import Task
+from .._validation import check_rows, check_weights
+from ..neighbors._index import Index
+from ..neighbors._model import IndexedModel
+from ..neighbors._precomputed import check_symmetric, is_precomputed
+
+
+class DBSCAN(ClusterMixin, IndexedModel):
+    """Find clusters of any shape as the dense regions of the data, and call the rest noise.
+
+    A *core* row has `min_samples` rows within `eps`, itself included. Cores within `eps` of each
+    other share a cluster. Any other row joins the lowest-numbered cluster with a core within `eps`,
+    or else is noise. Memory is linear in the rows, whatever `eps` is.
+
+    Parameters
+    ----------
+    eps : float, default=0.5
+        See `k_distances` for choosing it. Rows exactly this far apart are neighbours.
+    min_samples : int, default=5
+    metric, metric_params, p, algorithm, leaf_size, n_jobs
+        As for `NearestNeighbors`, but Euclidean by default.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        -1 for noise. Clusters are numbered in the order of their first cores.
+    core_sample_indices_ : ndarray of shape (n_cores,)
+    components_ : ndarray or sparse matrix of shape (n_cores, n_features)
+        A copy of the core rows.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> model = DBSCAN(eps=1, min_samples=2).fit([[0], [1], [5], [9], [10]])
+    >>> model.labels_, model.predict([[10.5], [3]])
+    (array([ 0,  0, -1,  1,  1]), array([ 1, -1]))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **IndexedModel._parameter_constraints,
+        "eps": [Interval(Real, 0.0, None, closed="neither")],
+        "min_samples": [Interval(Integral, 1, None, closed="left")],
+        "p": [Interval(Real, 0.0, None, closed="right"), None],
+    }
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of `X`.
+
+        A row counts towards `min_samples` by its `sample_weight`, which may be negative.
+        """
+        rows, options = self._check_rows(X, reset=True), self._metric_options()
+        weights = check_weights(sample_weight, rows.X.shape[0], signed=True)
+        task = Task.of_fit(self, 4, X, sample_weight)
+        with task.step("index"):
+            known = check_symmetric(rows) if is_precomputed(self.metric) else rows
+            search = Index(known, self.metric, options).search()
+            source, reach = search.source, search.reach(self.eps)
+        with task.step("cores"):
+            weights = read_only(weights[source.tree.order]) if len(weights) else weights
+            kinds = classify(source, reach, weights, float(self.min_samples))
+        with task.step("clusters"):
+            self.labels_ = label_cores(source, reach, kinds)
+            self.core_sample_indices_ = cores = np.flatnonzero(self.labels_ >= 0)
+        with task.step("borders"):
+            label_borders(source, reach, kinds, self.labels_)
+        dense = isinstance(rows.X, np.ndarray)
+        self.components_ = rows.X.take(cores, axis=0) if dense else rows.X[cores]
+        self._cores = Index(rows._replace(X=self.components_), self.metric, options)
+        self._core_labels, self._eps = self.labels_[cores], self.eps
+        task.end(model=dict)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the cluster of each row's nearest core within `eps`, or -1 if there is none.
+
+        With ``metric="precomputed"``, `X` holds the distances to all fitted rows.
+        """
+        self._require_fitted("labels_")
+        rows = self._check_rows(X, reset=False)
+        labels = np.full(rows.X.shape[0], -1)
+        if not self._cores.size:
+            return labels
+        if is_precomputed(self._cores.metric):
+            rows = check_rows(
+                rows.X[:, self.core_sample_indices_], accept_sparse=True, keep_zeros=True
+            )
+        with limit_threads(self.n_jobs):
+            search = self._cores.search(rows)
+            cores = nearest(search.source, 1, 1, search.reach(self._eps)).indices[:, 0]
+        found = cores != ANY_ROW
+        labels[found] = self._core_labels[cores[found]]
+        return labels
+
+
+def dbscan(
+    X: ArrayLike, eps: float = 0.5, *, sample_weight: ArrayLike | None = None, **parameters: Any
+) -> tuple[Array, Array]:
+    """Fit `DBSCAN` with the given parameters, and return the core rows' indices and the labels.
+
+    Examples
+    --------
+    >>> dbscan([[0], [1], [5]], eps=1, min_samples=2)
+    (array([0, 1]), array([ 0,  0, -1]))
+    """
+    model = DBSCAN(eps, **{"metric": "minkowski", **parameters}).fit(X, sample_weight=sample_weight)
+    return model.core_sample_indices_, model.labels_
+
+
+@validate_params(
+    {"min_samples": [Interval(Integral, 1, None, closed="left")]},
+    prefer_skip_nested_validation=True,
+)
+def k_distances(
+    X: ArrayLike,
+    min_samples: int = 5,
+    *,
+    metric: Any = "euclidean",
+    n_jobs: int | None = None,
+    **metric_params: Any,
+) -> Array:
+    """Compute the k-distance curve: the least `eps` that makes each row a core, sorted.
+
+    Its knee is the usual choice of `eps`; its 95th percentile makes 95% of the rows cores.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    min_samples : int, default=5
+        As for `DBSCAN`: the row itself counts.
+    metric, n_jobs, **metric_params
+        As for `pairwise_distances`.
+
+    Returns
+    -------
+    ndarray of shape (n,), float64
+        Infinite for a row that has too few entries in a sparse precomputed matrix.
+
+    Examples
+    --------
+    >>> k_distances([[0], [1], [5]], min_samples=2)
+    array([1., 1., 4.])
+    """
+    given = is_precomputed(metric)
+    with limit_threads(n_jobs):
+        rows = check_rows(X, accept_sparse=True, keep_zeros=given)
+        if min_samples > rows.X.shape[0]:
+            raise ValueError(f"min_samples ({min_samples}) exceeds the {rows.X.shape[0]} rows.")
+        search = Index(check_symmetric(rows) if given else rows, metric, metric_params).search()
+        return search.distances(np.sort(nearest(search.source, min_samples, 0).kth))

@@ -1,0 +1,292 @@
+"""HDBSCAN: density clustering at all radii at once."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.base import ClusterMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.density.hierarchy import condense, dendrogram
+from fastunsup_kernels.density.spanning_tree import Edges, grow_spanning_tree
+from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.neighbors.queries import nearest
+from fastunsup_kernels.neighbors.search import ANY_ROW
+from fastunsup_kernels.runtime import Array, limit_threads, read_only
+
+from .._estimator import fit_method
+from .._progress import Task
+from .._validation import Checked, as_floats, check_rows
+from ..metrics._distance_matrix import distance_matrix
+from ..neighbors._index import Index, Search
+from ..neighbors._model import IndexedModel, own_copy
+from ..neighbors._precomputed import check_symmetric, is_precomputed
+from ._selection import number_by_first_row, outlier_scores, select_clusters
+
+_INFINITE, _MISSING = -2, -3
+# Longer lists of neighbours spare searches later, which matters more with more features.
+_LEAST_LISTED, _MOST_LISTED = 4, 16
+# `predict` holds about this many neighbours in memory at a time.
+_NEIGHBORS_PER_STEP = 2**20
+
+
+def _finite_rows(rows: Checked) -> tuple[Checked | None, Array]:
+    """The finite rows, if any, and a label for every row: -1 for these, less for the others."""
+    X, labels = rows.X, np.full(rows.X.shape[0], -1)
+    if not math.isnan(rows.largest):
+        return rows, labels
+    for test, label in (np.isinf, _INFINITE), (np.isnan, _MISSING):
+        labels[X.tocoo().row[test(X.data)] if sparse.issparse(X) else test(X).any(axis=1)] = label
+    kept = np.flatnonzero(labels == -1)
+    return check_rows(X[kept], accept_sparse=True) if len(kept) else None, labels
+
+
+def reachability_tree(
+    search: Search, min_samples: int, alpha: float, task: Task
+) -> tuple[Array, Edges]:
+    """Each row's core distance, and the minimum spanning tree under mutual reachability."""
+    source, order = search.source, search.source.tree.order
+    n, d = source.tree.rows.shape
+    with task.step("core distances"):
+        kept = min(_LEAST_LISTED + (d or _MOST_LISTED), _MOST_LISTED, n)
+        listed = nearest(source, max(min_samples, kept), kept)
+        units = listed.kth if min_samples > kept else listed.distances[:, min_samples - 1].copy()
+        if np.isinf(units).any():
+            raise ValueError(
+                f"Some rows have fewer than min_samples={min_samples} known distances."
+            )
+        positions = np.append(search.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
+        positions.take(listed.indices, out=listed.indices, mode="clip")
+    # Dividing lengths by alpha ranks the edges as multiplying the core distances by it does.
+    cores = search.distances(units)
+    units = units if alpha == 1 else search.units(alpha * cores)
+    rounds = task.begin("spanning tree", None)
+    ends, weights = np.empty((0, 2), np.int32), np.empty(0)
+    for ends, weights in grow_spanning_tree(source, listed, units):  # noqa: B007
+        rounds.begin("round").end()
+    rounds.end()
+    if len(ends) < n - 1:
+        raise ValueError(
+            f"The sparse distances fall into {n - len(ends)} unconnected parts: "
+            "cluster each alone, or list more pairs."
+        )
+    levels = search.distances(weights)
+    if alpha != 1:
+        levels = np.where(
+            weights > units[ends].max(axis=1), levels / alpha, cores[ends].max(axis=1)
+        )
+    return search.by_row(cores), Edges(order[ends], levels)
+
+
+class HDBSCAN(ClusterMixin, IndexedModel):
+    """Find clusters of any shape and of differing densities, with no radius to choose.
+
+    The spanning tree is exact, and memory is linear in the rows.
+
+    Parameters
+    ----------
+    min_cluster_size : int, default=5
+    min_samples : int, optional
+        A row's density is judged by the distance to this many rows, itself included. By default,
+        `min_cluster_size`.
+    cluster_selection_epsilon : float, default=0.0
+        Clusters that part only below this distance are kept together.
+    max_cluster_size : int, optional
+        The most rows in a cluster that "eom" may choose.
+    alpha : float, default=1.0
+        Divides the distances between rows, but not their core distances.
+    cluster_selection_method : {"eom", "leaf"}, default="eom"
+        Choose the most persistent clusters, or the finest.
+    allow_single_cluster : bool, default=False
+    store_centers : {"centroid", "medoid", "both"}, optional
+    copy : bool, default=False
+        Has no effect: `X` is never written to.
+    metric, metric_params, algorithm, leaf_size, n_jobs
+        As for `NearestNeighbors`, but Euclidean by default.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Numbered in the order of their first rows. -1 is noise; a row with infinity gets -2, and
+        one with NaN -3.
+    probabilities_ : ndarray of shape (n_samples,)
+        How firmly each row belongs to its cluster, from 0 to 1; NaN for a row with NaN.
+    outlier_scores_ : ndarray of shape (n_samples,)
+        GLOSH, from 0 for the densest rows of their region to 1; NaN for a row with NaN.
+    centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
+        Weighted by `probabilities_`; only if `store_centers` asks.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> model = HDBSCAN(3).fit([[0], [1], [2], [20], [21], [22], [60]])
+    >>> model.labels_, model.predict([[23], [90]])
+    (array([ 0,  0,  0,  1,  1,  1, -1]), array([ 1, -1]))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **IndexedModel._parameter_constraints,
+        "min_cluster_size": [Interval(Integral, 2, None, closed="left")],
+        "min_samples": [Interval(Integral, 1, None, closed="left"), None],
+        "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
+        "max_cluster_size": [Interval(Integral, 1, None, closed="left"), None],
+        "alpha": [Interval(Real, 0, None, closed="neither")],
+        "cluster_selection_method": [StrOptions({"eom", "leaf"})],
+        "allow_single_cluster": ["boolean"],
+        "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
+        "copy": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        min_cluster_size: int = 5,
+        min_samples: int | None = None,
+        cluster_selection_epsilon: float = 0.0,
+        max_cluster_size: int | None = None,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 40,
+        n_jobs: int | None = None,
+        cluster_selection_method: str = "eom",
+        allow_single_cluster: bool = False,
+        store_centers: str | None = None,
+        copy: bool = False,
+    ) -> None:
+        self.min_cluster_size = min_cluster_size
+        self.min_samples = min_samples
+        self.cluster_selection_epsilon = cluster_selection_epsilon
+        self.max_cluster_size = max_cluster_size
+        self.metric = metric
+        self.metric_params = metric_params
+        self.alpha = alpha
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.n_jobs = n_jobs
+        self.cluster_selection_method = cluster_selection_method
+        self.allow_single_cluster = allow_single_cluster
+        self.store_centers = store_centers
+        self.copy = copy
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = not is_precomputed(self.metric)
+        return tags
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Cluster the rows of `X`. Those with NaN or infinity are left out."""
+        given, options = is_precomputed(self.metric), self._metric_options()
+        if given and self.store_centers:
+            raise ValueError("Cannot store centers when using a precomputed distance matrix.")
+        rows, labels = _finite_rows(self._check_rows(X, reset=True, finite=False))
+        n, min_samples = rows.X.shape[0] if rows else 0, self.min_samples or self.min_cluster_size
+        if rows is None or n < max(min_samples, 2):
+            raise ValueError(
+                f"HDBSCAN needs 2 finite rows and min_samples={min_samples}, got n_samples={n}."
+            )
+        task = Task.of_fit(self, 4, X)
+        with task.step("index"):
+            index = Index(check_symmetric(rows) if given else own_copy(rows), self.metric, options)
+            search = index.search()
+        self._core_distances, self._edges = reachability_tree(search, min_samples, self.alpha, task)
+        with task.step("clusters"):
+            tree = condense(dendrogram(self._edges), int(self.min_cluster_size))
+            self._flat = select_clusters(
+                tree,
+                self.cluster_selection_method,
+                self.cluster_selection_epsilon,
+                self.max_cluster_size or n,
+                self.allow_single_cluster,
+            )
+        # To place new rows by precomputed distances, only the number of fitted ones is needed.
+        self._index = Index(Checked(np.empty((n, 0)), 0), self.metric, options) if given else index
+        self._min_samples, self._alpha, self._finite = min_samples, self.alpha, labels == -1
+        self.probabilities_ = np.where(labels == _MISSING, np.nan, 0)
+        self.outlier_scores_, self.labels_ = self.probabilities_ + 1, labels
+        self.labels_[self._finite], self.probabilities_[self._finite], _ = self._flat
+        self.outlier_scores_[self._finite] = outlier_scores(tree)
+        self._store_centers(rows, options)
+        task.end(model=dict)
+        return self
+
+    def _store_centers(self, rows: Checked, options: dict[str, Any]) -> None:
+        for stale in {"centroids_", "medoids_"} & set(vars(self)):
+            delattr(self, stale)
+        labels, strengths, limits = self._flat
+        if self.store_centers in ("centroid", "both"):
+            self.centroids_ = np.zeros((len(limits), rows.X.shape[1]), rows.X.dtype)
+            if len(limits):
+                sums = sum_by_label(
+                    rows.X, read_only(strengths), labels.astype(np.int32), len(limits)
+                )
+                update_centers(sums, self.centroids_)
+        if self.store_centers in ("medoid", "both"):
+            ranking = np.argsort(labels, kind="stable")
+            medoids = []
+            for members in np.split(ranking, np.searchsorted(labels[ranking], range(len(limits))))[
+                1:
+            ]:
+                matrix = distance_matrix(
+                    rows._replace(X=as_floats(rows.X[members], np.float64)),
+                    None,
+                    self.metric,
+                    options,
+                )
+                costs = [
+                    np.einsum("ij,j->i", strip, strengths[members]) for _, strip in matrix.strips()
+                ]
+                medoids.append(members[np.concatenate(costs).argmin()])
+            chosen = rows.X[np.array(medoids, np.intp)]
+            self.medoids_ = chosen.toarray() if sparse.issparse(chosen) else chosen
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Place new rows in the fitted hierarchy, without changing it.
+
+        A row attaches to whichever of its ``2 * min_samples`` nearest fitted rows is closest in
+        mutual reachability. It takes that row's label if it attaches below the level at which the
+        cluster splits off, and is otherwise noise.
+        """
+        self._require_fitted("labels_")
+        rows, labels = _finite_rows(self._check_rows(X, reset=False, finite=False))
+        if rows is not None:
+            step = _NEIGHBORS_PER_STEP // self._min_samples + 1
+            pieces = (rows.X[first : first + step] for first in range(0, rows.X.shape[0], step))
+            with limit_threads(self.n_jobs):
+                labels[labels == -1] = np.concatenate(
+                    [self._place(rows._replace(X=X)) for X in pieces]
+                )
+        return labels
+
+    def _place(self, rows: Checked) -> Array:
+        search, k = self._index.search(rows), min(2 * self._min_samples, self._index.size)
+        neighbors, values, _ = nearest(search.source, k, k)
+        lengths = search.distances(values)
+        # The row is the first of its own `min_samples`.
+        own_cores = lengths[:, [self._min_samples - 2]] if self._min_samples > 1 else 0
+        cores = np.maximum(own_cores, self._core_distances.take(neighbors, mode="clip"))
+        levels, each = np.maximum(lengths / self._alpha, cores), np.arange(len(lengths))
+        best = levels.argmin(axis=1)
+        labels = self._flat.labels.take(neighbors[each, best], mode="clip")
+        return np.where(levels[each, best] < np.append(self._flat.limits, 0)[labels], labels, -1)
+
+    def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
+        """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.
+
+        Groups of fewer than `min_cluster_size` rows are noise.
+        """
+        self._require_fitted("labels_")
+        if not cut_distance >= 0:
+            raise ValueError(f"cut_distance must be zero or more, got {cut_distance!r}.")
+        ends, n = self._edges.ends[self._edges.weights < cut_distance], self._index.size
+        graph = sparse.coo_array((np.ones(len(ends), bool), ends.T), (n, n))
+        count, parts = connected_components(graph, directed=False)
+        large, labels = np.bincount(parts)[parts] >= min_cluster_size, self.labels_.copy()
+        labels[self._finite] = number_by_first_row(np.where(large, parts, -1), count)[0]
+        return labels

@@ -1,0 +1,258 @@
+"""Mean shift with a flat kernel."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, validate_params
+
+from fastunsup_kernels.density.mean_shift import kth_in_rows, means_within
+from fastunsup_kernels.neighbors.queries import count_within, list_within, nearest
+from fastunsup_kernels.runtime import Array, limit_threads
+
+from .._estimator import Estimator, fit_method
+from .._progress import Task
+from .._validation import Checked, as_floats, check_features, check_rows
+from ..metrics._distance_matrix import distance_matrix
+from ..neighbors._index import Index
+
+# A seed has arrived once it moves by no more than this share of the bandwidth.
+_ARRIVED = 1e-3
+# For a smaller quantile than this, searching the index beats selecting among all distances.
+_LEAST_SCANNED_QUANTILE = 0.005
+# Modes are thinned this many at a time, which bounds the memory for their neighbourhoods.
+_MODES_PER_STEP = 64
+
+
+@validate_params(
+    {
+        "quantile": [Interval(Real, 0, 1, closed="both")],
+        "n_samples": [Interval(Integral, 1, None, closed="left"), None],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    },
+    prefer_skip_nested_validation=True,
+)
+def estimate_bandwidth(
+    X: ArrayLike,
+    *,
+    quantile: float = 0.3,
+    n_samples: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> float:
+    """Compute the mean distance within which a row finds a given share of all rows.
+
+    This takes time quadratic in the rows, unless `quantile` is small or `n_samples` is given.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features)
+    quantile : float, default=0.3
+    n_samples : int, optional
+        Use a random subset of this many rows. By default all rows count.
+    random_state : int or RandomState, default=0
+        Chooses that subset.
+    n_jobs : int, optional
+        The most threads to use. By default, all.
+
+    Examples
+    --------
+    >>> estimate_bandwidth([[0], [1], [5], [8]], quantile=0.5)
+    2.0
+    """
+    with limit_threads(n_jobs):
+        values, largest = check_rows(X)
+        if n_samples is not None:
+            values = values[check_random_state(random_state).permutation(len(values))[:n_samples]]
+        rows, k = (
+            Checked(as_floats(values, np.float64), largest),
+            max(int(len(values) * quantile), 1),
+        )
+        if quantile < _LEAST_SCANNED_QUANTILE:
+            squares = nearest(Index(rows, "euclidean", {}).search().source, k, 0).kth
+        else:
+            strips = distance_matrix(rows, None, "sqeuclidean", {}).strips()
+            squares = np.concatenate([kth_in_rows(strip, k - 1) for _, strip in strips])
+    return float(np.sqrt(squares).mean())
+
+
+def _distinct(points: Array) -> tuple[Array, Array]:
+    """The position of one copy of each distinct row, and the number of its copies."""
+    keys = np.ascontiguousarray(points + 0.0).view(f"V{points.itemsize * points.shape[1]}")
+    return np.unique(keys.ravel(), return_index=True, return_counts=True)[1:]
+
+
+def _bin_seeds(X: Array, size: float, least: int) -> Array:
+    """The points of a grid of spacing `size` that are nearest to at least `least` rows."""
+    if size == 0:
+        return X
+    bins = np.round(X / np.float64(size))
+    first, counts = _distinct(bins)
+    if (counts >= least).sum() < len(X):
+        return bins[first[counts >= least]] * size
+    message = f"Binning data failed with provided bin_size={size:f}, using data points as seeds."
+    warnings.warn(message, stacklevel=5)
+    return X
+
+
+class MeanShift(ClusterMixin, Estimator):
+    """Find clusters as the peaks of the data's density.
+
+    Each seed moves to the mean of the rows within `bandwidth` until it stops. Of peaks that lie
+    within `bandwidth` of each other, the one with more rows around it is kept.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        By default that of `estimate_bandwidth`.
+    seeds : array-like of shape (n_seeds, n_features), optional
+        By default every row, unless `bin_seeding`.
+    bin_seeding : bool, default=False
+        Start from the occupied cells of a grid of spacing `bandwidth`.
+    min_bin_freq : int, default=1
+        The rows that such a cell must hold.
+    cluster_all : bool, default=True
+        If False, `labels_` is -1 for rows farther than `bandwidth` from every peak.
+    n_jobs : int, optional
+        The most threads to use. By default, all.
+    max_iter : int, default=300
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The densest first.
+    labels_ : ndarray of shape (n_samples,)
+    n_iter_ : int
+        The most iterations that any seed took.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> MeanShift(bandwidth=3).fit([[0], [1], [2], [10], [12]]).cluster_centers_.ravel()
+    array([ 1., 11.])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "bandwidth": [Interval(Real, 0, None, closed="neither"), None],
+        "seeds": ["array-like", None],
+        "bin_seeding": ["boolean"],
+        "min_bin_freq": [Interval(Integral, 1, None, closed="left")],
+        "cluster_all": ["boolean"],
+        "n_jobs": [Integral, None],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | None = None,
+        seeds: ArrayLike | None = None,
+        bin_seeding: bool = False,
+        min_bin_freq: int = 1,
+        cluster_all: bool = True,
+        n_jobs: int | None = None,
+        max_iter: int = 300,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.seeds = seeds
+        self.bin_seeding = bin_seeding
+        self.min_bin_freq = min_bin_freq
+        self.cluster_all = cluster_all
+        self.n_jobs = n_jobs
+        self.max_iter = max_iter
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Cluster the rows of `X`."""
+        rows = check_features(self, X, reset=True)
+        task = Task.of_fit(self, self.max_iter + 1, X)
+        bandwidth = estimate_bandwidth(rows.X) if self.bandwidth is None else self.bandwidth
+        modes, counts = self._climb(
+            Index(rows, "euclidean", {}), self._seeds(rows, bandwidth), bandwidth, task
+        )
+        if not len(modes):
+            raise ValueError(
+                f"No point was within bandwidth={bandwidth:f} of any seed. "
+                "Try a different seeding strategy or increase the bandwidth."
+            )
+        ranking = np.lexsort([*modes.T[::-1], counts])[::-1]
+        self.cluster_centers_ = _thin(modes[ranking], bandwidth).astype(rows.X.dtype)
+        self._centers = Index(check_rows(self.cluster_centers_), "euclidean", {})
+        self.labels_, distances = self._nearest(rows)
+        if not self.cluster_all:
+            self.labels_[distances > bandwidth] = -1
+        task.end(model=dict)
+        return self
+
+    def _seeds(self, rows: Checked, bandwidth: float) -> Array:
+        if self.seeds is None:
+            return _bin_seeds(rows.X, bandwidth, self.min_bin_freq) if self.bin_seeding else rows.X
+        seeds = check_rows(self.seeds, name="seeds").X
+        if seeds.shape[1] != rows.X.shape[1]:
+            raise ValueError(f"seeds have {seeds.shape[1]} features, but X has {rows.X.shape[1]}.")
+        return seeds
+
+    def _climb(
+        self, index: Index, seeds: Array, bandwidth: float, task: Task
+    ) -> tuple[Array, Array]:
+        """Where the seeds stop, and the number of rows around each of those places."""
+        modes, sizes, self.n_iter_ = [np.empty((0, seeds.shape[1]))], [np.empty(0, np.intp)], -1
+        while len(seeds):
+            step, self.n_iter_ = task.begin("iteration"), self.n_iter_ + 1
+            seeds = seeds[_distinct(seeds)[0]]  # seeds that meet go on as one
+            search = index.search(check_rows(seeds))
+            means, counts = means_within(search.source, search.reach(bandwidth))
+            moving = np.linalg.norm(means - seeds, axis=1) > _ARRIVED * bandwidth
+            moving &= not (step.end() or self.n_iter_ == self.max_iter)
+            modes.append(means[~moving & (counts > 0)])
+            sizes.append(counts[~moving & (counts > 0)])
+            seeds = means[moving & (counts > 0)]
+        return np.concatenate(modes), np.concatenate(sizes)
+
+    def _nearest(self, rows: Checked) -> tuple[Array, Array]:
+        search = self._centers.search(rows)
+        indices, _, squares = nearest(search.source, 1, 1)
+        return indices[:, 0].astype(np.intp), search.distances(squares)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the index of each row's nearest peak, however far that is."""
+        self._require_fitted("cluster_centers_")
+        with limit_threads(self.n_jobs):
+            return self._nearest(check_features(self, X, reset=False))[0]
+
+
+def _thin(modes: Array, bandwidth: float) -> Array:
+    """Keep each mode, in order, unless one that was kept lies within `bandwidth`."""
+    modes = modes[np.sort(_distinct(modes)[0])]
+    index, free, kept = Index(check_rows(modes), "euclidean", {}), np.ones(len(modes), bool), []
+    for first in range(0, len(modes), _MODES_PER_STEP):
+        some = first + np.flatnonzero(free[first : first + _MODES_PER_STEP])
+        if len(some):
+            search = index.search(check_rows(modes[some]))
+            reaches = np.full(len(some), search.reach(bandwidth))
+            starts, near, _ = list_within(
+                search.source, reaches, count_within(search.source, reaches)
+            )
+            for mode, start, stop in zip(some, starts, starts[1:], strict=False):
+                if free[mode]:
+                    kept.append(mode)
+                    free[near[start:stop]] = False
+    return modes[kept]
+
+
+def mean_shift(X: ArrayLike, **parameters: Any) -> tuple[Array, Array]:
+    """Fit `MeanShift` with the given parameters, and return its centres and labels.
+
+    Examples
+    --------
+    >>> mean_shift([[0], [1], [2], [10], [12]], bandwidth=3)[1]
+    array([0, 0, 0, 1, 1])
+    """
+    model = MeanShift(**parameters).fit(X)
+    return model.cluster_centers_, model.labels_

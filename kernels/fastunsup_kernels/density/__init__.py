@@ -1,0 +1,1 @@
+"""Density clustering on the neighbour index."""

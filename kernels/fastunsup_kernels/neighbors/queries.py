@@ -1,0 +1,159 @@
+"""k-nearest, count and radius queries. Results are by query number, and name original rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime import Array, block_range, count_blocks, kernel
+from ..select import precedes, replace_greatest, sort_heap
+from ..vector import bits, element, empty, extract, splat, trailing_zeros, where
+from .groups import UNGROUPED, Groups
+from .search import (
+    ANY_ROW,
+    IN_ORDER,
+    Batch,
+    hits,
+    in_mask,
+    load_packet,
+    new_packet,
+    next_hits,
+    packet_starts,
+    per_lane,
+    read_hit,
+)
+from .source import Source
+from .tree import PACKET
+
+
+class Neighbors(NamedTuple):
+    """Nearest first; of equally near rows, the lower-numbered. A missing one is `ANY_ROW`."""
+
+    indices: Array  # (queries, kept) int32
+    distances: Array  # (queries, kept)
+    kth: Array  # (queries,): the distance to the k-th nearest
+
+
+@kernel
+def nearest_block(
+    block: int, batch: Batch, groups: Groups, k: int, reach: float, out: Neighbors
+) -> None:
+    packet = new_packet(batch)
+    heaps, members = empty((PACKET, k), np.float64), empty((PACKET, k), np.int32)
+    for first in packet_starts(block, batch):
+        count = load_packet(batch, packet, first, reach)
+        for lane in range(count):
+            for rank in range(k):
+                heaps[lane, rank], members[lane, rank] = reach, ANY_ROW
+        while next_hits(batch, packet, groups):
+            for hit in hits(packet):
+                position, mask, at = read_hit(packet, hit)
+                row = element(batch.tree.order, position)
+                mask &= bits(per_lane(packet.distances, at) <= per_lane(packet.reach, 0))
+                while mask:
+                    lane = trailing_zeros(mask)
+                    distance, heap, member = (
+                        element(packet.distances, at + lane),
+                        heaps[lane],
+                        members[lane],
+                    )
+                    if precedes(distance, row, heap[0], member[0]):
+                        replace_greatest(heap, member, k, distance, row)
+                        packet.reach[lane], packet.last[lane] = heap[0], member[0]
+                    mask &= mask - 1
+        for lane in range(count):
+            query = packet.queries[lane]
+            out.kth[query] = heaps[lane, 0]
+            if out.indices.shape[1]:
+                sort_heap(heaps[lane], members[lane])
+            for rank in range(out.indices.shape[1]):
+                out.indices[query, rank], out.distances[query, rank] = (
+                    members[lane, rank],
+                    heaps[lane, rank],
+                )
+
+
+def nearest(source: Source, k: int, kept: int, reach: float = np.inf) -> Neighbors:
+    """Each query's `k` nearest rows within `reach`, of which the first `kept` are returned."""
+    n = source.n_queries
+    out = Neighbors(np.empty((n, kept), np.int32), np.empty((n, kept)), np.empty(n))
+    source.run(nearest_block, None, UNGROUPED, int(k), float(reach), out)
+    return out
+
+
+@kernel
+def within_block(
+    block: int,
+    batch: Batch,
+    groups: Groups,
+    reaches: Array,
+    starts: Array,
+    totals: Array,
+    indices: Array,
+    distances: Array,
+) -> None:
+    """Count each query's hits in `totals`, and list as many as fit before the next one's start."""
+    packet = new_packet(batch)
+    for first in packet_starts(block, batch):
+        for lane in range(load_packet(batch, packet, first, 0.0)):
+            packet.reach[lane] = reaches[packet.queries[lane]]
+        packet.state[IN_ORDER], counts = 1, splat(np.int32, 0)
+        while next_hits(batch, packet, groups):
+            for hit in hits(packet):
+                position, mask, at = read_hit(packet, hit)
+                pending = mask if len(indices) else 0
+                while pending:
+                    lane = trailing_zeros(pending)
+                    query = packet.queries[lane]
+                    slot = starts[query] + extract(counts, lane)
+                    if slot < starts[query + 1]:
+                        indices[slot], distances[slot] = (
+                            batch.tree.order[position],
+                            element(packet.distances, at + lane),
+                        )
+                    pending &= pending - 1
+                counts = where(in_mask(mask), counts + 1, counts)
+        for lane in range(min(PACKET, len(batch.queries) - first)):
+            totals[packet.queries[lane]] = extract(counts, lane)
+
+
+def count_within(source: Source, reaches: Array) -> Array:
+    counts, none = np.empty(source.n_queries, np.intp), np.empty(0, np.intp)
+    source.run(within_block, None, UNGROUPED, reaches, none, counts, none, np.empty(0))
+    return counts
+
+
+def list_within(source: Source, reaches: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """The row starts, indices and distances of a CSR matrix, from what `count_within` returned."""
+    starts = np.append(0, np.cumsum(counts))
+    indices, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
+    source.run(within_block, None, UNGROUPED, reaches, starts, counts, indices, distances)
+    return starts, indices, distances
+
+
+_ROWS_PER_BLOCK = 64
+
+
+@kernel
+def _sort_rows(block: int, starts: Array, indices: Array, distances: Array) -> None:
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(starts) - 1)
+    for row in range(first, stop):
+        start, count = starts[row], starts[row + 1] - starts[row]
+        heap, members = empty((count,), distances), empty((count,), indices)
+        for at in range(count):
+            heap[at], members[at] = np.inf, ANY_ROW
+        for at in range(count):
+            replace_greatest(heap, members, count, distances[start + at], indices[start + at])
+        sort_heap(heap, members)
+        for at in range(count):
+            distances[start + at], indices[start + at] = heap[at], members[at]
+
+
+def sort_rows(starts: Array, indices: Array, distances: Array) -> None:
+    """Order what `list_within` returned as `Neighbors` are ordered."""
+    _sort_rows(
+        count_blocks(len(starts) - 1, _ROWS_PER_BLOCK),
+        50 * len(indices),
+        starts,
+        indices,
+        distances,
+    )

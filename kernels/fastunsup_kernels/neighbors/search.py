@@ -1,0 +1,346 @@
+"""The one neighbour search: a packet of queries, one a lane, walks the tree together.
+
+A kernel loads a packet, sets each lane's `reach`, and calls `next_hits` until it returns False.
+Between calls it may shrink a reach, or close a lane with a negative one. Distances come from the
+tiles, the sieve and direct differences, or a matrix that is given; a kernel cannot tell which.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, SQEUCLIDEAN
+from ..distance.sieve import UP, encode, row_terms, tile_bounds
+from ..distance.sparse import Csr
+from ..distance.tiles import (
+    ABSOLUTE,
+    LARGEST,
+    SQUARE,
+    TILE_ROWS,
+    accumulate,
+    distance_tile,
+    four_rows,
+    pack,
+    row_numbers,
+    squared_distance,
+)
+from ..runtime import Array, block_range, inline, jit
+from ..vector import (
+    Vector,
+    bits,
+    cast,
+    element,
+    empty,
+    gather,
+    lane_numbers,
+    load,
+    load_as,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+    trailing_zeros,
+    where,
+)
+from .groups import ABSENT, NO_GROUP, Groups, group_of_node, group_of_row
+from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, Tree
+
+_HALF = PACKET // 2
+# The most rows that one call of `next_hits` looks at, before reaches can shrink again.
+CHUNK = 32
+ANY_ROW = 2**31 - 1
+
+# The fields of `Packet.state`. No position from LIMIT on is needed, though some may be found.
+# With IN_ORDER set, rows are found by position, not roughly nearest first.
+_DEPTH, _ROW, _ROWS_END, _LIVE, _LANE, _FIRST, _COUNT, _HITS, LIMIT, IN_ORDER = range(10)
+
+
+class Batch(NamedTuple):
+    """Queries, and where their distances come from."""
+
+    tree: Tree
+    points: Array  # (any, d) float64
+    queries: Array  # int32: which of the points, or of the caller's rows, to search from
+    given: Csr  # a row of distances for each query, if the tree has no nodes; dense without indices
+    block_size: int  # in queries
+
+
+class Packet(NamedTuple):
+    queries: Array  # (PACKET,) int32
+    reach: Array  # (PACKET,) rows up to this distance are hits
+    last: (
+        Array  # (PACKET,) int32: of rows exactly at the reach, only those numbered below it matter
+    )
+    group: Array  # (PACKET,) int32: rows of this group are passed over
+    # Hit `h` is slot `hits[h]`: the row at `positions[slot]`, for the lanes in `masks[slot]`.
+    hits: Array
+    positions: Array
+    masks: Array
+    distances: Array  # (CHUNK, PACKET)
+    panels: Array  # the queries, as two panels
+    floats: Array
+    codes: Array
+    stack: Array
+    state: Array
+
+
+@jit(allocates=True)
+def new_packet(batch: Batch) -> Packet:
+    d, code_width = batch.points.shape[1], batch.tree.sieve.codes.shape[1]
+    return Packet(
+        empty((PACKET,), np.int32),
+        empty((PACKET,), np.float64),
+        empty((PACKET,), np.int32),
+        empty((PACKET,), np.int32),
+        empty((CHUNK,), np.int32),
+        empty((CHUNK,), np.int32),
+        empty((CHUNK,), np.int64),
+        empty((CHUNK, PACKET), np.float64),
+        empty((d * PACKET,), np.float64),
+        empty(((d + 1) * PACKET,), np.float32),
+        empty((code_width * PACKET,), np.int32),
+        empty((64,), np.int32),
+        empty((10,), np.int64),
+    )
+
+
+@inline
+def packet_starts(block: int, batch: Batch) -> range:
+    first, stop = block_range(block, batch.block_size, len(batch.queries))
+    return range(first, stop, PACKET)
+
+
+@jit
+def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
+    """Begin the search for the queries from `first` on, and return how many lanes they fill."""
+    count, state = min(PACKET, len(batch.queries) - first), packet.state
+    store(
+        packet.queries,
+        0,
+        gather(batch.queries, row_numbers(packet.queries, first, first + count), 0),
+    )
+    store(
+        packet.reach,
+        0,
+        where(
+            lane_numbers(packet.queries) < count, cast(splat(np.float32, 0), np.float64) + reach, -1
+        ),
+    )
+    store(packet.last, 0, splat(packet.last, ANY_ROW))
+    store(packet.group, 0, splat(packet.group, NO_GROUP))
+    state[_ROW] = state[_ROWS_END] = state[IN_ORDER] = packet.stack[0] = 0
+    state[_DEPTH], state[_LANE], state[_FIRST], state[_COUNT], state[LIMIT] = (
+        1,
+        -1,
+        first,
+        count,
+        ANY_ROW,
+    )
+    for lane in range(0, count if len(batch.tree.nodes) else 0, _HALF):
+        rows = load_as(packet.panels, packet.queries, lane)
+        pack(batch.points, rows, packet.panels, lane * batch.points.shape[1], None, 1.0)
+    if len(packet.codes):
+        encode(
+            batch.points,
+            load(packet.queries, 0),
+            batch.tree.sieve.frame,
+            packet.floats,
+            packet.codes,
+        )
+    return count
+
+
+@inline
+def per_lane(array: Array, at: int) -> Vector:
+    """One element for each lane of a packet."""
+    return load_as(np.int32, array, at)
+
+
+@inline
+def in_mask(mask: int) -> Vector:
+    """The reverse of `bits`, for a packet."""
+    return ((splat(np.int32, 1) << lane_numbers(np.int32)) & mask) != 0
+
+
+@inline
+def _box_distance(step: int, tree: Tree, node: int, panels: Array, at: int) -> Vector:
+    """Summed as the tiles sum, so that rounding never lifts it above a row's own distance."""
+    d, total = tree.rows.shape[1], splat(panels, 0)
+    for j in range(d):
+        x = load(panels, at + j * _HALF)
+        inside = minimum(
+            maximum(x, element(tree.boxes, 2 * node * d + j)),
+            element(tree.boxes, (2 * node + 1) * d + j),
+        )
+        total = accumulate(step, total, x, inside)
+    return total * tree.slack
+
+
+@inline
+def _lanes_reaching(tree: Tree, node: int, packet: Packet) -> int:
+    kind, lanes_found = tree.measure.kind, 0
+    for lane in range(0, packet.state[_COUNT], _HALF):
+        at, reach = lane * tree.rows.shape[1], load(packet.reach, lane)
+        if kind == SQEUCLIDEAN:
+            gap = _box_distance(SQUARE, tree, node, packet.panels, at)
+        elif kind == MANHATTAN:
+            gap = _box_distance(ABSOLUTE, tree, node, packet.panels, at)
+        elif (kind == CHEBYSHEV) | (kind == MINKOWSKI):
+            gap = _box_distance(LARGEST, tree, node, packet.panels, at)
+        else:
+            gap = splat(reach, 0)
+        early = load_as(reach, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
+        lanes_found |= (bits(gap < reach) | (bits(gap == reach) & bits(early))) << lane
+    return lanes_found
+
+
+@inline
+def _next_leaf(tree: Tree, packet: Packet, groups: Groups) -> bool:
+    state, stack, depth = packet.state, packet.stack, packet.state[_DEPTH]
+    while depth:
+        depth -= 1
+        node = element(stack, depth)
+        start, right = element(tree.nodes, 5 * node + START), element(tree.nodes, 5 * node + RIGHT)
+        live = _lanes_reaching(tree, node, packet) if start < state[LIMIT] else 0
+        if not live:
+            continue
+        if len(groups.parents):
+            group = group_of_node(groups, tree.nodes, node)
+            live &= bits(load(packet.group, 0) != group)
+            if group == ABSENT or not live:
+                continue
+        if not right:
+            state[_DEPTH], state[_LIVE] = depth, live
+            state[_ROW], state[_ROWS_END] = start, element(tree.nodes, 5 * node + STOP)
+            return True
+        # The side of the first lane that needs this node comes first.
+        lane, axis = trailing_zeros(live), element(tree.nodes, 5 * node + AXIS)
+        x = element(
+            packet.panels,
+            (lane & -_HALF) * tree.rows.shape[1] + axis * _HALF + (lane & (_HALF - 1)),
+        )
+        near = node + 1 if (x <= element(tree.cuts, node)) | (state[IN_ORDER] != 0) else right
+        stack[np.uintp(depth)], stack[np.uintp(depth + 1)] = node + 1 + right - near, near
+        depth += 2
+    state[_DEPTH] = 0
+    return False
+
+
+@inline
+def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
+    d = tree.rows.shape[1]
+    for lane in range(0, PACKET, _HALF):
+        if not (packet.state[_LIVE] >> lane) & (2**_HALF - 1):
+            continue
+        reach = load(packet.reach, lane)
+        for row in range(first, stop, TILE_ROWS):
+            slot = np.uintp(row - first)
+            for distance in distance_tile(
+                tree.measure, packet.panels, lane * d, tree.rows, four_rows(row, stop, d)
+            ):
+                store(packet.distances, np.intp(slot) * PACKET + lane, distance)
+                packet.masks[slot] |= bits(distance <= reach) << lane
+                slot += np.uintp(1)
+
+
+@inline
+def _sift_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
+    """Mark the pairs that the sieve cannot rule out."""
+    sieve, d, reach = tree.sieve, tree.rows.shape[1], per_lane(packet.reach, 0)
+    terms = row_terms(reinterpret(load(packet.codes, len(packet.codes) - PACKET)), d)
+    limit, open_lanes = cast(reach * sieve.frame.scale**2, np.float32) * UP, bits(reach >= 0)
+    for row in range(first, stop, TILE_ROWS):
+        slot = np.uintp(row - first)
+        for bound in tile_bounds(sieve, packet.codes, terms, row):
+            packet.masks[slot] = open_lanes & ~bits(bound > limit)
+            slot += np.uintp(1)
+
+
+@inline
+def _confirm(batch: Batch, packet: Packet, slot: int) -> int:
+    mask = pending = packet.masks[slot]
+    while pending:
+        lane = trailing_zeros(pending)
+        distance = squared_distance(
+            batch.points, packet.queries[lane], batch.tree.rows, packet.positions[slot]
+        )
+        packet.distances[slot, lane] = distance
+        mask ^= np.int64(distance > packet.reach[lane]) << lane
+        pending &= pending - 1
+    return mask
+
+
+@inline
+def _read_given(batch: Batch, packet: Packet) -> int:
+    """Fill slots from the given rows, one lane after another; -1 when there are no more."""
+    given, state, count = batch.given, packet.state, 0
+    while state[_ROW] == state[_ROWS_END] or packet.reach[state[_LANE]] < 0:
+        if state[_LANE] + 1 == state[_COUNT]:
+            return -1
+        state[_LANE] += 1
+        row = state[_FIRST] + state[_LANE]
+        state[_ROW], state[_ROWS_END] = given.indptr[row], given.indptr[row + 1]
+    lane, at, end = state[_LANE], state[_ROW], state[_ROWS_END]
+    reach, start = packet.reach[lane], given.indptr[state[_FIRST] + lane]
+    while at < end and count < CHUNK:
+        if element(given.data, at) <= reach:
+            packet.positions[count] = (
+                np.intp(given.indices[at]) if len(given.indices) else at - start
+            )
+            packet.masks[count], packet.distances[count, lane] = 1 << lane, given.data[at]
+            count += 1
+        at += 1
+    state[_ROW] = at
+    return count
+
+
+@inline
+def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
+    """Search a little further, unless the search is over. It may find no `hits`."""
+    tree, state, masks, found = batch.tree, packet.state, packet.masks, 0
+    if not len(tree.nodes):
+        count = _read_given(batch, packet)
+        if count < 0:
+            return False
+    else:
+        if state[_ROW] == state[_ROWS_END] and not _next_leaf(tree, packet, groups):
+            return False
+        first, count = state[_ROW], min(CHUNK, state[_ROWS_END] - state[_ROW])
+        state[_ROW] += count
+        for slot in range(CHUNK):
+            masks[slot], packet.positions[slot] = 0, first + slot
+        if len(packet.codes):
+            _sift_rows(tree, packet, first, first + count)
+        else:
+            _measure_rows(tree, packet, first, first + count)
+    for slot in range(count):
+        packet.hits[np.uintp(found)] = slot
+        found += masks[slot] != 0
+    state[_HITS] = found
+    if not (len(groups.parents) or len(packet.codes)):
+        return True
+    count, found = found, 0
+    for hit in range(count):
+        slot = packet.hits[hit]
+        if len(groups.parents):
+            group = group_of_row(groups, element(packet.positions, slot))
+            masks[np.uintp(slot)] &= bits(load(packet.group, 0) != group) * (group != ABSENT)
+        if len(packet.codes):
+            masks[slot] = _confirm(batch, packet, slot)
+        packet.hits[np.uintp(found)] = slot
+        found += element(masks, slot) != 0
+    state[_HITS] = found
+    return True
+
+
+@inline
+def hits(packet: Packet) -> range:
+    return range(packet.state[_HITS])
+
+
+@inline
+def read_hit(packet: Packet, hit: int) -> tuple[int, int, int]:
+    """A hit's position, its mask of lanes, and where its distances start."""
+    slot = element(packet.hits, hit)
+    return element(packet.positions, slot), element(packet.masks, slot), slot * PACKET

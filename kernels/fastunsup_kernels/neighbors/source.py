@@ -1,0 +1,96 @@
+"""Sources of distances, which feed batches of queries to a search kernel."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..distance.sparse import Csr
+from ..runtime import Array, count_blocks, read_only
+from .search import Batch
+from .tree import PACKET, Tree, neighborly_order, no_tree
+
+_NOT_GIVEN = Csr(
+    read_only(np.empty(0)), read_only(np.empty(0, np.uint32)), read_only(np.empty(0, np.int64))
+)
+# Given distances are fetched this many at a time, to stay in the last-level cache.
+_STRIP_VALUES = 2**20
+# Blocks are a multiple of this many queries, which is whole packets on any CPU.
+_WHOLE_PACKETS = 32
+
+
+class Source:
+    """Distances from some query points to the rows of `tree`."""
+
+    tree: Tree
+    n_queries: int
+
+    def in_good_order(self) -> Array:
+        """All queries, in the order that is quickest to search."""
+        return np.arange(self.n_queries, dtype=np.int32)
+
+    def renumbered(self) -> "Source":
+        """For the tree's own rows: the same queries, numbered by original row."""
+        return self
+
+    def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
+        """Each batch, and a rough cost of one of its queries in nanoseconds."""
+        raise NotImplementedError
+
+    def run(self, kernel: Any, queries: Array | None, *args: Any) -> None:
+        """Call ``kernel(block, batch, *args)`` until it has seen `queries`, or all if None."""
+        queries = self.in_good_order() if queries is None else queries.astype(np.int32, copy=False)
+        for batch, cost in self._batches(queries):
+            count = len(batch.queries)
+            kernel(count_blocks(count, batch.block_size), count * cost, batch, *args)
+
+
+class TreeSource(Source):
+    """The queries are `points`, or else the tree's own rows, numbered by position."""
+
+    def __init__(self, tree: Tree, points: Array | None = None) -> None:
+        self.tree, self._points = tree, tree.rows if points is None else points
+        self.n_queries = len(self._points)
+
+    def in_good_order(self) -> Array:
+        if self._points is self.tree.rows:
+            return super().in_good_order()
+        return neighborly_order(self.tree, self._points)
+
+    def renumbered(self) -> Source:
+        points = np.empty_like(self._points)
+        points[self.tree.order] = self._points
+        return TreeSource(self.tree, read_only(points))
+
+    def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
+        n, d = self.tree.rows.shape
+        # A search meets more leaves with each feature, until it meets them all.
+        cost = 200 + min(n, 2 * PACKET * 2 ** min(d, 30)) * (0.3 + 0.03 * d)
+        size = max(min(int(3e5 / cost), len(queries) // 16) // _WHOLE_PACKETS, 1) * _WHOLE_PACKETS
+        yield Batch(self.tree, self._points, queries, _NOT_GIVEN, size), cost
+
+
+class GivenSource(Source):
+    """`rows` maps query numbers to their distances: a dense array, or CSR with the known ones."""
+
+    def __init__(self, rows: Callable[[Array], Any], shape: tuple[int, int], per_row: int) -> None:
+        self.tree, self.n_queries, self._rows, self._per_row = (
+            no_tree(shape[1]),
+            shape[0],
+            rows,
+            per_row,
+        )
+
+    def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
+        step = max(_STRIP_VALUES // max(self._per_row, 1), 2 * _WHOLE_PACKETS)
+        for first in range(0, len(queries), step):
+            some = queries[first : first + step]
+            rows = self._rows(some)
+            if isinstance(rows, np.ndarray):
+                starts = read_only(np.arange(len(some) + 1, dtype=np.int64) * rows.shape[1])
+                given = Csr(
+                    read_only(np.asarray(rows, np.float64).ravel()), _NOT_GIVEN.indices, starts
+                )
+            else:
+                given = Csr.of(rows.astype(np.float64, copy=False))
+            yield Batch(self.tree, self.tree.rows, some, given, _WHOLE_PACKETS), 50 + self._per_row

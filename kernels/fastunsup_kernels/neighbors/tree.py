@@ -1,0 +1,225 @@
+"""A balanced kd-tree with tight boxes. Friedman, Bentley and Finkel, 1977.
+
+Nodes are in preorder, so a left child follows its parent. Every leaf but the last is full. Splits
+are by rank and stable, so repeated rows keep the tree shallow and stay in their original order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..distance.metrics import MINKOWSKI, SQEUCLIDEAN, Measure
+from ..distance.sieve import Frame, Sieve, fill_sieve, make_sieve
+from ..magnitude import largest_magnitude
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ..select import select
+from ..vector import VECTOR_BYTES, element, empty, maximum, minimum
+
+# The columns of `Tree.nodes`. RIGHT is 0 in a leaf; FIRST is the least original row number.
+START, STOP, RIGHT, AXIS, FIRST = range(5)
+
+# Positions are int32, with room left for sentinels.
+MOST_ROWS = 2**30
+# Queries are searched this many at a time: two float64 panels, or one of the sieve's codes.
+PACKET = VECTOR_BYTES // 4
+# From this many features on, boxes rule out little: leaves are long, and filtered by the sieve.
+LEAST_SIEVED_FEATURES = 20
+# Leaves are this long whatever the CPU, so that every machine builds the same tree.
+_SHORT_LEAF, _MEDIUM_LEAF, _LONG_LEAF = 16, 32, 128
+_MOST_SHORT_LEAF_FEATURES = 4
+# The axis of a split is the one that varies most in about this many of the node's rows.
+_SAMPLED_ROWS = 16
+# Nodes are split level by level until they are this small; a thread then finishes each alone.
+_SUBTREE_ROWS = 2**14
+
+
+class Tree(NamedTuple):
+    rows: Array  # (n, d) float64, leaf by leaf; a *position* is an index into this
+    order: Array  # (n,) int32: the original row number at each position
+    nodes: Array  # (nodes, 5) int32
+    cuts: Array  # (nodes,)
+    boxes: Array  # (nodes, 2, d): least and greatest coordinates
+    measure: Measure
+    slack: float  # shrinks a box's distance where it is not rounded as the rows' distances are
+    sieve: Sieve  # of the rows; it has no slots unless they are to be filtered
+
+
+@inline
+def _widest_axis(
+    X: Array, order: Array, start: int, stop: int, step: int, moments: Array
+) -> tuple[int, float]:
+    d, base, count = X.shape[1], element(order, start), 1
+    for j in range(2 * d):
+        moments[j] = 0.0
+    for position in range(start + step, stop, step):
+        count += 1
+        for j in range(d):
+            offset = element(X, element(order, position) * d + j) - element(X, base * d + j)
+            moments[j] += offset
+            moments[d + j] += offset * offset
+    axis, widest = 0, 0.0
+    for j in range(d):
+        spread = moments[d + j] - moments[j] * moments[j] / count
+        axis, widest = (j, spread) if spread > widest else (axis, widest)
+    return axis, widest
+
+
+@inline
+def _partition(
+    X: Array, order: Array, start: int, middle: int, stop: int, axis: int, keys: Array, spare: Array
+) -> float:
+    """Put the rows that are least along `axis` before `middle`, and return the last of them."""
+    count, below = stop - start, 0
+    for i in range(count):
+        keys[i] = keys[np.uintp(count + i)] = element(
+            X, element(order, start + i) * X.shape[1] + axis
+        )
+    cut = select(keys, count, 2 * count, count + middle - start - 1)
+    for i in range(count):
+        below += keys[i] < cut
+    ties, left, right = middle - start - below, start, 0
+    for i in range(count):
+        row, tied = element(order, start + i), (keys[i] == cut) & (ties > 0)
+        order[np.uintp(left)] = spare[np.uintp(right)] = row
+        goes_left = (keys[i] < cut) | tied
+        ties, left, right = ties - tied, left + goes_left, right + 1 - goes_left
+    for i in range(right):
+        order[np.uintp(middle + i)] = spare[i]
+    return cut
+
+
+@kernel
+def _split(
+    block: int,
+    roots: Array,
+    whole: bool,
+    leaf: int,
+    X: Array,
+    order: Array,
+    nodes: Array,
+    cuts: Array,
+) -> None:
+    """Split one node or, if `whole`, all below it too."""
+    root = roots[block]
+    size = np.intp(nodes[root, STOP] - nodes[root, START])
+    keys, spare = empty((2 * size,), np.float64), empty((size,), np.int32)
+    moments = empty((2 * X.shape[1],), np.float64)
+    for node in range(root, root + (2 * ((size - 1) // leaf) + 1 if whole else 1)):
+        start, stop = np.intp(nodes[node, START]), np.intp(nodes[node, STOP])
+        if stop - start <= leaf:
+            continue
+        # Large nodes can afford a larger sample. An odd step does not fall in with paired rows.
+        step = (stop - start) // (_SAMPLED_ROWS + (stop - start) // 64) | 1
+        axis, spread = _widest_axis(X, order, start, stop, step, moments)
+        if spread == 0:
+            axis, spread = _widest_axis(X, order, start, stop, 1, moments)
+        left_leaves = ((stop - start - 1) // leaf + 2) // 2
+        middle, right = start + left_leaves * leaf, node + 2 * left_leaves
+        cuts[node] = _partition(X, order, start, middle, stop, axis, keys, spare)
+        nodes[node, RIGHT], nodes[node, AXIS] = right, axis
+        nodes[node + 1, START], nodes[node + 1, STOP] = start, middle
+        nodes[right, START], nodes[right, STOP] = middle, stop
+
+
+_NODES_PER_BLOCK = 256
+
+
+@kernel
+def _fill_leaves(
+    block: int, X: Array, order: Array, nodes: Array, rows: Array, boxes: Array
+) -> None:
+    first, last = block_range(block, _NODES_PER_BLOCK, len(nodes))
+    for node in range(first, last):
+        if nodes[node, RIGHT]:
+            continue
+        low, high = boxes[node, 0], boxes[node, 1]
+        for j in range(len(low)):
+            low[j], high[j] = np.inf, -np.inf
+        for position in range(np.uintp(nodes[node, START]), np.uintp(nodes[node, STOP])):
+            for j in range(len(low)):
+                x = rows[position, j] = element(X, order[position] * len(low) + j)
+                low[j], high[j] = minimum(low[j], x), maximum(high[j], x)
+        nodes[node, FIRST] = order[nodes[node, START]]
+
+
+@jit(entry=True)
+def _fill_branches(nodes: Array, boxes: Array) -> None:
+    for node in range(len(nodes) - 1, -1, -1):
+        right = nodes[node, RIGHT]
+        if right:
+            nodes[node, FIRST] = minimum(nodes[node + 1, FIRST], nodes[right, FIRST])
+            for j in range(boxes.shape[2]):
+                boxes[node, 0, j] = minimum(boxes[node + 1, 0, j], boxes[right, 0, j])
+                boxes[node, 1, j] = maximum(boxes[node + 1, 1, j], boxes[right, 1, j])
+
+
+def _frozen(tree: Tree) -> Tree:
+    for array in tree[:5]:
+        array.flags.writeable = False
+    return tree
+
+
+def _no_sieve(rows: Array, order: Array) -> Sieve:
+    floats = np.empty(0, np.float32)
+    return Sieve(rows, order, Frame(np.empty(0), 1.0), np.empty((0, 0), np.int32), floats, floats)
+
+
+def build_tree(X: Array, measure: Measure) -> Tree:
+    """Index finite float64 rows, which are copied. Euclidean distance must be given as squared."""
+    (n, d), order = X.shape, np.arange(len(X), dtype=np.int32)
+    sieved = measure.kind == SQEUCLIDEAN and d >= LEAST_SIEVED_FEATURES
+    leaf = _SHORT_LEAF if d <= _MOST_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
+    leaf = _LONG_LEAF if d >= LEAST_SIEVED_FEATURES else leaf
+    count = 2 * count_blocks(n, leaf) - 1
+    nodes, cuts, roots = np.zeros((count, 5), np.int32), np.zeros(count), np.zeros(1, np.intp)
+    nodes[0, STOP] = n
+    while n > len(roots) * min(_SUBTREE_ROWS, max(n // 4, 1024)):
+        _split(len(roots), 10 * n, roots, False, leaf, X, order, nodes, cuts)
+        roots = np.column_stack([roots + 1, nodes[roots, RIGHT]]).ravel()
+    _split(len(roots), 50 * n, roots, True, leaf, X, order, nodes, cuts)
+    rows, boxes = np.empty((n, d)), np.empty((count, 2, d))
+    _fill_leaves(count_blocks(count, _NODES_PER_BLOCK), 3 * X.size, X, order, nodes, rows, boxes)
+    _fill_branches(nodes, boxes)
+    slack = 1.0 if d < LEAST_SIEVED_FEATURES and measure.kind != MINKOWSKI else 1 - 2.0**-30
+    tree = _frozen(Tree(rows, order, nodes, cuts, boxes, measure, slack, _no_sieve(rows, order)))
+    if sieved:
+        positions = read_only(np.arange(n, dtype=np.int32))
+        tree = tree._replace(sieve=make_sieve(rows, positions, largest_magnitude(rows)))
+        fill_sieve(tree.sieve)
+    return tree
+
+
+def no_tree(n: int) -> Tree:
+    """Stands in where the distances to `n` rows are given, and there is nothing to search."""
+    rows, order, nodes = np.empty((n, 0)), np.arange(n, dtype=np.int32), np.empty((0, 5), np.int32)
+    boxes, sieve = np.empty((0, 2, 0)), _no_sieve(rows, order)
+    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, Measure(SQEUCLIDEAN), 1.0, sieve))
+
+
+_ROWS_PER_BLOCK = 2048
+
+
+@kernel
+def _descend(block: int, nodes: Array, cuts: Array, points: Array, homes: Array) -> None:
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(points))
+    for i in range(first, stop):
+        node = 0
+        while nodes[node, RIGHT]:
+            node = node + 1 if points[i, nodes[node, AXIS]] <= cuts[node] else nodes[node, RIGHT]
+        homes[i] = node
+
+
+def neighborly_order(tree: Tree, points: Array) -> Array:
+    """An order of new points in which those that follow each other tend to lie close."""
+    if len(points) <= PACKET:
+        return np.arange(len(points), dtype=np.int32)
+    homes = np.empty(len(points), np.int32)
+    _descend(
+        count_blocks(len(points), _ROWS_PER_BLOCK),
+        50 * len(points),
+        tree.nodes,
+        tree.cuts,
+        points,
+        homes,
+    )
+    return np.argsort(homes, kind="stable").astype(np.int32)

@@ -1,0 +1,76 @@
+"""Order statistics: the value of a given rank, and a heap of the least few."""
+
+import numpy as np
+
+from .runtime import Array, inline, jit
+from .vector import element, maximum, minimum
+
+
+@inline
+def _move_to_front(values: Array, first: int, stop: int, limit: float) -> int:
+    """Partition without a branch: values below `limit` first. Returns where the rest start."""
+    front = np.uintp(first)
+    for at in range(np.uintp(first), np.uintp(stop)):
+        value = values[at]
+        values[at], values[front] = values[front], value
+        front += np.uintp(value < limit)
+    return np.intp(front)
+
+
+@jit
+def select(values: Array, first: int, stop: int, rank: int) -> float:
+    """The value that sorting ``values[first:stop]`` would put at `rank`. Reorders them."""
+    state = 1
+    while stop - first > 1:
+        # Pivots are spread by a fixed generator, so that no natural order is a bad case.
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        third = (stop - first) // 3
+        at = first + ((state * (stop - first - 2 * third)) >> 31)
+        a, b, c = element(values, at), element(values, at + third), element(values, at + 2 * third)
+        pivot = maximum(minimum(a, b), minimum(maximum(a, b), c))
+        below = _move_to_front(values, first, stop, pivot)
+        if rank < below:
+            stop = below
+        elif below > first:
+            first = below
+        else:
+            first = _move_to_front(values, first, stop, np.nextafter(pivot, np.inf))
+            if rank < first:
+                return pivot
+    return values[rank]
+
+
+@inline
+def precedes(value: float, index: int, other_value: float, other_index: int) -> bool:
+    return (value < other_value) | ((value == other_value) & (index < other_index))
+
+
+@inline
+def replace_greatest(values: Array, indices: Array, size: int, value: float, index: int) -> None:
+    """In a max-heap of `size` pairs, ordered by value and then index, replace the top one."""
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        other = min(child + 1, size - 1)
+        child += precedes(
+            element(values, child),
+            element(indices, child),
+            element(values, other),
+            element(indices, other),
+        )
+        if not precedes(value, index, element(values, child), element(indices, child)):
+            break
+        values[np.uintp(at)], indices[np.uintp(at)] = (
+            element(values, child),
+            element(indices, child),
+        )
+        at = child
+    values[np.uintp(at)], indices[np.uintp(at)] = value, index
+
+
+@jit
+def sort_heap(values: Array, indices: Array) -> None:
+    for last in range(len(values) - 1, 0, -1):
+        value, index = values[last], indices[last]
+        values[last], indices[last] = values[0], indices[0]
+        replace_greatest(values, indices, last, value, index)
