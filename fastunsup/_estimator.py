@@ -32,7 +32,7 @@ def fit_method(method: _Method) -> _Method:
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         before, n_jobs = vars(self).copy(), getattr(self, "n_jobs", None)
         try:
-            with limit_threads(n_jobs if isinstance(n_jobs, Integral) else None):
+            with limit_threads(int(n_jobs) if isinstance(n_jobs, Integral) else None):
                 return managed(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before

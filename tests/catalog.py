@@ -22,6 +22,8 @@ class Entry:
     out_of_range: tuple = ()
     shift_invariant: bool = True
     expected_failed_checks: dict = field(default_factory=dict)
+    # Laid over the parameters for scikit-learn's checks, whose data has another scale.
+    for_checks: dict = field(default_factory=dict)
 
     def make(self, **changes):
         model = getattr(fastunsup, self.name)(**{**self.parameters, **changes})
@@ -38,6 +40,16 @@ CATALOG = [
     Entry(
         "MiniBatchKMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS
     ),
+    Entry(
+        "DBSCAN",
+        {"eps": 4.5},
+        ({"eps": np.nan}, {"eps": 0}, {"min_samples": 0}, {"metric": "yule"}),
+        for_checks={"eps": 0.5},
+    ),
+    Entry("DBSCAN", {"eps": 0.01, "metric": "cosine"}, shift_invariant=False),
+    Entry("HDBSCAN", {}, ({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0})),
+    Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
+    Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),
 ]
 
 

@@ -78,3 +78,66 @@ def silhouettes(D, labels):
             b = min(D[i, labels == other].mean() for other in set(labels) - {label})
             result[i] = (b - a) / max(a, b) if max(a, b) else 0
     return result
+
+
+def components(adjacent):
+    """Each vertex's least connected vertex."""
+    labels = np.arange(len(adjacent))
+    while not np.array_equal(
+        labels,
+        least := np.where(adjacent | np.eye(len(labels), dtype=bool), labels, len(labels)).min(
+            axis=1
+        ),
+    ):
+        labels = least
+    return labels
+
+
+def dbscan(D, eps, min_samples, weights):
+    near = eps >= D
+    core = near @ weights >= min_samples
+    labels = np.full(len(D), -1)
+    if core.any():
+        labels[core] = np.unique(components(near[core][:, core]), return_inverse=True)[1]
+    for i in np.flatnonzero(~core & near[:, core].any(axis=1)):
+        labels[i] = labels[near[i] & core].min()
+    return labels
+
+
+def reachability(D, min_samples, alpha=1):
+    cores = np.sort(D, axis=1)[:, min_samples - 1]
+    return np.maximum(D / alpha, np.maximum.outer(cores, cores))
+
+
+def spanning_weights(D):
+    """The sorted weights of a minimum spanning tree, by Prim's algorithm."""
+    reached, weights = np.arange(len(D)) == 0, []
+    while not reached.all():
+        nearest = np.where(reached, np.inf, D[reached].min(axis=0))
+        weights.append(nearest.min())
+        reached[nearest.argmin()] = True
+    return np.sort(weights)
+
+
+def hdbscan(M, min_cluster_size):
+    """The clusters of the paper's top-down algorithm on reachabilities M, as sets of rows."""
+    levels = np.unique(spanning_weights(M))[::-1]
+
+    def best(rows, birth):
+        stability, alive, children = 0.0, rows, []
+        for level in levels[levels < birth]:
+            labels = components(M[np.ix_(alive, alive)] < level)
+            parts = [alive[labels == label] for label in np.unique(labels)]
+            parts = [part for part in parts if len(part) >= min_cluster_size]
+            left = len(alive) - (len(parts[0]) if len(parts) == 1 else 0)
+            stability += left * ((1 / level if level else np.inf) - 1 / birth) if left else 0
+            if len(parts) != 1:
+                children = [best(part, level) for part in parts]
+                break
+            alive = parts[0]
+        below = sum(mass for mass, _ in children)
+        if birth < np.inf and stability >= below:
+            return stability, {frozenset(rows)}
+        return below, set().union(*(clusters for _, clusters in children))
+
+    return best(np.arange(len(M)), np.inf)[1]

@@ -119,6 +119,9 @@ def interrupt():
         lambda X: fastunsup.KMeans(len(X) // 4, init=X[::4]).fit(X),
         lambda X: fastunsup.pairwise_distances_argmin(X, X, metric="manhattan"),
         lambda X: fastunsup.silhouette_score(X, X[:, 0] > 0.5),
+        lambda X: fastunsup.HDBSCAN().fit(X),
+        lambda X: fastunsup.DBSCAN(0.6, min_samples=1000).fit(X),
+        lambda X: fastunsup.MeanShift().fit(X),
     ]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for job in jobs:

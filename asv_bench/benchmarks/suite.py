@@ -31,6 +31,9 @@ _DATA = "import numpy as np; X = np.random.default_rng(0).random((50_000, 8))\n"
 FIRST_CALLS = {
     "KMeans": "import fastunsup; fastunsup.KMeans().fit(X).predict(X)",
     "MiniBatchKMeans": "import fastunsup; fastunsup.MiniBatchKMeans().fit(X)",
+    "DBSCAN": "import fastunsup; fastunsup.DBSCAN(0.1).fit(X)",
+    "HDBSCAN": "import fastunsup; fastunsup.HDBSCAN().fit(X[:5000])",
+    "MeanShift": "import fastunsup; fastunsup.MeanShift().fit(X[:999])",
     "silhouette_score": "import fastunsup; fastunsup.silhouette_score(X[:999], X[:999, 0] > 0.5)",
     "nearest_center": "import fastunsup_kernels as k\n"
     "k.nearest_center(X, X[:8], np.empty(len(X), np.int32))",
@@ -38,7 +41,7 @@ FIRST_CALLS = {
 
 
 class FirstCall:
-    """Seconds for a new process to import, make one call on 50,000 x 8, and exit."""
+    """Seconds for a new process to import, make one small call, and exit."""
 
     params = (list(FIRST_CALLS), ["warm", "empty"])
     param_names = ("call", "cache")

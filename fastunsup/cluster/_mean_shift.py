@@ -10,14 +10,14 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.density.mean_shift import kth_in_rows, means_within
+from fastunsup_kernels.density.mean_shift import means_within
+from fastunsup_kernels.distance.quantile import kth_squares
 from fastunsup_kernels.neighbors.queries import count_within, list_within, nearest
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._estimator import Estimator, fit_method
 from .._progress import Task
-from .._validation import Checked, as_floats, check_features, check_rows
-from ..metrics._distance_matrix import distance_matrix
+from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
 from ..neighbors._index import Index
 
 # A seed has arrived once it moves by no more than this share of the bandwidth.
@@ -67,6 +67,7 @@ def estimate_bandwidth(
     """
     with limit_threads(n_jobs):
         values, largest = check_rows(X)
+        check_magnitude(largest)
         if n_samples is not None:
             values = values[check_random_state(random_state).permutation(len(values))[:n_samples]]
         rows, k = (
@@ -76,8 +77,7 @@ def estimate_bandwidth(
         if quantile < _LEAST_SCANNED_QUANTILE:
             squares = nearest(Index(rows, "euclidean", {}).search().source, k, 0).kth
         else:
-            strips = distance_matrix(rows, None, "sqeuclidean", {}).strips()
-            squares = np.concatenate([kth_in_rows(strip, k - 1) for _, strip in strips])
+            squares = kth_squares(rows.X, k)
     return float(np.sqrt(squares).mean())
 
 

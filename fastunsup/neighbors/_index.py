@@ -97,8 +97,7 @@ class Index:
         if is_precomputed(self.metric):
             return self._look_up(queries)
         rows = self.rows._replace(X=as_floats(self.rows.X, np.float64))
-        pair = (rows, None) if queries is None else (queries, rows)
-        matrix = distance_matrix(*pair, self.metric, self.options)
+        matrix = distance_matrix(queries or rows, queries and rows, self.metric, self.options)
         return Search(GivenSource(matrix.take, matrix.shape, self.size))
 
     def _look_up(self, queries: Checked | None) -> Search:

@@ -31,7 +31,7 @@ def build_index(X: Array) -> Tree:
     >>> found[:2], distances
     (array([2, 1]), array([1., 3.]))
     """
-    rows = read_only(np.require(X, np.float64, "CA"))
+    rows = read_only(np.require(X, np.float64, ["C", "A"]))
     if rows.ndim != 2 or not rows.size or len(rows) > MOST_ROWS:
         raise ValueError(f"X must be a table of 1 to {MOST_ROWS:,} rows, got shape {rows.shape}.")
     largest = largest_magnitude(rows)

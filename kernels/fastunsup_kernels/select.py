@@ -14,7 +14,7 @@ def _move_to_front(values: Array, first: int, stop: int, limit: float) -> int:
         value = values[at]
         values[at], values[front] = values[front], value
         front += np.uintp(value < limit)
-    return np.intp(front)
+    return int(np.intp(front))
 
 
 @jit
@@ -68,7 +68,7 @@ def replace_greatest(values: Array, indices: Array, size: int, value: float, ind
     values[np.uintp(at)], indices[np.uintp(at)] = value, index
 
 
-@jit
+@inline
 def sort_heap(values: Array, indices: Array) -> None:
     for last in range(len(values) - 1, 0, -1):
         value, index = values[last], indices[last]

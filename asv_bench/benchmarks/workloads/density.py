@@ -92,7 +92,7 @@ def dbscans() -> Iterator[Workload]:
             ours,
             chosen,
             clusters_and_share,
-            1e-3,
+            0.01,  # Wang et al. leave some border rows as noise
             target=target,
         )
 
@@ -105,7 +105,7 @@ def hdbscans() -> Iterator[Workload]:
     for name, title, data, peers, target in [
         ("2d", "300k x 2", partial(noisy, 300_000, 2, spread=20), fast, 8),
         ("10d", "50k x 10", partial(noisy, 50_000, 10), fast, 4),
-        ("wide", "10k x 384 embeddings", lambda: (embeddings(10_000, 384),), plain, 2),
+        ("wide", "10k x 384", partial(noisy, 10_000, 384, spread=0.5), plain, 2),
         ("tiny", "1,000 x 2", partial(noisy, 1000, 2, 5), fast | plain, 2),
     ]:
         ours = fitting("fastunsup.HDBSCAN", **options)

@@ -1,4 +1,4 @@
-"""One step of mean shift with a flat kernel, and the distances that suggest its bandwidth.
+"""One step of mean shift with a flat kernel.
 
 Comaniciu and Meer, "Mean shift: a robust approach toward feature space analysis", 2002.
 """
@@ -22,20 +22,12 @@ from ..neighbors.search import (
 from ..neighbors.source import Source
 from ..neighbors.tree import PACKET
 from ..runtime import Array, kernel
-from ..select import select
 from ..vector import (
-    append_lanes,
-    bits,
     cast,
     element,
     empty,
     extract,
     fma,
-    lane_numbers,
-    lanes,
-    load_as,
-    load_first,
-    popcount,
     splat,
     store,
     where,
@@ -91,46 +83,3 @@ def means_within(source: Source, reach: float) -> tuple[Array, Array]:
     means, counts = np.empty((source.n_queries, len(origin))), np.empty(source.n_queries, np.intp)
     source.run(_average, None, UNGROUPED, reach, origin, means, counts)
     return means, counts
-
-
-# A sample of this many values brackets the wanted rank, so that few are left to select among.
-_SAMPLE = 256
-_SAMPLE_MARGIN = 20
-
-
-@kernel
-def _kth_in_row(block: int, values: Array, rank: int, out: Array) -> None:
-    row, n = values[block], values.shape[1]
-    kept, listed = empty((n,), np.float64), empty((n + 2 * lanes(row),), np.int32)
-    low, high = -np.inf, np.inf
-    if n > 4 * _SAMPLE:
-        for i in range(_SAMPLE):
-            kept[i] = row[i * n // _SAMPLE]
-        middle = rank * _SAMPLE // n
-        low = select(kept, 0, _SAMPLE, max(middle - _SAMPLE_MARGIN, 0))
-        high = select(kept, 0, _SAMPLE, min(middle + _SAMPLE_MARGIN, _SAMPLE - 1))
-    while True:
-        below = count = 0
-        for at in range(0, n, lanes(listed)):
-            value = (
-                load_as(listed, row, at)
-                if at + lanes(listed) <= n
-                else where(
-                    lane_numbers(listed) < n - at, load_first(listed, row, at, n - at), np.nan
-                )
-            )
-            below += popcount(bits(value < low))
-            count = append_lanes(listed, count, at, (value >= low) & (value <= high))
-        if below <= rank < below + count:
-            break
-        low, high = (-np.inf, low) if rank < below else (high, np.inf)
-    for i in range(count):
-        kept[i] = element(row, listed[i])
-    out[block] = select(kept, 0, count, rank - below)
-
-
-def kth_in_rows(values: Array, rank: int) -> Array:
-    """The value at `rank`, counted from 0, in each sorted row of a float64 matrix."""
-    out = np.empty(len(values))
-    _kth_in_row(len(values), values.size, values, rank, out)
-    return out

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import Array, block_range, count_blocks, kernel
+from ..runtime import Array, block_range, count_blocks, inline, kernel
 from ..select import precedes, replace_greatest, sort_heap
 from ..vector import bits, element, empty, extract, splat, trailing_zeros, where
 from .groups import UNGROUPED, Groups
@@ -12,6 +12,7 @@ from .search import (
     ANY_ROW,
     IN_ORDER,
     Batch,
+    Packet,
     hits,
     in_mask,
     load_packet,
@@ -33,43 +34,48 @@ class Neighbors(NamedTuple):
     kth: Array  # (queries,): the distance to the k-th nearest
 
 
+@inline
+def _offer_hits(batch: Batch, packet: Packet, heaps: Array, members: Array) -> None:
+    for hit in hits(packet):
+        position, mask, at = read_hit(packet, hit)
+        row = element(batch.tree.order, position)
+        mask &= bits(per_lane(packet.distances, at) <= per_lane(packet.reach, 0))
+        while mask:
+            lane = np.uintp(trailing_zeros(mask))
+            distance = element(packet.distances, at + trailing_zeros(mask))
+            if precedes(distance, row, packet.reach[lane], packet.last[lane]):
+                replace_greatest(heaps[lane], members[lane], heaps.shape[1], distance, row)
+                packet.reach[lane], packet.last[lane] = heaps[lane, 0], members[lane, 0]
+            mask &= mask - 1
+
+
+@inline
+def _write_sorted(query: int, lane: int, heaps: Array, members: Array, out: Neighbors) -> None:
+    out.kth[query] = heaps[lane, 0]
+    if out.indices.shape[1]:
+        sort_heap(heaps[lane], members[lane])
+    for rank in range(out.indices.shape[1]):
+        out.indices[query, rank], out.distances[query, rank] = (
+            members[lane, rank],
+            heaps[lane, rank],
+        )
+
+
 @kernel
 def nearest_block(
     block: int, batch: Batch, groups: Groups, k: int, reach: float, out: Neighbors
 ) -> None:
-    packet = new_packet(batch)
-    heaps, members = empty((PACKET, k), np.float64), empty((PACKET, k), np.int32)
+    packet, used = new_packet(batch), min(PACKET, len(batch.queries))
+    heaps, members = empty((used, k), np.float64), empty((used, k), np.int32)
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, reach)
         for lane in range(count):
             for rank in range(k):
                 heaps[lane, rank], members[lane, rank] = reach, ANY_ROW
         while next_hits(batch, packet, groups):
-            for hit in hits(packet):
-                position, mask, at = read_hit(packet, hit)
-                row = element(batch.tree.order, position)
-                mask &= bits(per_lane(packet.distances, at) <= per_lane(packet.reach, 0))
-                while mask:
-                    lane = trailing_zeros(mask)
-                    distance, heap, member = (
-                        element(packet.distances, at + lane),
-                        heaps[lane],
-                        members[lane],
-                    )
-                    if precedes(distance, row, heap[0], member[0]):
-                        replace_greatest(heap, member, k, distance, row)
-                        packet.reach[lane], packet.last[lane] = heap[0], member[0]
-                    mask &= mask - 1
+            _offer_hits(batch, packet, heaps, members)
         for lane in range(count):
-            query = packet.queries[lane]
-            out.kth[query] = heaps[lane, 0]
-            if out.indices.shape[1]:
-                sort_heap(heaps[lane], members[lane])
-            for rank in range(out.indices.shape[1]):
-                out.indices[query, rank], out.distances[query, rank] = (
-                    members[lane, rank],
-                    heaps[lane, rank],
-                )
+            _write_sorted(packet.queries[lane], lane, heaps, members, out)
 
 
 def nearest(source: Source, k: int, kept: int, reach: float = np.inf) -> Neighbors:

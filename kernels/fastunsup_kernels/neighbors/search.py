@@ -196,33 +196,44 @@ def _lanes_reaching(tree: Tree, node: int, packet: Packet) -> int:
 
 
 @inline
+def _push_children(tree: Tree, packet: Packet, node: int, lane: int, depth: int) -> None:
+    """The child on this lane's side of the cut goes on top."""
+    right, axis = element(tree.nodes, 5 * node + RIGHT), element(tree.nodes, 5 * node + AXIS)
+    panel = (lane & -_HALF) * tree.rows.shape[1]
+    x = element(packet.panels, panel + axis * _HALF + (lane & (_HALF - 1)))
+    near = where((x <= element(tree.cuts, node)) | (packet.state[IN_ORDER] != 0), node + 1, right)
+    packet.stack[np.uintp(depth)], packet.stack[np.uintp(depth + 1)] = node + 1 + right - near, near
+
+
+@inline
+def _lanes_needing(tree: Tree, node: int, packet: Packet, groups: Groups) -> int:
+    if element(tree.nodes, 5 * node + START) >= packet.state[LIMIT]:
+        return 0
+    wanted = -1
+    if len(groups.parents):
+        group = group_of_node(groups, tree.nodes, node)
+        wanted = bits(load(packet.group, 0) != group) * (group != ABSENT)
+    return wanted & _lanes_reaching(tree, node, packet) if wanted else 0
+
+
+@inline
 def _next_leaf(tree: Tree, packet: Packet, groups: Groups) -> bool:
     state, stack, depth = packet.state, packet.stack, packet.state[_DEPTH]
+    if depth and stack[0] == 0:  # the way down to the first lane's own leaf needs no tests
+        while element(tree.nodes, 5 * element(stack, depth - 1) + RIGHT):
+            _push_children(tree, packet, element(stack, depth - 1), 0, depth - 1)
+            depth += 1
     while depth:
         depth -= 1
         node = element(stack, depth)
-        start, right = element(tree.nodes, 5 * node + START), element(tree.nodes, 5 * node + RIGHT)
-        live = _lanes_reaching(tree, node, packet) if start < state[LIMIT] else 0
-        if not live:
-            continue
-        if len(groups.parents):
-            group = group_of_node(groups, tree.nodes, node)
-            live &= bits(load(packet.group, 0) != group)
-            if group == ABSENT or not live:
-                continue
-        if not right:
+        live = _lanes_needing(tree, node, packet, groups)
+        if live and element(tree.nodes, 5 * node + RIGHT):
+            _push_children(tree, packet, node, trailing_zeros(live), depth)
+            depth += 2
+        elif live:
             state[_DEPTH], state[_LIVE] = depth, live
-            state[_ROW], state[_ROWS_END] = start, element(tree.nodes, 5 * node + STOP)
+            state[_ROW], state[_ROWS_END] = tree.nodes[node, START], tree.nodes[node, STOP]
             return True
-        # The side of the first lane that needs this node comes first.
-        lane, axis = trailing_zeros(live), element(tree.nodes, 5 * node + AXIS)
-        x = element(
-            packet.panels,
-            (lane & -_HALF) * tree.rows.shape[1] + axis * _HALF + (lane & (_HALF - 1)),
-        )
-        near = node + 1 if (x <= element(tree.cuts, node)) | (state[IN_ORDER] != 0) else right
-        stack[np.uintp(depth)], stack[np.uintp(depth + 1)] = node + 1 + right - near, near
-        depth += 2
     state[_DEPTH] = 0
     return False
 

@@ -1,6 +1,7 @@
 """Sources of distances, which feed batches of queries to a search kernel."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Source:
     tree: Tree
     n_queries: int
 
+    @cached_property
     def in_good_order(self) -> Array:
         """All queries, in the order that is quickest to search."""
         return np.arange(self.n_queries, dtype=np.int32)
@@ -39,7 +41,7 @@ class Source:
 
     def run(self, kernel: Any, queries: Array | None, *args: Any) -> None:
         """Call ``kernel(block, batch, *args)`` until it has seen `queries`, or all if None."""
-        queries = self.in_good_order() if queries is None else queries.astype(np.int32, copy=False)
+        queries = self.in_good_order if queries is None else queries.astype(np.int32, copy=False)
         for batch, cost in self._batches(queries):
             count = len(batch.queries)
             kernel(count_blocks(count, batch.block_size), count * cost, batch, *args)
@@ -52,9 +54,10 @@ class TreeSource(Source):
         self.tree, self._points = tree, tree.rows if points is None else points
         self.n_queries = len(self._points)
 
+    @cached_property
     def in_good_order(self) -> Array:
         if self._points is self.tree.rows:
-            return super().in_good_order()
+            return np.arange(self.n_queries, dtype=np.int32)
         return neighborly_order(self.tree, self._points)
 
     def renumbered(self) -> Source:

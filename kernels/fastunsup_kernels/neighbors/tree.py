@@ -203,10 +203,17 @@ _ROWS_PER_BLOCK = 2048
 def _descend(block: int, nodes: Array, cuts: Array, points: Array, homes: Array) -> None:
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(points))
     for i in range(first, stop):
-        node = 0
-        while nodes[node, RIGHT]:
-            node = node + 1 if points[i, nodes[node, AXIS]] <= cuts[node] else nodes[node, RIGHT]
-        homes[i] = node
+        homes[i] = 0
+    # Level by level and without a branch, so that the points' cache misses overlap.
+    moved = True
+    while moved:
+        moved = False
+        for i in range(np.uintp(first), np.uintp(stop)):
+            node = np.uintp(homes[i])
+            right = nodes[node, RIGHT]
+            beyond = points[i, np.uintp(nodes[node, AXIS])] > cuts[node]
+            homes[i] += (right != 0) * (1 + beyond * (right - homes[i] - 1))
+            moved |= right != 0
 
 
 def neighborly_order(tree: Tree, points: Array) -> Array:
@@ -222,4 +229,6 @@ def neighborly_order(tree: Tree, points: Array) -> Array:
         points,
         homes,
     )
-    return np.argsort(homes, kind="stable").astype(np.int32)
+    return (np.sort(homes.astype(np.int64) << 32 | np.arange(len(homes))) & 0xFFFFFFFF).astype(
+        np.int32
+    )

@@ -1,0 +1,149 @@
+import numba
+import numpy as np
+import pytest
+import sklearn.neighbors
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial import distance
+
+import fastunsup
+from asv_bench.benchmarks.workloads.datasets import blobs
+from fastunsup import NearestNeighbors, pairwise_distances
+from fastunsup_kernels import build_index, nearest_rows, rows_within
+from fastunsup_kernels.runtime import jit
+from fastunsup_kernels.select import select
+
+from .. import naive
+from ..strategies import RANDOM, fit_for, pairs, tables
+
+any_metric = st.sampled_from(list(naive.METRICS))
+
+
+def model_and_distances(metric, Q, X):
+    Q, X = fit_for(metric, Q).astype(float), fit_for(metric, X).astype(float)
+    D = pairwise_distances(Q, X, metric, **({"p": 3} if metric == "minkowski" else {}))
+    return NearestNeighbors(metric=metric, p=3).fit(X), Q, D
+
+
+@pytest.mark.any_width
+@given(pairs(rows=(2, 500)), any_metric, RANDOM)
+def test_kneighbors_are_the_least_entries_of_the_distance_matrix(pair, metric, random):
+    model, Q, D = model_and_distances(metric, *pair)
+    k = int(random.integers(min(D.shape[1], 40))) + 1
+    distances, indices = model.kneighbors(Q, k)
+    assert_allclose(distances, np.sort(D, axis=1)[:, :k], rtol=1e-12)
+    assert_allclose(distances, np.take_along_axis(D, indices, axis=1), rtol=1e-12)
+    assert (np.diff(np.sort(indices, axis=1)) > 0).all()
+
+
+@pytest.mark.parametrize("d", [1, 3, 8, 25])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
+def test_on_a_lattice_ties_go_to_the_lower_index_and_the_radius_is_included(metric, d):
+    X = np.random.default_rng(d).integers(3, size=(700, d)).astype(float)
+    model, D = (
+        NearestNeighbors(n_neighbors=9, metric=metric).fit(X),
+        pairwise_distances(X, metric=metric),
+    )
+    assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1, kind="stable")[:, :9])
+    for radius in np.unique(D)[:6]:
+        assert_array_equal(model.radius_neighbors_graph(X, radius).toarray(), radius >= D)
+    np.fill_diagonal(D, np.inf)
+    assert_array_equal(model.kneighbors()[1], D.argsort(axis=1, kind="stable")[:, :9])
+
+
+@pytest.mark.any_width
+@given(pairs(rows=(2, 300)), any_metric, RANDOM)
+def test_radius_neighbors_are_the_entries_within_each_radius(pair, metric, random):
+    model, Q, D = model_and_distances(metric, *pair)
+    radii = random.choice(D.ravel(), len(Q)) * (1 + 1e-9)
+    for row, radius, distances, indices in zip(
+        D, radii, *model.radius_neighbors(Q, radii, sort_results=True), strict=True
+    ):
+        assert_array_equal(np.sort(indices), np.flatnonzero(row <= radius))
+        assert_allclose(distances, np.sort(row[indices]), rtol=1e-12)
+
+
+@pytest.mark.parametrize("d", [2, 30])
+@pytest.mark.parametrize("mode", ["connectivity", "distance"])
+@pytest.mark.parametrize("include_self", [False, "auto"])
+def test_graphs_match_scikit_learn(d, mode, include_self):
+    X, options = (
+        blobs(40_000 if d == 2 else 1500, d, 5),
+        {"mode": mode, "include_self": include_self},
+    )
+    for name, size in ("kneighbors_graph", 4), ("radius_neighbors_graph", 0.02 if d == 2 else 6):
+        ours, peer = (
+            getattr(module, name)(X, size, **options) for module in (fastunsup, sklearn.neighbors)
+        )
+        assert (type(ours), ours.nnz) == (type(peer), peer.nnz)
+        assert abs(ours - peer).max() < 1e-9
+
+
+def test_precomputed_and_callable_distances_give_the_same_neighbors():
+    X, Q = blobs(90, 3, 2), blobs(20, 3, 2, seed=1)
+    tree = NearestNeighbors().fit(X)
+    graphs = [tree.kneighbors_graph(rows, 7, "distance") for rows in (None, Q)]
+    for metric, fitted, queries in [
+        ("precomputed", distance.cdist(X, X), distance.cdist(Q, X)),
+        ("precomputed", *graphs),
+        (distance.euclidean, X, Q),
+    ]:
+        model = NearestNeighbors(metric=metric).fit(fitted)
+        assert_allclose(model.kneighbors(), tree.kneighbors())
+        assert_allclose(model.kneighbors(queries), tree.kneighbors(Q))
+
+
+def test_impossible_queries_are_refused():
+    model = NearestNeighbors().fit(np.eye(5))
+    with pytest.raises(ValueError, match="n_neighbors < n_samples_fit"):
+        model.kneighbors()
+    with pytest.raises(ValueError, match="radius must"):
+        model.radius_neighbors(radius=np.nan)
+    with pytest.raises(ValueError, match="fewer known distances"):
+        NearestNeighbors(n_neighbors=2, metric="precomputed").fit(
+            sparse.csr_array(np.eye(5, k=1))
+        ).kneighbors()
+    with pytest.raises(MemoryError, match="GiB"):
+        NearestNeighbors(n_neighbors=999_999).fit(np.zeros((10**6, 1))).kneighbors()
+
+
+def test_a_million_copies_of_a_few_rows_make_a_shallow_tree():
+    X = np.arange(10**6)[:, None] % 3 * np.ones(2)
+    assert_array_equal(
+        NearestNeighbors(n_neighbors=2).fit(X).kneighbors(X)[1], X.astype(int) + np.array([0, 3])
+    )
+
+
+_select = jit(lambda values, rank: select(values, 0, len(values), rank), entry=True)
+
+
+@given(tables(dtypes=st.just(np.float64)), RANDOM)
+def test_select_finds_the_value_of_a_rank(X, random):
+    rank = random.integers(X.size)
+    assert _select(X.flatten(), rank) == np.sort(X, axis=None)[rank]
+
+
+@pytest.mark.parametrize("d", [3, 24])
+def test_a_users_compiled_function_can_query_regions(d):
+    @numba.njit
+    def survey(index, points, radius, counts, listed, indices, distances):
+        for i in range(len(points)):
+            counts[i] = rows_within(index, points[i], radius, listed[i])
+            nearest_rows(index, points[i], indices[i], distances[i])
+
+    X = np.random.default_rng(0).integers(4, size=(600, d)).astype(float)
+    D = np.sqrt(naive.squares(X[:30], X))
+    radius, counts, (listed, indices) = (
+        np.sort(D[0])[30],
+        np.empty(30, int),
+        np.zeros((2, 30, 4), int),
+    )
+    survey(build_index(X), X[:30], radius, counts, listed, indices, distances := np.empty((30, 4)))
+    assert_array_equal(counts, (radius >= D).sum(axis=1))
+    assert (np.take_along_axis(D, listed, axis=1)[counts >= 4] <= radius).all()
+    assert_array_equal(indices, D.argsort(axis=1, kind="stable")[:, :4])
+    assert_array_equal(distances, np.sort(D, axis=1)[:, :4])
+    with pytest.raises(ValueError, match="one value for each"):
+        rows_within(build_index(X), np.zeros(d + 1), 1.0, counts)
