@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .cluster import *  # noqa: F403
+    from .ensemble import *  # noqa: F403
     from .metrics import *  # noqa: F403
     from .neighbors import *  # noqa: F403
 
@@ -28,6 +29,7 @@ _EXPORTS = {
         "mean_shift",
     ],
     "neighbors": ["NearestNeighbors", "kneighbors_graph", "radius_neighbors_graph"],
+    "ensemble": ["IsolationForest"],
     "metrics": [
         "calinski_harabasz_score",
         "davies_bouldin_score",

@@ -6,13 +6,13 @@ distinct indices and no stored zeros. It may share memory with the caller's data
 
 import math
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from fastunsup_kernels.magnitude import LARGEST, SMALLEST, largest_magnitude
+from fastunsup_kernels.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
@@ -79,9 +79,9 @@ def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
     return matrix
 
 
-def refuse_non_finite(X: Any, name: str) -> None:
+def _refuse(X: Any, name: str, allow: str | None) -> None:
     values = X if isinstance(X, np.ndarray) else X.data
-    at = int(np.isfinite(values).argmin())
+    at = int(np.isinf(values).argmax() if allow else np.isfinite(values).argmin())
     if isinstance(X, np.ndarray):
         row, column = divmod(at, X.shape[1])
     else:
@@ -95,13 +95,13 @@ def check_rows(
     *,
     accept_sparse: bool = False,
     keep_zeros: bool = False,
-    finite: bool = True,
+    allow: Literal["nan", "all"] | None = None,
     name: str = "X",
 ) -> Checked:
     """Turn any table of numbers into clean rows, or raise an error that says what is wrong.
 
-    `keep_zeros` is for sparse distances, where a stored zero is not a missing entry. If `finite` is
-    False, NaN and infinity pass, and `largest` is then NaN.
+    `keep_zeros` is for sparse distances, where a stored zero is not a missing entry. `allow`
+    lets NaN, or all values, pass; `largest` is NaN if any is not finite.
     """
     if type(X) is np.ndarray or not sparse.issparse(X):
         X = values = _dense(X, name)
@@ -111,8 +111,8 @@ def check_rows(
     else:
         raise TypeError(f"Sparse data was passed for {name}, but dense data is required here.")
     largest = largest_magnitude(values)
-    if finite and math.isnan(largest):
-        refuse_non_finite(X, name)
+    if math.isnan(largest) and (not allow or (allow == "nan" and has_infinity(values))):
+        _refuse(X, name, allow)
     return Checked(X, largest)
 
 

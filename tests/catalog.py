@@ -48,6 +48,18 @@ CATALOG = [
     ),
     Entry("DBSCAN", {"eps": 0.01, "metric": "cosine"}, shift_invariant=False),
     Entry("HDBSCAN", {}, ({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0})),
+    Entry(
+        "IsolationForest",
+        {},
+        (
+            {"n_estimators": 0},
+            {"max_samples": 1.5},
+            {"max_features": 5},
+            {"max_features": 0},
+            {"contamination": 0.6},
+        ),
+        expected_failed_checks=_WEIGHT_CHECKS,
+    ),
     Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
     Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),
 ]

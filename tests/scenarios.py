@@ -121,6 +121,7 @@ def interrupt():
         lambda X: fastunsup.silhouette_score(X, X[:, 0] > 0.5),
         lambda X: fastunsup.HDBSCAN().fit(X),
         lambda X: fastunsup.DBSCAN(0.6, min_samples=1000).fit(X),
+        lambda X: fastunsup.IsolationForest(n_estimators=len(X) // 20).fit_predict(X),
         lambda X: fastunsup.MeanShift().fit(X),
     ]
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-from time import perf_counter
 
 from .workloads import WORKLOADS
 
@@ -27,13 +26,22 @@ class Workloads:
         return WORKLOADS[name].quality(self.data, self.run())
 
 
-_DATA = "import numpy as np; X = np.random.default_rng(0).random((50_000, 8))\n"
+_PROGRAM = """
+import os, time
+os.environ["NUMBA_CACHE_DIR"] = {folder!r}
+began = time.perf_counter()
+import numpy as np
+X = np.random.default_rng(0).random((50_000, 8))
+{call}
+print(time.perf_counter() - began)
+"""
 FIRST_CALLS = {
     "KMeans": "import fastunsup; fastunsup.KMeans().fit(X).predict(X)",
     "MiniBatchKMeans": "import fastunsup; fastunsup.MiniBatchKMeans().fit(X)",
     "DBSCAN": "import fastunsup; fastunsup.DBSCAN(0.1).fit(X)",
     "HDBSCAN": "import fastunsup; fastunsup.HDBSCAN().fit(X[:5000])",
     "MeanShift": "import fastunsup; fastunsup.MeanShift().fit(X[:999])",
+    "IsolationForest": "import fastunsup; fastunsup.IsolationForest().fit_predict(X)",
     "silhouette_score": "import fastunsup; fastunsup.silhouette_score(X[:999], X[:999, 0] > 0.5)",
     "nearest_center": "import fastunsup_kernels as k\n"
     "k.nearest_center(X, X[:8], np.empty(len(X), np.int32))",
@@ -41,7 +49,7 @@ FIRST_CALLS = {
 
 
 class FirstCall:
-    """Seconds for a new process to import, make one small call, and exit."""
+    """Seconds in a new process from before any import to the result of one small call."""
 
     params = (list(FIRST_CALLS), ["warm", "empty"])
     param_names = ("call", "cache")
@@ -49,13 +57,9 @@ class FirstCall:
 
     def track_first_call(self, call: str, cache: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
-            code = (
-                f"import os; os.environ['NUMBA_CACHE_DIR'] = {folder!r}\n{_DATA}{FIRST_CALLS[call]}"
-            )
-            for _ in range(1 if cache == "empty" else 2):
-                began = perf_counter()
-                subprocess.run([sys.executable, "-c", code], check=True)
-            return perf_counter() - began
+            command = [sys.executable, "-c", _PROGRAM.format(folder=folder, call=FIRST_CALLS[call])]
+            runs = [subprocess.check_output(command) for _ in range(1 if cache == "empty" else 2)]
+        return float(runs[-1])
 
 
 def timeraw_import() -> tuple[str, str]:

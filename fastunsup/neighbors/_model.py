@@ -45,5 +45,10 @@ class IndexedModel(Estimator):
     def _check_rows(self, X: Any, *, reset: bool, finite: bool = True) -> Checked:
         given = is_precomputed(self.metric)
         return check_features(
-            self, X, reset=reset, accept_sparse=True, keep_zeros=given, finite=finite or given
+            self,
+            X,
+            reset=reset,
+            accept_sparse=True,
+            keep_zeros=given,
+            allow=None if finite or given else "all",
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .runtime import Array, block_range, count_blocks, jit, kernel
+from .runtime import Array, block_range, count_blocks, inline, jit, kernel
 from .vector import fma, lane_max, lane_sum, lanes, load, load_first, maximum, splat
 
 _VALUES_PER_BLOCK = 2**17
@@ -23,6 +23,26 @@ def largest_in_range(X: Array, first: int, stop: int) -> float:
         largest, poison = maximum(largest, abs(x)), fma(x, 0, poison)
     x = load_first(X, X, whole, stop - whole)
     return np.float64(lane_max(maximum(largest, abs(x))) + lane_sum(fma(x, 0, poison)))
+
+
+@inline
+def _largest_number(X: Array, first: int, stop: int) -> float:
+    largest = splat(X, 0)
+    for at in range(first, stop, lanes(X)):
+        largest = maximum(abs(load_first(X, X, at, stop - at)), largest)  # passes over NaN
+    return lane_max(largest)
+
+
+@kernel
+def _scan_numbers(block: int, X: Array, out: Array) -> None:
+    first, stop = block_range(block, _VALUES_PER_BLOCK, X.size)
+    out[block] = _largest_number(X, first, stop)
+
+
+def has_infinity(X: Array) -> bool:
+    out = np.zeros(count_blocks(X.size, _VALUES_PER_BLOCK))
+    _scan_numbers(len(out), 0.2 * X.size, X, out)
+    return bool(np.isinf(out).any())
 
 
 @kernel

@@ -8,9 +8,9 @@ worker instead, so that neither a notebook nor a forked child gives up its cores
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -25,16 +25,22 @@ _PF_FORKNOEXEC = 0x40
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
-@contextmanager
-def limit_threads(n_jobs: int | None) -> Iterator[None]:
-    """Cap this thread's kernels: None and -1 mean all of Numba's threads, -2 all but one."""
-    if n_jobs == 0:
-        raise ValueError("n_jobs must not be 0: give a count, or None for all threads.")
-    token = _n_jobs.set(_n_jobs.get() if n_jobs is None else int(n_jobs))
-    try:
-        yield
-    finally:
-        _n_jobs.reset(token)
+class limit_threads:
+    """Cap this thread's kernels: None and -1 mean all of Numba's threads, -2 all but one.
+
+    A class, because a generator would add two microseconds to every call for one row.
+    """
+
+    def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs == 0:
+            raise ValueError("n_jobs must not be 0: give a count, or None for all threads.")
+        self._n_jobs = _n_jobs.get() if n_jobs is None else int(n_jobs)
+
+    def __enter__(self) -> None:
+        self._token = _n_jobs.set(self._n_jobs)
+
+    def __exit__(self, *_: object) -> None:
+        _n_jobs.reset(self._token)
 
 
 def thread_count() -> int:

@@ -1,0 +1,5 @@
+"""Ensembles of trees."""
+
+from ._isolation import IsolationForest
+
+__all__ = ["IsolationForest"]

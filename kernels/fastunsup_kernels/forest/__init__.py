@@ -1,0 +1,1 @@
+"""Isolation forests. Liu, Ting and Zhou, "Isolation Forest", 2008."""
