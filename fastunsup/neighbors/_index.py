@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastunsup_kernels.distance.metrics import HAVERSINE, SQEUCLIDEAN, Measure
+from fastunsup_kernels.distance.metrics import HAVERSINE, SQEUCLIDEAN
 from fastunsup_kernels.neighbors.scale import from_search_units, reach_of, to_search_units
 from fastunsup_kernels.neighbors.source import GivenSource, Source, TreeSource
 from fastunsup_kernels.neighbors.tree import MOST_ROWS, Tree, build_tree
@@ -79,9 +79,7 @@ class Index:
         X = coordinates(self._measure, self.rows.X, np.float64)
         if _without_direction(X):
             return None
-        return build_tree(
-            X, Measure(SQEUCLIDEAN) if self._measure.kind <= HAVERSINE else self._measure
-        )
+        return build_tree(X, None if self._measure.kind <= HAVERSINE else self._measure)
 
     def search(self, queries: Checked | None = None) -> Search:
         """Prepare to search from `queries`, or from the indexed rows themselves."""

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from .distance.metrics import SQEUCLIDEAN, Measure
 from .distance.sparse import Csr
 from .magnitude import LARGEST, SMALLEST, largest_in_range, largest_magnitude
 from .neighbors.groups import Groups
@@ -37,7 +36,7 @@ def build_index(X: Array) -> Tree:
     largest = largest_magnitude(rows)
     if not (largest == 0 or SMALLEST <= largest <= LARGEST):
         raise ValueError("X must be finite, with its largest magnitude between 1e-130 and 1e130.")
-    return build_tree(rows, Measure(SQEUCLIDEAN))
+    return build_tree(rows)
 
 
 @jit(allocates=True)

@@ -69,12 +69,8 @@ def _walk_panel(forest: Forest, keys: Array, totals: Array) -> None:
         root, depth = _root(forest, tree), forest.depths[tree]
         for group in range(len(keys)):
             own = keys[group]
-            # Written out, the first step loads the root once for all eight.
-            a, b = _step_lane(forest, root, own, 0), _step_lane(forest, root, own, 1)
-            c, d = _step_lane(forest, root, own, 2), _step_lane(forest, root, own, 3)
-            e, f = _step_lane(forest, root, own, 4), _step_lane(forest, root, own, 5)
-            g, h = _step_lane(forest, root, own, 6), _step_lane(forest, root, own, 7)
-            for _ in range(1, depth):
+            a = b = c = d = e = f = g = h = root
+            for _ in range(depth):
                 a, b = _step_lane(forest, a, own, 0), _step_lane(forest, b, own, 1)
                 c, d = _step_lane(forest, c, own, 2), _step_lane(forest, d, own, 3)
                 e, f = _step_lane(forest, e, own, 4), _step_lane(forest, f, own, 5)

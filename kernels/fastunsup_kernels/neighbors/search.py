@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, SQEUCLIDEAN
+from ..distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, Measure
 from ..distance.sieve import UP, encode, row_terms, tile_bounds
 from ..distance.sparse import Csr
 from ..distance.tiles import (
@@ -17,12 +17,15 @@ from ..distance.tiles import (
     LARGEST,
     SQUARE,
     TILE_ROWS,
+    Rows,
+    Tile,
     accumulate,
     distance_tile,
     four_rows,
     pack,
     row_numbers,
     squared_distance,
+    sweep,
 )
 from ..runtime import Array, block_range, inline, jit
 from ..vector import (
@@ -178,18 +181,30 @@ def _box_distance(step: int, tree: Tree, node: int, panels: Array, at: int) -> V
 
 
 @inline
+def _gap(measure: Measure | None, tree: Tree, node: int, panels: Array, at: int) -> Vector:
+    """A lower bound on the distance from each lane to the rows of a node."""
+    if measure is None:
+        return _box_distance(SQUARE, tree, node, panels, at)
+    if measure.kind == MANHATTAN:
+        return _box_distance(ABSOLUTE, tree, node, panels, at)
+    if (measure.kind == CHEBYSHEV) | (measure.kind == MINKOWSKI):
+        return _box_distance(LARGEST, tree, node, panels, at)
+    return splat(panels, 0)
+
+
+@inline
+def _tile(measure: Measure | None, panels: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    if measure is None:
+        return sweep(SQUARE, panels, at, Y, rows, 0, Y.shape[1])
+    return distance_tile(measure, panels, at, Y, rows)
+
+
+@inline
 def _lanes_reaching(tree: Tree, node: int, packet: Packet) -> int:
-    kind, lanes_found = tree.measure.kind, 0
+    lanes_found = 0
     for lane in range(0, packet.state[_COUNT], _HALF):
         at, reach = lane * tree.rows.shape[1], load(packet.reach, lane)
-        if kind == SQEUCLIDEAN:
-            gap = _box_distance(SQUARE, tree, node, packet.panels, at)
-        elif kind == MANHATTAN:
-            gap = _box_distance(ABSOLUTE, tree, node, packet.panels, at)
-        elif (kind == CHEBYSHEV) | (kind == MINKOWSKI):
-            gap = _box_distance(LARGEST, tree, node, packet.panels, at)
-        else:
-            gap = splat(reach, 0)
+        gap = _gap(tree.measure, tree, node, packet.panels, at)
         early = load_as(reach, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
         lanes_found |= (bits(gap < reach) | (bits(gap == reach) & bits(early))) << lane
     return lanes_found
@@ -247,7 +262,7 @@ def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
         reach = load(packet.reach, lane)
         for row in range(first, stop, TILE_ROWS):
             slot = np.uintp(row - first)
-            for distance in distance_tile(
+            for distance in _tile(
                 tree.measure, packet.panels, lane * d, tree.rows, four_rows(row, stop, d)
             ):
                 store(packet.distances, np.intp(slot) * PACKET + lane, distance)

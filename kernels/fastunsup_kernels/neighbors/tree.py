@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.metrics import MINKOWSKI, SQEUCLIDEAN, Measure
+from ..distance.metrics import MINKOWSKI, Measure
 from ..distance.sieve import Frame, Sieve, fill_sieve, make_sieve
 from ..magnitude import largest_magnitude
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
@@ -39,7 +39,7 @@ class Tree(NamedTuple):
     nodes: Array  # (nodes, 5) int32
     cuts: Array  # (nodes,)
     boxes: Array  # (nodes, 2, d): least and greatest coordinates
-    measure: Measure
+    measure: Measure | None  # None is squared Euclidean, for which far less has to be compiled
     slack: float  # shrinks a box's distance where it is not rounded as the rows' distances are
     sieve: Sieve  # of the rows; it has no slots unless they are to be filtered
 
@@ -164,10 +164,10 @@ def _no_sieve(rows: Array, order: Array) -> Sieve:
     return Sieve(rows, order, Frame(np.empty(0), 1.0), np.empty((0, 0), np.int32), floats, floats)
 
 
-def build_tree(X: Array, measure: Measure) -> Tree:
-    """Index finite float64 rows, which are copied. Euclidean distance must be given as squared."""
+def build_tree(X: Array, measure: Measure | None = None) -> Tree:
+    """Index a copy of finite float64 rows, by default for squared Euclidean distance."""
     (n, d), order = X.shape, np.arange(len(X), dtype=np.int32)
-    sieved = measure.kind == SQEUCLIDEAN and d >= LEAST_SIEVED_FEATURES
+    sieved = measure is None and d >= LEAST_SIEVED_FEATURES
     leaf = _SHORT_LEAF if d <= _MOST_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
     leaf = _LONG_LEAF if d >= LEAST_SIEVED_FEATURES else leaf
     count = 2 * count_blocks(n, leaf) - 1
@@ -180,7 +180,8 @@ def build_tree(X: Array, measure: Measure) -> Tree:
     rows, boxes = np.empty((n, d)), np.empty((count, 2, d))
     _fill_leaves(count_blocks(count, _NODES_PER_BLOCK), 3 * X.size, X, order, nodes, rows, boxes)
     _fill_branches(nodes, boxes)
-    slack = 1.0 if d < LEAST_SIEVED_FEATURES and measure.kind != MINKOWSKI else 1 - 2.0**-30
+    rounded_alike = d < LEAST_SIEVED_FEATURES and (measure is None or measure.kind != MINKOWSKI)
+    slack = 1.0 if rounded_alike else 1 - 2.0**-30
     tree = _frozen(Tree(rows, order, nodes, cuts, boxes, measure, slack, _no_sieve(rows, order)))
     if sieved:
         positions = read_only(np.arange(n, dtype=np.int32))
@@ -193,7 +194,7 @@ def no_tree(n: int) -> Tree:
     """Stands in where the distances to `n` rows are given, and there is nothing to search."""
     rows, order, nodes = np.empty((n, 0)), np.arange(n, dtype=np.int32), np.empty((0, 5), np.int32)
     boxes, sieve = np.empty((0, 2, 0)), _no_sieve(rows, order)
-    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, Measure(SQEUCLIDEAN), 1.0, sieve))
+    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, None, 1.0, sieve))
 
 
 _ROWS_PER_BLOCK = 2048
