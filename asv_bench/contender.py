@@ -19,7 +19,7 @@ from .benchmarks.workloads import WORKLOADS
 OURS = "fastunsup"
 MEMORY_CAP = 14 * 2**30
 # Calls are repeated until they have taken this long, and at least three times if that is bearable.
-ENOUGH_SECONDS, TOO_LONG_SECONDS = 1.0, 5.0
+ENOUGH_SECONDS, TOO_LONG_SECONDS = 0.7, 3.0
 
 
 def _status_bytes(field: str) -> int:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
     from .ensemble import *  # noqa: F403
     from .metrics import *  # noqa: F403
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "association": ["Apriori", "Baskets", "Itemsets", "Rules"],
     "cluster": [
         "DBSCAN",
         "HDBSCAN",

@@ -1,6 +1,8 @@
 """Slow, obvious references. Nothing here calls the code under test."""
 
+from collections import Counter
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -141,3 +143,27 @@ def hdbscan(M, min_cluster_size):
         return below, set().union(*(clusters for _, clusters in children))
 
     return best(np.arange(len(M)), np.inf)[1]
+
+
+def itemsets(baskets, min_count, max_length=None):
+    counts = Counter(
+        frozenset(subset)
+        for basket in map(set, baskets)
+        for length in range(1, (max_length or len(basket)) + 1)
+        for subset in combinations(basket, length)
+    )
+    return {items: count for items, count in counts.items() if count >= min_count}
+
+
+def rules(counts, n):
+    """Every rule's support, confidence and lift, as exact fractions."""
+    return {
+        (left, items - left): (
+            Fraction(count, n),
+            Fraction(count, counts[left]),
+            Fraction(count * n, counts[left] * counts[items - left]),
+        )
+        for items, count in counts.items()
+        for length in range(1, len(items))
+        for left in map(frozenset, combinations(items, length))
+    }

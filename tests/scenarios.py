@@ -21,6 +21,8 @@ def digest(_=None):
 
     X = groups(6000) + np.random.default_rng(0).normal(size=(6000, 4))
     results = [fastunsup.silhouette_samples(X[:2000], np.arange(2000) % 3)]
+    rules = fastunsup.Apriori(0.05).fit(np.tile(X, 3) > 4).rules(0.6).to_frame()
+    results.append(rules["lift"].to_numpy())
     for entry in CATALOG:
         results.extend(answers(entry.make().fit(X), X).values())
     return hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()

@@ -37,7 +37,8 @@ def test_catalog_holds_every_public_estimator():
     estimators = {
         n for n, c in public.items() if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
-    assert estimators == {entry.name for entry in CATALOG}
+    # Apriori takes baskets, not numeric rows; tests/association covers the same ground for it.
+    assert estimators - {"Apriori"} == {entry.name for entry in CATALOG}
 
 
 _EXPECTED = {entry.name: entry.expected_failed_checks for entry in CATALOG}

@@ -42,6 +42,7 @@ FIRST_CALLS = {
     "HDBSCAN": "import fastunsup; fastunsup.HDBSCAN().fit(X[:5000])",
     "MeanShift": "import fastunsup; fastunsup.MeanShift().fit(X[:999])",
     "IsolationForest": "import fastunsup; fastunsup.IsolationForest().fit_predict(X)",
+    "Apriori": "import fastunsup; fastunsup.Apriori().fit(X > 0.5).rules()",
     "silhouette_score": "import fastunsup; fastunsup.silhouette_score(X[:999], X[:999, 0] > 0.5)",
     "nearest_center": "import fastunsup_kernels as k\n"
     "k.nearest_center(X, X[:8], np.empty(len(X), np.int32))",

@@ -4,28 +4,9 @@ A parent is never greater than its child, so a set's root is its least member wh
 of the unions. Jayanti and Tarjan, "A randomized concurrent algorithm for disjoint set union", 2016.
 """
 
-from typing import Any
-
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
+from .atomic import compare_and_set
 from .runtime import Array, inline, jit
 from .vector import element
-
-
-@intrinsic
-def _replace(typing: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
-    """Atomically set ``array[index] = new`` if it is still `old`, and say whether it was."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        view = context.make_array(array)(context, builder, values[0])
-        pointer = cgutils.get_item_pointer(
-            context, builder, array, view, [values[1]], boundscheck=context.enable_boundscheck
-        )
-        return builder.extract_value(builder.cmpxchg(pointer, *values[2:], "seq_cst"), 1)
-
-    return types.boolean(array, types.intp, array.dtype, array.dtype), emit
 
 
 @inline
@@ -46,7 +27,7 @@ def union(parents: Array, a: int, b: int) -> bool:
         a, b = find(parents, a), find(parents, b)
         if a == b:
             return False
-        if _replace(parents, max(a, b), max(a, b), min(a, b)):
+        if compare_and_set(parents, max(a, b), max(a, b), min(a, b)):
             return True
 
 

@@ -1,0 +1,8 @@
+"""Frequent itemsets, association rules and recommendations."""
+
+from ._apriori import Apriori
+from ._baskets import Baskets
+from ._itemsets import Itemsets
+from ._rules import Rules
+
+__all__ = ["Apriori", "Baskets", "Itemsets", "Rules"]

@@ -1,0 +1,231 @@
+"""Apriori: frequent itemsets, and the rules and recommendations that follow from them."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, RealNotInt
+
+from fastunsup_kernels.association.database import build_database, count_items
+from fastunsup_kernels.association.lattice import MOST_ITEMSETS, MOST_LENGTH
+from fastunsup_kernels.association.mining import Miner
+from fastunsup_kernels.association.recommend import recommend
+from fastunsup_kernels.association.rules import LEFT, RIGHT, Criteria, generate_rules
+
+from .._estimator import Estimator, fit_method
+from .._progress import Task
+from ._baskets import Baskets, check_collection
+from ._itemsets import Itemsets
+from ._mined import Mined
+from ._rules import Rule, Rules, measures
+
+_MOST_BASKETS = 2**31 - 1
+
+
+class Recommendation(NamedTuple):
+    item: Any
+    rule: Rule
+
+
+def _threshold(name: str, value: Any, most: float) -> float:
+    """Through its digits, so that float32's 0.07 is still seven in a hundred."""
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= most):
+        raise ValueError(f"{name} must be a number from 0 to {most}, got {value!r}.")
+    return float(str(value)) if isinstance(value, np.floating) else float(value)
+
+
+def _positive(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a positive integer, got {value!r}.")
+    return min(int(value), 2**62)
+
+
+def _least_count(min_support: Any, n: int) -> int:
+    """The fewest baskets whose share, as a float, is at least `min_support`."""
+    if isinstance(min_support, Integral):
+        return min(int(min_support), n + 1)
+    share = _threshold("min_support", min_support, 1)
+    guess = math.ceil(share * n)
+    return next(count for count in range(max(guess - 1, 1), guess + 2) if count / n >= share)
+
+
+def _in_natural_order(codes: list[int], items: list[Any]) -> list[int]:
+    """An order that does not depend on which basket came first, or on the hashes of strings."""
+    if not any(isinstance(items[code], frozenset) for code in codes):  # these have no total order
+        with suppress(TypeError):
+            return sorted(codes, key=items.__getitem__)
+    return sorted(codes, key=lambda code: repr(items[code]))
+
+
+class Apriori(Estimator):
+    """Find every set of items that occurs together in enough baskets.
+
+    Parameters
+    ----------
+    min_support : float or int, default=0.01
+        A share of the baskets (float), or a number of them (int).
+    max_length : int, optional
+        The most items in a set.
+    max_itemsets : int, default=20_000_000
+        Finding more than this raises `ValueError`; a result is never cut short.
+    verbose : int, default=0
+        Print a line for each length.
+
+    Attributes
+    ----------
+    itemsets_ : Itemsets
+    n_baskets_ : int
+    min_count_ : int
+        `min_support` as a number of baskets.
+
+    Examples
+    --------
+    >>> model = Apriori(0.5).fit([["tea", "milk"], ["tea", "milk", "jam"], ["tea"], ["jam"]])
+    >>> [itemset.items for itemset in model.itemsets_.maximal()]
+    [('jam',), ('milk', 'tea')]
+    >>> model.recommend(["milk"])[0].item
+    'tea'
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "min_support": [
+            Interval(Integral, 1, None, closed="left"),
+            Interval(RealNotInt, 0, 1, closed="right"),
+        ],
+        "max_length": [Interval(Integral, 1, None, closed="left"), None],
+        "max_itemsets": [Interval(Integral, 1, MOST_ITEMSETS, closed="both")],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        min_support: float = 0.01,
+        max_length: int | None = None,
+        max_itemsets: int = 20_000_000,
+        *,
+        verbose: int = 0,
+    ) -> None:
+        self.min_support = min_support
+        self.max_length = max_length
+        self.max_itemsets = max_itemsets
+        self.verbose = verbose
+
+    @fit_method
+    def fit(self, baskets: Any, y: Any = None) -> Self:
+        """Mine `baskets`: a `Baskets`, or anything that it accepts."""
+        data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
+        if not 0 < len(data) <= _MOST_BASKETS:
+            raise ValueError(f"Expected 1 to {_MOST_BASKETS:,} baskets, got {len(data):,}.")
+        self.n_baskets_, self.min_count_ = len(data), _least_count(self.min_support, len(data))
+        task = Task.of_fit(self, None, baskets)
+        counts = count_items(data._codes, data._offsets, len(data._items))
+        frequent = _in_natural_order(
+            np.flatnonzero(counts >= self.min_count_).tolist(), data._items
+        )
+        places = np.argsort(counts[frequent], kind="stable").astype(np.int32)
+        numbers, codes = np.full(len(counts), -1, np.int32), np.array(frequent, np.intp)[places]
+        numbers[codes] = np.arange(len(codes))
+        miner = Miner(
+            build_database(data._codes, data._offsets, numbers, counts[codes]),
+            len(data),
+            self.min_count_,
+        )
+        length, found, allowed = 1, len(codes), int(self.max_itemsets) - len(codes)
+        while found and allowed >= 0 and length != self.max_length:
+            step, found, length = task.begin("length"), miner.add_level(allowed), length + 1
+            allowed -= found
+            step.end(f"Length {length}: {found:,} itemsets.".format if allowed >= 0 else None)
+        if allowed < 0:
+            raise ValueError(
+                f"There are more than max_itemsets={self.max_itemsets:,} frequent itemsets of "
+                f"length {length} or less. Raise min_support or max_itemsets, or set max_length."
+            )
+        self._mined = Mined(*miner.finish(), [data._items[code] for code in frequent], places)
+        self.itemsets_ = Itemsets(self._mined)
+        task.end(model=dict)
+        return self
+
+    def rules(
+        self,
+        min_confidence: float = 0.8,
+        min_lift: float = 0,
+        *,
+        antecedents: Iterable[Any] = (),
+        consequents: Iterable[Any] = (),
+        max_consequents: int | None = None,
+        max_rules: int = 20_000_000,
+    ) -> Rules:
+        """Return every rule among the frequent itemsets that meets both thresholds.
+
+        Parameters
+        ----------
+        min_confidence, min_lift : float
+            A rule exactly at a threshold is kept.
+        antecedents, consequents : collections of items
+            Keep only the rules with all these items on the left, or on the right.
+        max_consequents : int, optional
+            The most items on the right.
+        max_rules : int
+            Finding more than this raises `ValueError`; a result is never cut short.
+        """
+        self._require_fitted("itemsets_")
+        least = (
+            _threshold("min_confidence", min_confidence, 1),
+            _threshold("min_lift", min_lift, math.inf),
+        )
+        mined, sides, n_required = self._mined, np.zeros(len(self._mined.items), np.int8), 0
+        for name, items, side in (
+            ("antecedents", antecedents, LEFT),
+            ("consequents", consequents, RIGHT),
+        ):
+            check_collection(type(items), name)
+            required = set(items)
+            sides[[mined.numbers[item] for item in required if item in mined.numbers]] |= side
+            n_required += len(required)
+        longest = (
+            MOST_LENGTH
+            if max_consequents is None
+            else _positive("max_consequents", max_consequents)
+        )
+        criteria = Criteria(*least, sides, n_required, longest, _positive("max_rules", max_rules))
+        table = generate_rules(mined.lattice, mined.levels, criteria)
+        if table is None:
+            raise ValueError(
+                f"There are more than max_rules={max_rules:,} rules. Raise min_confidence or "
+                "min_lift, set max_consequents, fit with a higher min_support, or raise max_rules."
+            )
+        return Rules(mined, table)
+
+    def recommend(
+        self, basket: Iterable[Any], n: int = 5, *, min_confidence: float = 0, min_lift: float = 0
+    ) -> list[Recommendation]:
+        """Return up to `n` items that are not in `basket`, each with the rule behind it.
+
+        An item's rule is the most confident one from any part of the basket to that item, and items
+        are ranked by it; ties go to the higher support. Unknown items are ignored, and a basket
+        that fits no rule gets an empty list. The first call builds an index of the rules.
+
+        Returns
+        -------
+        list of named tuples ``(item, rule)``, the best first
+        """
+        self._require_fitted("itemsets_")
+        check_collection(type(basket), "basket")
+        least = (
+            _threshold("min_confidence", min_confidence, 1),
+            _threshold("min_lift", min_lift, math.inf),
+        )
+        mined, counts = self._mined, self._mined.lattice.counts
+        known = np.array(sorted(set(map(mined.numbers.get, basket)) - {None}), np.int32)  # type: ignore[type-var]
+        best = np.empty((min(_positive("n", n), len(mined.items)), 3), np.int32)
+        results = []
+        for item, count, node in best[
+            : recommend(mined.lattice, mined.extensions, known, least, best)
+        ].tolist():
+            numbers = measures(count, counts.item(node), counts.item(item + 1), mined.n_baskets)
+            rule = Rule(mined.tuple_of(node), mined.tuple_of(item + 1), *numbers)
+            results.append(Recommendation(rule.consequents[0], rule))
+        return results

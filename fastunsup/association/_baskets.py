@@ -1,0 +1,233 @@
+"""The ways in for baskets."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from functools import cache
+from itertools import chain, count, pairwise
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from fastunsup_kernels.runtime import Array
+
+from .._validation import check_rows
+
+_FRAME_ADVICE = (
+    "Use Baskets.from_long(frame, basket=, item=) for one row a purchase, "
+    "or Baskets.from_rows(frame) for one row a basket."
+)
+
+
+def _encode(values: Iterable[Any], size: int) -> tuple[list[Any], Array]:
+    """The distinct values, and each value's place among them."""
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, values), np.int32, size)
+    except TypeError as error:
+        raise TypeError(
+            f"Items must be hashable, such as strings, numbers or tuples: {error}"
+        ) from None
+    return list(places), codes
+
+
+def _is_missing(item: Any) -> bool:
+    differs = item != item  # NaN and NaT do; pandas.NA answers with itself
+    return item is None or not (differs is False or differs is np.False_)
+
+
+@cache
+def check_collection(kind: type, what: str) -> None:
+    if issubclass(kind, str | bytes | Mapping) or not issubclass(kind, Iterable):
+        raise TypeError(
+            f"{what} must be a list, set or other collection of items, got {kind.__name__}. "
+            "Split text into items, as in line.split(','), or put a single item in a list."
+        )
+
+
+def _offsets(lengths: Any) -> Array:
+    return np.append(0, np.cumsum(lengths, dtype=np.intp))
+
+
+def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
+    if isinstance(baskets, Mapping):
+        raise TypeError("Got a mapping: pass its values(), each a collection of items.")
+    check_collection(type(baskets), "The baskets, like each of them,")
+    kinds = set(map(type, baskets)) if isinstance(baskets, list | tuple) else None
+    for kind in kinds or ():
+        check_collection(kind, "Each basket")
+    if kinds is None or not all(issubclass(kind, Sized) for kind in kinds):
+        # A lazy basket may not outlive the next one, so read each as it comes.
+        lazy, baskets = baskets, []
+        for basket in lazy:
+            check_collection(type(basket), "Each basket")
+            baskets.append(tuple(basket))
+    offsets = _offsets(np.fromiter(map(len, baskets), np.intp, len(baskets)))
+    return *_encode(chain.from_iterable(baskets), offsets[-1]), offsets
+
+
+def _from_matrix(matrix: Any, items: Iterable[Any]) -> tuple[list[Any], Array, Array]:
+    rows = sparse.csr_array(matrix)
+    return list(items), rows.indices.astype(np.int32), rows.indptr.astype(np.intp)
+
+
+def _ticked(values: Array, what: str, advice: str) -> Array:
+    if values.dtype.kind == "O" and all(isinstance(v, int | float | np.bool_) for v in values.flat):
+        values = values.astype(float)
+    if values.dtype.kind != "b" and not (
+        values.dtype.kind in "iuf" and np.isin(values, (0, 1)).all()
+    ):
+        raise ValueError(f"{what} holds more than True and False, or 0 and 1. {advice}")
+    return values.astype(bool, copy=False)
+
+
+def _from_ticks(native: Any) -> tuple[list[Any], Array, Array]:
+    frame = nw.from_native(native, eager_only=True)
+    advice = f"For quantities, pass frame > 0. {_FRAME_ADVICE}"
+    holders = [
+        np.flatnonzero(_ticked(np.asarray(column.to_native()), f"Column {column.name!r}", advice))
+        for column in frame.iter_columns()
+    ]
+    rows, starts = (
+        np.concatenate([np.empty(0, np.intp), *holders]),
+        _offsets(list(map(len, holders))),
+    )
+    return _from_matrix(
+        sparse.csc_array((np.ones(len(rows), bool), rows, starts), frame.shape), frame.columns
+    )
+
+
+class Baskets:
+    """Baskets of items, encoded once for any number of fits.
+
+    An item twice in a basket counts once, and an empty basket counts in the total.
+
+    Parameters
+    ----------
+    baskets
+        One of:
+
+        - an iterable of collections of hashable items;
+        - a pandas or polars frame of booleans, or of 0 and 1, with a column for each item;
+        - an array of the same, or a sparse matrix in which any non-zero is a purchase. Items are
+          then column numbers.
+
+    Examples
+    --------
+    >>> list(Baskets([["tea", "milk", "tea"], []]))
+    [('tea', 'milk'), ()]
+    """
+
+    def __init__(self, baskets: Any) -> None:
+        if sparse.issparse(baskets):
+            matrix = check_rows(baskets, accept_sparse=True, name="baskets").X
+            parts = _from_matrix(matrix, range(matrix.shape[1]))
+        elif nw.dependencies.is_into_dataframe(baskets):
+            parts = _from_ticks(baskets)
+        elif isinstance(baskets, np.ndarray) and baskets.ndim == 2 and baskets.dtype.kind in "biuf":
+            advice = "For quantities, pass array > 0; for rows of item numbers, array.tolist()."
+            parts = _from_matrix(_ticked(baskets, "The array", advice), range(baskets.shape[1]))
+        else:
+            parts = _from_collections(baskets)
+            self._refuse_misread_lists(*parts)
+        self._items, self._codes, self._offsets = parts
+
+    @staticmethod
+    def _refuse_misread_lists(items: list[Any], codes: Array, offsets: Array) -> None:
+        if not set(map(type, items)) <= {str, int} and any(map(_is_missing, items)):
+            raise ValueError(
+                "A basket holds a missing value. If that is the padding of a frame, "
+                "use Baskets.from_rows(frame)."
+            )
+        if 0 < len(items) <= 2 and set(items) <= {0, 1}:
+            lengths = set(np.diff(offsets).tolist())
+            if len(lengths) == 1 and (min(lengths) > 2 or isinstance(items[0], bool | np.bool_)):
+                raise ValueError(
+                    "These lists look like rows of yes and no: pass them as a NumPy array."
+                )
+
+    @classmethod
+    def _without(
+        cls, absent: Iterable[bool], items: list[Any], codes: Array, offsets: Array
+    ) -> Self:
+        baskets, kept = cls.__new__(cls), ~np.fromiter(absent, bool, len(items))[codes]
+        baskets._items, baskets._codes, baskets._offsets = (
+            items,
+            codes[kept],
+            _offsets(kept)[offsets],
+        )
+        return baskets
+
+    @classmethod
+    def from_long(cls, frame: Any, *, basket: Any, item: Hashable) -> Self:
+        """Read a frame with one row for each purchase.
+
+        Parameters
+        ----------
+        frame : pandas or polars DataFrame
+        basket : column name, or list of them
+            Rows that agree in all these columns are one basket. No value may be missing.
+        item : column name
+            A missing item adds nothing to its basket.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> log = pd.DataFrame({"who": [1, 2, 1], "what": ["tea", "jam", "milk"]})
+        >>> list(Baskets.from_long(log, basket="who", item="what"))
+        [('tea', 'milk'), ('jam',)]
+        """
+        table, keys = (
+            nw.from_native(frame, eager_only=True),
+            basket if isinstance(basket, list | tuple) else [basket],
+        )
+        if not keys or any(name not in table.columns for name in (*keys, item)):
+            raise ValueError(
+                f"basket={basket!r} and item={item!r} must be among the columns {table.columns}."
+            )
+        owners = np.zeros(len(table), np.int64)
+        for key in keys:
+            values, codes = _encode(table.get_column(key).to_list(), len(table))
+            if any(map(_is_missing, values)):
+                raise ValueError(
+                    f"Column {key!r} has missing values, so some purchases have no basket."
+                )
+            owners = np.unique(owners * len(values) + codes, return_inverse=True)[1]
+        items, codes = _encode(table.get_column(item).to_list(), len(table))
+        codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(np.bincount(owners))
+        return cls._without(map(_is_missing, items), items, codes, offsets)
+
+    @classmethod
+    def from_rows(cls, frame: Any) -> Self:
+        """Read a frame with one basket a row, padded with missing cells or empty strings.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> list(Baskets.from_rows(pd.DataFrame([["tea", "milk"], ["jam", None]])))
+        [('tea', 'milk'), ('jam',)]
+        """
+        table = nw.from_native(frame, eager_only=True)
+        cells, filled = [], np.empty(table.shape[::-1], bool)
+        for column, present in zip(table.iter_columns(), filled, strict=True):
+            present[:] = ~column.is_null().to_numpy()
+            cells.append(column.drop_nulls().to_list())
+        owners = np.nonzero(filled)[1]
+        items, codes = _encode(chain.from_iterable(cells), len(owners))
+        codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(filled.sum(axis=0))
+        return cls._without(
+            (_is_missing(item) or item == "" for item in items), items, codes, offsets
+        )
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        for start, stop in pairwise(self._offsets):
+            yield tuple(
+                self._items[code] for code in dict.fromkeys(self._codes[start:stop].tolist())
+            )
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} baskets of {np.count_nonzero(np.bincount(self._codes)):,} items>"

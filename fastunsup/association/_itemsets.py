@@ -1,0 +1,80 @@
+"""Frequent itemsets as users see them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastunsup_kernels.runtime import Array
+
+from .._tables import SHOWN_ROWS, format_table, plain, to_frame
+from ._mined import Mined
+
+
+class Itemset(NamedTuple):
+    items: tuple[Any, ...]
+    support: float
+    n_baskets: int
+
+
+def braces(items: tuple[Any, ...]) -> str:
+    return "{" + ", ".join(map(plain, items)) + "}"
+
+
+class Itemsets:
+    """The itemsets that `Apriori` found, shorter ones first, in an order fixed by the data alone.
+
+    Iterating gives named tuples of ``items``, ``support`` and ``n_baskets``. Items are in sorted
+    order, where they can be sorted.
+
+    Examples
+    --------
+    >>> from fastunsup import Apriori
+    >>> Apriori(2).fit([["a", "b"], ["a", "b"], ["a"], ["c"]]).itemsets_.closed()
+    2 itemsets, the most frequent first
+    support  baskets  items
+       0.75        3  {a}
+        0.5        2  {a, b}
+    """
+
+    def __init__(self, mined: Mined, nodes: Array | None = None) -> None:
+        self._mined, self._chosen = mined, nodes
+
+    @property
+    def _nodes(self) -> Array:
+        return np.arange(1, len(self) + 1) if self._chosen is None else self._chosen
+
+    def __len__(self) -> int:
+        return len(self._mined.lattice.counts) - 1 if self._chosen is None else len(self._chosen)
+
+    def _columns(self, nodes: Array) -> dict[str, Array]:
+        counts = self._mined.lattice.counts[nodes].astype(np.int64)
+        return {
+            "support": counts / self._mined.n_baskets,
+            "itemsets": self._mined.tuples(nodes),
+            "count": counts,
+        }
+
+    def __iter__(self) -> Iterator[Itemset]:
+        support, items, counts = (column.tolist() for column in self._columns(self._nodes).values())
+        return map(Itemset, items, support, counts)
+
+    def closed(self) -> "Itemsets":
+        """Those with no superset in as many baskets. Supersets past `max_length` do not count."""
+        nodes, mined = self._nodes, self._mined
+        return Itemsets(mined, nodes[mined.superset_counts[nodes] < mined.lattice.counts[nodes]])
+
+    def maximal(self) -> "Itemsets":
+        """Those with no frequent superset. Supersets past `max_length` do not count."""
+        return Itemsets(self._mined, self._nodes[self._mined.superset_counts[self._nodes] == 0])
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return a "pandas" or "polars" frame with the columns support, itemsets and count."""
+        return to_frame(self._columns(self._nodes), backend)
+
+    def __repr__(self) -> str:
+        top = np.argsort(-self._mined.lattice.counts[self._nodes], kind="stable")[:SHOWN_ROWS]
+        shown = Itemsets(self._mined, self._nodes[top])
+        rows = [(f"{s.support:.3g}", f"{s.n_baskets:,}", braces(s.items)) for s in shown]
+        title = f"{len(self):,} itemsets" + ", the most frequent first" * bool(rows)
+        return format_table(title, ("support", "baskets", "items"), rows)

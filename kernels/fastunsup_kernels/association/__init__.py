@@ -1,0 +1,1 @@
+"""Frequent itemsets and association rules. Agrawal and Srikant, 1994."""
