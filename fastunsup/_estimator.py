@@ -5,6 +5,7 @@ from functools import wraps
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, _fit_context
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils.validation import check_is_fitted
@@ -31,11 +32,20 @@ def fit_method(method: _Method) -> _Method:
     @wraps(method)
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         before, n_jobs = vars(self).copy(), getattr(self, "n_jobs", None)
+        # Arithmetic on a NumPy integer could overflow it, so the fit sees Python's.
+        narrow = {
+            k: v
+            for k, v in before.items()
+            if isinstance(v, np.integer) and "_" not in (k[0], k[-1])
+        }
+        vars(self).update({name: int(value) for name, value in narrow.items()})
         try:
             with limit_threads(int(n_jobs) if isinstance(n_jobs, Integral) else None):
                 return managed(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise
+        finally:
+            vars(self).update(narrow)
 
     return cast(_Method, fit)

@@ -65,7 +65,7 @@ def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
         X = type(X)((X.data, X.indices, X.indptr), X.shape)
         X.check_format(full_check=True)
     # Floats first: summing duplicates could overflow a small integer type.
-    matrix = sparse.csr_array(X.astype(_float_type(X.dtype), copy=False))
+    matrix = X.astype(_float_type(X.dtype), copy=False).tocsr()
     parts = matrix.data, matrix.indices
     if not (
         matrix.has_canonical_format
@@ -144,6 +144,13 @@ def check_magnitude(largest: float) -> None:
             f"The data's largest magnitude is {largest:.3g}, but squared distances need it "
             f"between {SMALLEST:g} and {LARGEST:g}: rescale the data."
         )
+
+
+def as_result(distances: Array, dtype: Any) -> Array:
+    """float64 distances as `dtype`, if they fit."""
+    if distances.dtype != dtype and distances.max(initial=0) > np.finfo(dtype).max:
+        raise ValueError(f"Some distances are too large for {dtype}: rescale the data.")
+    return distances.astype(dtype, copy=False)
 
 
 def check_weights(sample_weight: Any, n: int, *, signed: bool = False) -> Array:

@@ -178,6 +178,33 @@ def test_the_model_keeps_no_view_of_the_data(entry):
     assert_same_answers(answers(model, X), before)
 
 
+def test_small_numpy_integers_are_parameters_like_any_other(entry):
+    plain = {k: min(v, 127) for k, v in entry.make().get_params().items() if type(v) is int}
+    model = (
+        entry.make().set_params(**{name: np.int8(value) for name, value in plain.items()}).fit(X)
+    )
+    assert_same_answers(answers(model, X), answers(entry.make().set_params(**plain).fit(X), X))
+    assert all(type(getattr(model, name)) is np.int8 for name in plain)
+
+
+def test_centers_that_the_user_assigns_are_used_or_refused(entry):
+    model = entry.make().fit(X)
+    if not hasattr(model, "cluster_centers_"):
+        pytest.skip("it has no centres")
+    model.cluster_centers_ = X[[4, 2, 0, 7]] * [[1], [9], [1], [0.1]]
+    distances = fastunsup.pairwise_distances(
+        X, model.cluster_centers_, getattr(model, "metric", "l2")
+    )
+    np.testing.assert_array_equal(model.predict(X), distances.argmin(axis=1))
+    if hasattr(model, "partial_fit"):
+        with pytest.raises(ValueError, match="not those fitted"):
+            model.partial_fit(X)
+    for centers in X[:3, :2], X[:3] * np.nan:
+        model.cluster_centers_ = centers
+        with pytest.raises(ValueError, match="cluster_centers_"):
+            model.predict(X)
+
+
 def test_a_pickled_model_gives_the_same_answers(entry):
     model = entry.make().fit(X)
     assert_same_answers(answers(pickle.loads(pickle.dumps(model)), X), answers(model, X))

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, RealNotInt
+from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.association.database import build_database, count_items
 from fastunsup_kernels.association.lattice import MOST_ITEMSETS, MOST_LENGTH
@@ -93,7 +93,7 @@ class Apriori(Estimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "min_support": [
             Interval(Integral, 1, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="right"),
+            Interval(Real, 0, 1, closed="right"),
         ],
         "max_length": [Interval(Integral, 1, None, closed="left"), None],
         "max_itemsets": [Interval(Integral, 1, MOST_ITEMSETS, closed="both")],

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
-from functools import cache
 from itertools import chain, count, pairwise
 from typing import Any, Self
 
@@ -37,7 +36,6 @@ def _is_missing(item: Any) -> bool:
     return item is None or not (differs is False or differs is np.False_)
 
 
-@cache
 def check_collection(kind: type, what: str) -> None:
     if issubclass(kind, str | bytes | Mapping) or not issubclass(kind, Iterable):
         raise TypeError(
@@ -61,7 +59,8 @@ def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
         # A lazy basket may not outlive the next one, so read each as it comes.
         lazy, baskets = baskets, []
         for basket in lazy:
-            check_collection(type(basket), "Each basket")
+            if not isinstance(basket, list | tuple | set):
+                check_collection(type(basket), "Each basket")
             baskets.append(tuple(basket))
     offsets = _offsets(np.fromiter(map(len, baskets), np.intp, len(baskets)))
     return *_encode(chain.from_iterable(baskets), offsets[-1]), offsets

@@ -11,7 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
-from fastunsup_kernels.magnitude import LARGEST, SMALLEST
+from fastunsup_kernels.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator
@@ -23,6 +23,24 @@ from ._points import Points
 from ._seeding import check_enough_rows, greedy_plusplus, random_rows
 
 _MEASURES = {"euclidean": Measure(EUCLIDEAN), "cosine": Measure(COSINE)}
+
+
+def check_centers(model: Any, rows: Checked) -> Checked:
+    """A model's centres are checked at each use, because users assign their own."""
+    centers = check_rows(model.cluster_centers_, name="cluster_centers_")
+    if centers.X.shape[1] != rows.X.shape[1]:
+        raise ValueError(f"X has shape {rows.X.shape}, but cluster_centers_ has {centers.X.shape}.")
+    return centers
+
+
+def _directions(centers: Array) -> Array:
+    """Centres at unit length. Those that a fit left there are not rounded again."""
+    squares = np.einsum("ij,ij->i", centers, centers, dtype=np.float64)
+    if np.abs(squares - 1).max() < 16 * np.finfo(centers.dtype).eps:
+        return centers
+    if not centers.any(axis=1).all():
+        raise ValueError("With metric='cosine', no center may be all zeros.")
+    return embed(COSINE, centers)
 
 
 class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -98,32 +116,29 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
                 f"the number of clusters and of features, {shape}."
             )
         if points.spherical:
-            if not centers.any(axis=1).all():
-                raise ValueError("With metric='cosine', no initial center may be all zeros.")
-            centers = embed(COSINE, centers)
+            centers = _directions(centers)
         elif largest > min(LARGEST, float(np.finfo(points.X.dtype).max)):
             raise ValueError(f"The initial centers reach {largest:.3g}: too large for this data.")
         return centers.astype(points.X.dtype)
 
-    def _check_new_rows(self, X: Any) -> Checked:
+    def _check_new_rows(self, X: Any) -> tuple[Checked, Checked]:
         self._require_fitted("cluster_centers_")
         rows = check_features(self, X, reset=False, accept_sparse=True)
-        shape = np.shape(self.cluster_centers_)  # users do assign their own
-        if shape[1:] != rows.X.shape[1:] or not shape[0]:
-            raise ValueError(f"X has shape {rows.X.shape}, but cluster_centers_ has {shape}.")
-        return rows
+        return rows, check_centers(self, rows)
 
     def _points_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Points, Array]:
         """New rows and the fitted centres, in the wider of their dtypes."""
-        rows, centers = self._check_new_rows(X), np.ascontiguousarray(self.cluster_centers_)
+        rows, (centers, largest) = self._check_new_rows(X)
+        if self.metric == "cosine":
+            centers = _directions(centers)
+        else:
+            check_magnitude(max(rows.largest, largest))
         if rows.X.dtype != centers.dtype:
             rows, centers = (
                 rows._replace(X=as_floats(rows.X, np.float64)),
                 centers.astype(np.float64),
             )
-        points = Points.of(rows, sample_weight, self.metric)
-        check_magnitude(max(points.largest, SMALLEST))  # the centres set the scale from below
-        return points, centers
+        return Points.of(rows, sample_weight, self.metric), centers
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of each row's nearest centre; of equally near ones, the first."""
@@ -132,8 +147,7 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each centre, in the model's `metric`."""
-        rows = self._check_new_rows(X)
-        centers = check_rows(self.cluster_centers_, name="cluster_centers_")
+        rows, centers = self._check_new_rows(X)
         matrix = Measured(rows, centers, _MEASURES[self.metric])
         out = allocate(matrix.shape, rows.X.dtype)
         matrix.fill(out)

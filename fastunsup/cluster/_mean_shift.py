@@ -19,6 +19,7 @@ from .._estimator import Estimator, fit_method
 from .._progress import Task
 from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
 from ..neighbors._index import Index
+from ._centers import check_centers
 
 # A seed has arrived once it moves by no more than this share of the bandwidth.
 _ARRIVED = 1e-3
@@ -183,7 +184,6 @@ class MeanShift(ClusterMixin, Estimator):
             )
         ranking = np.lexsort([*modes.T[::-1], counts])[::-1]
         self.cluster_centers_ = _thin(modes[ranking], bandwidth).astype(rows.X.dtype)
-        self._centers = Index(check_rows(self.cluster_centers_), "euclidean", {})
         self.labels_, distances = self._nearest(rows)
         if not self.cluster_all:
             self.labels_[distances > bandwidth] = -1
@@ -216,7 +216,7 @@ class MeanShift(ClusterMixin, Estimator):
         return np.concatenate(modes), np.concatenate(sizes)
 
     def _nearest(self, rows: Checked) -> tuple[Array, Array]:
-        search = self._centers.search(rows)
+        search = Index(check_centers(self, rows), "euclidean", {}).search(rows)
         indices, _, squares = nearest(search.source, 1, 1)
         return indices[:, 0].astype(np.intp), search.distances(squares)
 

@@ -184,6 +184,11 @@ class MiniBatchKMeans(CenterModel):
         """
         if hasattr(self, "cluster_centers_"):
             points, centers = self._points_and_centers(X, sample_weight)
+            if len(centers) != len(getattr(self, "_weights", ())):
+                raise ValueError(
+                    f"The {len(centers)} cluster_centers_ are not those fitted: "
+                    "pass them as init to a new model."
+                )
             self.cluster_centers_ = centers
         else:
             points = self._training_points(X, sample_weight)

@@ -84,7 +84,13 @@ class ByFunction(DistanceMatrix):
         self, X: Checked, Y: Checked | None, function: Any, options: dict[str, Any]
     ) -> None:
         super().__init__(X, Y)
-        self._distance = lambda x, y: function(x, y, **options)
+        self._function, self._options = function, options
+
+    def _distance(self, x: Any, y: Any) -> Any:
+        distance = self._function(x, y, **self._options)
+        if not np.isfinite(distance):
+            raise ValueError(f"The metric returned {distance} for a pair of rows.")
+        return distance
 
     def _each(self, X: Any) -> list[Any]:
         return [X[[i]] for i in range(X.shape[0])] if sparse.issparse(X) else list(X)

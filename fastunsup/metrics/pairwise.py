@@ -11,7 +11,7 @@ from fastunsup_kernels.distance.nearest import nearest_centers, nearest_targets,
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._memory import allocate
-from .._validation import check_rows
+from .._validation import as_result, check_rows
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
 
 __all__ = [
@@ -165,9 +165,8 @@ def pairwise_distances_argmin_min(
     matrix = distance_matrix(rows, targets, metric, metric_kwargs or {})
     if isinstance(matrix, Measured) and matrix.dense:
         indices, distances = _nearest_dense(matrix)
-        with np.errstate(over="ignore"):
-            distances = distances.astype(matrix.dtype, copy=False)
         matrix.check_range(distances)
+        distances = as_result(distances, matrix.dtype)
         return indices, distances
     indices, distances = np.empty(matrix.shape[0], np.intp), np.empty(matrix.shape[0], matrix.dtype)
     for top, strip in matrix.strips():

@@ -16,6 +16,7 @@ from fastunsup_kernels.runtime import Array, limit_threads
 from .._estimator import fit_method
 from .._memory import require_memory
 from .._progress import Task
+from .._validation import as_result
 from ._index import Index, Search
 from ._model import IndexedModel, own_copy
 
@@ -137,6 +138,7 @@ class NearestNeighbors(IndexedModel):
         k, own = self.n_neighbors if n_neighbors is None else n_neighbors, X is None
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"Expected n_neighbors to be an integer > 0. Got {k!r}.")
+        k = int(k)
         with limit_threads(self.n_jobs):
             search, dtype = self._search(X)
             if k + own > self.n_samples_fit_:
@@ -144,7 +146,7 @@ class NearestNeighbors(IndexedModel):
                     f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
                     f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}."
                 )
-            require_memory(28 * search.source.n_queries * int(k), f"Finding {k} neighbours a row")
+            require_memory(28 * search.source.n_queries * k, f"Finding {k} neighbours a row")
             indices, values, _ = nearest(search.source, k + own, k + own)
         if indices[:, -1].max() == ANY_ROW:
             raise ValueError(
@@ -157,7 +159,7 @@ class NearestNeighbors(IndexedModel):
             indices, values = indices[others].reshape(-1, k), values[others].reshape(-1, k)
         if not return_distance:
             return indices.astype(np.intp)
-        return search.distances(values).astype(dtype, copy=False), indices.astype(np.intp)
+        return as_result(search.distances(values), dtype), indices.astype(np.intp)
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -188,7 +190,7 @@ class NearestNeighbors(IndexedModel):
         if X is None:
             others = indices != np.repeat(np.arange(n), counts)
             starts, indices, values = starts - np.arange(n + 1), indices[others], values[others]
-        return starts, indices, search.distances(values).astype(dtype, copy=False)
+        return starts, indices, as_result(search.distances(values), dtype)
 
     def radius_neighbors(
         self,

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from .argument_types import expect_floats, expect_integers
 from .distance.metrics import (
     CORRELATION,
     COSINE,
@@ -30,6 +31,8 @@ from .vector import empty
 
 @jit
 def _check_pair(X: Array, Y: Array) -> float:
+    expect_floats(X)
+    expect_floats(Y)
     if X.shape[1] != Y.shape[1]:
         raise ValueError("Both arrays must have the same number of columns.")
     if Y.size == 0:
@@ -80,6 +83,7 @@ def distances(
     array([[0., 5.],
            [5., 0.]])
     """
+    expect_floats(out)
     kind, largest = metric.value, _check_pair(X, Y)
     if out.shape[0] != len(X) or out.shape[1] != len(Y):
         raise ValueError("out must have shape (len(X), len(Y)).")
@@ -92,6 +96,8 @@ def distances(
         store_rectangle(measure, X, Y, FULL, rows, columns, out)
     else:
         store_rectangle(measure, _embedded(kind, X), _embedded(kind, Y), FULL, rows, columns, out)
+    if (largest > LARGEST_SINGLE or p < 1) and math.isnan(largest_in_range(out, 0, out.size)):
+        raise ValueError("Some distances are too large for the dtype of out.")
 
 
 @jit(entry=True, allocates=True)
@@ -102,7 +108,7 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
     ----------
     X : array of shape (n, d), read
     centers : array of shape (k, d) and the dtype of `X`, read
-    labels : int32 array of shape (n,), written
+    labels : int32 or int64 array of shape (n,), written
         Of equally near centres, the first.
 
     Examples
@@ -114,6 +120,7 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
     >>> labels
     array([1, 1, 0], dtype=int32)
     """
+    expect_integers(labels)
     _check_pair(X, centers)
     if len(labels) != len(X):
         raise ValueError("labels must have one entry for each row of X.")
@@ -134,7 +141,7 @@ def lloyd_step(X: Array, centers: Array, labels: Array) -> float:
     ----------
     X : array of shape (n, d), read
     centers : array of shape (k, d) and the dtype of `X`, read and written
-    labels : int32 array of shape (n,), written
+    labels : int32 or int64 array of shape (n,), written
 
     Examples
     --------

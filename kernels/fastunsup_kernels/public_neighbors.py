@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .argument_types import expect_floats, expect_integers
 from .distance.sparse import Csr
 from .magnitude import LARGEST, SMALLEST, largest_in_range, largest_magnitude
 from .neighbors.groups import Groups
@@ -69,6 +70,7 @@ def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
     out : integer array of any length, written
         The rows' numbers, in no stated order. An empty array only counts.
     """
+    expect_integers(out)
     if not radius >= 0:
         raise ValueError("radius must be zero or more.")
     (batch, groups), reach = _one_query(index, point), empty((1,), np.float64)
@@ -93,6 +95,8 @@ def nearest_rows(index: Tree, point: Array, indices: Array, distances: Array) ->
     indices : integer array of shape (k,), written
     distances : array of shape (k,), written
     """
+    expect_integers(indices)
+    expect_floats(distances)
     k = len(indices)
     if len(distances) != k or not 0 < k <= len(index.rows):
         raise ValueError("indices and distances must have one length, from 1 to the indexed rows'.")

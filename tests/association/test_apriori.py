@@ -154,7 +154,7 @@ def test_hit_rates_on_groceries_are_those_in_the_docs():
         hidden = basket.pop(random.integers(len(basket)))
         hits[0] += hidden in [item for item, _ in model.recommend(basket, 5)]
         hits[1] += hidden in [item for item, _ in popular.most_common() if item not in basket][:5]
-    assert (hits / len(test)).round(2).tolist() == [0.0, 0.0]
+    assert (hits / len(test)).round(3).tolist() == [0.274, 0.266]
 
 
 def test_too_many_itemsets_or_rules_is_an_error_and_keeps_the_last_model():

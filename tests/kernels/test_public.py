@@ -34,7 +34,7 @@ def test_a_users_parallel_function_can_call_all_three():
 
     starts, labels, out = (
         X[:12].reshape(4, 3, 5).copy(),
-        np.empty((4, 61), np.int32),
+        np.empty((4, 61), np.int64),
         np.empty((4, 61, 3)),
     )
     restarts(X, starts, labels, out)
@@ -42,6 +42,16 @@ def test_a_users_parallel_function_can_call_all_three():
         centers, expected = naive.lloyd(X, X[3 * run : 3 * run + 3], 3)
         np.testing.assert_array_equal(labels[run], expected)
         np.testing.assert_allclose(out[run], naive.distances(X, centers, "manhattan"))
+
+
+def test_arrays_of_the_wrong_kind_are_refused_when_compiling():
+    for rows, out in (
+        (X.astype(int), np.empty((61, 61))),
+        (X, np.empty((61, 61), int)),
+        (np.asfortranarray(X), np.empty((61, 61))),
+    ):
+        with pytest.raises(numba.TypingError, match="C-contiguous array of float32 or float64"):
+            distances(rows, rows, out)
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,15 @@ def test_callables_and_precomputed_distances():
     assert_array_equal(pairwise_distances(D, metric="precomputed"), D)
 
 
+def test_a_callable_gets_the_callers_kind_of_sparse_row_and_must_return_a_number():
+    X = np.random.default_rng(0).random((4, 3))
+    assert_allclose(
+        pairwise_distances(sparse.csr_matrix(X), metric=lambda a, b: (a * b.T).sum()), X @ X.T
+    )
+    with pytest.raises(ValueError, match="metric returned nan"):
+        pdist(X, lambda a, b: np.nan)
+
+
 def test_out_receives_the_result_or_is_left_alone():
     X, out = np.eye(3), np.empty((3, 3))
     assert pairwise_distances(X, metric="l1", out=out) is out

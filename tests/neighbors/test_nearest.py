@@ -105,6 +105,8 @@ def test_impossible_queries_are_refused():
         NearestNeighbors(n_neighbors=2, metric="precomputed").fit(
             sparse.csr_array(np.eye(5, k=1))
         ).kneighbors()
+    with pytest.raises(ValueError, match="too large for float32"):
+        NearestNeighbors(n_neighbors=1).fit(np.float32([[-3e38], [3e38]])).kneighbors()
     with pytest.raises(MemoryError, match="GiB"):
         NearestNeighbors(n_neighbors=999_999).fit(np.zeros((10**6, 1))).kneighbors()
 

@@ -113,7 +113,7 @@ def generate_rules(lattice: Lattice, levels: Array, criteria: Criteria) -> Array
     """
     # An itemset of length k can have 2**k rules, so longer ones go fewer to a block.
     steps = (
-        np.arange(*levels[k : k + 2], min(max(2**17 >> k, 1), 512))
+        np.arange(levels[k], levels[k + 1], min(max(2**17 >> k, 1), 512))
         for k in range(2, len(levels) - 1)
     )
     cuts = np.concatenate([*steps, levels[-1:]])

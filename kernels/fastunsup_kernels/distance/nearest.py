@@ -65,7 +65,8 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
         rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
         prefetch_ahead(X, row, width)
         encode(X, rows, sieve.frame, floats, space.panel)
-        store_lanes(labels, row, screen(sieve, space, X, rows, (0, k), ceiling)[0], 0, stop - row)
+        winners = screen(sieve, space, X, rows, (0, k), ceiling)[0]
+        store_lanes(labels, row, cast(winners, labels), 0, stop - row)
 
 
 def nearest_centers(X: Array, centers: Array) -> Array:

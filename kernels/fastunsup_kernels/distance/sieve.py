@@ -68,7 +68,7 @@ class Sieve(NamedTuple):
     """Centres, each in a *slot*. Spare slots fill the last tile and are infinitely far away."""
 
     centers: Array  # (k, d)
-    order: Array  # (k,) int32: the centre in each slot
+    order: Array  # (k,) int32: the centre in each slot; in order, if all are screened at once
     frame: Frame
     codes: Array  # (slots, code_width(d))
     lengths: Array  # (slots,) float32
@@ -338,10 +338,9 @@ def screen(
             best, second = minimum(best, key), minimum(second, maximum(best, key))
             slot += 1
     winning_slot = minimum((best & places) + first, stop - 1)
-    winner, winning_length = (
-        gather(sieve.order, winning_slot, 0),
-        gather(sieve.lengths, winning_slot, 0),
-    )
+    whole = stop - first == len(sieve.order)
+    winner = winning_slot if whole else gather(sieve.order, winning_slot, 0)
+    winning_length = gather(sieve.lengths, winning_slot, 0)
     low, other_low = (
         _root_below(reinterpret(best & ~places)),
         _root_below(reinterpret(second & ~places)),
