@@ -1,8 +1,10 @@
 """The ways in for baskets."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
-from itertools import chain, count, pairwise
+from contextlib import suppress
+from itertools import count, pairwise
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -19,11 +21,20 @@ _FRAME_ADVICE = (
 )
 
 
-def _encode(values: Iterable[Any], size: int) -> tuple[list[Any], Array]:
+def _encode(values: list[Any]) -> tuple[list[Any], Array]:
     """The distinct values, and each value's place among them."""
+    if values and type(values[0]) is int:
+        # Item numbers, the usual case, need no hashing, which takes ten times as long.
+        with suppress(TypeError, OverflowError):
+            numbers = np.asarray(array("I", values))
+            if numbers.max() <= 4 * len(values):
+                present = np.zeros(numbers.max() + 1, bool)
+                present[numbers] = True
+                codes = (np.cumsum(present, dtype=np.int32) - 1).take(numbers)
+                return np.flatnonzero(present).tolist(), codes
     places: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = np.fromiter(map(places.__getitem__, values), np.int32, size)
+        codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
     except TypeError as error:
         raise TypeError(
             f"Items must be hashable, such as strings, numbers or tuples: {error}"
@@ -63,7 +74,10 @@ def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
                 check_collection(type(basket), "Each basket")
             baskets.append(tuple(basket))
     offsets = _offsets(np.fromiter(map(len, baskets), np.intp, len(baskets)))
-    return *_encode(chain.from_iterable(baskets), offsets[-1]), offsets
+    purchases: list[Any] = []
+    for basket in baskets:
+        purchases.extend(basket)
+    return *_encode(purchases), offsets
 
 
 def _from_matrix(matrix: Any, items: Iterable[Any]) -> tuple[list[Any], Array, Array]:
@@ -187,13 +201,13 @@ class Baskets:
             )
         owners = np.zeros(len(table), np.int64)
         for key in keys:
-            values, codes = _encode(table.get_column(key).to_list(), len(table))
+            values, codes = _encode(table.get_column(key).to_list())
             if any(map(_is_missing, values)):
                 raise ValueError(
                     f"Column {key!r} has missing values, so some purchases have no basket."
                 )
             owners = np.unique(owners * len(values) + codes, return_inverse=True)[1]
-        items, codes = _encode(table.get_column(item).to_list(), len(table))
+        items, codes = _encode(table.get_column(item).to_list())
         codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(np.bincount(owners))
         return cls._without(map(_is_missing, items), items, codes, offsets)
 
@@ -211,9 +225,9 @@ class Baskets:
         cells, filled = [], np.empty(table.shape[::-1], bool)
         for column, present in zip(table.iter_columns(), filled, strict=True):
             present[:] = ~column.is_null().to_numpy()
-            cells.append(column.drop_nulls().to_list())
+            cells.extend(column.drop_nulls().to_list())
         owners = np.nonzero(filled)[1]
-        items, codes = _encode(chain.from_iterable(cells), len(owners))
+        items, codes = _encode(cells)
         codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(filled.sum(axis=0))
         return cls._without(
             (_is_missing(item) or item == "" for item in items), items, codes, offsets

@@ -71,6 +71,11 @@ def test_groups_that_expire_are_read_in_time():
     ]
 
 
+@pytest.mark.parametrize("other", [3, -1, 10**9, 2**70, 2.5, "3", np.int64(3)])
+def test_item_numbers_may_be_mixed_with_anything(other):
+    assert list(Baskets([[7, 0, other], [other, 7]])) == [(7, 0, other), (other, 7)]
+
+
 def test_items_may_be_any_mix_of_hashable_values():
     items = [1, "1", (1, 2), frozenset([3]), b"x", 2.5]
     (whole,) = Apriori(1).fit([items]).itemsets_.maximal()

@@ -45,7 +45,7 @@ def itemsets(library: str, count: int, baskets: Any) -> Any:
     if library.startswith("pyfim"):
         return resolve(f"fim.{library.split()[1]}")(baskets, supp=-count)
     if library == "rusket":
-        return resolve("rusket.eclat")(
+        return resolve("rusket.fpgrowth")(
             resolve("rusket.from_transactions")(baskets), min_support=share
         )
     return resolve("mlxtend.frequent_patterns.fpgrowth")(ticks(baskets), share, use_colnames=True)

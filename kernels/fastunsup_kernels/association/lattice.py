@@ -38,14 +38,10 @@ def child(lattice: Lattice, node: int, item: int) -> int:
 
 
 @inline
-def read_items(lattice: Lattice, node: int, out: Array) -> int:
-    """Write a node's items in order, and return their number."""
-    length, above = 0, node
-    while above:
-        length, above = length + 1, element(lattice.parents, above)
+def read_items(lattice: Lattice, node: int, length: int, out: Array) -> None:
+    """Write the items of a node of this `length`, in order."""
     for place in range(length - 1, -1, -1):
         out[place], node = element(lattice.items, node), element(lattice.parents, node)
-    return length
 
 
 @inline

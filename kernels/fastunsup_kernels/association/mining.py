@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atomic import fetch_add
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, thread_count
 from ..vector import (
     VECTOR_BYTES,
     element,
@@ -20,6 +20,7 @@ from ..vector import (
     load,
     maximum,
     popcount,
+    prefetch,
     splat,
     store,
     trailing_zeros,
@@ -30,6 +31,8 @@ from .lattice import MOST_LENGTH, Lattice, child, find_subset, read_items
 _WORDS = VECTOR_BYTES // 8
 # Costs, in words of a bitmap: of reading one item of a basket, and of one step in the lattice.
 _ITEM_COST, _LOOKUP_COST = 4, 16
+# Baskets are fetched this many ahead of their use.
+_LOOKAHEAD = 8
 # A block hands over what it has found once that is this much.
 _BATCH = 8192
 
@@ -89,7 +92,7 @@ def _collect(level: Level, space: _Space, node: int, used: int) -> int:
     return used
 
 
-@jit
+@inline
 def _project(level: Level, space: _Space, first_item: int, bitmaps: Array) -> float:
     """Fill the bitmaps of an item's partners. Returns the mean number of items after it."""
     (contents, occurrences, starts), lattice, seen = level.database, level.lattice, 0
@@ -101,6 +104,7 @@ def _project(level: Level, space: _Space, first_item: int, bitmaps: Array) -> fl
     ids = occurrences[starts[first_item] : starts[first_item + 1]]
     for bit in range(len(ids)):
         at = ids[bit]
+        prefetch(contents, element(ids, min(bit + _LOOKAHEAD, len(ids) - 1)))
         while element(contents, at) != END:
             bitmaps[np.uintp(element(space.rows, element(contents, at))), bit >> 6] |= 1 << (
                 bit & 63
@@ -134,7 +138,7 @@ def _subsets_are_frequent(level: Level, space: _Space, item: int) -> bool:
     return True
 
 
-@jit
+@inline
 def _extend(
     level: Level,
     space: _Space,
@@ -177,9 +181,10 @@ def _extend(
 
 @inline
 def _extend_item(level: Level, space: _Space, node: int, used: int) -> int:
-    database = level.database
-    for at in range(database.starts[node - 1], database.starts[node]):
-        _tally(level, space, element(database.occurrences, at))
+    contents, occurrences, starts = level.database
+    for at in range(starts[node - 1], starts[node]):
+        prefetch(contents, element(occurrences, min(at + _LOOKAHEAD, len(occurrences) - 1)))
+        _tally(level, space, element(occurrences, at))
     return _collect(level, space, node, used)
 
 
@@ -229,7 +234,7 @@ def _search(block: int, size: int, level: Level, out: Found) -> None:
     )
     for index in range(first, stop):
         node, out.starts[index] = level.nodes[index], used
-        read_items(lattice, node, space.items)
+        read_items(lattice, node, level.length, space.items)
         if level.length == 1:
             used = _extend_item(level, space, node, used)
         else:
@@ -312,7 +317,7 @@ class Miner:
             self._database, self._lattice, nodes, len(self.levels) - 2, self._min_count, allowed
         )
         # Blocks pay for their working space and bitmaps again, so there are not many.
-        size, room = min(len(nodes) // 32 + 1, 8192), 0
+        size, room = min(len(nodes) // (8 * thread_count()) + 1, 16_384), 0
         cost = 100 * len(nodes) + 2 * len(self._database.contents) * bool(len(nodes))
         total = min(allowed, 8 * len(nodes) + 2**20)
         while room == 0 or room < total <= allowed:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atomic import fetch_add
-from ..runtime import Array, inline, jit, kernel
+from ..runtime import Array, inline, kernel
 from ..vector import element, empty, popcount
 from .lattice import MOST_LENGTH, Lattice, child, find_subset, read_items
 
@@ -41,7 +41,7 @@ def _most_antecedent_baskets(count: int, min_confidence: float, n: int) -> int:
     return most
 
 
-@jit
+@inline
 def _rules_of(
     lattice: Lattice,
     node: int,
@@ -52,7 +52,8 @@ def _rules_of(
     used: int,
 ) -> int:
     """Walk the consequents depth first, as masks of places. Writes only if `out` has room."""
-    length, count, left, right = read_items(lattice, node, items), lattice.counts[node], 0, 0
+    length, count, left, right = len(items), lattice.counts[node], 0, 0
+    read_items(lattice, node, length, items)
     for place in range(length):
         left |= (criteria.sides[items[place]] & LEFT != 0) << place
         right |= (criteria.sides[items[place]] & RIGHT != 0) << place
@@ -97,7 +98,10 @@ def _generate(
     out: Array,
 ) -> None:
     """With an empty `out`, put each block's number of rules in `starts`; else write from there."""
-    items, stack = empty((MOST_LENGTH,), np.int32), empty((MOST_LENGTH, 2), np.intp)
+    length, above = 0, cuts[block]  # a block lies within one level
+    while above:
+        length, above = length + 1, lattice.parents[above]
+    items, stack = empty((length,), np.int32), empty((MOST_LENGTH, 2), np.intp)
     used = starts[block] if len(out) else 0
     for node in range(cuts[block], cuts[block + 1] if total[0] <= criteria.allowed else 0):
         used = _rules_of(lattice, node, criteria, items, stack, out, used)
