@@ -12,8 +12,13 @@ from fastunsup_kernels.runtime import Array
 _CHECKED_BYTES = 2**27
 
 
+def has_room(needed: int) -> bool:
+    return needed <= _CHECKED_BYTES or needed <= psutil.virtual_memory().available
+
+
 def require_memory(needed: int, purpose: str) -> None:
-    if needed > _CHECKED_BYTES and needed > (available := psutil.virtual_memory().available):
+    if not has_room(needed):
+        available = psutil.virtual_memory().available
         raise MemoryError(
             f"{purpose} needs {needed / 2**30:,.1f} GiB, "
             f"but {available / 2**30:,.1f} GiB of memory is available."

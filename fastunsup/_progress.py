@@ -1,6 +1,6 @@
 """The one way to report progress: to scikit-learn's callbacks, and as lines for `verbose`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,6 +38,14 @@ class Task:
         subtask = self.begin(name)
         yield
         subtask.end()
+
+    def follow(self, name: str, steps: Iterable[Any]) -> Any:
+        """Run a subtask that yields after each of its steps, and return what it yields last."""
+        subtask, last = self.begin(name, None), None
+        for last in steps:  # noqa: B007
+            subtask.begin("step").end()
+        subtask.end()
+        return last
 
     def end(self, line: Callable[[], str] | None = None, model: _Attributes | None = None) -> bool:
         """Finish the task, and say whether a callback asks to stop.

@@ -5,6 +5,7 @@ distinct indices and no stored zeros. It may share memory with the caller's data
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,8 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastunsup_kernels.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
+
+from ._memory import allocate
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
@@ -29,6 +32,13 @@ def as_floats(X: Any, dtype: Any) -> Any:
     if isinstance(X, np.ndarray):
         return read_only(np.ascontiguousarray(X, dtype))
     return X.astype(dtype, copy=False)
+
+
+def densified(X: Any, dtype: Any) -> Array:
+    """As `as_floats`, for kernels that take only dense rows."""
+    if sparse.issparse(X):
+        X = X.astype(dtype, copy=False).toarray(out=allocate(X.shape, dtype))
+    return as_floats(X, dtype)
 
 
 def _float_type(dtype: Any) -> Any:
@@ -116,8 +126,15 @@ def check_rows(
     return Checked(X, largest)
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Checked:
-    """`check_rows`, and record (`reset`) or verify the number and names of the features."""
+def check_features(
+    estimator: Any,
+    X: Any,
+    *,
+    reset: bool,
+    read: Callable[..., Checked] = check_rows,
+    **options: Any,
+) -> Checked:
+    """`read` the rows, and record (`reset`) or verify the number and names of the features."""
     state, columns = vars(estimator), getattr(X, "columns", None)
     names = state.get("feature_names_in_")
     if columns is None or names is None:
@@ -126,7 +143,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Ch
         names_match = np.asarray(columns).tolist() == names.tolist()
     if not names_match:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    checked = check_rows(X, **options)
+    checked = read(X, **options)
     if reset:
         estimator.n_features_in_ = checked.X.shape[1]
     elif checked.X.shape[1] != state.get("n_features_in_", checked.X.shape[1]):

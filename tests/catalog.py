@@ -24,6 +24,8 @@ class Entry:
     expected_failed_checks: dict = field(default_factory=dict)
     # Laid over the parameters for scikit-learn's checks, whose data has another scale.
     for_checks: dict = field(default_factory=dict)
+    # The most rows that the tests of threads and forks give it.
+    most_rows: int = 6000
 
     def make(self, **changes):
         model = getattr(fastunsup, self.name)(**{**self.parameters, **changes})
@@ -35,6 +37,36 @@ class Entry:
 
 _BAD_CENTERS = {"n_clusters": 0}, {"n_clusters": 10**6}, {"tol": np.nan}, {"metric": "manhattan"}
 CATALOG = [
+    Entry(
+        "AffinityPropagation",
+        {"damping": 0.7},
+        ({"damping": 1}, {"preference": [0, 1]}, {"preference": np.nan}),
+        most_rows=400,
+    ),
+    Entry(
+        "AgglomerativeClustering",
+        {"n_clusters": 3},
+        (
+            {"n_clusters": 151},
+            {"distance_threshold": 1},
+            {"metric": "cosine"},
+            {"connectivity": [[1]]},
+        ),
+    ),
+    Entry("AgglomerativeClustering", {"n_clusters": 3, "linkage": "average"}, most_rows=1500),
+    Entry(
+        "Birch",
+        {"threshold": 2.1},
+        ({"threshold": 0}, {"branching_factor": 1}),
+        for_checks={"threshold": 0.5},
+    ),
+    Entry(
+        "KMedoids",
+        {"n_clusters": 3},
+        ({"n_clusters": 151}, {"init": [0, 1, 150]}, {"sample_size": 2}, {"metric": "yule"}),
+        expected_failed_checks=_WEIGHT_CHECKS,
+        most_rows=1500,
+    ),
     Entry("KMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS),
     Entry("KMeans", {"n_clusters": 3, "metric": "cosine"}, (), False, _WEIGHT_CHECKS),
     Entry(

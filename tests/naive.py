@@ -167,3 +167,71 @@ def rules(counts, n):
         for length in range(1, len(items))
         for left in map(frozenset, combinations(items, length))
     }
+
+
+def cluster_distance(method, a, b, X, D):
+    """By definition. A cluster maps each of its rows to its share in "weighted" and "median"."""
+    between, (wa, wb) = D[np.ix_(list(a), list(b))], (np.array(list(c.values())) for c in (a, b))
+    if method in ("single", "complete", "average"):
+        return {"single": np.min, "complete": np.max, "average": np.mean}[method](between)
+    if method == "weighted":
+        return wa @ between @ wb
+    if method != "median":
+        wa, wb = np.full(len(a), 1 / len(a)), np.full(len(b), 1 / len(b))
+    gap = np.linalg.norm(wa @ (X[list(a)] - X[min(a)]) - wb @ (X[list(b)] - X[min(a)]))
+    return gap * np.sqrt(2 * len(a) * len(b) / (len(a) + len(b))) if method == "ward" else gap
+
+
+def assert_greedy_tree(Z, method, X, D):
+    """Each merge joins a closest pair, at its distance: right however ties were broken."""
+    X, n, known = np.asarray(X, float), len(X), {}
+    clusters, slack = {i: {i: 1.0} for i in range(n)}, 1e-9 * np.abs(X).max()
+    for step, (a, b, level, size) in enumerate(Z):
+        for pair in combinations(clusters, 2):
+            if pair not in known:
+                known[pair] = cluster_distance(method, *map(clusters.get, pair), X, D)
+        least = min(known[pair] for pair in combinations(clusters, 2))
+        np.testing.assert_allclose([known[a, b], level], least, rtol=1e-9, atol=slack)
+        merged = clusters.pop(a) | clusters.pop(b)
+        clusters[n + step] = {row: share / 2 for row, share in merged.items()}
+        assert size == len(merged)
+    assert len(clusters) == 1
+
+
+def best_swap_cost(D, medoids, weights):
+    """The least cost after replacing one medoid with a row of some weight."""
+    return min(
+        weights @ D[:, [*np.delete(medoids, gone), row]].min(axis=1)
+        for gone in range(len(medoids))
+        for row in np.flatnonzero(weights)
+    )
+
+
+def affinity_messages(S, damping, iterations):
+    n = len(S)
+    A, R, others = np.zeros((n, n)), np.zeros((n, n)), ~np.eye(n, dtype=bool)
+    for _ in range(iterations):
+        rivals = np.array([[(A[i] + S[i])[others[k]].max() for k in range(n)] for i in range(n)])
+        R = damping * R + (1 - damping) * (S - rivals)
+        fresh = np.empty((n, n))
+        for i, k in np.ndindex(n, n):
+            support = np.maximum(R[others[i] & others[k], k], 0).sum()
+            fresh[i, k] = support if i == k else min(0, R[k, k] + support)
+        A = damping * A + (1 - damping) * fresh
+    return A, R
+
+
+def gower(rows, nominal):
+    """Rows are lists, with None for a gap."""
+    known = [[v for v in column if v is not None] for column in zip(*rows, strict=True)]
+
+    def term(j, x, y):
+        return x != y if j in nominal or x == y else abs(x - y) / (max(known[j]) - min(known[j]))
+
+    def distance(a, b):
+        terms = [
+            term(j, *pair) for j, pair in enumerate(zip(a, b, strict=True)) if None not in pair
+        ]
+        return np.mean(terms) if terms else 1.0
+
+    return np.array([[distance(a, b) for b in rows] for a in rows])

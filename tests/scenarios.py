@@ -24,7 +24,8 @@ def digest(_=None):
     rules = fastunsup.Apriori(0.05).fit(np.tile(X, 3) > 4).rules(0.6).to_frame()
     results.append(rules["lift"].to_numpy())
     for entry in CATALOG:
-        results.extend(answers(entry.make().fit(X), X).values())
+        some = X[: entry.most_rows]
+        results.extend(answers(entry.make().fit(some), some).values())
     return hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()
 
 
@@ -71,7 +72,7 @@ def many_threads():
     expected, X = digest(), groups(6000)
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(digest, range(8))) == {expected}
-        for model in (entry.make().fit(X) for entry in CATALOG):
+        for model in (entry.make().fit(X[: entry.most_rows]) for entry in CATALOG):
             for result in pool.map(answers, [model] * 8, [X] * 8):
                 assert_same_answers(result, answers(model, X))
 
@@ -125,10 +126,13 @@ def interrupt():
         lambda X: fastunsup.DBSCAN(0.6, min_samples=1000).fit(X),
         lambda X: fastunsup.IsolationForest(n_estimators=len(X) // 20).fit_predict(X),
         lambda X: fastunsup.MeanShift().fit(X),
+        lambda X: fastunsup.linkage(X, "ward"),
+        lambda X: fastunsup.linkage(X, "centroid"),
+        lambda X: fastunsup.KMedoids().fit(X),
     ]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for job in jobs:
-        job(X[:400])
+        job(X[:2000])
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             job(X)

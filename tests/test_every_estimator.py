@@ -20,7 +20,9 @@ from .catalog import CATALOG, ROW_METHODS, answers, assert_same_answers, groups
 
 X = groups()
 X.flags.writeable = False
-quiet_about_duplicates = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+quiet_about_duplicates = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:All samples have mutually equal"
+)
 
 
 @pytest.fixture(params=CATALOG, ids=str)
@@ -85,6 +87,7 @@ def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(entry, f
     np.testing.assert_array_equal(np.asarray(data, float), X)
 
 
+@quiet_about_duplicates
 def test_booleans_are_zeros_and_ones(entry):
     assert_same_answers(fitted_answers(entry, X > 4), fitted_answers(entry, (X > 4) * 1.0))
 
@@ -155,7 +158,7 @@ def test_fit_and_apply_at_once_is_fit_then_apply(entry):
         )
     if hasattr(model, "fit_transform"):
         np.testing.assert_array_equal(model.fit_transform(X), expected["transform"])
-    if "labels_" in expected and entry.name not in ("DBSCAN", "HDBSCAN"):
+    if {"labels_", "predict"} <= set(expected) and entry.name not in ("DBSCAN", "HDBSCAN"):
         np.testing.assert_array_equal(expected["labels_"], expected["predict"])
 
 

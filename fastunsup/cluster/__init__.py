@@ -1,8 +1,13 @@
 """Clustering."""
 
+from ._affinity import AffinityPropagation, affinity_propagation
+from ._agglomerative import AgglomerativeClustering
+from ._birch import Birch
 from ._dbscan import DBSCAN, dbscan, k_distances
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans, k_means
+from ._kmedoids import KMedoids
+from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
 from ._minibatch import MiniBatchKMeans
 from ._seeding import kmeans_plusplus
@@ -10,13 +15,19 @@ from ._seeding import kmeans_plusplus
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
+    "AffinityPropagation",
+    "AgglomerativeClustering",
+    "Birch",
     "KMeans",
+    "KMedoids",
     "MeanShift",
     "MiniBatchKMeans",
+    "affinity_propagation",
     "dbscan",
     "estimate_bandwidth",
     "k_distances",
     "k_means",
     "kmeans_plusplus",
+    "linkage",
     "mean_shift",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
@@ -31,6 +32,16 @@ def check_centers(model: Any, rows: Checked) -> Checked:
     if centers.X.shape[1] != rows.X.shape[1]:
         raise ValueError(f"X has shape {rows.X.shape}, but cluster_centers_ has {centers.X.shape}.")
     return centers
+
+
+def warn_of_empty_clusters(labels: Array, n_clusters: int) -> None:
+    if (found := np.count_nonzero(np.bincount(labels))) < n_clusters:
+        warnings.warn(
+            f"Number of distinct clusters ({found}) found smaller than n_clusters "
+            f"({n_clusters}). Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
 
 
 def _directions(centers: Array) -> Array:

@@ -11,25 +11,23 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.density.hierarchy import condense, dendrogram
-from fastunsup_kernels.density.spanning_tree import Edges, grow_spanning_tree
+from fastunsup_kernels.density.hierarchy import condense
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.linkage.dendrogram import by_weight, dendrogram
 from fastunsup_kernels.neighbors.queries import nearest
-from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._estimator import fit_method
 from .._progress import Task
 from .._validation import Checked, as_floats, check_rows
 from ..metrics._distance_matrix import distance_matrix
-from ..neighbors._index import Index, Search
+from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel, own_copy
 from ..neighbors._precomputed import check_symmetric, is_precomputed
 from ._selection import number_by_first_row, outlier_scores, select_clusters
+from ._spanning_tree import reachability_tree
 
 _INFINITE, _MISSING = -2, -3
-# Longer lists of neighbours spare searches later, which matters more with more features.
-_LEAST_LISTED, _MOST_LISTED = 4, 16
 # `predict` holds about this many neighbours in memory at a time.
 _NEIGHBORS_PER_STEP = 2**20
 
@@ -43,43 +41,6 @@ def _finite_rows(rows: Checked) -> tuple[Checked | None, Array]:
         labels[X.tocoo().row[test(X.data)] if sparse.issparse(X) else test(X).any(axis=1)] = label
     kept = np.flatnonzero(labels == -1)
     return check_rows(X[kept], accept_sparse=True) if len(kept) else None, labels
-
-
-def reachability_tree(
-    search: Search, min_samples: int, alpha: float, task: Task
-) -> tuple[Array, Edges]:
-    """Each row's core distance, and the minimum spanning tree under mutual reachability."""
-    source, order = search.source, search.source.tree.order
-    n, d = source.tree.rows.shape
-    with task.step("core distances"):
-        kept = min(_LEAST_LISTED + (d or _MOST_LISTED), _MOST_LISTED, n)
-        listed = nearest(source, max(min_samples, kept), kept)
-        units = listed.kth if min_samples > kept else listed.distances[:, min_samples - 1].copy()
-        if np.isinf(units).any():
-            raise ValueError(
-                f"Some rows have fewer than min_samples={min_samples} known distances."
-            )
-        positions = np.append(search.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
-        positions.take(listed.indices, out=listed.indices, mode="clip")
-    # Dividing lengths by alpha ranks the edges as multiplying the core distances by it does.
-    cores = search.distances(units)
-    units = units if alpha == 1 else search.units(alpha * cores)
-    rounds = task.begin("spanning tree", None)
-    ends, weights = np.empty((0, 2), np.int32), np.empty(0)
-    for ends, weights in grow_spanning_tree(source, listed, units):  # noqa: B007
-        rounds.begin("round").end()
-    rounds.end()
-    if len(ends) < n - 1:
-        raise ValueError(
-            f"The sparse distances fall into {n - len(ends)} unconnected parts: "
-            "cluster each alone, or list more pairs."
-        )
-    levels = search.distances(weights)
-    if alpha != 1:
-        levels = np.where(
-            weights > units[ends].max(axis=1), levels / alpha, cores[ends].max(axis=1)
-        )
-    return search.by_row(cores), Edges(order[ends], levels)
 
 
 class HDBSCAN(ClusterMixin, IndexedModel):
@@ -197,7 +158,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             search = index.search()
         self._core_distances, self._edges = reachability_tree(search, min_samples, self.alpha, task)
         with task.step("clusters"):
-            tree = condense(dendrogram(self._edges), int(self.min_cluster_size))
+            tree = condense(dendrogram(by_weight(self._edges)), int(self.min_cluster_size))
             self._flat = select_clusters(
                 tree,
                 self.cluster_selection_method,

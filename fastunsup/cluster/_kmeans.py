@@ -1,17 +1,14 @@
 """k-means by Lloyd's algorithm."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
 from .._estimator import fit_method
 from .._progress import Task
-from ._centers import CenterModel
+from ._centers import CenterModel, warn_of_empty_clusters
 from ._lloyd import Solution, lloyd
 from ._points import Points
 
@@ -118,14 +115,7 @@ class KMeans(CenterModel):
             solution, stop = self._run(points, tolerance, random, task)
             best = solution if solution.inertia < best.inertia else best
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
-        found = np.count_nonzero(np.bincount(best.labels))
-        if found < self.n_clusters:
-            warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters "
-                f"({self.n_clusters}). Possibly due to duplicate points in X.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        warn_of_empty_clusters(best.labels, self.n_clusters)
         task.end(model=dict)
         return self
 

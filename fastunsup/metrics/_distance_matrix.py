@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastunsup_kernels.distance.metrics import EUCLIDEAN, SQEUCLIDEAN, Measure
+from fastunsup_kernels.distance.metrics import (
+    CORRELATION,
+    COSINE,
+    EUCLIDEAN,
+    GOWER,
+    SQEUCLIDEAN,
+    Measure,
+)
+from fastunsup_kernels.distance.pairs import edge_distances
 from fastunsup_kernels.distance.pairwise import CONDENSED, FULL, store_distances, store_symmetric
 from fastunsup_kernels.distance.sparse import Indexed, index_targets, store_sparse_distances
 from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
@@ -15,6 +23,7 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._validation import Checked, check_rows
+from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
@@ -53,7 +62,17 @@ class DistanceMatrix:
             self._fill_rows(self.X[top : top + len(buffer)], buffer[: n - top])
             yield top, read_only(buffer[: n - top])
 
+    def strips_of(self, numbers: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield some of these row numbers at a time, with their distances."""
+        step = max(_STRIP_VALUES // self.shape[1], 16)
+        for first in range(0, len(numbers), step):
+            yield numbers[first : first + step], self.take(numbers[first : first + step])
+
     def fill_condensed(self, out: Array) -> None:
+        raise NotImplementedError
+
+    def along(self, graph: Any) -> Array:
+        """The distance for each entry of a CSR matrix that links rows of `X`."""
         raise NotImplementedError
 
 
@@ -75,6 +94,9 @@ class Precomputed(DistanceMatrix):
 
     def fill_condensed(self, out: Array) -> None:
         raise ValueError("To condense a distance matrix, use scipy.spatial.distance.squareform.")
+
+    def along(self, graph: Any) -> Array:
+        return self.X[graph.tocoo().coords]
 
 
 class ByFunction(DistanceMatrix):
@@ -113,6 +135,10 @@ class ByFunction(DistanceMatrix):
             out[at : at + len(rows) - i] = [self._distance(x, y) for y in rows[i:]]
             at += len(rows) - i
 
+    def along(self, graph: Any) -> Array:
+        rows, pairs = self._each(self.X), zip(*graph.tocoo().coords, strict=True)
+        return np.array([self._distance(rows[i], rows[j]) for i, j in pairs], self.dtype)
+
 
 class Measured(DistanceMatrix):
     """A built-in metric. `X` and `Y` hold the rows in its coordinates."""
@@ -128,6 +154,16 @@ class Measured(DistanceMatrix):
                 self.Y = sparse.csr_array(self.Y)
         self.X = coordinates(measure, self.X, dtype)
         self.Y = self.X if self.symmetric else coordinates(measure, self.Y, dtype)
+
+    @property
+    def has_blank_rows(self) -> bool:
+        """Whether the metric is angular, and some row has no direction."""
+        if self.measure.kind not in (COSINE, CORRELATION):
+            return False
+        blank = (
+            np.isnan(X[:, 0]) if self.dense else np.diff(X.indptr) == 0 for X in (self.X, self.Y)
+        )
+        return any(mask.any() for mask in blank)
 
     def check_range(self, distances: Array) -> None:
         """Refuse results that overflowed the dtype in which they are returned."""
@@ -165,6 +201,11 @@ class Measured(DistanceMatrix):
     def fill_condensed(self, out: Array) -> None:
         self._store(self.X, CONDENSED, out)
 
+    def along(self, graph: Any) -> Array:
+        distances = edge_distances(self.measure, self.X, graph)
+        self.check_range(distances)
+        return distances
+
 
 def distance_matrix(
     X: Checked, Y: Checked | None, metric: Any, options: dict[str, Any]
@@ -180,10 +221,17 @@ def distance_matrix(
         )
     if callable(metric):
         return ByFunction(X, Y, metric, options)
-    return Measured(X, Y, resolve_metric(metric, options))
+    return Measured(
+        X, Y, Measure(GOWER) if isinstance(X, Coded) else resolve_metric(metric, options)
+    )
 
 
-def check_pair(X: Any, Y: Any) -> tuple[Checked, Checked | None]:
-    """Check both arguments; the second becomes None if it is the first again."""
+def check_pair(
+    X: Any, Y: Any, metric: Any, options: dict[str, Any]
+) -> tuple[Checked, Checked | None]:
+    """Check both arguments; the second stays None if it is."""
+    if is_gower(metric):
+        coding = GowerCoding(X if Y is None else Y, options)
+        return coding.encode(X), None if Y is None else coding.encode(Y)
     rows = check_rows(X, accept_sparse=True)
-    return rows, None if Y is None or Y is X else check_rows(Y, accept_sparse=True, name="Y")
+    return rows, None if Y is None else check_rows(Y, accept_sparse=True, name="Y")

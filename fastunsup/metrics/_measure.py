@@ -37,7 +37,10 @@ _POLE = float(np.float32(math.pi / 2))
 def resolve_metric(metric: Any, options: dict[str, Any]) -> Measure:
     if not isinstance(metric, str) or metric.lower() not in METRIC_NAMES:
         names = ", ".join(known.name.lower() for known in Metric)
-        raise ValueError(f"Unsupported metric {metric!r}. The built-in metrics are {names}.")
+        raise ValueError(
+            f"Unsupported metric {metric!r}. The metrics here are {names}. "
+            "For gower, pass its pairwise_distances as precomputed."
+        )
     kind, options, p = METRIC_NAMES[metric.lower()], dict(options), 2.0
     if options.get("w", 0) is None:
         del options["w"]

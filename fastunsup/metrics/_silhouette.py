@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from fastunsup_kernels.distance.silhouette import cluster_means, stored_cluster_means
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._validation import Checked, check_rows
+from .._validation import Checked, as_floats
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, distance_matrix
+from ._gower import rows_for
 from ._labels import encode_labels
 
 
@@ -34,9 +35,13 @@ def _mean_distances(matrix: DistanceMatrix, labels: Array, sizes: Array) -> tupl
     return own, other
 
 
+def _rows(X: Any, metric: Any, options: dict[str, Any]) -> Checked:
+    options.pop("working_memory", None)  # sizes scikit-learn's chunks; cannot change the answer
+    return rows_for(metric, {name: options[name] for name in options if name != "n_jobs"}, X)
+
+
 def _silhouettes(rows: Checked, labels: Any, metric: Any, options: dict[str, Any]) -> Array:
     codes, sizes = encode_labels(labels, rows.X.shape[0])
-    options.pop("working_memory", None)  # sizes scikit-learn's chunks; cannot change the answer
     with limit_threads(options.pop("n_jobs", None)):
         own, other = _mean_distances(distance_matrix(rows, None, metric, options), codes, sizes)
     larger = np.maximum(own, other)
@@ -70,7 +75,7 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [2], [10]], [0, 0, 1])
     array([0.8 , 0.75, 0.  ])
     """
-    rows = check_rows(X, accept_sparse=True)
+    rows = _rows(X, metric, kwds)
     return _silhouettes(rows, labels, metric, kwds).astype(rows.X.dtype, copy=False)
 
 
@@ -99,7 +104,7 @@ def silhouette_score(
     >>> round(silhouette_score([[0], [2], [10]], [0, 0, 1]), 3)
     0.517
     """
-    rows = check_rows(X, accept_sparse=True)
+    rows = _rows(X, metric, kwds)
     if sample_size is not None:
         if not isinstance(sample_size, Integral) or sample_size < 1:
             raise ValueError(f"sample_size must be a positive integer, got {sample_size!r}.")
@@ -109,5 +114,5 @@ def silhouette_score(
             subset = Precomputed(rows, None).X[np.ix_(chosen, chosen)]
         else:
             subset = rows.X[chosen]
-        rows, labels = check_rows(subset, accept_sparse=True), codes[chosen]
+        rows, labels = rows._replace(X=as_floats(subset, subset.dtype)), codes[chosen]
     return float(_silhouettes(rows, labels, metric, kwds).mean())

@@ -11,8 +11,9 @@ from fastunsup_kernels.distance.nearest import nearest_centers, nearest_targets,
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._memory import allocate
-from .._validation import as_result, check_rows
+from .._validation import as_result
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
+from ._gower import rows_for
 
 __all__ = [
     "pairwise_distances",
@@ -56,7 +57,7 @@ def pairwise_distances(
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
         "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
-        three and "cosine".
+        three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
     n_jobs : int, optional
         The most threads to use. By default, all.
     ensure_all_finite : bool
@@ -64,23 +65,33 @@ def pairwise_distances(
     out : ndarray of shape (n, m), optional
         Where to write the result: C-contiguous and of the result's dtype.
     **kwds
-        The metric's options: `p` for "minkowski", `squared` for "euclidean".
+        The metric's options: `p` for "minkowski", `squared` for "euclidean", and for "gower"
+        `categorical`, the names or positions of columns whose numbers are category codes.
 
     Returns
     -------
     ndarray of shape (n, m)
         float32 if all input is float32, else float64.
 
+    Notes
+    -----
+    Gower's distance is the mean, over the columns in which neither row has a gap, of a distance
+    from 0 to 1. For text, booleans and categories, that is whether they differ. For numbers and
+    dates, it is their difference as a share of the column's range in `Y`, capped at 1. Rows that
+    share no column are at distance 1. The result is float64.
+
     Examples
     --------
     >>> pairwise_distances([[0, 0], [3, 4]], [[0, 0], [6, 8]])
     array([[ 0., 10.],
            [ 5.,  5.]])
+    >>> pairwise_distances([[20, "rent"], [30, "own"], [60, None]], metric="gower")[0]
+    array([0.   , 0.625, 1.   ])
     """
     if not ensure_all_finite or isinstance(ensure_all_finite, str):
         raise ValueError("Only ensure_all_finite=True is supported: impute missing values first.")
     with limit_threads(n_jobs):
-        pair = check_pair(X, Y)
+        pair = check_pair(X, None if Y is X else Y, metric, kwds)
         matrix = distance_matrix(*pair, metric, kwds)
         if isinstance(matrix, Precomputed) and out is None:
             return matrix.X
@@ -110,7 +121,7 @@ def pdist(
     >>> pdist([[0], [1], [5]])
     array([1., 5., 4.])
     """
-    rows = check_rows(X, accept_sparse=True)
+    rows = rows_for(metric, kwds, X)
     matrix, n = distance_matrix(rows, None, metric, kwds), rows.X.shape[0]
     out = _output(out, (n * (n - 1) // 2,), matrix, rows)
     matrix.fill_condensed(np.asarray(out))
@@ -120,7 +131,7 @@ def pdist(
 def _nearest_dense(matrix: Measured) -> tuple[Array, Array]:
     X, Y, kind = matrix.X, matrix.Y, matrix.measure.kind
     angular = kind > SQEUCLIDEAN
-    if kind > CORRELATION or (angular and (np.isnan(X[:, 0]).any() or np.isnan(Y[:, 0]).any())):
+    if kind > CORRELATION or matrix.has_blank_rows:
         return nearest_targets(matrix.measure, X, Y)
     indices = nearest_centers(X, Y)
     squares = paired_squares(X, Y, indices)
@@ -160,9 +171,15 @@ def pairwise_distances_argmin_min(
     """
     if axis not in (0, 1):
         raise ValueError(f"axis must be 0 or 1, got {axis!r}.")
-    pair = check_rows(X, accept_sparse=True), check_rows(Y, accept_sparse=True, name="Y")
-    rows, targets = pair if axis == 1 else pair[::-1]
-    matrix = distance_matrix(rows, targets, metric, metric_kwargs or {})
+    if Y is None:
+        raise TypeError("Y must be a table of rows, got None.")
+    rows, targets = (X, Y) if axis == 1 else (Y, X)
+    options = metric_kwargs or {}
+    return nearest_in(distance_matrix(*check_pair(rows, targets, metric, options), metric, options))
+
+
+def nearest_in(matrix: DistanceMatrix) -> tuple[Array, Array]:
+    """The position and value of the least distance in each row."""
     if isinstance(matrix, Measured) and matrix.dense:
         indices, distances = _nearest_dense(matrix)
         matrix.check_range(distances)

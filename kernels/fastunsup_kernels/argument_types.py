@@ -3,14 +3,14 @@
 from typing import Any
 
 from numba import types
-from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 
 def _expect(array: Any, dtypes: tuple[Any, ...]) -> Any:
     if not (isinstance(array, types.Array) and array.layout == "C" and array.dtype in dtypes):
         wanted = " or ".join(map(str, dtypes))
-        raise TypingError(f"Expected a C-contiguous array of {wanted}, got {array}.")
+        # After a TypingError, Numba would go on to compile the callees for this array.
+        raise TypeError(f"Expected a C-contiguous array of {wanted}, got {array}.")
     return types.void(array), lambda context, *_: context.get_dummy_value()
 
 

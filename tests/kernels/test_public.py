@@ -50,7 +50,7 @@ def test_arrays_of_the_wrong_kind_are_refused_when_compiling():
         (X, np.empty((61, 61), int)),
         (np.asfortranarray(X), np.empty((61, 61))),
     ):
-        with pytest.raises(numba.TypingError, match="C-contiguous array of float32 or float64"):
+        with pytest.raises(TypeError, match="C-contiguous array of float32 or float64"):
             distances(rows, rows, out)
 
 

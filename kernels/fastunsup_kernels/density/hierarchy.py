@@ -9,18 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..linkage.dendrogram import Dendrogram
 from ..runtime import Array, jit
-from ..union_find import find
 from ..vector import minimum
-from .spanning_tree import Edges
-
-
-class Dendrogram(NamedTuple):
-    """Nodes are the n rows and then the n - 1 merges, from the lowest."""
-
-    above: Array  # (2n - 1,) the merge that takes in each node; the last one's is itself
-    sizes: Array  # (2n - 1,)
-    levels: Array  # (2n - 1,)
 
 
 class Condensed(NamedTuple):
@@ -34,26 +25,8 @@ class Condensed(NamedTuple):
 
 
 @jit(entry=True)
-def _merge(ends: Array, ranking: Array, sets: Array, above: Array, sizes: Array) -> None:
-    n = len(ends) + 1
-    for step in range(n - 1):
-        for side in range(2):
-            node = find(sets, ends[ranking[step], side])
-            sets[node] = above[node] = n + step
-            sizes[n + step] += sizes[node]
-
-
-def dendrogram(edges: Edges) -> Dendrogram:
-    n, ranking = len(edges.weights) + 1, np.argsort(edges.weights)
-    above, sizes = np.arange(2 * n - 1), np.zeros(2 * n - 1, np.intp)
-    sizes[:n] = 1
-    _merge(edges.ends, ranking, above.copy(), above, sizes)
-    return Dendrogram(above, sizes, np.append(np.zeros(n), edges.weights[ranking]))
-
-
-@jit(entry=True)
 def _condense(tree: Dendrogram, least: int, split: Array, branches: Array, out: Condensed) -> int:
-    above, sizes, levels = tree
+    above, sizes, levels, _ = tree
     root, count = len(above) - 1, 1
     # Merges at one level act as one split: `split` names it, and `branches` counts its large parts.
     split[root] = root

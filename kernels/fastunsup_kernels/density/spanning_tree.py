@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..linkage.dendrogram import Edges, no_edges
 from ..neighbors.groups import Groups, make_groups, review_nodes
 from ..neighbors.queries import Neighbors
 from ..neighbors.search import (
@@ -41,11 +42,6 @@ from ..vector import (
     trailing_zeros,
     where,
 )
-
-
-class Edges(NamedTuple):
-    ends: Array  # (n - 1, 2) int32
-    weights: Array
 
 
 class _State(NamedTuple):
@@ -159,7 +155,7 @@ def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Itera
     parents, rows = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
     floor = np.maximum(cores, listed.distances[:, -1])
     state = _State(cores, floor, parents.copy(), np.empty(n), np.empty(n), np.empty(n, np.int32))
-    edges, count = Edges(np.empty((n - 1, 2), np.int32), np.empty(n - 1)), 0
+    edges, count = no_edges(n), 0
     groups = make_groups(parents, nodes)
     while count < n - 1:
         roots = parents.copy()

@@ -50,6 +50,8 @@ class Metric(IntEnum):
     HAMMING,
     JACCARD,
 ) = map(int, Metric)
+# The mean of the differences, each capped at 1, over the features in which neither row is NaN.
+GOWER = len(Metric)
 
 
 class Measure(NamedTuple):

@@ -62,7 +62,7 @@ def row_norm(kind: int, X: Csr, i: int) -> float:
 
 
 @jit
-def _merge(kind: int, X: Csr, i: int, Y: Csr, j: int) -> float:
+def direct_cost(kind: int, X: Csr, i: int, Y: Csr, j: int) -> float:
     a, a_stop, b, b_stop = X.indptr[i], X.indptr[i + 1], Y.indptr[j], Y.indptr[j + 1]
     total = 0.0
     while a < a_stop or b < b_stop:
@@ -140,7 +140,7 @@ def _store_sparse(
             both = norm + Y.norms[j]
             shared[j] = both - shared[j]
             if shared[j] < CANCELLED * both:
-                shared[j] = _merge(kind, X, i, Y.rows, np.intp(j))
+                shared[j] = direct_cost(kind, X, i, Y.rows, np.intp(j))
         start, factor = row_start(layout, i, m), 0.5 if kind == COSINE else 1.0
         row, totals = out[start + left : start + m], shared[left:]
         for j in range(len(row)):

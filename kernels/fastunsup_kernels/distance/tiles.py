@@ -36,6 +36,7 @@ from ..vector import (
 from .metrics import (
     CORRELATION,
     EUCLIDEAN,
+    GOWER,
     HAMMING,
     HAVERSINE,
     JACCARD,
@@ -59,7 +60,7 @@ _LARGEST_MULTIPLIED_POWER = 16
 # What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
 # branches, which the sieve's integer codes could not take.
 PRODUCT = None
-SQUARE, ABSOLUTE, LARGEST, _UNEQUAL, _EITHER = range(5)
+SQUARE, ABSOLUTE, LARGEST, _UNEQUAL, _EITHER, _CAPPED, _KNOWN = range(7)
 
 
 @inline
@@ -132,6 +133,10 @@ def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
         return maximum(total, abs(x - y))
     if step == _UNEQUAL:
         return total + where(x != y, splat(x, 1), 0)
+    if step == _CAPPED:
+        return total + minimum(maximum(abs(x - y), 0), 1)
+    if step == _KNOWN:
+        return total + minimum(maximum(abs(x - y) + 1, 0), 1)
     return total + maximum(x, y)
 
 
@@ -201,6 +206,11 @@ def _share(part: Vector, whole: Vector) -> Vector:
     return part / maximum(whole, 1)
 
 
+@inline
+def _gower(total: Vector, known: Vector) -> Vector:
+    return where(known > 0, total / known, 1)
+
+
 @jit
 def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     kind, n_features = measure.kind, Y.shape[1]
@@ -226,6 +236,10 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
                 _share(d, union[3]),
             )
         return a, b, c, d
+    if kind == GOWER:
+        a, b, c, d = _sum_runs(_CAPPED, panel, at, Y, rows)
+        known = _sum_runs(_KNOWN, panel, at, Y, rows)
+        return _gower(a, known[0]), _gower(b, known[1]), _gower(c, known[2]), _gower(d, known[3])
     a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, n_features)
     if kind == MINKOWSKI:
         a = _minkowski(measure.p, a, panel, at, Y, rows[0])

@@ -47,7 +47,7 @@ from ..vector import (
     where,
 )
 from .groups import ABSENT, NO_GROUP, Groups, group_of_node, group_of_row
-from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, Tree
+from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, Lightness, Tree
 
 _HALF = PACKET // 2
 # The most rows that one call of `next_hits` looks at, before reaches can shrink again.
@@ -72,10 +72,9 @@ class Batch(NamedTuple):
 class Packet(NamedTuple):
     queries: Array  # (PACKET,) int32
     reach: Array  # (PACKET,) rows up to this distance are hits
-    last: (
-        Array  # (PACKET,) int32: of rows exactly at the reach, only those numbered below it matter
-    )
+    last: Array  # (PACKET,) int32: of rows exactly at the reach, only lower-numbered ones matter
     group: Array  # (PACKET,) int32: rows of this group are passed over
+    lightness: Array  # (PACKET,) the queries' own, if the tree has any
     # Hit `h` is slot `hits[h]`: the row at `positions[slot]`, for the lanes in `masks[slot]`.
     hits: Array
     positions: Array
@@ -96,6 +95,7 @@ def new_packet(batch: Batch) -> Packet:
         empty((PACKET,), np.float64),
         empty((PACKET,), np.int32),
         empty((PACKET,), np.int32),
+        empty((PACKET,), np.float64),
         empty((CHUNK,), np.int32),
         empty((CHUNK,), np.int32),
         empty((CHUNK,), np.int64),
@@ -114,6 +114,20 @@ def packet_starts(block: int, batch: Batch) -> range:
     return range(first, stop, PACKET)
 
 
+@inline
+def _load_lightness(lightness: Lightness | None, packet: Packet) -> None:
+    if lightness is not None:
+        store(packet.lightness, 0, gather(lightness.of_row, load(packet.queries, 0), 0))
+
+
+@inline
+def _divisor(lightness: Lightness | None, own: Vector, at: int, of_node: bool) -> Vector:
+    """What divides the distances to a row or a node. A constant 1 compiles to nothing."""
+    if lightness is None:
+        return where(False, own, 1.0)  # in the type of `own`, as Numba wants of both branches
+    return own + element(lightness.of_node if of_node else lightness.of_row, at)
+
+
 @jit
 def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
     """Begin the search for the queries from `first` on, and return how many lanes they fill."""
@@ -130,6 +144,7 @@ def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
             lane_numbers(packet.queries) < count, cast(splat(np.float32, 0), np.float64) + reach, -1
         ),
     )
+    _load_lightness(batch.tree.lightness, packet)
     store(packet.last, 0, splat(packet.last, ANY_ROW))
     store(packet.group, 0, splat(packet.group, NO_GROUP))
     state[_ROW] = state[_ROWS_END] = state[IN_ORDER] = packet.stack[0] = 0
@@ -205,6 +220,7 @@ def _lanes_reaching(tree: Tree, node: int, packet: Packet) -> int:
     for lane in range(0, packet.state[_COUNT], _HALF):
         at, reach = lane * tree.rows.shape[1], load(packet.reach, lane)
         gap = _gap(tree.measure, tree, node, packet.panels, at)
+        gap /= _divisor(tree.lightness, load(packet.lightness, lane), node, True)
         early = load_as(reach, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
         lanes_found |= (bits(gap < reach) | (bits(gap == reach) & bits(early))) << lane
     return lanes_found
@@ -259,12 +275,15 @@ def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
     for lane in range(0, PACKET, _HALF):
         if not (packet.state[_LIVE] >> lane) & (2**_HALF - 1):
             continue
-        reach = load(packet.reach, lane)
+        reach, own = load(packet.reach, lane), load(packet.lightness, lane)
         for row in range(first, stop, TILE_ROWS):
             slot = np.uintp(row - first)
             for distance in _tile(
                 tree.measure, packet.panels, lane * d, tree.rows, four_rows(row, stop, d)
             ):
+                distance /= _divisor(
+                    tree.lightness, own, min(first + np.intp(slot), stop - 1), False
+                )
                 store(packet.distances, np.intp(slot) * PACKET + lane, distance)
                 packet.masks[slot] |= bits(distance <= reach) << lane
                 slot += np.uintp(1)
@@ -275,10 +294,16 @@ def _sift_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
     """Mark the pairs that the sieve cannot rule out."""
     sieve, d, reach = tree.sieve, tree.rows.shape[1], per_lane(packet.reach, 0)
     terms = row_terms(reinterpret(load(packet.codes, len(packet.codes) - PACKET)), d)
-    limit, open_lanes = cast(reach * sieve.frame.scale**2, np.float32) * UP, bits(reach >= 0)
+    reach, open_lanes, own = (
+        reach * sieve.frame.scale**2,
+        bits(reach >= 0),
+        per_lane(packet.lightness, 0),
+    )
     for row in range(first, stop, TILE_ROWS):
         slot = np.uintp(row - first)
         for bound in tile_bounds(sieve, packet.codes, terms, row):
+            divisor = _divisor(tree.lightness, own, min(first + np.intp(slot), stop - 1), False)
+            limit = cast(reach * divisor, np.float32) * UP
             packet.masks[slot] = open_lanes & ~bits(bound > limit)
             slot += np.uintp(1)
 
@@ -290,6 +315,9 @@ def _confirm(batch: Batch, packet: Packet, slot: int) -> int:
         lane = trailing_zeros(pending)
         distance = squared_distance(
             batch.points, packet.queries[lane], batch.tree.rows, packet.positions[slot]
+        )
+        distance /= _divisor(
+            batch.tree.lightness, packet.lightness[lane], packet.positions[slot], False
         )
         packet.distances[slot, lane] = distance
         mask ^= np.int64(distance > packet.reach[lane]) << lane

@@ -9,7 +9,7 @@ import numpy as np
 from ..distance.sparse import Csr
 from ..runtime import Array, count_blocks, read_only
 from .search import Batch
-from .tree import PACKET, Tree, neighborly_order, no_tree
+from .tree import Tree, neighborly_order, no_tree
 
 _NOT_GIVEN = Csr(
     read_only(np.empty(0)), read_only(np.empty(0, np.uint32)), read_only(np.empty(0, np.int64))
@@ -18,6 +18,11 @@ _NOT_GIVEN = Csr(
 _STRIP_VALUES = 2**20
 # Blocks are a multiple of this many queries, which is whole packets on any CPU.
 _WHOLE_PACKETS = 32
+
+
+def query_nanoseconds(n: int, d: int) -> float:
+    """A rough cost: a search meets more leaves with each feature, until it meets them all."""
+    return 200 + min(n, 32 * 2 ** min(d, 30)) * (0.3 + 0.03 * d)
 
 
 class Source:
@@ -66,9 +71,7 @@ class TreeSource(Source):
         return TreeSource(self.tree, read_only(points))
 
     def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
-        n, d = self.tree.rows.shape
-        # A search meets more leaves with each feature, until it meets them all.
-        cost = 200 + min(n, 2 * PACKET * 2 ** min(d, 30)) * (0.3 + 0.03 * d)
+        cost = query_nanoseconds(*self.tree.rows.shape)
         size = max(min(int(3e5 / cost), len(queries) // 16) // _WHOLE_PACKETS, 1) * _WHOLE_PACKETS
         yield Batch(self.tree, self._points, queries, _NOT_GIVEN, size), cost
 

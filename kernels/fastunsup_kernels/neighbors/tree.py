@@ -33,6 +33,13 @@ _SAMPLED_ROWS = 16
 _SUBTREE_ROWS = 2**14
 
 
+class Lightness(NamedTuple):
+    """Makes the distance between two of a tree's rows Ward's: divided by the sum of theirs."""
+
+    of_row: Array  # (n,) by position
+    of_node: Array  # (nodes,) the greatest among its rows
+
+
 class Tree(NamedTuple):
     rows: Array  # (n, d) float64, leaf by leaf; a *position* is an index into this
     order: Array  # (n,) int32: the original row number at each position
@@ -42,6 +49,7 @@ class Tree(NamedTuple):
     measure: Measure | None  # None is squared Euclidean, for which far less has to be compiled
     slack: float  # shrinks a box's distance where it is not rounded as the rows' distances are
     sieve: Sieve  # of the rows; it has no slots unless they are to be filtered
+    lightness: Lightness | None = None
 
 
 @inline
@@ -188,6 +196,23 @@ def build_tree(X: Array, measure: Measure | None = None) -> Tree:
         tree = tree._replace(sieve=make_sieve(rows, positions, largest_magnitude(rows)))
         fill_sieve(tree.sieve)
     return tree
+
+
+@jit(entry=True)
+def _fill_lightness(nodes: Array, lightness: Lightness) -> None:
+    of_row, of_node = lightness
+    for node in range(len(nodes) - 1, -1, -1):
+        right = nodes[node, RIGHT]
+        if right:
+            of_node[node] = maximum(of_node[node + 1], of_node[right])
+        for position in range(nodes[node, START], 0 if right else nodes[node, STOP]):
+            of_node[node] = maximum(of_node[node], of_row[position])
+
+
+def with_lightness(tree: Tree, of_row: Array) -> Tree:
+    lightness = Lightness(of_row, np.zeros(len(tree.nodes)))
+    _fill_lightness(tree.nodes, lightness)
+    return tree._replace(lightness=lightness)
 
 
 def no_tree(n: int) -> Tree:

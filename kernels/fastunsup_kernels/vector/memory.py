@@ -133,6 +133,27 @@ def view_as(typing: Any, array: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def flat_view(typing: Any, array: Any) -> Any:
+    """The same memory as one row, for a function that does not allocate."""
+    kind = array.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source = _Memory(context, builder, array, values[0]).array
+        view, size = context.make_array(kind)(context, builder), source.itemsize
+        context.populate_array(
+            view,
+            data=source.data,
+            shape=[source.nitems],
+            strides=[size],
+            itemsize=size,
+            meminfo=None,
+        )
+        return view._getvalue()
+
+    return kind(array), emit
+
+
+@intrinsic
 def element(typing: Any, array: Any, offset: Any) -> Any:
     """One element, without the cost of allowing for a negative index."""
 

@@ -1,0 +1,235 @@
+"""Affinity propagation: rows choose exemplars among themselves by passing messages."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.exemplars.affinity import break_ties, no_messages, pass_messages
+from fastunsup_kernels.runtime import Array, read_only
+
+from .._estimator import Estimator, fit_method
+from .._memory import require_memory
+from .._progress import Task
+from .._validation import Checked, check_features, check_rows
+from ..metrics._distance_matrix import distance_matrix
+from ..metrics.pairwise import nearest_in
+from ._centers import check_centers
+
+# A message sums up to n similarities, which must stay finite.
+_LARGEST_SIMILARITY = 1e290
+
+
+def _join(S: Array, exemplars: Array) -> Array:
+    labels = S[:, exemplars].argmax(axis=1)
+    labels[exemplars] = np.arange(len(exemplars))
+    return labels
+
+
+def _refine(S: Array, exemplars: Array) -> Array:
+    """Replace each exemplar with the member that its cluster finds most similar."""
+    labels = _join(S, exemplars)
+    order = np.argsort(labels, kind="stable")
+    clusters = np.split(order, np.cumsum(np.bincount(labels))[:-1])
+    return np.sort([rows[S[np.ix_(rows, rows)].sum(axis=0).argmax()] for rows in clusters])
+
+
+def _all_alike(S: Array) -> bool:
+    """Whether all similarities are equal, and all preferences: messages could not choose."""
+    n = len(S)
+    others = S.reshape(-1)[1:].reshape(n - 1, n + 1)[:, :n]
+    return n == 1 or not (np.ptp(S.diagonal()) or np.ptp(others[0]) or np.ptp(others))
+
+
+class AffinityPropagation(ClusterMixin, Estimator):
+    """Find exemplar rows, and with them the number of clusters.
+
+    It holds three n x n arrays, and each iteration reads them all.
+
+    Parameters
+    ----------
+    damping : float, default=0.5
+        The share of each message that is kept from the last iteration, from 0.5 up to 1.
+    max_iter : int, default=200
+    convergence_iter : int, default=15
+        Stop once the exemplars have been the same for this many iterations.
+    copy : bool, default=True
+        Has no effect: `X` is never written to.
+    preference : float or array-like of shape (n_samples,), optional
+        Higher values give more clusters. By default, the median of the similarities.
+    affinity : {"euclidean", "precomputed"}, default="euclidean"
+        Negative squared Euclidean distances, or a square matrix of similarities given as `X`.
+    verbose : bool, default=False
+    random_state : int or RandomState, optional
+        Breaks ties between similarities.
+
+    Attributes
+    ----------
+    cluster_centers_indices_ : ndarray of shape (n_clusters,)
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Unless `affinity` is "precomputed".
+    labels_ : ndarray of shape (n_samples,)
+        All -1 if no row became an exemplar.
+    affinity_matrix_ : ndarray of shape (n_samples, n_samples)
+        The similarities as used: with ties broken, and the preferences on the diagonal.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> AffinityPropagation().fit([[0], [1], [3], [20], [22], [23]]).cluster_centers_indices_
+    array([1, 4])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "damping": [Interval(Real, 0.5, 1, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "convergence_iter": [Interval(Integral, 1, None, closed="left")],
+        "copy": ["boolean"],
+        "preference": ["array-like", Interval(Real, None, None, closed="neither"), None],
+        "affinity": [StrOptions({"euclidean", "precomputed"})],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        damping: float = 0.5,
+        max_iter: int = 200,
+        convergence_iter: int = 15,
+        copy: bool = True,
+        preference: Any = None,
+        affinity: str = "euclidean",
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.damping = damping
+        self.max_iter = max_iter
+        self.convergence_iter = convergence_iter
+        self.copy = copy
+        self.preference = preference
+        self.affinity = affinity
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.affinity == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    def _similarities(self, rows: Checked) -> Array:
+        n = rows.X.shape[0]
+        require_memory((16 + rows.X.dtype.itemsize) * n * n, f"Affinity propagation of {n:,} rows")
+        if self.affinity == "precomputed":
+            if rows.X.shape != (n, n):
+                raise ValueError(
+                    f"The matrix of similarities must be a square array, got {rows.X.shape}."
+                )
+            S, largest = rows.X.copy(), rows.largest
+        else:
+            matrix = distance_matrix(rows, None, "sqeuclidean", {})
+            S, largest = np.empty((n, n), matrix.X.dtype), 0.0
+            matrix.fill(S)
+            np.negative(S, out=S)
+        given = np.median(S) if self.preference is None else self.preference
+        preferences, most = check_rows(np.reshape(given, (1, -1)), name="preference")
+        if preferences.size not in (1, n):
+            raise ValueError(f"preference must be one number or {n}, got {preferences.size}.")
+        if max(largest, most) > min(_LARGEST_SIMILARITY, float(np.finfo(S.dtype).max) / 2):
+            raise ValueError("The similarities or the preference are too large: rescale them.")
+        np.fill_diagonal(S, preferences)
+        return S
+
+    def _propagate(self, S: Array, task: Task) -> Array:
+        if _all_alike(S):
+            warnings.warn(
+                "All samples have mutually equal similarities: the exemplars are arbitrary.",
+                stacklevel=5,
+            )
+            self.n_iter_ = 0
+            return np.arange(len(S) if S[0, 0] > S[0, -1] else 1)
+        break_ties(S, int(check_random_state(self.random_state).randint(2**31)))
+        messages, view, chosen, steady = no_messages(len(S)), read_only(S), np.arange(0), 0
+        for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
+            step, last = task.begin("iteration"), chosen
+            chosen = np.flatnonzero(pass_messages(view, float(self.damping), messages))
+            steady = steady + 1 if np.array_equal(chosen, last) else 1
+            settled = steady >= self.convergence_iter < self.n_iter_ and len(chosen)
+            if step.end() or settled:
+                break
+        else:
+            outcome = "may return degenerate" if len(chosen) else "will not have any"
+            warnings.warn(
+                f"Affinity propagation did not converge, and this model {outcome} cluster centers: "
+                "raise damping or max_iter.",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
+        del messages
+        return _refine(S, chosen) if len(chosen) else chosen
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Cluster the rows of `X`, or by the similarities in it."""
+        given = self.affinity == "precomputed"
+        rows = check_features(self, X, reset=True, accept_sparse=not given)
+        self.affinity_matrix_ = S = self._similarities(rows)
+        task = Task.of_fit(self, self.max_iter, X)
+        self.cluster_centers_indices_ = exemplars = self._propagate(S, task)
+        self.__dict__.pop("cluster_centers_", None)
+        if not given:
+            centers = rows.X[exemplars]
+            self.cluster_centers_ = centers.toarray() if sparse.issparse(centers) else centers
+        if not len(exemplars):
+            self.labels_ = np.full(len(S), -1)
+        else:  # by the same rule as `predict`, where rows are equally near two exemplars
+            self.labels_ = _join(S, exemplars) if given else self._nearest(rows)
+            self.labels_[exemplars] = np.arange(len(exemplars))
+        task.end(lambda: f"Stopped after {self.n_iter_} iterations.", dict)
+        return self
+
+    def _nearest(self, rows: Checked) -> Array:
+        return nearest_in(distance_matrix(rows, check_centers(self, rows), "euclidean", {}))[0]
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the cluster of each row's nearest exemplar."""
+        self._require_fitted("labels_")
+        if not hasattr(self, "cluster_centers_"):
+            raise ValueError("Predict method is not supported when affinity='precomputed'.")
+        rows = check_features(self, X, reset=False, accept_sparse=True)
+        if len(self.cluster_centers_):
+            return self._nearest(rows)
+        warnings.warn(
+            "This model does not have any cluster centers, so every row is labelled -1.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+        return np.full(rows.X.shape[0], -1)
+
+
+def affinity_propagation(
+    S: ArrayLike, *, return_n_iter: bool = False, **parameters: Any
+) -> tuple[Any, ...]:
+    """Fit `AffinityPropagation` to similarities, and return the exemplars' rows and the labels.
+
+    With `return_n_iter`, the number of iterations follows.
+
+    Examples
+    --------
+    >>> x = np.array([0, 1, 3, 20, 22, 23])
+    >>> affinity_propagation(-((x[:, None] - x) ** 2))
+    (array([1, 4]), array([0, 0, 0, 1, 1, 1]))
+    """
+    model = AffinityPropagation(affinity="precomputed", **parameters).fit(S)
+    result = model.cluster_centers_indices_, model.labels_
+    return (*result, model.n_iter_) if return_n_iter else result

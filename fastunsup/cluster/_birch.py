@@ -1,0 +1,197 @@
+"""Birch: summarise rows in one pass as small subclusters, then cluster those."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+
+from fastunsup_kernels.feature_tree import (
+    FeatureTree,
+    insert_rows,
+    leaf_means,
+    new_tree,
+    nodes_needed,
+    resized,
+)
+from fastunsup_kernels.neighbors.queries import nearest
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import Estimator, fit_method
+from .._memory import allocate, require_memory
+from .._progress import Task
+from .._validation import Checked, check_features, check_magnitude, check_rows, densified
+from ..metrics._distance_matrix import distance_matrix
+from ..metrics.pairwise import nearest_in
+from ..neighbors._index import Index
+from ._agglomerative import AgglomerativeClustering
+
+# Rows are inserted until they have met about this many entries' features, so that Ctrl-C is seen.
+_WORK_PER_CALL = 2**25
+# From this many subclusters, a search of the index beats measuring them all.
+_LEAST_INDEXED = 1024
+
+
+def _insert(tree: FeatureTree, X: Any, threshold: float) -> FeatureTree:
+    """`tree` is written to, until it has to grow."""
+    done = 0
+    while (done := insert_rows(tree, X, done, threshold)) < len(X):
+        nodes = 2 * nodes_needed(tree)
+        require_memory(nodes * tree.means[0].nbytes, "Birch's tree, at this threshold,")
+        tree = resized(tree, nodes)
+    return tree
+
+
+class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Estimator):
+    """Cluster a stream, or more rows than other methods can take, through a tree of summaries.
+
+    Parameters
+    ----------
+    threshold : float, default=0.5
+        The largest radius of a subcluster: the root mean square of its rows' distances from its
+        mean, in the data's units.
+    branching_factor : int, default=50
+        The most entries in a node of the tree.
+    n_clusters : int, clusterer or None, default=3
+        How to group the subclusters: into this many by Ward's method, by a clone of this
+        estimator, or not at all.
+    compute_labels : bool, default=True
+        Whether a fit also labels its rows.
+
+    Attributes
+    ----------
+    subcluster_centers_ : ndarray of shape (n_subclusters, n_features)
+    subcluster_labels_ : ndarray of shape (n_subclusters,)
+    labels_ : ndarray of shape (n_samples,)
+        Of the rows in the last call of `fit` or `partial_fit`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> model = Birch(threshold=1, n_clusters=None).partial_fit([[0], [1]]).partial_fit([[8], [9]])
+    >>> model.subcluster_centers_.ravel(), model.predict([[7]])
+    (array([0.5, 8.5]), array([1]))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "threshold": [Interval(Real, 0, None, closed="neither")],
+        "branching_factor": [Interval(Integral, 1, None, closed="neither")],
+        "n_clusters": [None, ClusterMixin, Interval(Integral, 1, None, closed="left")],
+        "compute_labels": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        threshold: float = 0.5,
+        branching_factor: int = 50,
+        n_clusters: Any = 3,
+        compute_labels: bool = True,
+    ) -> None:
+        self.threshold = threshold
+        self.branching_factor = branching_factor
+        self.n_clusters = n_clusters
+        self.compute_labels = compute_labels
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.subcluster_centers_)
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Build a new tree from the rows of `X`."""
+        return self._learn(X, first=True)
+
+    @fit_method
+    def partial_fit(self, X: ArrayLike | None = None, y: Any = None) -> Self:
+        """Add rows to the tree, and group its subclusters again; without `X`, only the latter."""
+        if X is not None:
+            return self._learn(X, first=not hasattr(self, "_tree"))
+        self._require_fitted("subcluster_centers_")
+        self._group()
+        return self
+
+    def _learn(self, X: Any, first: bool) -> Self:
+        rows, size = check_features(self, X, reset=first, accept_sparse=True), self.branching_factor
+        (n, d), task = rows.X.shape, Task.of_fit(self, 2, X)
+        check_magnitude(rows.largest if first else max(rows.largest, self._index.rows.largest))
+        if not first and self._tree.counts.shape[1] != size + 1:
+            raise ValueError("branching_factor cannot change between calls of partial_fit.")
+        require_memory(16 * size * (d + 3), f"A node with branching_factor={size}")
+        tree, step = (
+            new_tree(d, size) if first else resized(self._tree),
+            _WORK_PER_CALL // (size * d) + 1,
+        )
+        inserting = task.begin("tree", -(-n // step))
+        for top in range(0, n, step):
+            with inserting.step("rows"):
+                tree = _insert(
+                    tree, densified(rows.X[top : top + step], np.float64), float(self.threshold)
+                )
+        inserting.end()
+        self._tree: FeatureTree = resized(tree)
+        self.subcluster_centers_ = leaf_means(tree).astype(rows.X.dtype, copy=False)
+        self._index: Index = Index(check_rows(self.subcluster_centers_.copy()), "euclidean", {})
+        with task.step("clusters"):
+            self._group()
+            self.__dict__.pop("labels_", None)
+            if self.compute_labels:
+                self.labels_ = self._label(rows)
+        task.end(model=dict)
+        return self
+
+    def _group(self) -> None:
+        centers, wanted = self.subcluster_centers_, self.n_clusters
+        self.subcluster_labels_ = np.arange(len(centers))
+        if isinstance(wanted, ClusterMixin):
+            self.subcluster_labels_ = np.asarray(clone(wanted).fit_predict(centers))
+        elif wanted and len(centers) < wanted:
+            warnings.warn(
+                f"Number of subclusters found ({len(centers)}) by BIRCH is less than ({wanted}). "
+                "Decrease the threshold.",
+                ConvergenceWarning,
+                stacklevel=6,
+            )
+        elif wanted and len(centers) > 1:
+            self.subcluster_labels_ = AgglomerativeClustering(wanted).fit_predict(centers)
+
+    def _label(self, rows: Checked) -> Array:
+        if sparse.issparse(rows.X) or self._index.size < _LEAST_INDEXED:
+            closest = nearest_in(distance_matrix(rows, self._index.rows, "euclidean", {}))[0]
+        else:
+            closest = nearest(self._index.search(rows).source, 1, 1).indices[:, 0]
+        return self.subcluster_labels_[closest]
+
+    def _check_new_rows(self, X: Any) -> Checked:
+        self._require_fitted("subcluster_centers_")
+        return check_features(self, X, reset=False, accept_sparse=True)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the label of each row's nearest subcluster."""
+        return self._label(self._check_new_rows(X))
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the distance from each row to each subcluster's centre."""
+        rows = self._check_new_rows(X)
+        matrix = distance_matrix(rows, self._index.rows, "euclidean", {})
+        out = allocate(matrix.shape, rows.X.dtype)
+        matrix.fill(out)
+        return out
+
+    def fit_predict(self, X: ArrayLike, y: Any = None) -> Array:
+        """Fit, and return the cluster of each row."""
+        self.fit(X)
+        return self.labels_ if self.compute_labels else self.predict(X)

@@ -1,0 +1,96 @@
+"""FasterPAM: swap medoids for other rows until no swap lowers the cost."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.exemplars.medoids import (
+    Problem,
+    Ranking,
+    pair_nanoseconds,
+    price_candidates,
+    rank_medoids,
+    try_swaps,
+)
+from fastunsup_kernels.runtime import Array, read_only
+
+from .._memory import has_room
+from .._progress import Task
+from ..metrics._distance_matrix import DistanceMatrix, Measured, Precomputed
+
+# Larger batches of candidates share out better among threads, but are priced on older medoids.
+_BATCH = 256
+# Up to this many features, measuring a pair in each pass is quicker than storing and fetching it.
+_MOST_REMEASURED_FEATURES = 24
+_NANOSECONDS_PER_CALL = 1e8
+
+
+class SwapSearch:
+    """Distances are measured in the kernel, read from the whole matrix, or taken for each batch.
+
+    They have the same bits each way, so the memory at hand changes only the time.
+    """
+
+    def __init__(self, matrix: DistanceMatrix, weights: Array) -> None:
+        self._matrix, self._weights, self._measure, self._data = matrix, weights, None, None
+        roomy = has_room(2 * len(weights) ** 2 * matrix.dtype.itemsize)
+        if isinstance(matrix, Measured):
+            self._matrix = matrix = copy(matrix)
+            matrix.dtype = matrix.X.dtype  # float32 may have been widened
+            matrix.symmetric = not matrix.has_blank_rows  # as in `predict`, far even from itself
+            if matrix.dense and (matrix.X.shape[1] <= _MOST_REMEASURED_FEATURES or not roomy):
+                self._measure, self._data = matrix.measure, matrix.X
+        if isinstance(matrix, Precomputed):
+            self._data = matrix.X
+        elif self._data is None and roomy:
+            table = np.empty(matrix.shape, matrix.dtype)
+            matrix.fill(table)
+            self._data = read_only(table)
+
+    def _pose(self, medoids: Array, candidates: Array) -> tuple[Problem, Array, Array | None]:
+        """The problem, the candidates as its targets, and each target's row if they differ."""
+        if self._data is not None:
+            return Problem(self._measure, self._data, self._weights, medoids), candidates, None
+        rows, k = np.append(medoids, candidates), len(medoids)
+        problem = Problem(None, read_only(self._matrix.take(rows)), self._weights, np.arange(k))
+        return problem, np.arange(k, len(rows)), rows
+
+    def _improve(self, medoids: Array, ranking: Ranking, candidates: Array) -> bool:
+        problem, targets, rows = self._pose(medoids, candidates)
+        changes = price_candidates(problem, ranking, targets)
+        hopeful = changes.argsort(kind="stable")[: np.count_nonzero(changes < 0)]
+        if not len(hopeful):
+            return False
+        # A swap takes most of what its region had to gain, so each cluster's best goes first.
+        leaders = np.unique(ranking.labels[candidates[hopeful], 0], return_index=True)[1]
+        step = int(_NANOSECONDS_PER_CALL / 8 / len(self._weights) / pair_nanoseconds(problem)) + 1
+        for chosen in targets[hopeful[np.sort(leaders)]], targets[hopeful]:
+            if sum(
+                try_swaps(problem, ranking, chosen[i : i + step])
+                for i in range(0, len(chosen), step)
+            ):
+                medoids[:] = problem.medoids if rows is None else rows[problem.medoids]
+                return True
+        return False
+
+    def run(self, start: Array, max_iter: int, random: Any, task: Task) -> tuple[Array, int, bool]:
+        """The medoids, the number of passes, and whether the passes sufficed."""
+        medoids, candidates = (
+            start.astype(np.intp),
+            random.permutation(np.flatnonzero(self._weights)),
+        )
+        ranking = rank_medoids(self._pose(medoids, candidates[:0])[0])
+        batches, idle = [candidates[i : i + _BATCH] for i in range(0, len(candidates), _BATCH)], 0
+        for n_iter in range(1, max_iter + 1):
+            step = task.begin("pass")
+            for batch in batches:
+                idle = 0 if self._improve(medoids, ranking, batch) else idle + 1
+                if idle == len(batches):
+                    break
+            stop = step.end(
+                lambda: f"Pass {n_iter}, inertia {(ranking.distances[:, 0] * self._weights).sum()}."  # noqa: B023
+            )
+            if stop or idle == len(batches):
+                return medoids, n_iter, True
+        return medoids, max_iter, False

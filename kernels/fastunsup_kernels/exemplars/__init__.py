@@ -1,0 +1,1 @@
+"""Clustering around chosen rows: k-medoids and affinity propagation."""
