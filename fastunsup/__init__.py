@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
+    from .decomposition import *  # noqa: F403
+    from .discriminant_analysis import *  # noqa: F403
     from .ensemble import *  # noqa: F403
     from .metrics import *  # noqa: F403
+    from .mixture import *  # noqa: F403
     from .neighbors import *  # noqa: F403
 
 __version__ = "0.1.0"
@@ -48,6 +51,9 @@ _EXPORTS = {
         "silhouette_samples",
         "silhouette_score",
     ],
+    "mixture": ["BinomialMixture", "GaussianMixture"],
+    "decomposition": ["KernelPCA", "PCA", "TruncatedSVD"],
+    "discriminant_analysis": ["LinearDiscriminantAnalysis"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

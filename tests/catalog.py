@@ -6,12 +6,25 @@ import numpy as np
 
 import fastunsup
 
-ROW_METHODS = "predict", "transform", "score_samples", "decision_function", "explain"
+ROW_METHODS = (
+    "predict",
+    "transform",
+    "score_samples",
+    "decision_function",
+    "explain",
+    "predict_proba",
+    "reconstruction_error",
+)
 _DRAWS_ROWS = "Random draws of weighted rows and of repeated rows differ."
 _WEIGHT_CHECKS = {
     "check_sample_weight_equivalence_on_dense_data": _DRAWS_ROWS,
     "check_sample_weight_equivalence_on_sparse_data": _DRAWS_ROWS,
 }
+
+_SPARSE_PROBABILITIES = dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "The check takes whatever has predict_proba for a classifier.",
+)
 
 
 @dataclass
@@ -26,15 +39,36 @@ class Entry:
     for_checks: dict = field(default_factory=dict)
     # The most rows that the tests of threads and forks give it.
     most_rows: int = 6000
+    # A subclass through which an estimator takes the shared tests' plain rows.
+    adapter: type | None = None
+    # How far `fit_transform` may be from `transform`.
+    rounding: float = 0.0
+    # Whether it takes only small whole numbers.
+    counts: bool = False
 
-    def make(self, **changes):
-        model = getattr(fastunsup, self.name)(**{**self.parameters, **changes})
+    def make(self, adapted=True, **changes):
+        cls = self.adapter if adapted and self.adapter else getattr(fastunsup, self.name)
+        model = cls(**{**self.parameters, **changes})
         return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+
+    def suited(self, X):
+        return np.abs(X).round().clip(max=200) if self.counts else X
 
     def __str__(self):
         return "-".join([self.name, *(v for v in self.parameters.values() if isinstance(v, str))])
 
 
+class WithClasses(fastunsup.LinearDiscriminantAnalysis):
+    def fit(self, X, y=None):
+        return super().fit(X, np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 3)
+
+
+_BAD_MIXTURE = (
+    {"n_components": 0},
+    {"n_components": 151},
+    {"tol": np.nan},
+    {"weights_init": [1, 1, 1]},
+)
 _BAD_CENTERS = {"n_clusters": 0}, {"n_clusters": 10**6}, {"tol": np.nan}, {"metric": "manhattan"}
 CATALOG = [
     Entry(
@@ -91,6 +125,40 @@ CATALOG = [
             {"contamination": 0.6},
         ),
         expected_failed_checks=_WEIGHT_CHECKS,
+    ),
+    Entry(
+        "GaussianMixture",
+        {"n_components": 3},
+        (*_BAD_MIXTURE, {"means_init": [[0]]}, {"precisions_init": np.zeros((3, 4, 4))}),
+        expected_failed_checks=_WEIGHT_CHECKS,
+    ),
+    Entry(
+        "GaussianMixture",
+        {"n_components": 3, "covariance_type": "diag"},
+        expected_failed_checks=_WEIGHT_CHECKS,
+    ),
+    Entry(
+        "BinomialMixture",
+        {"n_components": 3, "n_trials": 200},
+        (*_BAD_MIXTURE, {"n_trials": 9}, {"n_trials": [200]}),
+        False,
+        _WEIGHT_CHECKS | _SPARSE_PROBABILITIES,
+        counts=True,
+    ),
+    Entry("PCA", {"n_components": 2}, ({"n_components": 5}, {"n_components": 1.5})),
+    Entry("TruncatedSVD", {}, ({"n_components": 5},), shift_invariant=False),
+    Entry("KernelPCA", {"n_components": 2}, ({"n_components": 0}, {"gamma": -1}), rounding=1e-9),
+    Entry(
+        "KernelPCA",
+        {"n_components": 2, "kernel": "rbf", "gamma": 0.01},
+        most_rows=1500,
+        rounding=1e-9,
+    ),
+    Entry(
+        "LinearDiscriminantAnalysis",
+        {},
+        ({"n_components": 3}, {"priors": [1]}),
+        adapter=WithClasses,
     ),
     Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
     Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),

@@ -235,3 +235,12 @@ def gower(rows, nominal):
         return np.mean(terms) if terms else 1.0
 
     return np.array([[distance(a, b) for b in rows] for a in rows])
+
+
+def moments(X, weights):
+    """The total weight, mean and scatter matrix, in two passes of extended precision."""
+    X, weights = X.astype(np.longdouble), weights if len(weights) else np.ones(len(X))
+    offsets = X - X[weights.argmax()]
+    mean = weights @ offsets / weights.sum()
+    scatter = (offsets - mean).T * weights @ (offsets - mean)
+    return weights.sum(), (X[weights.argmax()] + mean).astype(float), scatter.astype(float)

@@ -24,7 +24,7 @@ def digest(_=None):
     rules = fastunsup.Apriori(0.05).fit(np.tile(X, 3) > 4).rules(0.6).to_frame()
     results.append(rules["lift"].to_numpy())
     for entry in CATALOG:
-        some = X[: entry.most_rows]
+        some = entry.suited(X[: entry.most_rows])
         results.extend(answers(entry.make().fit(some), some).values())
     return hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()
 
@@ -129,6 +129,9 @@ def interrupt():
         lambda X: fastunsup.linkage(X, "ward"),
         lambda X: fastunsup.linkage(X, "centroid"),
         lambda X: fastunsup.KMedoids().fit(X),
+        lambda X: fastunsup.GaussianMixture(
+            len(X) // 500, init_params="random_from_data", tol=0.1
+        ).fit(X),
     ]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for job in jobs:

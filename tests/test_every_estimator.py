@@ -48,7 +48,7 @@ _EXPECTED = {entry.name: entry.expected_failed_checks for entry in CATALOG}
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [entry.make(**entry.for_checks) for entry in CATALOG],
+    [entry.make(False, **entry.for_checks) for entry in CATALOG],
     expected_failed_checks=lambda model: _EXPECTED[type(model).__name__],
 )
 def test_scikit_learn_checks(estimator, check):
@@ -157,15 +157,20 @@ def test_fit_and_apply_at_once_is_fit_then_apply(entry):
             model.fit_predict(X), expected.get("labels_", expected.get("predict"))
         )
     if hasattr(model, "fit_transform"):
-        np.testing.assert_array_equal(model.fit_transform(X), expected["transform"])
+        np.testing.assert_allclose(
+            model.fit_transform(X), expected["transform"], rtol=0, atol=entry.rounding
+        )
     if {"labels_", "predict"} <= set(expected) and entry.name not in ("DBSCAN", "HDBSCAN"):
         np.testing.assert_array_equal(expected["labels_"], expected["predict"])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_row_does_not_depend_on_its_batch(entry, dtype):
-    data = (X + np.random.default_rng(0).random(X.shape)).astype(dtype)
-    model, batch = entry.make().fit(data), np.vstack([data[:50], np.full((1, 4), 1e15, dtype)])
+    data = entry.suited(X + np.random.default_rng(0).random(X.shape)).astype(dtype)
+    model, batch = (
+        entry.make().fit(data),
+        np.vstack([data[:50], entry.suited(np.full((1, 4), 1e15, dtype))]),
+    )
     together = answers(model, batch)
     for i in 0, 17, 49, 50:
         for name, alone in answers(model, batch[i : i + 1]).items():

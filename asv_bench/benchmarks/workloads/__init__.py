@@ -1,10 +1,30 @@
 """Every benchmark workload, by name. asv, pytest-benchmark and the race all read these."""
 
-from . import association, density, distances, exemplars, forest, hierarchy, kmeans
+from . import (
+    association,
+    density,
+    distances,
+    exemplars,
+    forest,
+    hierarchy,
+    kmeans,
+    mixtures,
+    projections,
+)
 from .workload import Workload
 
 WORKLOADS: dict[str, Workload] = {
     workload.name: workload
-    for family in (kmeans, distances, density, hierarchy, exemplars, forest, association)
+    for family in (
+        kmeans,
+        distances,
+        density,
+        hierarchy,
+        exemplars,
+        forest,
+        association,
+        mixtures,
+        projections,
+    )
     for workload in family.workloads()
 }

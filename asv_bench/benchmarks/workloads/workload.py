@@ -43,3 +43,15 @@ def calling(path: str, **options: Any) -> Contender:
 def fitting(path: str, *args: Any, **parameters: Any) -> Contender:
     """An estimator fitted to the data, which is a tuple of the arguments of `fit`."""
     return lambda data: partial(resolve(path)(*args, **parameters).fit, *data)
+
+
+def transforming(path: str, *args: Any, **parameters: Any) -> Contender:
+    """As `fitting`, through `fit_transform`."""
+    return lambda data: partial(resolve(path)(*args, **parameters).fit_transform, *data)
+
+
+def on_one_row(path: str, method: str, **parameters: Any) -> Contender:
+    """A method of an estimator that is fitted beforehand, given the data's first row."""
+    return lambda data: partial(
+        getattr(resolve(path)(**parameters).fit(*data), method), data[0][:1]
+    )

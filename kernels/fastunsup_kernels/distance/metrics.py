@@ -52,6 +52,8 @@ class Metric(IntEnum):
 ) = map(int, Metric)
 # The mean of the differences, each capped at 1, over the features in which neither row is NaN.
 GOWER = len(Metric)
+# No distance, but the dot product, which kernel functions start from.
+DOT = GOWER + 1
 
 
 class Measure(NamedTuple):

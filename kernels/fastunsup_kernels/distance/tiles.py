@@ -35,6 +35,7 @@ from ..vector import (
 )
 from .metrics import (
     CORRELATION,
+    DOT,
     EUCLIDEAN,
     GOWER,
     HAMMING,
@@ -236,6 +237,8 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
                 _share(d, union[3]),
             )
         return a, b, c, d
+    if kind == DOT:
+        return sweep(PRODUCT, panel, at, Y, rows, 0, n_features)
     if kind == GOWER:
         a, b, c, d = _sum_runs(_CAPPED, panel, at, Y, rows)
         known = _sum_runs(_KNOWN, panel, at, Y, rows)

@@ -1,12 +1,14 @@
 """Compiling, caching and running kernels. See "Runtime" in docs/architecture.md."""
 
-from .compiler import Array, inline, jit, read_only
+from .compiler import Array, aligned_array, inline, jit, read_only
 from .kernel import SERIAL_NANOSECONDS, block_range, count_blocks, kernel
+from .reduction import sum_over_rows
 from .threads import limit_threads, thread_count
 
 __all__ = [
     "SERIAL_NANOSECONDS",
     "Array",
+    "aligned_array",
     "block_range",
     "count_blocks",
     "inline",
@@ -14,5 +16,6 @@ __all__ = [
     "kernel",
     "limit_threads",
     "read_only",
+    "sum_over_rows",
     "thread_count",
 ]

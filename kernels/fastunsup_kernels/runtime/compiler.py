@@ -1,9 +1,11 @@
 """The compile decorator. Compile options are decided here and nowhere else."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .numba_internals import njit
@@ -16,6 +18,14 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
+    """An array that starts on a cache line, so that no vector in it straddles two."""
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    flat = make(size + 64 // itemsize, dtype)
+    start = -flat.__array_interface__["data"][0] % 64 // itemsize
+    return flat[start : start + size].reshape(shape)
 
 
 def jit(

@@ -1,0 +1,116 @@
+"""Moments and projections of checked rows, dense or sparse, for the estimators that share them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.linear.moments import Moments, moments
+from fastunsup_kernels.linear.project import project_rows, sparse_product
+from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.runtime import Array, read_only
+
+from ._memory import allocate
+from ._validation import Checked, as_floats, densified
+
+UNWEIGHTED = read_only(np.empty(0))
+_NO_ERRORS = np.empty(0)
+# Sparse rows are made dense this many values at a time.
+_CHUNK_VALUES = 2**21
+
+
+def dense_chunks(X: Any, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
+    """Consecutive rows as float64."""
+    step = max(_CHUNK_VALUES // X.shape[1], least_rows)
+    for top in range(0, X.shape[0], step):
+        yield slice(top, top + step), densified(X[top : top + step], np.float64)
+
+
+def column_moments(X: Any, weights: Array) -> Moments:
+    """Each column's weighted mean, and sum of squares about it."""
+    if isinstance(X, np.ndarray):
+        return moments(X, weights, False)
+    (n, d), columns = X.shape, X.indices
+    weight = weights.sum() if len(weights) else np.float64(n)
+    shares = np.repeat(weights, np.diff(X.indptr)) if len(weights) else np.ones(X.nnz)
+    complete = np.bincount(columns, shares > 0, d) == np.count_nonzero(
+        weights if len(weights) else np.ones(n)
+    )
+    absent = np.where(complete, 0, np.maximum(weight - np.bincount(columns, shares, d), 0))
+    mean = np.bincount(columns, shares * X.data, d) / weight
+    # This corrects the rounding, so that a constant column has no variance at all.
+    mean += (np.bincount(columns, shares * (X.data - mean[columns]), d) - absent * mean) / weight
+    squares = np.bincount(columns, shares * (X.data - mean[columns]) ** 2, d)
+    return Moments(weight, mean, squares + absent * mean**2)
+
+
+def check_result(values: Array, dtype: Any = None) -> Array:
+    """`values`, as `dtype` if one is given, unless any has overflowed."""
+    if (
+        not largest_magnitude(read_only(values.reshape(1, -1)))
+        <= np.finfo(dtype or values.dtype).max
+    ):
+        raise ValueError(
+            f"A result is too large for {np.dtype(dtype or values.dtype)}: rescale the data."
+        )
+    return values.astype(dtype or values.dtype, copy=False)
+
+
+def _operands(rows: Checked, origin: Array, encoder: Array) -> tuple[Any, Any]:
+    """The dtype to work in, and that of the result. Users can assign a model's arrays."""
+    d = rows.X.shape[1]
+    if origin.shape != (d,) or encoder.shape[1:] != (d,):
+        raise ValueError(
+            f"X has {d} features, but the model's arrays have shapes {origin.shape} and "
+            f"{encoder.shape}."
+        )
+    result = np.float32 if rows.X.dtype.itemsize == 4 == encoder.itemsize else np.float64
+    return result if rows.largest <= LARGEST_SINGLE else np.float64, result
+
+
+def project(rows: Checked, origin: Array, encoder: Array) -> Array:
+    """``(X - origin) @ encoder.T``."""
+    X, (dtype, result) = rows.X, _operands(rows, origin, encoder)
+    out = allocate((X.shape[0], len(encoder)), dtype)
+    if isinstance(X, np.ndarray):
+        X, origin, encoder = (
+            as_floats(X, dtype),
+            as_floats(origin, dtype),
+            as_floats(encoder, dtype),
+        )
+        project_rows(X, origin, encoder, encoder, UNWEIGHTED, out, _NO_ERRORS)
+    else:
+        offsets = (
+            np.einsum("kd,d->k", encoder, origin, dtype=float)
+            if origin.any()
+            else np.zeros(len(encoder))
+        )
+        sparse_product(X, as_floats(encoder.T, dtype), np.ones(len(out)), offsets, out)
+    return out if rows.largest <= LARGEST_SINGLE else check_result(out, result)
+
+
+def squared_errors(
+    rows: Checked, origin: Array, encoder: Array, decoder: Array, units: Array
+) -> Array:
+    """What `decoder` misses of each row, and its projection, times `units`, squared and summed."""
+    n, dense, dtype = (
+        rows.X.shape[0],
+        isinstance(rows.X, np.ndarray),
+        _operands(rows, origin, encoder)[0],
+    )
+    if decoder.shape != encoder.shape or len(units) != sum(encoder.shape):
+        raise ValueError("The model's arrays no longer have the shapes that were fitted.")
+    dtype = dtype if dense else np.float64
+    errors, no_codes = np.empty(n), np.empty((0, 0), dtype)
+    model = (
+        as_floats(origin, dtype),
+        as_floats(encoder, dtype),
+        as_floats(decoder, dtype),
+        read_only(units),
+    )
+    for part, X in [(slice(n), as_floats(rows.X, dtype))] if dense else dense_chunks(rows.X):
+        project_rows(X, *model, no_codes, errors[part])
+    if not math.isfinite(errors[0] if n == 1 else errors.max()):
+        raise ValueError("A result is too large for float64: rescale the data.")
+    return errors

@@ -1,0 +1,78 @@
+"""Kernel matrices, for dense or sparse rows and for any kernel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
+
+from fastunsup_kernels.distance.metrics import COSINE, embed
+from fastunsup_kernels.distance.similarity import (
+    LINEAR,
+    POLYNOMIAL,
+    RBF,
+    SIGMOID,
+    Similarity,
+    finish_similarities,
+    store_similarities,
+)
+from fastunsup_kernels.distance.sparse import unit_rows
+from fastunsup_kernels.runtime import Array, read_only
+
+from .._memory import require_memory
+from .._validation import Checked, as_floats
+from ..metrics._distance_matrix import distance_matrix
+
+KINDS = {"linear": LINEAR, "cosine": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF}
+# Values in a strip of the matrix: it should stay in the last-level cache.
+_STRIP_VALUES, _LEAST_STRIP_ROWS = 2**21, 192
+
+
+@dataclass(frozen=True)
+class KernelFunction:
+    kernel: Any  # a name in `KINDS`, or a function of two rows
+    gamma: float
+    coef0: float
+    degree: float
+    options: dict[str, Any]
+
+    def coordinates(self, rows: Checked) -> Checked:
+        """The rows as the other methods take them."""
+        X = as_floats(rows.X, np.float64)
+        if self.kernel == "cosine":
+            return Checked(unit_rows(X) if sparse.issparse(X) else embed(COSINE, X, 0.0), 1.0)
+        return rows._replace(X=X)
+
+    def _fill(self, X: Checked, Y: Checked, out: Array) -> None:
+        if callable(self.kernel):
+            return distance_matrix(X, None if X is Y else Y, self.kernel, self.options).fill(out)
+        function = Similarity(KINDS[self.kernel], self.gamma, self.coef0, self.degree)
+        if isinstance(X.X, np.ndarray) and isinstance(Y.X, np.ndarray):
+            return store_similarities(function, X.X, Y.X, X is Y, out)
+        if function.kind == RBF:
+            distance_matrix(X, None if X is Y else Y, "sqeuclidean", {}).fill(out)
+        else:
+            step = max(_STRIP_VALUES // out.shape[1], 1)
+            for top in range(0, len(out), step):
+                out[top : top + step] = safe_sparse_dot(
+                    X.X[top : top + step], Y.X.T, dense_output=True
+                )
+        finish_similarities(function, out)
+
+    def among(self, rows: Checked) -> Array:
+        """The square matrix, as far as `symmetric_product` reads it."""
+        n = rows.X.shape[0]
+        require_memory(8 * n * n, f"The kernel matrix of {n:,} rows (n_landmarks avoids it)")
+        out = np.zeros((n, n))
+        self._fill(rows, rows, out)
+        return out
+
+    def strips(self, X: Checked, Y: Checked) -> Iterator[Array]:
+        """Consecutive rows of the matrix from `X` to `Y`, in one reused buffer."""
+        n, m = X.X.shape[0], Y.X.shape[0]
+        buffer = np.empty((min(max(_STRIP_VALUES // m, _LEAST_STRIP_ROWS), n), m))
+        for top in range(0, n, len(buffer)):
+            self._fill(X._replace(X=X.X[top : top + len(buffer)]), Y, buffer[: n - top])
+            yield read_only(buffer[: n - top])

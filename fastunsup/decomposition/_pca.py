@@ -1,0 +1,286 @@
+"""Principal component analysis."""
+
+import math
+from contextlib import suppress
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import fit_method
+from .._linear import check_result, project, squared_errors
+from .._progress import Task
+from .._validation import Checked, check_features, check_magnitude, check_weights
+from ._axes import Axes, Request, axes_of_summary, find_axes
+from ._dimension import count_for_share, likeliest_count
+from ._eigen import with_signs_fixed
+from ._projection import SOLVER_OPTIONS, Reducer, component_array
+from ._summary import Summary, merge_summaries, summarize
+
+
+class PCA(Reducer):
+    """Project rows onto the axes along which they vary most.
+
+    The result is that of a full singular value decomposition, for any shape and scale of data.
+    Sparse input stays sparse.
+
+    Parameters
+    ----------
+    n_components : int, float or "mle", optional
+        A number of components, the share of the variance to keep, or Minka's estimate. By default,
+        as many as there are rows or features, whichever is less.
+    whiten : bool, default=False
+        Scale each output to unit variance.
+    standardize : bool, default=False
+        Scale each feature to unit variance first, as `StandardScaler` does. Components and
+        variances are then in those units; every method takes and returns the data's own.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        Have no effect.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        Orthonormal, each with its largest entry positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+        One for each component.
+    mean_ : ndarray of shape (n_features,)
+    scale_ : ndarray of shape (n_features,) or None
+        The standard deviations, with `standardize`; 1 for a constant feature.
+    noise_variance_ : float
+        The mean variance of the components left out.
+    n_components_, n_samples_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> model = PCA(1).fit([[0, 0], [3, 4], [6, 8]])
+    >>> model.components_, model.transform([[9, 12]]), model.reconstruction_error([[7, 1]])
+    (array([[0.6, 0.8]]), array([[10.]]), array([25.]))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SOLVER_OPTIONS,
+        "n_components": [
+            Interval(Integral, 0, None, closed="left"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            StrOptions({"mle"}),
+            None,
+        ],
+        "copy": ["boolean"],
+        "whiten": ["boolean"],
+        "standardize": ["boolean"],
+        "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
+        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_components: Any = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        standardize: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: Any = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.standardize = standardize
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def _request(self, n: int, d: int, weight: float) -> Request:
+        count, estimated = self.n_components, isinstance(self.n_components, str)
+        if weight <= 1:
+            raise ValueError(
+                f"A variance needs more than 1 sample, got {weight:g}. Weights count as repeated "
+                "rows, so they must sum to more than 1."
+            )
+        if estimated and n < d:
+            raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
+        if estimated:
+            count = partial(likeliest_count, n=weight)
+        elif count is None:
+            count = min(n, d)
+        elif 0 < count < 1:
+            count = partial(count_for_share, share=count)
+        elif count > min(n, d):
+            raise ValueError(
+                f"n_components={count} must be between 0 and min(n_samples, "
+                f"n_features)={min(n, d)}."
+            )
+        return Request(count, standardize=self.standardize, all_resolved=estimated)
+
+    def _store(self, axes: Axes, rows: Checked) -> None:
+        (k, d), summary, dtype = axes.components.shape, axes.summary, rows.X.dtype
+        total, left_out = axes.squares.sum() + axes.rest, min(summary.n_rows, d) - k
+        self.components_ = component_array(axes.components, rows)
+        self.explained_variance_ = check_result(axes.squares / (summary.weight - 1), dtype)
+        self.explained_variance_ratio_ = (axes.squares / (total or 1)).astype(dtype)
+        self.singular_values_ = check_result(np.sqrt(axes.squares), dtype)
+        self.noise_variance_ = (
+            float(axes.rest / (summary.weight - 1) / left_out) if left_out else 0.0
+        )
+        self.mean_, self.scale_ = (
+            summary.mean.astype(dtype),
+            axes.scale.astype(dtype) if self.standardize else None,
+        )
+        self.n_components_, self.n_samples_ = k, summary.n_rows
+        self._summary: Summary = summary
+        self._density = None
+        with suppress(ValueError):  # raised again if a density is asked for
+            self._density = self._describe_density()
+
+    @fit_method
+    def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Checked:
+        """`resume` is None for `fit`, and for `partial_fit` says whether there are earlier rows."""
+        rows = check_features(self, X, reset=not resume, accept_sparse=True)
+        (n, d), task = rows.X.shape, Task.of_fit(self, 0, X, sample_weight)
+        weights = check_weights(sample_weight, n)
+        if resume is None:
+            axes = find_axes(
+                rows, weights, self._request(n, d, weights.sum() if len(weights) else n)
+            )
+        else:
+            if resume and self._summary.root is None and self._summary.scatter is None:
+                raise ValueError(
+                    "fit kept only the leading components of this wide or sparse data, so "
+                    "partial_fit cannot go on from it: use partial_fit from the first batch."
+                )
+            check_magnitude(rows.largest)
+            summary = summarize(rows.X, weights)
+            summary = merge_summaries(self._summary, summary) if resume else summary
+            axes = axes_of_summary(summary, self._request(summary.n_rows, d, summary.weight))
+            axes = axes._replace(components=with_signs_fixed(axes.components))
+        self._store(axes, rows)
+        task.end(model=dict)
+        return rows
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the components of `X`. Weights count as repeated rows."""
+        self._fit(X, sample_weight)
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of rows. The model is exactly that of a fit to all rows so far."""
+        self._fit(X, sample_weight, hasattr(self, "_summary"))
+        return self
+
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return the rows' coordinates."""
+        return self._transform(self._fit(X, sample_weight))
+
+    @property
+    def _encoder(self) -> Array:
+        return self.components_ if self.scale_ is None else self.components_ / self.scale_
+
+    @property
+    def _decoder(self) -> Array:
+        return self.components_ if self.scale_ is None else self.components_ * self.scale_
+
+    def _spreads(self) -> Array:
+        """Of the outputs. One that is mere rounding is left as small as it is."""
+        spreads = np.sqrt(self.explained_variance_)
+        rounding = spreads[:1] * min(1e-13, np.finfo(spreads.dtype).eps * 500)
+        return np.where(spreads > rounding, spreads, spreads[:1] + (spreads[:1] == 0))
+
+    def _transform(self, rows: Checked) -> Array:
+        return project(
+            rows,
+            self.mean_,
+            self._encoder / self._spreads()[:, None] if self.whiten else self._encoder,
+        )
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the rows' coordinates along the components."""
+        return self._transform(self._check_new_rows(X))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the rows that have these coordinates, and nothing along any other axis."""
+        codes = self._check_codes(X)
+        decoder = self._decoder * self._spreads()[:, None] if self.whiten else self._decoder
+        rows = project(codes, np.zeros(len(decoder)), decoder.T)
+        rows += self.mean_
+        return rows
+
+    def reconstruction_error(self, X: ArrayLike) -> Array:
+        """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
+        rows = self._check_new_rows(X)
+        units = np.repeat([1.0, 0.0], self.components_.shape[::-1])
+        return squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
+
+    def _variances(self) -> tuple[Array, float]:
+        """Along the components and along every other axis, if they make a density."""
+        (k, d), noise = self.components_.shape, self.noise_variance_
+        variances = np.maximum(self.explained_variance_, noise, dtype=float)
+        if not (noise or (k == d and variances[-1] > 0)):
+            raise ValueError(
+                "The fitted rows do not vary along some axis, so they have no density: "
+                "keep fewer components."
+            )
+        return variances, noise
+
+    def get_covariance(self) -> Array:
+        """Return the covariance of the features under the model, which is probabilistic PCA."""
+        self._require_fitted("components_")
+        excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
+        matrix = self._decoder.T * excess @ self._decoder
+        matrix.flat[:: len(matrix) + 1] += self.noise_variance_ * (
+            1 if self.scale_ is None else self.scale_**2
+        )
+        return matrix
+
+    def get_precision(self) -> Array:
+        """Return the inverse of `get_covariance`."""
+        self._require_fitted("components_")
+        variances, noise = self._variances()
+        inverse = 1 / noise if noise else 0.0
+        matrix = (self._encoder.T * (1 / variances - inverse) @ self._encoder).astype(
+            self.mean_.dtype
+        )
+        matrix.flat[:: len(matrix) + 1] += inverse / (1 if self.scale_ is None else self.scale_**2)
+        return matrix
+
+    def _describe_density(self) -> tuple[Array, float]:
+        """The `units` that make a row standard normal, and the log-density at the mean."""
+        (variances, noise), (k, d) = self._variances(), self.components_.shape
+        scale = np.ones(d) if self.scale_ is None else self.scale_.astype(float)
+        volume = d * math.log(2 * math.pi) + np.log(variances).sum() + 2 * np.log(scale).sum()
+        across = 1 / (scale * math.sqrt(noise)) if k < d else np.zeros(d)
+        volume += (d - k) * math.log(noise) if k < d else 0
+        return np.append(across, 1 / np.sqrt(variances)), -0.5 * float(volume)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return each row's log-likelihood under probabilistic PCA (Tipping and Bishop, 1999)."""
+        rows = self._check_new_rows(X)
+        units, peak = self._density or self._describe_density()
+        return peak - 0.5 * squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean log-likelihood of the rows."""
+        scores = self.score_samples(X)
+        return float(
+            np.average(
+                scores,
+                weights=check_weights(1 if sample_weight is None else sample_weight, len(scores)),
+            )
+        )

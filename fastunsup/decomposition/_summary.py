@@ -1,0 +1,137 @@
+"""Rows summarised by a *root*: any matrix `F` for which ``F.T @ F`` is their scatter.
+
+A scatter matrix loses whatever is under 1e-8 of the largest spread. A root does not, and two roots
+merge by stacking, so this serves both badly scaled data and `partial_fit`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from fastunsup_kernels.linear.moments import Moments, merge, moments
+from fastunsup_kernels.runtime import Array
+
+from .._blas import one_blas_thread
+from .._linear import column_moments, dense_chunks, project
+from .._memory import allocate, require_memory
+from .._validation import Checked, densified
+from ._eigen import Pairs, leading_of_matrix
+
+# Eigenvalues above this share of the greatest keep about nine digits, or four from float32
+# products.
+RESOLVED: dict[Any, float] = {np.float64: 1e-7, np.float32: 1e-3}
+# Where columns differ in scale by more than this, only Jacobi's method keeps the small ones'
+# digits.
+_GRADED = 1e5
+# About this many d x d arrays exist at once.
+_COPIES = 6
+
+
+class Summary(NamedTuple):
+    """It has a root, or else a scatter from which to take one."""
+
+    n_rows: int
+    weight: float
+    mean: Array
+    root: Array | None
+    scatter: Array | None = None
+
+
+def full_moments(X: Any, weights: Array, dtype: type) -> Moments:
+    require_memory(8 * _COPIES * X.shape[1] ** 2, f"The covariance of {X.shape[1]:,} features")
+    if isinstance(X, np.ndarray):
+        return moments(X, weights, True, dtype=dtype)
+    found = None
+    for part, chunk in dense_chunks(X, X.shape[1]):
+        some = moments(chunk, weights[part], True)
+        found = some if found is None else merge(found, some)
+    assert found is not None
+    return found
+
+
+def _triangle(rows: Array) -> Array:
+    """A root with no more rows than columns."""
+    if len(rows) <= rows.shape[1]:
+        return rows
+    with one_blas_thread(rows.size * rows.shape[1]):
+        return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
+def root_of_scatter(scatter: Array, mean: Array, X: Any = None, weights: Any = None) -> Array:
+    """Directions in which the columns almost cancel are measured again on the rows, if given."""
+    spreads = np.sqrt(np.maximum(scatter.diagonal(), 0))
+    varying = np.flatnonzero(spreads)
+    root = np.zeros((len(varying), len(mean)))
+    if not len(varying):
+        return root
+    spreads = spreads[varying]
+    values, vectors = leading_of_matrix(
+        scatter[np.ix_(varying, varying)] / spreads / spreads[:, None], len(varying)
+    )
+    root[:, varying] = np.sqrt(np.maximum(values, 0))[:, None] * vectors * spreads
+    thin = values < 10 * RESOLVED[np.float64] * values[0]
+    if X is not None and thin.any():
+        directions, part = np.zeros((thin.sum(), len(mean))), np.zeros((thin.sum(), thin.sum()))
+        directions[:, varying] = vectors[thin] / spreads
+        for rows, chunk in dense_chunks(X):
+            along = project(Checked(chunk, 0), mean, directions)
+            part = _triangle(
+                np.vstack([part, along * np.sqrt(weights[rows, None]) if len(weights) else along])
+            )
+        root[np.ix_(thin, varying)] = part @ vectors[thin] * spreads
+    return root
+
+
+def centered_copy(X: Any, origin: Array, weights: Array, dtype: type) -> Array:
+    """The rows less `origin`, times the roots of their weights."""
+    out = np.subtract(
+        densified(X, X.dtype), origin, out=allocate(X.shape, dtype), casting="same_kind"
+    )
+    if len(weights):
+        out *= np.sqrt(weights)[:, None]
+    return out
+
+
+def summarize(X: Any, weights: Array, found: Moments | None = None) -> Summary:
+    """`found` are the rows' full moments in float64, if they are known."""
+    n, d = X.shape
+    if n < d:
+        weight, mean, _ = column_moments(X, weights)
+        return Summary(n, float(weight), mean, centered_copy(X, mean, weights, np.float64))
+    weight, mean, scatter = found or full_moments(X, weights, np.float64)
+    return Summary(n, float(weight), mean, root_of_scatter(scatter, mean, X, weights))
+
+
+def root_of(summary: Summary) -> Array:
+    if summary.root is not None:
+        return summary.root
+    assert summary.scatter is not None
+    return root_of_scatter(summary.scatter, summary.mean)
+
+
+def merge_summaries(a: Summary, b: Summary) -> Summary:
+    weight, gap = a.weight + b.weight, b.mean - a.mean
+    between = gap * np.sqrt(a.weight * (b.weight / weight))
+    root = _triangle(np.vstack([root_of(a), root_of(b), between]))
+    return Summary(a.n_rows + b.n_rows, weight, a.mean + b.weight / weight * gap, root)
+
+
+def pairs_of_root(root: Array, count: int) -> Pairs:
+    """The leading `count` eigenpairs of the scatter, where `count` is at most its size."""
+    d, spreads = root.shape[1], np.abs(root).max(axis=0, initial=0)
+    root = np.vstack([root, np.zeros((max(count - len(root), 0), d))])
+    require_memory(_COPIES * root.nbytes, "A stable factorisation of these rows")
+    with one_blas_thread(root.size * min(root.shape)):
+        if spreads.max() <= _GRADED * spreads.min(initial=np.inf, where=spreads > 0):
+            _, values, vectors = linalg.svd(root, full_matrices=False, check_finite=False)
+            return values[:count] ** 2, vectors[:count]
+        # Drmač and Veselić, "New fast and accurate Jacobi SVD algorithm", 2008. It needs a tall
+        # matrix.
+        tall = len(root) >= d
+        values, U, V, work, _, failed = linalg.lapack.dgejsv(
+            root if tall else root.T, joba=2, jobr=0, jobp=0
+        )
+    if failed:
+        raise np.linalg.LinAlgError("The singular value decomposition did not converge.")
+    return (values[:count] * work[0] / work[1]) ** 2, (V if tall else U).T[:count]

@@ -1,0 +1,108 @@
+"""The singular value decomposition without centring: latent semantic analysis."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.runtime import Array, read_only
+
+from .._estimator import fit_method
+from .._linear import UNWEIGHTED, check_result, column_moments, project
+from .._progress import Task
+from .._validation import check_features
+from ._axes import Request, find_axes
+from ._projection import SOLVER_OPTIONS, Reducer, component_array
+
+
+class TruncatedSVD(Reducer):
+    """Project rows, such as sparse counts of words, onto their leading right singular vectors.
+
+    The iteration runs to convergence, so the result depends on no seed.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        At most the number of features. With fewer rows than this, there is one for each row.
+    algorithm, n_iter, n_oversamples, power_iteration_normalizer, random_state, tol
+        Have no effect.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    singular_values_, explained_variance_, explained_variance_ratio_ : ndarray
+        One for each component.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> TruncatedSVD(1).fit_transform([[3, 4], [6, 8]])
+    array([[ 5.],
+           [10.]])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SOLVER_OPTIONS,
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "algorithm": [StrOptions({"arpack", "randomized"})],
+        "n_iter": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "randomized",
+        n_iter: int = 5,
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        tol: float = 0.0,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.n_iter = n_iter
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+        self.tol = tol
+
+    @fit_method
+    def _fit(self, X: Any) -> Array:
+        rows = check_features(self, X, reset=True, accept_sparse=True)
+        (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
+        if self.n_components > d:
+            raise ValueError(f"n_components={self.n_components} must be at most n_features={d}.")
+        axes = find_axes(rows, UNWEIGHTED, Request(min(self.n_components, n), center=False))
+        self.components_ = component_array(axes.components, rows)
+        self.singular_values_ = check_result(np.sqrt(axes.squares), dtype)
+        codes = project(rows, np.zeros(d), self.components_)
+        explained, total = (
+            column_moments(Z, UNWEIGHTED).scatter for Z in (read_only(codes), rows.X)
+        )
+        self.explained_variance_ = check_result(explained / n, dtype)
+        self.explained_variance_ratio_ = (explained / (total.sum() or np.inf)).astype(dtype)
+        task.end(model=dict)
+        return codes
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Find the components of `X`."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> Array:
+        """Fit, and return the rows' coordinates."""
+        return self._fit(X)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the rows' coordinates along the components."""
+        rows = self._check_new_rows(X)
+        return project(rows, np.zeros(rows.X.shape[1]), self.components_)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the dense rows that have these coordinates."""
+        return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)

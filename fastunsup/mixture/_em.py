@@ -1,0 +1,272 @@
+"""Expectation-maximisation, and the methods that every mixture has."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.mixture.posterior import Outputs
+from fastunsup_kernels.runtime import Array
+
+from .._blas import one_blas_thread
+from .._estimator import Estimator, fit_method
+from .._memory import allocate
+from .._progress import Task
+from .._validation import Checked, check_features, check_magnitude, check_weights
+from ..cluster._kmeans import KMeans
+from ..cluster._points import Points
+from ..cluster._seeding import greedy_plusplus, random_rows
+
+# A model as the fitted attributes that describe it, in float64.
+Parameters = dict[str, Array]
+_NO_LABELS, _NO_PROBABILITIES = np.empty(0, np.intp), np.empty((0, 0))
+
+
+class _Run(NamedTuple):
+    parameters: Parameters
+    bounds: list[float]
+    converged: bool
+
+
+def check_given(values: Any, shape: tuple[int, ...], name: str) -> Array:
+    array = np.array(values, float, order="C")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    if array.shape != shape:
+        raise ValueError(f"{name} should have the shape {shape}, but got {array.shape}.")
+    return array
+
+
+def proportions(weights: Array) -> Array:
+    """A component that has lost all its rows keeps a trace of weight, and so a finite logarithm."""
+    return np.maximum(weights / weights.sum(), 1e-18)
+
+
+class Mixture(DensityMixin, Estimator):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "init_params": [StrOptions({"kmeans", "k-means++", "random", "random_from_data"})],
+        "weights_init": ["array-like", None],
+        "random_state": ["random_state"],
+        "warm_start": ["boolean"],
+        "verbose": ["verbose"],
+        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
+    }
+    _accepts_sparse: ClassVar[bool] = False
+    # The attributes that the E step reads.
+    _model: ClassVar[tuple[str, ...]]
+
+    n_components: int
+    tol: float
+    max_iter: int
+    n_init: int
+    init_params: str
+    weights_init: Any
+    random_state: Any
+    warm_start: bool
+    verbose_interval: int
+    weights_: Array
+    lower_bound_: float
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._accepts_sparse
+        return tags
+
+    def _prepare(self, points: Points) -> tuple[Parameters, float]:
+        """The starting values that the user gave, and the fixed part of the log-likelihood."""
+        raise NotImplementedError
+
+    def _from_members(self, points: Points, members: Iterator[tuple[Array, Array]]) -> Parameters:
+        """A start from each component's row numbers, and the weights of all rows in it."""
+        raise NotImplementedError
+
+    def _step(self, points: Points, parameters: Parameters) -> tuple[float, Parameters]:
+        """The log-likelihood of `parameters`, and those that improve on it."""
+        raise NotImplementedError
+
+    def _attributes(self, parameters: Parameters, dtype: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _evaluate(self, rows: Checked, out: Outputs) -> None:
+        raise NotImplementedError
+
+    def _draw(self, component: int, count: int, random: Any) -> Array:
+        raise NotImplementedError
+
+    def _n_parameters(self) -> int:
+        raise NotImplementedError
+
+    def _members(self, points: Points, random: Any) -> Iterator[tuple[Array, Array]]:
+        k, n, weights = self.n_components, len(points), points.weights
+        if self.init_params == "kmeans":
+            kmeans = KMeans(k, n_init=1, random_state=random)
+            labels = kmeans.fit(points.X, sample_weight=weights if len(weights) else None).labels_
+            for c in range(k):
+                yield np.flatnonzero(labels == c), weights
+        elif self.init_params == "random":
+            seeds = random.randint(2**31, size=k)  # drawn twice, so as to hold no n x k array
+            totals = sum(np.random.default_rng(seed).random(n) for seed in seeds)
+            for seed in seeds:
+                shares = np.random.default_rng(seed).random(n) / totals
+                yield np.arange(n), shares * weights if len(weights) else shares
+        else:
+            choose = greedy_plusplus if self.init_params == "k-means++" else random_rows
+            for row in choose(points, k, random):
+                yield np.array([row]), weights[:0]
+
+    def _given_weights(self) -> Parameters:
+        if self.weights_init is None:
+            return {}
+        weights = check_given(self.weights_init, (self.n_components,), "weights_init")
+        if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
+            raise ValueError(
+                f"weights_init must not be negative, and must sum to 1; got {weights}."
+            )
+        return {"weights_": weights}
+
+    def _iterate(
+        self, points: Points, parameters: Parameters, last: float, fixed: float, task: Task
+    ) -> _Run:
+        bounds: list[float] = []
+        for n_iter in range(1, self.max_iter + 1):
+            step = task.begin("iteration")
+            likelihood, parameters = self._step(points, parameters)
+            bounds.append((likelihood + fixed) / points.total_weight)
+            line = partial("Iteration {}, log-likelihood {:.5f}.".format, n_iter, bounds[-1])
+            model = partial(self._attributes, parameters, points.X.dtype)
+            stop = step.end(None if n_iter % self.verbose_interval else line, model)
+            if stop or abs(bounds[-1] - last) < self.tol:
+                return _Run(parameters, bounds, True)
+            last = bounds[-1]
+        return _Run(parameters, bounds, False)
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit from `n_init` starts, and keep the likeliest. Weights count as repeated rows."""
+        resume = self.warm_start and hasattr(self, "converged_")
+        rows = check_features(self, X, reset=not resume, accept_sparse=self._accepts_sparse)
+        points, k = Points.of(rows, sample_weight, "euclidean"), self.n_components
+        check_magnitude(rows.largest)
+        if len(points) < max(k, 2):
+            raise ValueError(
+                f"Expected at least 2 samples and n_components={k}, got n_samples={len(points)}."
+            )
+        given, fixed = self._prepare(points)
+        given |= self._given_weights()
+        if resume:
+            given = {name: np.array(getattr(self, name), float) for name in self._model}
+            if given["weights_"].shape != (k,):
+                raise ValueError("With warm_start, n_components cannot change between fits.")
+        complete = set(self._model) <= set(given)
+        random, n_starts = check_random_state(self.random_state), 1 if complete else self.n_init
+        task, best = Task.of_fit(self, n_starts, X, sample_weight), None
+        with one_blas_thread():
+            for _ in range(n_starts):
+                iterations = task.begin("start", self.max_iter)
+                start = (
+                    given
+                    if complete
+                    else self._from_members(points, self._members(points, random)) | given
+                )
+                run = self._iterate(
+                    points, start, self.lower_bound_ if resume else -np.inf, fixed, iterations
+                )
+                if best is None or run.bounds[-1:] > best.bounds[-1:]:
+                    best = run
+                if iterations.end(partial("Start done; converged: {}.".format, run.converged)):
+                    break
+            assert best is not None
+            self.__dict__.update(self._attributes(best.parameters, rows.X.dtype))
+        self.lower_bounds_, self.n_iter_, self.converged_ = (
+            best.bounds,
+            len(best.bounds),
+            best.converged,
+        )
+        self.lower_bound_ = best.bounds[-1] if best.bounds else -np.inf
+        if self.max_iter and not self.converged_:
+            warnings.warn(
+                "The best start did not converge: raise max_iter or tol, or try other starts.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        task.end(model=dict)
+        return self
+
+    def _outputs(self, X: Any, labels: bool = False, probabilities: bool = False) -> Outputs:
+        self._require_fitted("weights_")
+        rows = check_features(self, X, reset=False, accept_sparse=self._accepts_sparse)
+        n = rows.X.shape[0]
+        out = Outputs(
+            np.empty(n),
+            np.empty(n, np.intp) if labels else _NO_LABELS,
+            allocate((n, len(self.weights_)), float) if probabilities else _NO_PROBABILITIES,
+        )
+        self._evaluate(rows, out)
+        if not math.isfinite(out.scores[0] if n == 1 else out.scores.min()):
+            raise ValueError(
+                f"Row {np.isfinite(out.scores).argmin()} has no finite log-likelihood: its values "
+                "are too large, or the model's are not valid."
+            )
+        return out
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return the likeliest component of each row."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the likeliest component of each row."""
+        return self._outputs(X, labels=True).labels
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the probability that each row came from each component."""
+        return self._outputs(X, probabilities=True).probabilities
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return the log-likelihood of each row."""
+        return self._outputs(X).scores
+
+    def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        """The log-likelihood of all rows, and their number."""
+        scores = self.score_samples(X)
+        weights = check_weights(1 if sample_weight is None else sample_weight, len(scores))
+        return float((scores * weights).sum()), float(weights.sum())
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean log-likelihood of the rows."""
+        total, n = self._likelihood(X, sample_weight)
+        return total / n
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the Bayesian information criterion on `X`: lower is better."""
+        total, n = self._likelihood(X, sample_weight)
+        return self._n_parameters() * math.log(n) - 2 * total
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return Akaike's information criterion on `X`: lower is better."""
+        total, _ = self._likelihood(X, sample_weight)
+        return 2 * self._n_parameters() - 2 * total
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Draw rows from the model, component by component, and return them with their labels."""
+        self._require_fitted("weights_")
+        if not (isinstance(n_samples, Integral) and int(n_samples) >= 1):
+            raise ValueError(f"n_samples must be a whole number from 1, got {n_samples!r}.")
+        random, weights = check_random_state(self.random_state), np.asarray(self.weights_, float)
+        counts = random.multinomial(n_samples, weights / weights.sum())
+        rows = np.vstack([self._draw(c, count, random) for c, count in enumerate(counts)])
+        return rows, np.repeat(np.arange(len(counts)), counts)

@@ -1,0 +1,1 @@
+"""Linear algebra that BLAS cannot do in one pass, or without a centred copy of the data."""

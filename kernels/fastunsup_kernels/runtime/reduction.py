@@ -1,0 +1,34 @@
+"""Sums over rows that have the same bits on any number of threads."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .compiler import Array, aligned_array
+from .kernel import Kernel, count_blocks
+
+# More partial sums share out among more threads, but each has to be cleared and added up.
+_MOST_PARTS, _MOST_VALUES = 64, 2**22
+_NANOSECONDS_PER_VALUE, _LEAST_NANOSECONDS, _MOST_NANOSECONDS = 20, 5e4, 2e7
+_WHOLE_ROWS = 128
+
+
+def sum_over_rows(
+    kernel: Kernel, n: int, row_nanoseconds: float, shape: tuple[int, ...], *args: Any
+) -> Array:
+    """Run ``kernel(block, first, size, *args, parts)`` over `n` rows, and add up the parts.
+
+    A block adds the `size` rows from ``first + block * size`` on to ``parts[block]``.
+    """
+    values = math.prod(shape)
+    repaid = n * row_nanoseconds / (_LEAST_NANOSECONDS + _NANOSECONDS_PER_VALUE * values)
+    count = int(min(repaid, _MOST_PARTS, max(_MOST_VALUES / values, 2), n / _WHOLE_ROWS))
+    count = max(count - count % 2, 1)
+    rounds = math.ceil(n * row_nanoseconds / count / _MOST_NANOSECONDS)
+    size = count_blocks(n, count * rounds * _WHOLE_ROWS) * _WHOLE_ROWS
+    parts = aligned_array((count, *shape), np.float64, np.zeros)
+    for first in range(0, n, count * size):
+        rows = min(count * size, n - first)
+        kernel(count_blocks(rows, size), rows * row_nanoseconds, first, size, *args, parts)
+    return parts.sum(axis=0) if count > 1 else parts[0]

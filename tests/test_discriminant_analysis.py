@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from sklearn import discriminant_analysis
+from sklearn.covariance import OAS
+
+from asv_bench.benchmarks.workloads.datasets import labelled_blobs, real
+from fastunsup import LinearDiscriminantAnalysis
+
+OPTIONS = [
+    {},
+    {"store_covariance": True, "n_components": 1},
+    {"solver": "lsqr"},
+    {"solver": "lsqr", "shrinkage": "auto"},
+    {"solver": "eigen"},
+    {"solver": "eigen", "shrinkage": 0.3},
+    {"solver": "eigen", "shrinkage": "auto"},
+    {"solver": "eigen", "covariance_estimator": OAS()},
+]
+
+
+def assert_like_scikit_learn(X, y, **options):
+    model = LinearDiscriminantAnalysis(**options).fit(X, y)
+    peer = discriminant_analysis.LinearDiscriminantAnalysis(**options).fit(X, y)
+    names = {name for name in vars(peer) if name.endswith("_")}
+    assert names == {name for name in vars(model) if name.endswith("_")}
+    for name in names - {"classes_", "scalings_"}:
+        np.testing.assert_allclose(
+            getattr(model, name), getattr(peer, name), rtol=1e-5, atol=1e-7, err_msg=name
+        )
+    np.testing.assert_array_equal(model.predict(X), peer.predict(X))
+    for name in "decision_function", "predict_proba":
+        np.testing.assert_allclose(
+            getattr(model, name)(X), getattr(peer, name)(X), rtol=1e-5, atol=1e-7
+        )
+    np.testing.assert_allclose(
+        np.exp(model.predict_log_proba(X)), model.predict_proba(X), atol=1e-12
+    )
+    if model.solver != "lsqr":
+        ours, theirs = model.transform(X), peer.transform(X)
+        np.testing.assert_allclose(ours * np.sign((ours * theirs).sum(axis=0)), theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("k", [2, 5])
+@pytest.mark.parametrize("even", [False, True])
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_the_model_is_scikit_learns(options, even, k):
+    X, y = labelled_blobs(400, 9, k)
+    X = X @ (np.eye(9) + np.tri(9))
+    assert_like_scikit_learn(
+        X, np.array(list("edcba"))[y], priors=np.full(k, 1 / k) if even else None, **options
+    )
+
+
+@pytest.mark.parametrize("name", ["mnist_5k", "khan_genes", "letter"])
+def test_real_data_with_constant_columns_or_more_columns_than_rows(name):
+    assert_like_scikit_learn(real(name).astype(float), real(name, "y"))
+
+
+@pytest.mark.parametrize("solver", ["svd", "lsqr", "eigen"])
+def test_shifting_and_scaling_the_columns_changes_no_probability(solver):
+    X, y = labelled_blobs(300, 4, 3)
+    moved = (X + 1e7) * [1e-9, 1, 1e9, 1]
+    near, far = (LinearDiscriminantAnalysis(solver).fit(Z, y).predict_proba(Z) for Z in (X, moved))
+    np.testing.assert_allclose(far, near, atol=1e-7)
+
+
+def test_a_singular_covariance_is_solved_or_named():
+    X, y = labelled_blobs(90, 3, 3)
+    X = np.column_stack([X, 2 * X[:, 0]])
+    models = (LinearDiscriminantAnalysis(solver).fit(X, y) for solver in ("svd", "lsqr"))
+    np.testing.assert_allclose(*(model.predict_proba(X) for model in models), atol=1e-9)
+    with pytest.raises(ValueError, match="singular"):
+        LinearDiscriminantAnalysis("eigen").fit(X, y)
