@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from .decomposition import *  # noqa: F403
     from .discriminant_analysis import *  # noqa: F403
     from .ensemble import *  # noqa: F403
+    from .manifold import *  # noqa: F403
     from .metrics import *  # noqa: F403
     from .mixture import *  # noqa: F403
     from .neighbors import *  # noqa: F403
+    from .neural import *  # noqa: F403
 
 __version__ = "0.1.0"
 
@@ -54,6 +56,8 @@ _EXPORTS = {
     "mixture": ["BinomialMixture", "GaussianMixture"],
     "decomposition": ["KernelPCA", "PCA", "TruncatedSVD"],
     "discriminant_analysis": ["LinearDiscriminantAnalysis"],
+    "manifold": ["TSNE", "UMAP", "trustworthiness"],
+    "neural": ["Autoencoder", "SelfOrganizingMap"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -23,38 +23,24 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _Holders:
-    """The limit is the whole process's: the first holder sets it, and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self.lock, self.count = threading.Lock(), 0
-        self.limit: Any = None
-
-    def reset_in_child(self) -> None:
-        if self.count:
-            self.limit.restore_original_limits()
-        self.lock, self.count = threading.Lock(), 0
+# The limit is the whole process's, and only the thread that set it can lift it: holders take turns.
+_turn = threading.RLock()
 
 
-_holders = _Holders()
+def _renew_in_child() -> None:
+    global _turn
+    _turn = threading.RLock()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_holders.reset_in_child)
+    os.register_at_fork(after_in_child=_renew_in_child)
 
 
 @contextmanager
 def one_blas_thread(multiplications: float = 0) -> Iterator[None]:
-    """For a small step. A large one keeps BLAS's threads."""
+    """For a small step, which must call no user's code. A large one keeps BLAS's threads."""
     if multiplications > _SMALL:
         yield
         return
-    with _holders.lock:
-        if not _holders.count:
-            _holders.limit = _libraries().limit(limits=1)
-        _holders.count += 1
-    try:
+    with _turn, _libraries().limit(limits=1):
         yield
-    finally:
-        with _holders.lock:
-            _holders.count -= 1
-            if not _holders.count:
-                _holders.limit.restore_original_limits()

@@ -26,6 +26,11 @@ _SPARSE_PROBABILITIES = dict.fromkeys(
     "The check takes whatever has predict_proba for a classifier.",
 )
 
+_NEW_ROW_CHECKS = dict.fromkeys(
+    ["check_transformer_general", "check_transformer_data_not_an_array"],
+    "transform places every row as a new one.",
+)
+
 
 @dataclass
 class Entry:
@@ -45,6 +50,8 @@ class Entry:
     rounding: float = 0.0
     # Whether it takes only small whole numbers.
     counts: bool = False
+    # Whether it is a picture that rounding can rearrange, whose `transform` takes rows as new.
+    chaotic: bool = False
 
     def make(self, adapted=True, **changes):
         cls = self.adapter if adapted and self.adapter else getattr(fastunsup, self.name)
@@ -159,6 +166,32 @@ CATALOG = [
         {},
         ({"n_components": 3}, {"priors": [1]}),
         adapter=WithClasses,
+    ),
+    Entry(
+        "TSNE",
+        {"perplexity": 3, "max_iter": 250},
+        ({"perplexity": 150}, {"n_components": 4}, {"init": [[0, 0]]}),
+        expected_failed_checks=_NEW_ROW_CHECKS,
+        most_rows=800,
+        chaotic=True,
+    ),
+    Entry(
+        "UMAP",
+        {"n_epochs": 30},
+        ({"n_neighbors": 1}, {"min_dist": 2}, {"init": [[0, 0]]}),
+        expected_failed_checks=_NEW_ROW_CHECKS,
+        most_rows=1500,
+        chaotic=True,
+    ),
+    Entry(
+        "SelfOrganizingMap",
+        {"shape": (3, 4), "max_iter": 5},
+        ({"shape": (0, 2)}, {"shape": (2,)}, {"init": [[0]]}),
+    ),
+    Entry(
+        "Autoencoder",
+        {"hidden_layer_sizes": (40,), "max_iter": 2},
+        ({"hidden_layer_sizes": (0,)}, {"noise": -1}),
     ),
     Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
     Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),

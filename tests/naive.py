@@ -244,3 +244,12 @@ def moments(X, weights):
     mean = weights @ offsets / weights.sum()
     scatter = (offsets - mean).T * weights @ (offsets - mean)
     return weights.sum(), (X[weights.argmax()] + mean).astype(float), scatter.astype(float)
+
+
+def tsne_cost_and_gradient(P, Y):
+    freedom, offsets = max(Y.shape[1] - 1, 1), Y[:, None] - Y
+    inverse = 1 / (1 + np.square(offsets).sum(axis=2) / freedom)
+    Q = inverse ** ((freedom + 1) / 2) * (1 - np.eye(len(Y)))
+    Q /= Q.sum()
+    cost = (P[P > 0] * np.log(P[P > 0] / Q[P > 0])).sum()
+    return cost, (2 + 2 / freedom) * (((P - Q) * inverse)[..., None] * offsets).sum(axis=1)

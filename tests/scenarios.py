@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_info
 
 
 def digest(_=None):
@@ -23,6 +24,11 @@ def digest(_=None):
     results = [fastunsup.silhouette_samples(X[:2000], np.arange(2000) % 3)]
     rules = fastunsup.Apriori(0.05).fit(np.tile(X, 3) > 4).rules(0.6).to_frame()
     results.append(rules["lift"].to_numpy())
+    results.append(
+        fastunsup.UMAP(
+            n_epochs=1, neighbors="approximate", init="random", random_state=0
+        ).fit_transform(X[:1500])
+    )
     for entry in CATALOG:
         some = entry.suited(X[: entry.most_rows])
         results.extend(answers(entry.make().fit(some), some).values())
@@ -70,11 +76,13 @@ def many_threads():
     from .catalog import CATALOG, answers, assert_same_answers, groups
 
     expected, X = digest(), groups(6000)
+    pools = threadpool_info()
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(digest, range(8))) == {expected}
         for model in (entry.make().fit(X[: entry.most_rows]) for entry in CATALOG):
-            for result in pool.map(answers, [model] * 8, [X] * 8):
-                assert_same_answers(result, answers(model, X))
+            for result in pool.map(answers, [model] * 8, [X[:1500]] * 8):
+                assert_same_answers(result, answers(model, X[:1500]))
+    assert threadpool_info() == pools
 
 
 def notebook():

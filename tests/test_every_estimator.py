@@ -2,6 +2,7 @@
 
 import pickle
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,8 @@ def test_sparse_input_gives_the_dense_result_or_is_refused(entry, convert):
             entry.make().fit(matrix)
         return
     stored = matrix.data.copy()
-    assert_same_answers(fitted_answers(entry, matrix), fitted_answers(entry, X), rtol=1e-9)
+    expected = fitted_answers(entry, sparse.csr_array(X) if entry.chaotic else X)
+    assert_same_answers(fitted_answers(entry, matrix), expected, rtol=1e-9)
     np.testing.assert_array_equal(matrix.data, stored)
 
 
@@ -120,6 +122,8 @@ def test_sparse_input_gives_the_dense_result_or_is_refused(entry, convert):
 def test_a_large_shift_changes_nothing(entry, dtype):
     if not entry.shift_invariant:
         pytest.skip("directions depend on the origin")
+    if entry.chaotic:  # a start that the shift does not round
+        entry = replace(entry, parameters=entry.parameters | {"init": "random"})
     shift, rounding = (2.0**16, 1e-2) if dtype == np.float32 else (2.0**36, 1e-4)
     near, far = (
         fitted_answers(entry, X.astype(dtype)),
@@ -156,7 +160,7 @@ def test_fit_and_apply_at_once_is_fit_then_apply(entry):
         np.testing.assert_array_equal(
             model.fit_predict(X), expected.get("labels_", expected.get("predict"))
         )
-    if hasattr(model, "fit_transform"):
+    if hasattr(model, "fit_transform") and not entry.chaotic:
         np.testing.assert_allclose(
             model.fit_transform(X), expected["transform"], rtol=0, atol=entry.rounding
         )
@@ -188,6 +192,8 @@ def test_the_model_keeps_no_view_of_the_data(entry):
 
 def test_small_numpy_integers_are_parameters_like_any_other(entry):
     plain = {k: min(v, 127) for k, v in entry.make().get_params().items() if type(v) is int}
+    if entry.name == "TSNE":
+        del plain["max_iter"]  # its least is 250
     model = (
         entry.make().set_params(**{name: np.int8(value) for name, value in plain.items()}).fit(X)
     )

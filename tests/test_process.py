@@ -1,6 +1,7 @@
 """The process around the library: threads, forks, Ctrl-C, imports and other CPUs."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import pytest
@@ -39,15 +40,13 @@ def test_scenario(scenario, layer):
     )
 
 
-@pytest.mark.parametrize(
-    "target",
-    [{"NUMBA_CPU_NAME": "generic"}, {"FASTUNSUP_REGISTER_BYTES": "64"}],
-    ids=["narrow", "wide"],
-)
-def test_kernels_match_their_references_at_other_vector_widths(target):
-    assert " passed" in python(
-        "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests", **target
-    )
+def test_kernels_match_their_references_at_other_vector_widths():
+    """Side by side, as each compiles everything afresh."""
+    command = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
+    targets = {"NUMBA_CPU_NAME": "generic"}, {"FASTUNSUP_REGISTER_BYTES": "64"}
+    with ThreadPoolExecutor() as pool:
+        for output in pool.map(lambda target: python(*command, timeout=1500, **target), targets):
+            assert " passed" in output
 
 
 def test_importing_loads_nothing_heavy():

@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array
 from .._estimator import Estimator
 from .._memory import allocate
 from .._progress import SILENT, Task
-from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
+from .._validation import Checked, check_features, check_rows
 from ..metrics._distance_matrix import Measured
 from ._points import Points
 from ._seeding import check_enough_rows, greedy_plusplus, random_rows
@@ -138,18 +138,10 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return rows, check_centers(self, rows)
 
     def _points_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Points, Array]:
-        """New rows and the fitted centres, in the wider of their dtypes."""
-        rows, (centers, largest) = self._check_new_rows(X)
+        rows, centers = self._check_new_rows(X)
         if self.metric == "cosine":
-            centers = _directions(centers)
-        else:
-            check_magnitude(max(rows.largest, largest))
-        if rows.X.dtype != centers.dtype:
-            rows, centers = (
-                rows._replace(X=as_floats(rows.X, np.float64)),
-                centers.astype(np.float64),
-            )
-        return Points.of(rows, sample_weight, self.metric), centers
+            centers = Checked(_directions(centers.X), 1.0)
+        return Points.beside(rows, centers, sample_weight, self.metric)
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of each row's nearest centre; of equally near ones, the first."""

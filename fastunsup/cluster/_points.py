@@ -12,7 +12,7 @@ from fastunsup_kernels.distance.sparse_to_dense import nearest_dense, paired_den
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import Checked, check_magnitude, check_weights
+from .._validation import Checked, as_floats, check_magnitude, check_weights
 
 _NONE = read_only(np.empty(0))
 
@@ -46,6 +46,18 @@ class Points:
             return cls(X, weights, 1.0, True)
         weights = weights if len(weights) else np.ones(n)
         return cls(X, read_only(weights * ~blank), 1.0, True, blank, float(weights[blank].sum()))
+
+    @classmethod
+    def beside(
+        cls, rows: Checked, centers: Checked, sample_weight: Any = None, metric: str = "euclidean"
+    ) -> tuple["Points", Array]:
+        """New rows and a model's centres, in the wider of their dtypes."""
+        if metric == "euclidean":
+            check_magnitude(max(rows.largest, centers.largest))
+        if rows.X.dtype == centers.X.dtype:
+            return cls.of(rows, sample_weight, metric), centers.X
+        wide = rows._replace(X=as_floats(rows.X, np.float64))
+        return cls.of(wide, sample_weight, metric), centers.X.astype(np.float64)
 
     def __len__(self) -> int:
         return self.X.shape[0]

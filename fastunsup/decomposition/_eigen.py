@@ -47,7 +47,13 @@ def orthonormalized(block: Array, basis: Array) -> Pairs:
 
 
 def _lanczos(
-    product: Product, size: int, k: int, width: int, cost: float, most_steps: float
+    product: Product,
+    size: int,
+    k: int,
+    width: int,
+    cost: float,
+    most_steps: float,
+    tolerance: float,
 ) -> Pairs | None:
     room = min(max(_BASIS + _BASIS_PER_PAIR * k, k + 3 * width), size - width)
     basis, projected = np.empty((room, size)), np.zeros((room, room))
@@ -67,7 +73,7 @@ def _lanczos(
         values, vectors, unchecked = values[::-1], vectors[:, ::-1], 0.0
         unit = np.abs(values).max() or 1
         residuals = np.linalg.norm(coupling @ vectors[-width:, :k] / unit, axis=0)
-        if (residuals <= _TOLERANCE * np.abs(values[:k]) / unit + _ROUNDING).all():
+        if (residuals <= tolerance * np.abs(values[:k]) / unit + _ROUNDING).all():
             return values[:k], vectors[:, :k].T @ basis[:used]
         if full:
             kept = min(k + (room - k) // 3, used - width)
@@ -76,14 +82,21 @@ def _lanczos(
     return None
 
 
-def _iterate(product: Product, size: int, k: int, cost: float, most_vectors: float) -> Pairs | None:
+def _iterate(
+    product: Product,
+    size: int,
+    k: int,
+    cost: float,
+    most_vectors: float,
+    tolerance: float = _TOLERANCE,
+) -> Pairs | None:
     """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
-    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors / _BLOCK)
+    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors / _BLOCK, tolerance)
     if found is not None and k > _BLOCK:
         values, close = found[0], 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
         repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
         if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
-            return _lanczos(product, size, k, k, cost, most_vectors / k)
+            return _lanczos(product, size, k, k, cost, most_vectors / k, tolerance)
     return found
 
 
@@ -101,10 +114,12 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
     return values[::-1][:k], vectors.T[::-1][:k]
 
 
-def leading_of_product(product: Product, size: int, k: int, nanoseconds: float) -> Pairs:
+def leading_of_product(
+    product: Product, size: int, k: int, nanoseconds: float, tolerance: float = _TOLERANCE
+) -> Pairs:
     """For a matrix known by its products, each vector of which takes about `nanoseconds`."""
     if worth_iterating(size, k):
-        found = _iterate(product, size, k, nanoseconds, np.inf)
+        found = _iterate(product, size, k, nanoseconds, np.inf, tolerance)
         assert found is not None
         return found
     S = np.empty((size, size))

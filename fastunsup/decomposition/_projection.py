@@ -1,7 +1,7 @@
 """What the transformers that reduce dimensions share."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -27,11 +27,13 @@ def component_array(components: Array, rows: Checked) -> Array:
 
 
 class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    _accepts_sparse: ClassVar[bool] = True
+
     components_: Array
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._accepts_sparse
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -41,7 +43,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _check_new_rows(self, X: Any) -> Checked:
         self._require_fitted("n_features_in_")
-        return check_features(self, X, reset=False, accept_sparse=True)
+        return check_features(self, X, reset=False, accept_sparse=self._accepts_sparse)
 
     def _check_codes(self, X: Any) -> Checked:
         self._require_fitted("n_features_in_")

@@ -17,7 +17,6 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
-from .._blas import one_blas_thread
 from .._estimator import Estimator, fit_method
 from .._memory import allocate
 from .._progress import Task
@@ -173,23 +172,22 @@ class Mixture(DensityMixin, Estimator):
         complete = set(self._model) <= set(given)
         random, n_starts = check_random_state(self.random_state), 1 if complete else self.n_init
         task, best = Task.of_fit(self, n_starts, X, sample_weight), None
-        with one_blas_thread():
-            for _ in range(n_starts):
-                iterations = task.begin("start", self.max_iter)
-                start = (
-                    given
-                    if complete
-                    else self._from_members(points, self._members(points, random)) | given
-                )
-                run = self._iterate(
-                    points, start, self.lower_bound_ if resume else -np.inf, fixed, iterations
-                )
-                if best is None or run.bounds[-1:] > best.bounds[-1:]:
-                    best = run
-                if iterations.end(partial("Start done; converged: {}.".format, run.converged)):
-                    break
-            assert best is not None
-            self.__dict__.update(self._attributes(best.parameters, rows.X.dtype))
+        for _ in range(n_starts):
+            iterations = task.begin("start", self.max_iter)
+            start = (
+                given
+                if complete
+                else self._from_members(points, self._members(points, random)) | given
+            )
+            run = self._iterate(
+                points, start, self.lower_bound_ if resume else -np.inf, fixed, iterations
+            )
+            if best is None or run.bounds[-1:] > best.bounds[-1:]:
+                best = run
+            if iterations.end(partial("Start done; converged: {}.".format, run.converged)):
+                break
+        assert best is not None
+        self.__dict__.update(self._attributes(best.parameters, rows.X.dtype))
         self.lower_bounds_, self.n_iter_, self.converged_ = (
             best.bounds,
             len(best.bounds),

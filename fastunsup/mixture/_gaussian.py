@@ -13,6 +13,7 @@ from fastunsup_kernels.mixture.gaussian import Gaussians, evaluate, expected_mom
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blas import one_blas_thread
 from .._linear import check_result
 from .._memory import require_memory
 from .._validation import Checked, as_floats
@@ -142,13 +143,15 @@ class GaussianMixture(Mixture):
 
     def _invert(self, values: Array, problem: str) -> Array:
         if self._has_matrices:
-            return _inverse_factors(values, problem)
+            with one_blas_thread():
+                return _inverse_factors(values, problem)
         if not values.min() > 0:
             raise ValueError(problem)
         return 1 / np.sqrt(values)
 
     def _square(self, factors: Array) -> Array:
-        return factors @ factors.mT if self._has_matrices else factors**2
+        with one_blas_thread():
+            return factors @ factors.mT if self._has_matrices else factors**2
 
     def _prepare(self, points: Points) -> tuple[Parameters, float]:
         k, d, given = self.n_components, points.X.shape[1], {}

@@ -16,8 +16,8 @@ from fastunsup_kernels.runtime import Array, limit_threads
 from .._estimator import fit_method
 from .._memory import require_memory
 from .._progress import Task
-from .._validation import as_result
-from ._index import Index, Search
+from .._validation import Checked, as_result
+from ._index import Index
 from ._model import IndexedModel, own_copy
 
 
@@ -36,6 +36,29 @@ def _ragged(values: Array, starts: Array) -> Array:
     bounds = starts.tolist()
     pieces = map(values.__getitem__, map(slice, bounds, bounds[1:]))
     return np.fromiter(pieces, object, len(bounds) - 1)
+
+
+def k_nearest(index: Index, queries: Checked | None, k: int) -> tuple[Array, Array]:
+    """Indices and float64 distances, nearest first. Without `queries`, of the indexed rows."""
+    own = queries is None
+    if k + own > index.size:
+        raise ValueError(
+            f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
+            f"n_neighbors = {k}, n_samples_fit = {index.size}."
+        )
+    search = index.search(queries)
+    require_memory(28 * search.source.n_queries * k, f"Finding {k} neighbours a row")
+    indices, values, _ = nearest(search.source, k + own, k + own)
+    if indices[:, -1].max() == ANY_ROW:
+        raise ValueError(
+            f"{k} neighbours per row are required, but some have fewer known distances."
+        )
+    if own:
+        indices, values = search.by_row(indices), search.by_row(values)
+        others = indices != np.arange(len(indices))[:, None]
+        others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
+        indices, values = indices[others].reshape(-1, k), values[others].reshape(-1, k)
+    return indices, search.distances(values)
 
 
 class NearestNeighbors(IndexedModel):
@@ -117,12 +140,12 @@ class NearestNeighbors(IndexedModel):
         task.end(model=dict)
         return self
 
-    def _search(self, X: Any) -> tuple[Search, Any]:
-        """The search from the rows of `X`, and the dtype of its distances."""
+    def _queries(self, X: Any) -> tuple[Checked | None, Any]:
+        """The rows of `X`, and the dtype of their distances."""
         self._require_fitted("n_samples_fit_")
         queries = None if X is None else self._check_rows(X, reset=False)
         dtype = np.promote_types(self._index.rows.X.dtype, (queries or self._index.rows).X.dtype)
-        return self._index.search(queries), dtype
+        return queries, dtype
 
     def kneighbors(
         self,
@@ -135,31 +158,15 @@ class NearestNeighbors(IndexedModel):
         The nearest comes first; of equally near ones, the lower-numbered. Without `X`, the fitted
         rows are the queries, and none is its own neighbour.
         """
-        k, own = self.n_neighbors if n_neighbors is None else n_neighbors, X is None
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"Expected n_neighbors to be an integer > 0. Got {k!r}.")
-        k = int(k)
         with limit_threads(self.n_jobs):
-            search, dtype = self._search(X)
-            if k + own > self.n_samples_fit_:
-                raise ValueError(
-                    f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
-                    f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}."
-                )
-            require_memory(28 * search.source.n_queries * k, f"Finding {k} neighbours a row")
-            indices, values, _ = nearest(search.source, k + own, k + own)
-        if indices[:, -1].max() == ANY_ROW:
-            raise ValueError(
-                f"{k} neighbours per row are required, but some have fewer known distances."
-            )
-        if own:
-            indices, values = search.by_row(indices), search.by_row(values)
-            others = indices != np.arange(len(indices))[:, None]
-            others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
-            indices, values = indices[others].reshape(-1, k), values[others].reshape(-1, k)
+            queries, dtype = self._queries(X)
+            indices, distances = k_nearest(self._index, queries, int(k))
         if not return_distance:
             return indices.astype(np.intp)
-        return as_result(search.distances(values), dtype), indices.astype(np.intp)
+        return as_result(distances, dtype), indices.astype(np.intp)
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -173,7 +180,8 @@ class NearestNeighbors(IndexedModel):
     def _within(self, X: Any, radius: Any, ordered: bool) -> tuple[Array, Array, Array]:
         radii = np.asarray(self.radius if radius is None else radius, np.float64)
         with limit_threads(self.n_jobs):
-            search, dtype = self._search(X)
+            queries, dtype = self._queries(X)
+            search = self._index.search(queries)
             source, n = search.source, search.source.n_queries
             if radii.shape not in ((), (n,)) or not (radii >= 0).all():
                 raise ValueError("radius must be a number of zero or more, or one for each query.")

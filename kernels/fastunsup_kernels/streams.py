@@ -23,10 +23,15 @@ def _mix(z: np.uint64) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
+@inline
+def restart(stream: Array, seed: int, task: int) -> None:
+    stream[0] = _mix(_mix(np.uint64(seed)) + np.uint64(task))
+
+
 @jit(allocates=True)
 def new_stream(seed: int, task: int) -> Array:
     stream = empty((1,), np.uint64)
-    stream[0] = _mix(_mix(np.uint64(seed)) + np.uint64(task))
+    restart(stream, seed, task)
     return stream
 
 

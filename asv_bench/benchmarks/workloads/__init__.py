@@ -8,6 +8,7 @@ from . import (
     forest,
     hierarchy,
     kmeans,
+    maps,
     mixtures,
     projections,
 )
@@ -24,6 +25,7 @@ WORKLOADS: dict[str, Workload] = {
         forest,
         association,
         mixtures,
+        maps,
         projections,
     )
     for workload in family.workloads()

@@ -1,0 +1,7 @@
+"""Pictures of many-dimensional rows."""
+
+from ._trustworthiness import trustworthiness
+from ._tsne import TSNE
+from ._umap import UMAP
+
+__all__ = ["TSNE", "UMAP", "trustworthiness"]

@@ -1,0 +1,59 @@
+"""How far a picture's neighbours are true ones. Venna and Kaski, 2001."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, validate_params
+
+from fastunsup_kernels.distance.ranks import fill_ranks
+
+from .._validation import check_rows
+from ..metrics._distance_matrix import check_pair, distance_matrix
+from ..neighbors._index import Index
+from ..neighbors._nearest import k_nearest
+
+
+@validate_params(
+    {"n_neighbors": [Interval(Integral, 1, None, closed="left")]},
+    prefer_skip_nested_validation=True,
+)
+def trustworthiness(
+    X: ArrayLike, X_embedded: ArrayLike, *, n_neighbors: int = 5, metric: Any = "euclidean"
+) -> float:
+    """Return 1 if each point's neighbours in the embedding are its nearest rows; 0.5 by chance.
+
+    Time is quadratic in the rows, and memory linear.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    X_embedded : array-like of shape (n, n_components)
+    n_neighbors : int, default=5
+        Less than ``n / 2``.
+    metric : str or callable, default="euclidean"
+        For `X`, as in `pairwise_distances`.
+
+    Examples
+    --------
+    >>> trustworthiness([[0, 0], [1, 1], [5, 5]], [[0], [1], [3]], n_neighbors=1)
+    1.0
+    """
+    matrix = distance_matrix(*check_pair(X, None, metric, {}), metric, {})
+    points, n, k = (
+        check_rows(X_embedded, accept_sparse=True, name="X_embedded"),
+        matrix.shape[0],
+        int(n_neighbors),
+    )
+    if points.X.shape[0] != n:
+        raise ValueError(f"X has {n} rows, but X_embedded has {points.X.shape[0]}.")
+    if k >= n / 2:
+        raise ValueError(f"n_neighbors ({k}) should be less than n_samples / 2 ({n / 2})")
+    targets, ranks = (
+        k_nearest(Index(points, "euclidean", {}), None, k)[0],
+        np.empty((n, k), np.int64),
+    )
+    for top, strip in matrix.strips():
+        fill_ranks(strip, top, targets, ranks)
+    return 1 - 2 * int(np.maximum(ranks - k, 0).sum()) / (n * k * (2 * n - 3 * k - 1))

@@ -1,0 +1,233 @@
+"""t-SNE. van der Maaten and Hinton, "Visualizing data using t-SNE", 2008."""
+
+import math
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.distance.sparse import Csr
+from fastunsup_kernels.layout.affinities import calibrated_weights
+from fastunsup_kernels.layout.tsne import (
+    Cells,
+    Forces,
+    new_cells,
+    new_state,
+    place,
+    refit,
+    take_step,
+)
+from fastunsup_kernels.runtime import Array
+
+from .._progress import Task
+from .._validation import Checked
+from ..neighbors._nearest import k_nearest
+from ._embedding import Embedding, as_graph
+
+_EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
+# Older cells have grown to overlap, which costs time but no accuracy.
+_STEPS_PER_TREE = 10
+# A new row follows fewer neighbours, or it would settle between clusters.
+_NEW_ROW_PERPLEXITY = 5
+
+
+def conditional_weights(distances: Array, perplexity: float) -> Array:
+    """For each row, Gaussian weights of its neighbours that have this perplexity."""
+    relative = distances / (distances[:, -1:] + (distances[:, -1:] == 0))
+    return calibrated_weights(relative**2 - relative[:, :1] ** 2, math.log(perplexity), True)
+
+
+def joint_probabilities(indices: Array, distances: Array, perplexity: float) -> Any:
+    (n, k), weights = indices.shape, conditional_weights(distances, perplexity)
+    P = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n))
+    P = P + P.T
+    P.data /= 2 * n
+    return P
+
+
+class TSNE(Embedding):
+    """Draw rows as points in the plane, so that near rows stay near.
+
+    Distances between the clusters of the picture, and their sizes, mean little.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        At most 3, unless `method` is "exact".
+    perplexity : float, default=30
+        About how many neighbours each row attends to. It must be less than the number of rows.
+    early_exaggeration : float, default=12
+        How much harder neighbours pull in the first 250 iterations.
+    learning_rate : float or "auto", default="auto"
+        "auto" is ``max(n_samples / early_exaggeration / 4, 50)``.
+    max_iter : int, default=1000
+    n_iter_without_progress : int, default=300
+    min_grad_norm : float, default=1e-7
+        Two reasons to stop sooner, checked every 50 iterations.
+    metric : str or callable, default="euclidean"
+        As for `NearestNeighbors`.
+    metric_params : dict, optional
+    init : {"pca", "random"} or array-like of shape (n_samples, n_components), default="pca"
+    method : {"barnes_hut", "exact"}, default="barnes_hut"
+        "exact" weighs all pairs, in quadratic time and memory.
+    angle : float, default=0.5
+        A cell that spans a smaller angle repels as one point. Less is slower and more accurate.
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+        How to find the neighbours. "auto" is exact unless NN-descent would be quicker.
+    verbose : int, default=0
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The most threads; by default all. It does not change the result.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+    neighbors_ : {"exact", "approximate"}
+    kl_divergence_, learning_rate_ : float
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 9)) + np.repeat([[0], [9]], 100, axis=0)
+    >>> model = TSNE(random_state=0).fit(X)
+    >>> model.embedding_.shape, model.neighbors_, model.transform(X[:3]).shape
+    ((200, 2), 'exact', (3, 2))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Embedding._parameter_constraints,
+        "perplexity": [Interval(Real, 0, None, closed="neither")],
+        "early_exaggeration": [Interval(Real, 1, None, closed="left")],
+        "learning_rate": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, _EXAGGERATED_STEPS, None, closed="left")],
+        "n_iter_without_progress": [Interval(Integral, -1, None, closed="left")],
+        "min_grad_norm": [Interval(Real, 0, None, closed="left")],
+        "metric_params": [dict, None],
+        "init": [StrOptions({"pca", "random"}), "array-like"],
+        "method": [StrOptions({"barnes_hut", "exact"})],
+        "angle": [Interval(Real, 0, 1, closed="both")],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float = 30.0,
+        early_exaggeration: float = 12.0,
+        learning_rate: Any = "auto",
+        max_iter: int = 1000,
+        n_iter_without_progress: int = 300,
+        min_grad_norm: float = 1e-7,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        init: Any = "pca",
+        method: str = "barnes_hut",
+        angle: float = 0.5,
+        neighbors: str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.perplexity = perplexity
+        self.early_exaggeration = early_exaggeration
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.n_iter_without_progress = n_iter_without_progress
+        self.min_grad_norm = min_grad_norm
+        self.metric = metric
+        self.metric_params = metric_params
+        self.init = init
+        self.method = method
+        self.angle = angle
+        self.neighbors = neighbors
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _metric_options(self) -> dict[str, Any]:
+        return self.metric_params or {}
+
+    @property
+    def _angle(self) -> float:
+        return 0.0 if self.method == "exact" else self.angle
+
+    def _descend(self, Y: Array, forces: Forces, first: int, task: Task) -> bool:
+        """Run the early phase, from 0, or the late one. Returns whether a callback stopped it."""
+        stop, exaggeration, momentum, patience = (
+            self.max_iter,
+            1.0,
+            0.8,
+            self.n_iter_without_progress,
+        )
+        if not first:
+            stop, exaggeration, momentum, patience = (
+                _EXAGGERATED_STEPS,
+                self.early_exaggeration,
+                0.5,
+                _EXAGGERATED_STEPS,
+            )
+        state, cells, best, best_step = new_state(Y), new_cells(Y), math.inf, first
+        for i in range(first, stop):
+            step, checked = task.begin("iteration"), (i + 1) % _STEPS_PER_CHECK == 0
+            if i % _STEPS_PER_TREE == _STEPS_PER_TREE - 1:
+                cells = new_cells(Y)
+            cost = forces.measure(Y, cells, checked)
+            factors = float(forces.factor * exaggeration), forces.factor / forces.total
+            square = take_step(
+                Y, forces.pulls, forces.pushes, factors, self.learning_rate_, momentum, state
+            )
+            if not (square < math.inf and np.abs(Y[0, 0]) < 1e15):
+                raise ValueError("The layout diverged: lower learning_rate.")
+            self.n_iter_ = i
+            if step.end(
+                partial("Iteration {}, divergence {:.5f}.".format, i + 1, cost) if checked else None
+            ):
+                return True
+            if checked and cost < best:
+                best, best_step = cost, i
+            if checked and (
+                i - best_step > max(patience, 0) or math.sqrt(square) <= self.min_grad_norm
+            ):
+                break
+        return False
+
+    def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
+        n, exact = rows.X.shape[0], self.method == "exact"
+        if self.perplexity >= n:
+            raise ValueError(f"perplexity ({self.perplexity}) must be less than n_samples ({n})")
+        if self.n_components > 3 and not exact:
+            raise ValueError("n_components must be at most 3, unless method='exact'.")
+        Y = self._first_layout(rows, random, self.init) * (
+            1e-4 if isinstance(self.init, str) else 1
+        )
+        Y, k = Y.astype(np.float32), n - 1 if exact else min(n - 1, int(3 * self.perplexity + 1))
+        P = joint_probabilities(*self._neighbor_lists(rows, k, random, task), self.perplexity)
+        automatic = max(n / self.early_exaggeration / 4, 50)
+        self.learning_rate_: float = float(
+            automatic if self.learning_rate == "auto" else self.learning_rate
+        )
+        forces, steps = (
+            Forces(Csr.of(P), self.n_components, self._angle),
+            task.begin("layout", self.max_iter),
+        )
+        if not self._descend(Y, forces, 0, steps):
+            self._descend(Y, forces, self.n_iter_ + 1, steps)
+        steps.end()
+        self._cells: Cells = new_cells(Y)
+        refit(self._cells, Y)
+        self.kl_divergence_ = forces.measure(Y, self._cells, True)
+        return Y
+
+    def _place(self, rows: Checked) -> Array:
+        perplexity = min(self.perplexity, _NEW_ROW_PERPLEXITY)
+        indices, distances = k_nearest(
+            self._index, rows, min(int(3 * perplexity + 1), self._index.size)
+        )
+        graph = as_graph(indices, conditional_weights(distances, perplexity))
+        return place(graph, self._cells, self._angle, self._points)

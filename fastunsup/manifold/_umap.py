@@ -1,0 +1,259 @@
+"""UMAP. McInnes, Healy and Melville, "Uniform manifold approximation and projection", 2018."""
+
+import math
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.distance.sparse import Csr
+from fastunsup_kernels.layout.affinities import calibrated_weights
+from fastunsup_kernels.layout.umap import Law, lay_out
+from fastunsup_kernels.linear.project import sparse_product
+from fastunsup_kernels.runtime import Array
+
+from .._blas import one_blas_thread
+from .._progress import SILENT, Task
+from .._validation import Checked
+from ..decomposition._eigen import leading_of_product, with_signs_fixed
+from ..neighbors._nearest import k_nearest
+from ..neighbors._precomputed import is_precomputed
+from ._embedding import Embedding, as_graph
+
+# A start needs only smooth vectors, not converged ones.
+_SPECTRAL_TOLERANCE = 1e-3
+# New rows start near their places, so they take fewer and shorter steps.
+_NEW_ROW_EPOCHS, _NEW_ROW_RATE = 50, 0.1
+
+
+@lru_cache
+def _curve(spread: float, min_dist: float) -> tuple[float, float]:
+    """The `a` and `b` of the `Law` nearest to one that is 1 up to `min_dist` and then decays."""
+    x = np.linspace(0, 3, 300)
+    target = np.exp(np.minimum(min_dist / spread - x, 0))
+    a, b = optimize.least_squares(
+        lambda p: 1 / (1 + p[0] * x ** (2 * p[1])) - target, [1, 1], bounds=(1e-3, np.inf)
+    ).x
+    return float(a / spread ** (2 * b)), float(b)
+
+
+def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Array:
+    """1 for the nearest `connectivity` rows that are not copies, and then falling with distance."""
+    copies, last = np.count_nonzero(distances == 0, axis=1), distances.shape[1] - 1
+    whole, part = int(connectivity), connectivity % 1
+    low, high = (
+        distances[np.arange(len(copies)), np.clip(copies + rank, 0, last)]
+        for rank in (whole - 1, whole)
+    )
+    reach = low + part * (high - low) if whole else part * high
+    return calibrated_weights(
+        np.maximum(distances - reach[:, None], 0), math.log2(n_neighbors), False
+    )
+
+
+def _spectral_layout(graph: Any, k: int) -> Array:
+    """Belkin and Niyogi's Laplacian eigenmap, 2003."""
+    n, degrees = graph.shape[0], graph.sum(axis=1, dtype=float)
+    scales = 1 / np.sqrt(degrees)[:, None]
+
+    def product(V: Array) -> Array:
+        return scales * sparse_product(
+            graph, scales * V, degrees, np.zeros(V.shape[1]), np.empty(V.shape)
+        )
+
+    with one_blas_thread():
+        vectors = leading_of_product(product, n, k + 1, 0.3 * graph.nnz, _SPECTRAL_TOLERANCE)[1]
+    return with_signs_fixed(vectors[1:]).T * scales
+
+
+class UMAP(Embedding):
+    """Draw rows as points in a few dimensions, so that near rows stay near.
+
+    One seed gives the same picture on any number of threads, and uses them all.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=15
+        The size of a neighbourhood, counting the row itself. Larger ones show broader structure.
+    n_components : int, default=2
+        At most 100.
+    metric : str or callable, default="euclidean"
+        As for `NearestNeighbors`.
+    metric_kwds : dict, optional
+    n_epochs : int, optional
+        By default 500, or 200 for more than 10,000 rows.
+    learning_rate : float, default=1
+    init : {"spectral", "pca", "random"} or array-like, default="spectral"
+        If the graph falls into parts, "spectral" is "pca", or "random" for precomputed distances.
+    min_dist : float, default=0.1
+    spread : float, default=1
+        How tightly neighbours pack, and the scale on which they spread beyond that.
+    set_op_mix_ratio : float, default=1
+        1 links two rows if either lists the other, and 0 only if both do.
+    local_connectivity : float, default=1
+        How many of each row's neighbours count fully.
+    repulsion_strength : float, default=1
+    negative_sample_rate : int, default=5
+        How many random rows repel for each neighbour that attracts.
+    a, b : float, optional
+        Together, they replace `min_dist` and `spread`.
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+        How to find the neighbours. "auto" is exact unless NN-descent would be quicker.
+    verbose : int, default=0
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The most threads; by default all.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+    graph_ : sparse array of shape (n_samples, n_samples)
+        How strongly each pair of rows is linked, from 0 to 1.
+    neighbors_ : {"exact", "approximate"}
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 9)) + np.repeat([[0], [9]], 100, axis=0)
+    >>> UMAP(random_state=0).fit_transform(X).shape
+    (200, 2)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Embedding._parameter_constraints,
+        "n_components": [Interval(Integral, 1, 100, closed="both")],
+        "n_neighbors": [Interval(Integral, 2, None, closed="left")],
+        "metric_kwds": [dict, None],
+        "n_epochs": [Interval(Integral, 0, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "init": [StrOptions({"spectral", "pca", "random"}), "array-like"],
+        "min_dist": [Interval(Real, 0, None, closed="left")],
+        "spread": [Interval(Real, 0, None, closed="neither")],
+        "set_op_mix_ratio": [Interval(Real, 0, 1, closed="both")],
+        "local_connectivity": [Interval(Real, 0, None, closed="left")],
+        "repulsion_strength": [Interval(Real, 0, None, closed="left")],
+        "negative_sample_rate": [Interval(Integral, 0, None, closed="left")],
+        "a": [Interval(Real, 0, None, closed="neither"), None],
+        "b": [Interval(Real, 0, None, closed="neither"), None],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 15,
+        n_components: int = 2,
+        metric: Any = "euclidean",
+        *,
+        metric_kwds: dict[str, Any] | None = None,
+        n_epochs: int | None = None,
+        learning_rate: float = 1.0,
+        init: Any = "spectral",
+        min_dist: float = 0.1,
+        spread: float = 1.0,
+        set_op_mix_ratio: float = 1.0,
+        local_connectivity: float = 1.0,
+        repulsion_strength: float = 1.0,
+        negative_sample_rate: int = 5,
+        a: float | None = None,
+        b: float | None = None,
+        neighbors: str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.n_components = n_components
+        self.metric = metric
+        self.metric_kwds = metric_kwds
+        self.n_epochs = n_epochs
+        self.learning_rate = learning_rate
+        self.init = init
+        self.min_dist = min_dist
+        self.spread = spread
+        self.set_op_mix_ratio = set_op_mix_ratio
+        self.local_connectivity = local_connectivity
+        self.repulsion_strength = repulsion_strength
+        self.negative_sample_rate = negative_sample_rate
+        self.a = a
+        self.b = b
+        self.neighbors = neighbors
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _metric_options(self) -> dict[str, Any]:
+        return self.metric_kwds or {}
+
+    def _make_law(self) -> Law:
+        if (self.a is None) != (self.b is None):
+            raise ValueError("a and b must be given together.")
+        if self.min_dist > self.spread:
+            raise ValueError("min_dist must be less than or equal to spread.")
+        a, b = (self.a, self.b) if self.a and self.b else _curve(self.spread, self.min_dist)
+        return Law(
+            float(a),
+            float(b),
+            float(self.repulsion_strength),
+            float(self.negative_sample_rate),
+            2.0,
+        )
+
+    def _link(self, indices: Array, distances: Array) -> Any:
+        (n, k), mix = indices.shape, np.float32(self.set_op_mix_ratio)
+        weights = memberships(distances, k + 1, self.local_connectivity)
+        listed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n))
+        listed.sort_indices()
+        reverse = listed.T.tocsr()
+        return (listed + reverse) * mix + listed * reverse * (1 - 2 * mix)
+
+    def _start(self, rows: Checked, random: Any) -> Array:
+        init, k = self.init, self.n_components
+        if isinstance(init, str) and init == "spectral":
+            if (
+                rows.X.shape[0] > k + 1
+                and connected_components(self.graph_, connection="strong")[0] == 1
+            ):
+                layout = _spectral_layout(self.graph_, k)
+                init = layout / layout.std(axis=0).max() + 1e-4 * random.standard_normal(
+                    layout.shape
+                )
+            else:
+                init = "random" if is_precomputed(self.metric) else "pca"
+        layout = self._first_layout(rows, random, init)
+        if isinstance(self.init, str):
+            layout = 10 * (layout - layout.mean(axis=0)) / np.ptp(layout, axis=0)
+        return np.ascontiguousarray(layout, np.float32)
+
+    def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
+        n, self._law = rows.X.shape[0], self._make_law()
+        self.graph_ = self._link(
+            *self._neighbor_lists(rows, min(self.n_neighbors, n) - 1, random, task)
+        )
+        Y, self._seed = self._start(rows, random), int(random.randint(2**31))
+        epochs = self.n_epochs if self.n_epochs is not None else 500 if n <= 10_000 else 200
+        steps = task.begin("layout", epochs)
+        layouts = lay_out(
+            self._law, Csr.of(self.graph_), Y, None, epochs, float(self.learning_rate), self._seed
+        )
+        for epoch, Y in enumerate(layouts, 1):  # noqa: B007
+            if steps.begin("epoch").end(
+                None if epoch % 50 else f"Epoch {epoch} of {epochs}.".format
+            ):
+                break
+        steps.end()
+        return Y
+
+    def _place(self, rows: Checked) -> Array:
+        k = min(int(self.n_neighbors), self._index.size)
+        indices, distances = k_nearest(self._index, rows, k)
+        graph = as_graph(indices, memberships(distances, k, max(self.local_connectivity - 1, 0)))
+        start, rate = self._points[indices[:, 0]], _NEW_ROW_RATE * self.learning_rate
+        return SILENT.follow(
+            "layout",
+            lay_out(self._law, graph, start, self._points, _NEW_ROW_EPOCHS, rate, self._seed),
+        )

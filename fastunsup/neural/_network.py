@@ -1,0 +1,108 @@
+"""An autoencoder's layers, and the scaling between them and the user's units."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from fastunsup_kernels.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
+from fastunsup_kernels.runtime import Array, read_only
+
+from .._linear import UNWEIGHTED, check_result, column_moments, project
+from .._memory import allocate
+from .._validation import Checked, as_floats
+
+# A column's unit is at least this share of its range, or one that is rarely off zero would be huge.
+_LEAST_SHARE_OF_RANGE = 0.5
+# Rows go through the layers this many values at a time, to stay in the last-level cache.
+_CHUNK_VALUES = 2**20
+
+
+def first_layers(sizes: list[int], activation: int, variational: bool, random: Any) -> list[Array]:
+    """Random weights that keep the variance from layer to layer (He, Zhang, Ren and Sun, 2015)."""
+    layers, code = [], len(sizes) // 2 - 1
+    for number, (inputs, outputs) in enumerate(pairwise(sizes)):
+        gain = 2 if activation in (RELU, ELU) and number not in (code, len(sizes) - 2) else 1
+        matrix = np.zeros(
+            (inputs + 1, outputs * (2 if variational and number == code else 1)), np.float32
+        )
+        matrix[:inputs, :outputs] = random.normal(
+            0, np.sqrt(2 * gain / (inputs + outputs)), (inputs, outputs)
+        )
+        layers.append(matrix)
+    return layers
+
+
+@dataclass(frozen=True)
+class Scaling:
+    origin: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, X: Array, to_unit_range: bool) -> Self:
+        weight, mean, squares = column_moments(X, UNWEIGHTED)
+        least = X.min(axis=0).astype(float)
+        span = X.max(axis=0) - least
+        scale = (
+            span
+            if to_unit_range
+            else np.maximum(np.sqrt(squares / weight), _LEAST_SHARE_OF_RANGE * span)
+        )
+        if scale.any() and not to_unit_range:  # a mean variance of 1, as the first weights assume
+            scale *= np.sqrt(np.mean(squares[scale > 0] / weight / scale[scale > 0] ** 2))
+        smallest = scale[scale > 0].min() if scale.any() else 1
+        return cls(least if to_unit_range else mean, np.where(scale > 0, scale, smallest))
+
+
+class Network:
+    """The fitted layers, with the input's scaling folded in. It computes in float64."""
+
+    def __init__(
+        self, layers: list[Array], scaling: Scaling, activation: int, bounded: bool
+    ) -> None:
+        half, self._scaling = len(layers) // 2, scaling
+        self._sizes = [len(layer) - 1 for layer in layers] + [len(scaling.scale)]
+        kept = [
+            layer[:, :size].astype(float)
+            for layer, size in zip(layers, self._sizes[1:], strict=True)
+        ]
+        kept[0][:-1] /= scaling.scale[:, None]
+        self._weights, self._biases = (
+            [layer[:-1].T.copy() for layer in kept],
+            [layer[-1].copy() for layer in kept],
+        )
+        self._origins = [scaling.origin, *map(np.zeros, self._sizes[1:-1])]
+        self._functions = [activation] * len(layers)
+        self._functions[half - 1], self._functions[-1] = IDENTITY, LOGISTIC if bounded else IDENTITY
+        self.encoder, self.decoder, self.whole = range(half), range(half, 2 * half), range(2 * half)
+
+    def _through(self, X: Array, layers: range) -> Array:
+        for n in layers:
+            X = project(Checked(as_floats(X, float), 0), self._origins[n], self._weights[n])
+            activate(self._functions[n], self._biases[n], X)
+        if layers.stop == self.whole.stop:
+            X *= self._scaling.scale
+        return X
+
+    def _chunks(self, n: int) -> list[slice]:
+        step = _CHUNK_VALUES // max(self._sizes) + 1
+        return [slice(top, top + step) for top in range(0, n, step)]
+
+    def apply(self, X: Array, layers: range) -> Array:
+        out = allocate((len(X), self._sizes[layers.stop]), X.dtype)
+        for part in self._chunks(len(X)):
+            result = self._through(X[part], layers)
+            out[part] = check_result(
+                result + self._scaling.origin if layers.stop == self.whole.stop else result, X.dtype
+            )
+        return out
+
+    def errors(self, X: Array, scaled: bool = False) -> Array:
+        """Each row's squared distance from its reconstruction; if `scaled`, in inner units."""
+        out = np.empty(len(X))
+        for part in self._chunks(len(X)):
+            residuals = self._through(X[part], self.whole) - (X[part] - self._scaling.origin)
+            residuals = residuals / self._scaling.scale if scaled else residuals
+            out[part] = np.einsum("ij,ij->i", residuals, residuals)
+        return check_result(read_only(out)).copy()

@@ -1,0 +1,259 @@
+"""The batch map. Kohonen, "Essentials of the self-organizing map", 2013."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.kmeans.sums import cluster_weights, sum_by_label
+from fastunsup_kernels.runtime import Array
+
+from .._blas import one_blas_thread
+from .._estimator import Estimator, fit_method
+from .._memory import allocate, require_memory
+from .._progress import Task
+from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
+from ..cluster._points import Points
+from ..cluster._seeding import random_rows
+from ..decomposition._axes import Request, find_axes
+from ..metrics._distance_matrix import distance_matrix
+from ..neighbors._index import Index
+from ..neighbors._nearest import k_nearest
+from ._grid import Grid
+
+
+class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Drape a grid of nodes over the rows, so that adjacent nodes stand for similar rows.
+
+    In each epoch every row finds its nearest node, and every node moves to the mean of the rows
+    that chose nodes near it on the grid. Distances are Euclidean, so scale the columns first.
+
+    Parameters
+    ----------
+    shape : (int, int), default=(10, 10)
+        The grid's rows and columns. Node ``i`` is at ``divmod(i, columns)``.
+    max_iter : int, default=20
+        The number of epochs.
+    topology : {"rectangular", "hexagonal"}, default="rectangular"
+    sigma : float, optional
+        The width of a neighbourhood in the first epoch, in nodes. By default, a third of the
+        grid's longer side.
+    final_sigma : float, default=0.8
+        Its width in the last. Less fits the rows more closely, and keeps less of their order.
+    init : {"pca", "random"} or array-like of shape (rows, columns, n_features), default="pca"
+        Start on the plane of the first two principal components, or from random rows.
+    verbose : int, default=0
+    random_state : int or RandomState, optional
+        For ``init="random"``.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (rows, columns, n_features)
+    positions_ : ndarray of shape (rows * columns, 2)
+        Each node's x and y on the grid.
+    labels_ : ndarray of shape (n_samples,)
+        The node of each row in the last call of `fit` or `partial_fit`.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 1, 100)[:, None]
+    >>> model = SelfOrganizingMap((1, 5)).fit(X)
+    >>> model.predict([[0], [0.5], [1]]), model.topographic_error(X)
+    (array([0, 2, 4], dtype=int32), 0.0)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "shape": ["array-like"],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "topology": [StrOptions({"rectangular", "hexagonal"})],
+        "sigma": [Interval(Real, 1e-3, None, closed="left"), None],
+        "final_sigma": [Interval(Real, 1e-3, None, closed="left")],
+        "init": [StrOptions({"pca", "random"}), "array-like"],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        shape: Any = (10, 10),
+        *,
+        max_iter: int = 20,
+        topology: str = "rectangular",
+        sigma: float | None = None,
+        final_sigma: float = 0.8,
+        init: Any = "pca",
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.shape = shape
+        self.max_iter = max_iter
+        self.topology = topology
+        self.sigma = sigma
+        self.final_sigma = final_sigma
+        self.init = init
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.positions_)
+
+    def _make_grid(self, d: int) -> Grid:
+        sides = np.asarray(self.shape)
+        if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
+            raise ValueError(f"shape must be two whole numbers from 1, got {self.shape!r}.")
+        rows, columns = sides.tolist()
+        require_memory(
+            64 * rows * columns * (d + 8) + 32 * max(rows, columns) ** 2,
+            f"A map of shape {rows, columns}",
+        )
+        return Grid(rows, columns, self.topology == "hexagonal")
+
+    def _first_nodes(self, points: Points, grid: Grid) -> Array:
+        count, (n, d) = grid.rows * grid.columns, points.X.shape
+        if not isinstance(self.init, str):
+            if np.shape(self.init) != (grid.rows, grid.columns, d):
+                raise ValueError(
+                    f"init must have shape {grid.rows, grid.columns, d}, got {np.shape(self.init)}."
+                )
+            nodes, largest = check_rows(np.reshape(self.init, (count, d)), name="init")
+            check_magnitude(max(largest, points.largest))
+            return nodes
+        if self.init == "random":
+            return points.take(
+                np.resize(
+                    random_rows(points, min(count, n), check_random_state(self.random_state)), count
+                )
+            )
+        axes = find_axes(Checked(points.X, points.largest), points.weights, Request(min(2, n, d)))
+        places = grid.positions() - grid.positions().mean(axis=0)
+        places = places[:, :: 1 if grid.columns >= grid.rows else -1][:, : len(axes.squares)]
+        spreads = np.sqrt(axes.squares / points.total_weight) / places.std(axis=0).clip(1e-9)
+        return axes.summary.mean + np.einsum("ik,kj->ij", places * spreads, axes.components)
+
+    def _totals(self, points: Points, nodes: Array) -> Array:
+        """For each node, the sum of the rows that are nearest to it, and then their weight."""
+        sums = sum_by_label(points.X, points.weights, points.nearest(nodes), len(nodes))
+        return np.column_stack([sums.parts.sum(axis=1)[:, : nodes.shape[1]], cluster_weights(sums)])
+
+    def _move(self, nodes: Array, totals: Array, sigma: float) -> Array:
+        """A node that no row's neighbourhood reaches stays where it is."""
+        with one_blas_thread():
+            smooth = self._grid.smooth(totals, sigma)
+        reached = smooth[:, -1:] > 1e-100 * totals[:, -1].max()
+        return np.divide(
+            smooth[:, :-1], smooth[:, -1:], out=nodes.copy(), where=reached, casting="same_kind"
+        )
+
+    def _learn(self, X: Any, sample_weight: Any, resume: bool) -> Self:
+        rows = check_features(self, X, reset=not resume, accept_sparse=True)
+        grid, dtype = (
+            self._make_grid(rows.X.shape[1]),
+            self.weights_.dtype if resume else rows.X.dtype,
+        )
+        if resume and grid != self._grid:
+            raise ValueError("shape and topology cannot change between calls of partial_fit.")
+        check_magnitude(rows.largest)
+        points = Points.of(
+            rows._replace(X=as_floats(rows.X, np.promote_types(dtype, rows.X.dtype))),
+            sample_weight,
+            "euclidean",
+        )
+        first = self.sigma or max(grid.rows / 3, grid.columns / 3, self.final_sigma)
+        sigmas = np.geomspace(self.final_sigma, first, 1 if resume else self.max_iter)[::-1]
+        self._grid: Grid = grid
+        task, past = Task.of_fit(self, len(sigmas), X, sample_weight), self._past if resume else 0
+        nodes = (self._nodes().X if resume else self._first_nodes(points, grid)).astype(
+            points.X.dtype
+        )
+        for epoch, sigma in enumerate(sigmas, 1):
+            step, totals = task.begin("epoch"), past + self._totals(points, nodes)
+            nodes = self._move(nodes, totals, sigma)
+            if step.end(partial("Epoch {}, sigma {:.3g}.".format, epoch, sigma)):
+                break
+        self._past: Array = totals
+        self.weights_: Array = nodes.reshape(grid.rows, grid.columns, -1)
+        self.positions_, self.labels_ = grid.positions(), points.nearest(nodes)
+        self.n_iter_: int = epoch + (self.n_iter_ if resume else 0)
+        task.end(model=dict)
+        return self
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train a new map on the rows of `X`."""
+        return self._learn(X, sample_weight, False)
+
+    @fit_method
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train on a first batch as `fit` does. Later ones join the means, at `final_sigma`."""
+        return self._learn(X, sample_weight, hasattr(self, "weights_"))
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return the node of each row."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def _nodes(self) -> Checked:
+        """Checked at each use, because users assign their own."""
+        self._require_fitted("weights_")
+        shape = self._grid.rows, self._grid.columns, self.n_features_in_
+        if self.weights_.shape != shape:
+            raise ValueError(f"weights_ has shape {self.weights_.shape}, but the map has {shape}.")
+        return check_rows(self.weights_.reshape(-1, shape[2]), name="weights_")
+
+    def _check_new_rows(self, X: Any) -> tuple[Checked, Checked]:
+        nodes = self._nodes()
+        return check_features(self, X, reset=False, accept_sparse=True), nodes
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return each row's nearest node."""
+        points, nodes = Points.beside(*self._check_new_rows(X))
+        return points.nearest(nodes)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the distance from each row to each node."""
+        matrix = distance_matrix(*self._check_new_rows(X), "euclidean", {})
+        out = allocate(matrix.shape, matrix.dtype)
+        matrix.fill(out)
+        return out
+
+    def quantization_error(self, X: ArrayLike) -> float:
+        """Return the mean distance from a row to its nearest node."""
+        points, nodes = Points.beside(*self._check_new_rows(X))
+        return float(np.sqrt(points.squares(nodes, points.nearest(nodes))).mean())
+
+    def topographic_error(self, X: ArrayLike) -> float:
+        """Return the share of rows whose two nearest nodes do not touch, even at a corner."""
+        rows, nodes = self._check_new_rows(X)
+        pairs = k_nearest(Index(nodes, "euclidean", {}), rows, min(2, len(nodes.X)))[0]
+        return float(np.mean(~self._grid.adjacent(pairs[:, 0], pairs[:, -1])))
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Return the negative `quantization_error`: higher is better."""
+        return -self.quantization_error(X)
+
+    def u_matrix(self) -> Array:
+        """Return each node's mean distance to those that it touches. Ridges part clusters."""
+        nodes, (first, second) = self._nodes().X, self._grid.edges()
+        lengths = np.linalg.norm(np.subtract(nodes[first], nodes[second], dtype=float), axis=1)
+        means = np.bincount(first, lengths, len(nodes)) / np.bincount(
+            first, minlength=len(nodes)
+        ).clip(1)
+        return means.reshape(self.weights_.shape[:2])

@@ -1,0 +1,1 @@
+"""Laying a neighbour graph out in a few dimensions: t-SNE and UMAP."""

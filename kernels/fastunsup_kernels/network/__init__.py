@@ -1,0 +1,1 @@
+"""Dense networks: their layers, gradients and updates."""

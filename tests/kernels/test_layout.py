@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+
+from asv_bench.benchmarks.workloads.datasets import blobs
+from fastunsup.manifold._tsne import conditional_weights
+from fastunsup.manifold._umap import memberships
+from fastunsup_kernels.distance.sparse import Csr
+from fastunsup_kernels.layout.tsne import Forces, new_cells, new_state, take_step
+from fastunsup_kernels.layout.umap import Law, lay_out
+from fastunsup_kernels.neighbors.descent import descend
+from fastunsup_kernels.runtime import read_only
+
+from .. import naive
+from ..strategies import RANDOM, tables
+
+pytestmark = pytest.mark.any_width
+DOUBLES = st.just(np.float64)
+
+
+def random_graph(n, random, density=0.3):
+    P = np.triu(random.random((n, n)) * (random.random((n, n)) < density) + np.eye(n, k=1), 1)
+    return ((P + P.T) / (2 * P.sum())).astype(np.float32)
+
+
+def tsne_forces(P, Y, angle, cells=None):
+    forces = Forces(Csr.of(sparse.csr_array(P)), Y.shape[1], angle)
+    cost = forces.measure(Y, cells or new_cells(Y), True)
+    return cost, forces.factor * (forces.pulls - forces.pushes / forces.total)
+
+
+@given(st.integers(2, 70), st.sampled_from([2, 3, 4]), RANDOM)
+def test_without_an_angle_the_gradient_is_the_papers(n, dims, random):
+    P, Y = random_graph(n, random), random.integers(-2, 3, (n, dims)).astype(np.float32)
+    cost, gradient = naive.tsne_cost_and_gradient(P.astype(float), Y.astype(float))
+    actual = tsne_forces(P, Y, 0)
+    assert actual[0] == pytest.approx(cost, abs=1e-4)
+    np.testing.assert_allclose(actual[1], gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 20])
+def test_distant_cells_repel_about_as_their_points_do_even_in_an_old_tree(scale):
+    Y, P = (scale * blobs(1501, 2, 9, spread=3)).astype(np.float32), np.zeros((1501, 1501))
+    P[0, 1] = P[1, 0] = 1e-12
+    exact = naive.tsne_cost_and_gradient(P, Y.astype(float))[1]
+    for cells in new_cells(Y), new_cells(Y[::-1]):
+        error = tsne_forces(P.astype(np.float32), Y, 0.5, cells)[1] - exact
+        assert np.linalg.norm(error) < 0.02 * np.linalg.norm(exact)
+
+
+def test_a_step_grows_the_gain_where_the_gradient_holds_its_sign():
+    Y, pulls = np.zeros((9, 2), np.float32), np.ones((9, 2), np.float32)
+    state = new_state(Y)
+    for _ in range(2):
+        square = take_step(Y, pulls, pulls, (3.0, 2.0), 10.0, 0.5, state)
+    np.testing.assert_allclose(Y, -8 - (4 + 10), rtol=1e-6)
+    assert square == pytest.approx(18)
+
+
+@given(st.integers(8, 40), st.sampled_from([1e-120, 1, 1e120]), RANDOM)
+def test_weights_meet_their_targets_at_any_scale(k, scale, random):
+    distances = np.sort(random.random((5, k)) + 0.1) * scale
+    weights = conditional_weights(distances, 3)
+    np.testing.assert_allclose(np.exp(stats.entropy(weights, axis=1)), 3, rtol=1e-4)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
+    distances[:, 0] = 0
+    weights = memberships(distances, k + 1, 1)
+    np.testing.assert_allclose(weights.sum(axis=1), np.log2(k + 1), rtol=1e-4)
+    np.testing.assert_array_equal(weights[:, :2], 1)
+
+
+@given(st.integers(2, 50), RANDOM)
+def test_umaps_first_step_follows_the_attraction(n, random):
+    P, Y = random_graph(n, random), random.normal(size=(n, 2)).astype(np.float32)
+    offsets = Y[:, None] - Y
+    squares = np.square(offsets).sum(axis=2, keepdims=True) + np.eye(n)[..., None]
+    pulls = np.clip(-2 * 1.5 * 0.9 * squares**-0.1 / (1 + 1.5 * squares**0.9) * offsets, -4, 4)
+    force = 2 * (P[..., None] * pulls).sum(axis=1)
+    moved = next(
+        lay_out(Law(1.5, 0.9, 1.0, 0.0, 2.0), Csr.of(sparse.csr_array(P)), Y, None, 9, 1.0, 0)
+    )
+    np.testing.assert_allclose(moved - Y, force / (np.abs(force) + 1e-7 / 0.1**0.5), atol=0.02)
+
+
+@given(tables(rows=(2, 200), dtypes=DOUBLES), RANDOM)
+def test_descent_is_exact_within_one_cell(X, random):
+    k, squares = (
+        int(random.integers(1, len(X))),
+        naive.squares(X, X) + np.diag(np.full(len(X), np.inf)),
+    )
+    *_, (indices, found) = descend(read_only(X), k, 0)
+    np.testing.assert_allclose(found, np.sort(squares)[:, :k], rtol=1e-9)
+    np.testing.assert_allclose(found, np.take_along_axis(squares, indices, axis=1), rtol=1e-9)
+    assert (np.diff(np.sort(indices)) > 0).all()

@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy import sparse
+from sklearn import manifold
+from sklearn.manifold._t_sne import _joint_probabilities_nn
+from sklearn.neighbors import KNeighborsClassifier
+
+import fastunsup
+from asv_bench.benchmarks.workloads.datasets import blobs, embeddings, labelled_blobs, real
+from fastunsup import PCA, TSNE, UMAP, NearestNeighbors, trustworthiness
+from fastunsup.manifold import _embedding
+from fastunsup.manifold._tsne import joint_probabilities
+from fastunsup_kernels.neighbors.descent import descend
+from fastunsup_kernels.runtime import read_only
+
+from .. import naive
+from ..strategies import RANDOM, tables
+
+both = pytest.mark.parametrize("estimator", [TSNE, UMAP])
+# umap-learn 0.6.1 on the same rows, which the race measures again.
+UMAP_LEARN_TRUST = 0.9713
+
+
+@pytest.mark.parametrize(("estimator", "least"), [(TSNE, 0.98), (UMAP, UMAP_LEARN_TRUST - 0.005)])
+def test_pictures_of_digits_are_trustworthy_and_place_new_rows(estimator, least):
+    X, y = PCA(50).fit_transform(real("mnist_5k")), real("mnist_5k", "y")
+    assert trustworthiness(X, estimator(random_state=0).fit_transform(X), n_neighbors=10) >= least
+    model = estimator(random_state=0).fit(X[::2])
+    judge = KNeighborsClassifier().fit(model.embedding_, y[::2])
+    assert judge.score(model.transform(X[1::2]), y[1::2]) > 0.85
+
+
+def test_tsnes_probabilities_are_scikit_learns():
+    model = NearestNeighbors(n_neighbors=31).fit(blobs(300, 5, 3))
+    distances, indices = model.kneighbors()
+    expected = _joint_probabilities_nn(model.kneighbors_graph(mode="distance").power(2), 10, 0)
+    np.testing.assert_allclose(
+        joint_probabilities(indices, distances, 10).toarray(), expected.toarray(), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"n_components": 3, "init": "random"}, {"method": "exact"}], ids=str
+)
+def test_tsne_reaches_scikit_learns_divergence(options):
+    X = blobs(150, 6, 4, spread=2)
+    model, peer = (
+        cls(perplexity=10, random_state=0, **options).fit(X) for cls in (TSNE, manifold.TSNE)
+    )
+    assert model.kl_divergence_ < 1.1 * peer.kl_divergence_
+    assert (model.learning_rate_, model.embedding_.shape) == (
+        peer.learning_rate_,
+        peer.embedding_.shape,
+    )
+
+
+@both
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"init": "random"},
+        {"init": "pca", "n_components": 3},
+        {"metric": "cosine", "neighbors": "approximate"},
+        {"metric": "manhattan"},
+    ],
+    ids=str,
+)
+def test_planted_groups_come_apart(estimator, options):
+    X, y = labelled_blobs(700, 20, 5, spread=1.5)
+    model = estimator(random_state=0, **options).fit(X[:600])
+    assert (
+        KNeighborsClassifier()
+        .fit(model.embedding_, y[:600])
+        .score(model.transform(X[600:]), y[600:])
+        == 1
+    )
+    assert model.neighbors_ == options.get("neighbors", "exact")
+
+
+@both
+def test_precomputed_distances_give_the_rows_picture(estimator):
+    X, start = blobs(200, 4, 3), blobs(200, 2, 1)
+    expected = estimator(init=start, random_state=0).fit(X)
+    model = estimator(init=start, random_state=0, metric="precomputed").fit(
+        fastunsup.pairwise_distances(X)
+    )
+    np.testing.assert_array_equal(model.embedding_, expected.embedding_)
+    np.testing.assert_array_equal(
+        model.transform(fastunsup.pairwise_distances(X + 0.1, X)), expected.transform(X + 0.1)
+    )
+
+
+@both
+def test_auto_turns_to_descent_only_where_it_can(estimator, monkeypatch):
+    monkeypatch.setattr(_embedding, "_LEAST_ROWS", -(10**6))
+    X = blobs(100, 20, 3)
+    assert [estimator().fit(rows).neighbors_ for rows in (X, X[:, :3], sparse.csr_array(X))] == [
+        "approximate",
+        "exact",
+        "exact",
+    ]
+    with pytest.raises(ValueError, match="needs dense rows"):
+        estimator(neighbors="approximate").fit(sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("k", [14, 91])
+def test_descent_finds_nearly_all_neighbours(k):
+    X = embeddings(8000, 50)
+    *_, (indices, _) = descend(read_only(X), k, 0)
+    exact = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(return_distance=False)
+    assert (indices[:, :, None] == exact[:, None]).sum() > 0.97 * exact.size
+
+
+def test_umaps_graph_is_a_fuzzy_union_or_intersection():
+    X = blobs(120, 3, 2)
+    union, meet = (UMAP(n_epochs=0, set_op_mix_ratio=r).fit(X).graph_.toarray() for r in (1, 0))
+    listed = fastunsup.kneighbors_graph(X, 14).toarray() > 0
+    np.testing.assert_array_equal(union > 0, listed | listed.T)
+    np.testing.assert_array_equal(meet > 0, listed & listed.T)
+    np.testing.assert_allclose(union.max(axis=1), 1, rtol=1e-6)
+
+
+def test_a_larger_min_dist_packs_less_tightly():
+    pictures = (
+        UMAP(min_dist=gap, random_state=0).fit_transform(blobs(300, 5, 3)) for gap in (0, 0.8)
+    )
+    tight, loose = (np.median(fastunsup.k_distances(points, min_samples=2)) for points in pictures)
+    assert loose > 2 * tight
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_trustworthiness_is_scikit_learns(metric):
+    X = blobs(1203, 6, 4)
+    assert trustworthiness(X, X[:, :2], n_neighbors=7, metric=metric) == pytest.approx(
+        manifold.trustworthiness(X, X[:, :2], n_neighbors=7, metric=metric)
+    )
+
+
+@pytest.mark.any_width
+@given(tables(rows=(3, 90)), RANDOM)
+def test_trustworthiness_ranks_equally_near_rows_by_number(X, random):
+    X, n = X.round().clip(-3, 3), len(X)
+    k, own = int(random.integers(1, (n + 1) // 2)), np.diag(np.full(n, np.inf))
+    ranks = (naive.squares(X, X) + own).argsort(kind="stable").argsort() + 1
+    chosen = (naive.squares(X[:, :1], X[:, :1]) + own).argsort(kind="stable")[:, :k]
+    excess = np.maximum(np.take_along_axis(ranks, chosen, axis=1) - k, 0).sum()
+    assert trustworthiness(X, X[:, :1], n_neighbors=k) == pytest.approx(
+        1 - 2 * excess / (n * k * (2 * n - 3 * k - 1))
+    )
