@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .anomaly import *  # noqa: F403
     from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
     from .decomposition import *  # noqa: F403
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from .mixture import *  # noqa: F403
     from .neighbors import *  # noqa: F403
     from .neural import *  # noqa: F403
+    from .selection import *  # noqa: F403
+    from .semi_supervised import *  # noqa: F403
 
 __version__ = "0.1.0"
 
@@ -58,6 +61,15 @@ _EXPORTS = {
     "discriminant_analysis": ["LinearDiscriminantAnalysis"],
     "manifold": ["TSNE", "UMAP", "trustworthiness"],
     "neural": ["Autoencoder", "SelfOrganizingMap"],
+    "selection": ["Choice", "ClusterReport", "choose_k", "describe_clusters"],
+    "anomaly": [
+        "Anomalies",
+        "DensityDetector",
+        "DetectorEnsemble",
+        "ReconstructionDetector",
+        "top_anomalies",
+    ],
+    "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
@@ -65,7 +77,7 @@ __all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _EXPORTS:
+    if name in _EXPORTS or name == "plot":
         return import_module(f".{name}", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

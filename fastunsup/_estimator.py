@@ -6,8 +6,9 @@ from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, _fit_context
+from sklearn.base import BaseEstimator, _fit_context, clone
 from sklearn.callback import CallbackSupportMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import limit_threads
@@ -20,6 +21,17 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """`check_is_fitted`, at a cost that suits a call for one row."""
         if attribute not in vars(self):
             check_is_fitted(self, attribute)
+
+
+def seeded_clone(estimator: Any, seed: int | None) -> Any:
+    """A clone in which every `random_state`, at any depth, is `seed`, unless that is None."""
+    twin = clone(estimator)
+    names = [name for name in twin.get_params() if name.rpartition("__")[2] == "random_state"]
+    return twin if seed is None else twin.set_params(**dict.fromkeys(names, seed))
+
+
+def draw_seed(random_state: Any) -> int | None:
+    return None if random_state is None else int(check_random_state(random_state).randint(2**31))
 
 
 def fit_method(method: _Method) -> _Method:

@@ -9,15 +9,17 @@ import numpy as np
 SHOWN_ROWS = 10
 
 
+def _for_polars(column: Any) -> list[Any]:
+    return [list(value) if isinstance(value, tuple) else value for value in column]
+
+
 def to_frame(columns: dict[str, Any], backend: str) -> Any:
-    """`columns` are NumPy arrays; one of objects holds tuples, which polars stores as lists."""
+    """`columns` are NumPy arrays; polars stores one of tuples as lists."""
     if backend == "pandas":
         return nw.from_dict(columns, backend="pandas").to_native()
     if backend != "polars":
         raise ValueError(f'backend must be "pandas" or "polars", got {backend!r}.')
-    lists = {
-        name: list(map(list, c)) if c.dtype == np.object_ else c for name, c in columns.items()
-    }
+    lists = {name: _for_polars(c) if c.dtype == np.object_ else c for name, c in columns.items()}
     return nw.from_dict(lists, backend="polars").to_native()
 
 
@@ -25,6 +27,17 @@ def plain(value: Any) -> str:
     """A user's value on one line, with any control character spelled out."""
     text = str(value)
     return text if text.isprintable() else repr(text)
+
+
+def readable(value: Any) -> str:
+    """A number to about four digits, without an exponent if it can be; all else `plain`."""
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
+    if not isinstance(value, float | np.floating):
+        return "missing" if value is None else plain(value)
+    if np.isnan(value):
+        return "missing"
+    return f"{value:,.0f}" if 1e3 <= abs(float(value)) < 1e10 else f"{value:.4g}"
 
 
 def format_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -70,6 +70,8 @@ class WithClasses(fastunsup.LinearDiscriminantAnalysis):
         return super().fit(X, np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 3)
 
 
+# The checks want a row flagged in data that has no anomalies.
+_FLAG_SOME = {"contamination": 0.1}
 _BAD_MIXTURE = (
     {"n_components": 0},
     {"n_components": 151},
@@ -193,6 +195,14 @@ CATALOG = [
         {"hidden_layer_sizes": (40,), "max_iter": 2},
         ({"hidden_layer_sizes": (0,)}, {"noise": -1}),
     ),
+    Entry(
+        "DensityDetector",
+        {},
+        ({"contamination": 0.6}, {"mixture": "gaussian"}),
+        for_checks=_FLAG_SOME,
+    ),
+    Entry("ReconstructionDetector", {}, ({"estimator": fastunsup.PCA()},), for_checks=_FLAG_SOME),
+    Entry("DetectorEnsemble", {}, ({"detectors": []},)),
     Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
     Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),
 ]

@@ -1,7 +1,10 @@
+import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
 from asv_bench.benchmarks.workloads import datasets
+
+matplotlib.use("Agg")
 
 # No deadline: an example's first call may compile.
 settings.register_profile(

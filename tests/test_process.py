@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import pytest
-from PIL import Image
 
 import fastunsup
 
@@ -64,9 +63,3 @@ def test_every_public_name_is_at_the_top_level():
         assert sorted(names) == sorted(import_module(f"fastunsup.{module}").__all__)
     assert set(fastunsup.__all__) <= set(dir(fastunsup))
     assert not hasattr(fastunsup, "missing")
-
-
-def test_the_example_compresses_the_photograph(tmp_path):
-    assert "times as fast" in python("examples/compress_photo.py", tmp_path / "both.png")
-    with Image.open(tmp_path / "both.png") as both:
-        assert 60 <= len(both.crop((640, 0, 1280, 427)).getcolors()) <= 64

@@ -79,6 +79,13 @@ class Rules:
     def __iter__(self) -> Iterator[Rule]:
         return map(Rule._make, zip(*(column.tolist() for column in self._columns()), strict=True))
 
+    def top(self, n: int = 10) -> "Rules":
+        """Return the `n` rules with the highest lift; of equals, the more confident first."""
+        if n < 0:
+            raise ValueError(f"n must be zero or more, got {n}.")
+        _, confidence, lift, *_ = self._measures()
+        return Rules(self._mined, self._table[np.lexsort((-confidence, -lift))[:n]])
+
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a "pandas" or "polars" frame with mlxtend's column names and items as tuples."""
         return to_frame(dict(zip(Rule._fields, self._columns(), strict=True)), backend)

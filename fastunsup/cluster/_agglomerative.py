@@ -38,7 +38,7 @@ def _check_cut(n: int, n_clusters: int | None, distance_threshold: float | None)
         raise ValueError(f"Cannot extract n_clusters={n_clusters} from n_samples={n}.")
 
 
-def _top_clusters(children: Array, count: int) -> Array:
+def top_clusters(children: Array, count: int) -> Array:
     """Undo the last merges. Clusters are numbered as they lie in a heap, like scikit-learn's."""
     n = len(children) + 1
     heap = [2 - 2 * n]
@@ -172,7 +172,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     def _cut(self, n_clusters: int | None, distance_threshold: float | None) -> Array:
         levels = self.distances_[: len(self._children)]
         count = n_clusters or 1 + np.count_nonzero(levels >= distance_threshold)
-        return _top_clusters(self._children, int(count))
+        return top_clusters(self._children, int(count))
 
     @validate_params(_CUT, prefer_skip_nested_validation=True)
     def cut(

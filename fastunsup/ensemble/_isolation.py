@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -15,7 +14,8 @@ from fastunsup_kernels.forest.layout import MOST_FEATURES, Forest, frozen
 from fastunsup_kernels.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
-from .._estimator import Estimator, fit_method
+from .._detector import Detector
+from .._estimator import fit_method
 from .._memory import allocate
 from .._progress import Task
 from .._validation import check_features, check_weights
@@ -24,7 +24,7 @@ from .._validation import check_features, check_weights
 _ROWS_PER_WAVE = 2**19
 
 
-class IsolationForest(OutlierMixin, Estimator):
+class IsolationForest(Detector):
     """Score rows by how few random splits it takes to isolate them, and say which features did.
 
     NaN is a missing value. Infinity is an error.
@@ -194,14 +194,6 @@ class IsolationForest(OutlierMixin, Estimator):
         with limit_threads(self.n_jobs):
             rows = self._check_new_rows(X)
             return score_samples(self.forest_, rows)
-
-    def decision_function(self, X: ArrayLike) -> Array:
-        """Return `score_samples` less `offset_`: negative for the rows that are flagged."""
-        return self.score_samples(X) - self.offset_
-
-    def predict(self, X: ArrayLike) -> Array:
-        """Return -1 for each row that is flagged, and 1 for the others."""
-        return np.where(self.score_samples(X) < self.offset_, -1, 1)
 
     def explain(self, X: ArrayLike) -> Array:
         """Return how much each feature made each row look anomalous; larger means more.

@@ -1,17 +1,15 @@
 """UMAP. McInnes, Healy and Melville, "Uniform manifold approximation and projection", 2018."""
 
-import math
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.distance.sparse import Csr
-from fastunsup_kernels.layout.affinities import calibrated_weights
 from fastunsup_kernels.layout.umap import Law, lay_out
 from fastunsup_kernels.linear.project import sparse_product
 from fastunsup_kernels.runtime import Array
@@ -20,6 +18,7 @@ from .._blas import one_blas_thread
 from .._progress import SILENT, Task
 from .._validation import Checked
 from ..decomposition._eigen import leading_of_product, with_signs_fixed
+from ..neighbors._fuzzy import fuzzy_graph, memberships
 from ..neighbors._nearest import k_nearest
 from ..neighbors._precomputed import is_precomputed
 from ._embedding import Embedding, as_graph
@@ -39,20 +38,6 @@ def _curve(spread: float, min_dist: float) -> tuple[float, float]:
         lambda p: 1 / (1 + p[0] * x ** (2 * p[1])) - target, [1, 1], bounds=(1e-3, np.inf)
     ).x
     return float(a / spread ** (2 * b)), float(b)
-
-
-def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Array:
-    """1 for the nearest `connectivity` rows that are not copies, and then falling with distance."""
-    copies, last = np.count_nonzero(distances == 0, axis=1), distances.shape[1] - 1
-    whole, part = int(connectivity), connectivity % 1
-    low, high = (
-        distances[np.arange(len(copies)), np.clip(copies + rank, 0, last)]
-        for rank in (whole - 1, whole)
-    )
-    reach = low + part * (high - low) if whole else part * high
-    return calibrated_weights(
-        np.maximum(distances - reach[:, None], 0), math.log2(n_neighbors), False
-    )
 
 
 def _spectral_layout(graph: Any, k: int) -> Array:
@@ -203,14 +188,6 @@ class UMAP(Embedding):
             2.0,
         )
 
-    def _link(self, indices: Array, distances: Array) -> Any:
-        (n, k), mix = indices.shape, np.float32(self.set_op_mix_ratio)
-        weights = memberships(distances, k + 1, self.local_connectivity)
-        listed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n))
-        listed.sort_indices()
-        reverse = listed.T.tocsr()
-        return (listed + reverse) * mix + listed * reverse * (1 - 2 * mix)
-
     def _start(self, rows: Checked, random: Any) -> Array:
         init, k = self.init, self.n_components
         if isinstance(init, str) and init == "spectral":
@@ -231,8 +208,9 @@ class UMAP(Embedding):
 
     def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
         n, self._law = rows.X.shape[0], self._make_law()
-        self.graph_ = self._link(
-            *self._neighbor_lists(rows, min(self.n_neighbors, n) - 1, random, task)
+        indices, distances = self._neighbor_lists(rows, min(self.n_neighbors, n) - 1, random, task)
+        self.graph_ = fuzzy_graph(
+            indices, distances, self.local_connectivity, self.set_op_mix_ratio
         )
         Y, self._seed = self._start(rows, random), int(random.randint(2**31))
         epochs = self.n_epochs if self.n_epochs is not None else 500 if n <= 10_000 else 200

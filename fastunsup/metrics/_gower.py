@@ -4,16 +4,14 @@ Numbers are divided by their range, categories become whole numbers, and gaps Na
 any column is then the difference, capped at 1.
 """
 
-from collections.abc import Iterator
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._columns import Column, is_nominal, read_columns
 from .._validation import Checked, check_rows
 
 _UNSEEN = -1
@@ -23,74 +21,17 @@ class Coded(Checked):
     """Rows from `GowerCoding.encode`."""
 
 
-class _Column(NamedTuple):
-    name: Any
-    known: Array  # a mask of the rows without a gap
-    values: Array  # of those rows
-    nominal: bool | None  # None for Python objects, whose own types decide
-
-
 def is_gower(metric: Any) -> bool:
     return isinstance(metric, str) and metric == "gower"
 
 
-def _is_gap(value: Any) -> bool:
-    same = value == value  # pandas.NA answers with itself
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
-
-
-def _column(name: Any, values: Array, nominal: bool | None) -> _Column:
-    if values.dtype.kind == "O":
-        known = ~np.fromiter(map(_is_gap, values), bool, len(values))
-    else:
-        known = values == values
-        nominal = nominal or values.dtype.kind in "bSUT"
-    return _Column(name, known, values[known], nominal)
-
-
-def _columns(X: Any) -> Iterator[_Column]:
-    if nw.dependencies.is_into_dataframe(X):
-        for series in nw.from_native(X, eager_only=True).iter_columns():
-            known, kind = ~series.is_null().to_numpy(), series.dtype
-            if kind == nw.Datetime and kind.time_zone:
-                series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            nominal = True if kind in (nw.Categorical, nw.Enum, nw.Boolean) else None
-            column = _column(series.name, series.drop_nulls().to_numpy(), nominal)
-            known[known] = column.known
-            yield column._replace(known=known)
-        return
-    if sparse.issparse(X):
-        raise TypeError("Sparse data was passed, but dense data is required for metric='gower'.")
-    if np.ma.is_masked(X):
-        X = np.where(np.ma.getmaskarray(X), None, X)
-    table = np.asarray(X, None if isinstance(X, np.ndarray) else object)
-    if table.ndim != 2 or not table.size:
-        raise ValueError(f"Expected a table with rows of equal length, got shape {table.shape}.")
-    for position, values in enumerate(table.T):
-        yield _column(position, values, None)
-
-
-def _is_nominal(column: _Column) -> bool:
-    if column.nominal is not None:
-        return column.nominal
-    numeric = {
-        issubclass(kind, Real) and kind is not bool for kind in set(map(type, column.values))
-    }
-    if len(numeric) > 1:
-        raise ValueError(
-            f"Column {column.name!r} mixes numbers with other values: convert it to numbers, or "
-            "list it in `categorical`."
-        )
-    return numeric == {False}
-
-
-def _halves(column: _Column) -> Array:
+def _halves(column: Column) -> Array:
     """A column's numbers, halved so that no difference overflows."""
     values = column.values
     if values.dtype.kind in "mM":
         values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
     elif values.dtype.kind == "c" or (
-        len(values) and column.nominal is None and _is_nominal(column)
+        len(values) and column.nominal is None and is_nominal(column)
     ):
         raise ValueError(f"Column {column.name!r} must hold real numbers.")
     numbers = values.astype(np.float64)
@@ -107,7 +48,7 @@ class GowerCoding:
             raise ValueError(
                 f"Metric 'gower' has one option, `categorical`; got {sorted(options)}."
             )
-        columns, listed = list(_columns(X)), options.get("categorical")
+        columns, listed = list(read_columns(X)), options.get("categorical")
         listed = [] if listed is None else [listed] if np.isscalar(listed) else list(listed)
         names, declared = [column.name for column in columns], set()
         for key in listed:
@@ -118,18 +59,18 @@ class GowerCoding:
                 )
             declared.add(names.index(key) if key in names else key)
         self._scales = [
-            self._learn(c, i in declared or _is_nominal(c)) for i, c in enumerate(columns)
+            self._learn(c, i in declared or is_nominal(c)) for i, c in enumerate(columns)
         ]
 
     @staticmethod
-    def _learn(column: _Column, nominal: bool) -> dict[Any, int] | tuple[float, float]:
+    def _learn(column: Column, nominal: bool) -> dict[Any, int] | tuple[float, float]:
         if nominal or not len(column.values):
             return {value: code for code, value in enumerate(dict.fromkeys(column.values.tolist()))}
         halves = _halves(column)
         return halves.min(), halves.max() - halves.min()
 
     def encode(self, X: Any) -> Coded:
-        columns = list(_columns(X))
+        columns = list(read_columns(X))
         if len(columns) != len(self._scales):
             raise ValueError(f"Expected {len(self._scales)} features, got {len(columns)}.")
         if not (columns and len(columns[0].known)):

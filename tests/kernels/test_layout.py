@@ -6,7 +6,7 @@ from scipy import sparse, stats
 
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup.manifold._tsne import conditional_weights
-from fastunsup.manifold._umap import memberships
+from fastunsup.neighbors._fuzzy import memberships
 from fastunsup_kernels.distance.sparse import Csr
 from fastunsup_kernels.layout.tsne import Forces, new_cells, new_state, take_step
 from fastunsup_kernels.layout.umap import Law, lay_out

@@ -11,6 +11,7 @@ from . import (
     maps,
     mixtures,
     projections,
+    workflows,
 )
 from .workload import Workload
 
@@ -27,6 +28,7 @@ WORKLOADS: dict[str, Workload] = {
         mixtures,
         maps,
         projections,
+        workflows,
     )
     for workload in family.workloads()
 }

@@ -1,0 +1,118 @@
+"""Print one of the manual's tables: ``python -m asv_bench.quality anomalies|labels|recall``."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import datasets
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
+
+import fastunsup
+from fastunsup_kernels.neighbors.descent import descend
+from fastunsup_kernels.runtime import read_only
+
+from .benchmarks.workloads.datasets import blobs, documents, embeddings, real
+
+Lines = Iterator[list[Any]]
+
+
+def anomalies() -> Lines:
+    names = "IsolationForest", "DensityDetector", "ReconstructionDetector", "DetectorEnsemble"
+    yield ["data", *(f"`{name}`" for name in names)]
+    for data in "http", "shuttle", "mammography", "annthyroid":
+        X, y = real(data), real(data, "y")
+        models = (
+            [getattr(fastunsup, name)(random_state=seed) for seed in range(5)] for name in names
+        )
+        yield [
+            f"`{data}`",
+            *(
+                np.mean([roc_auc_score(y, -m.fit(X).score_samples(X)) for m in seeded])
+                for seeded in models
+            ),
+        ]
+
+
+def _accuracies(X: Any, y: Any, n: int, seed: int) -> list[float]:
+    X, X_test, y, y_test = train_test_split(X, y.astype(int), test_size=0.2, random_state=seed)
+    rows, suggested = np.arange(len(y)), fastunsup.suggest_labels(X, n, random_state=seed)
+    at_random, chosen = np.where(rows < n, y, -1), np.where(np.isin(rows, suggested), y, -1)
+    jobs = (
+        ("self_training", at_random),
+        ("spreading", at_random),
+        ("auto", at_random),
+        ("auto", chosen),
+    )
+    models = [
+        fastunsup.PseudoLabelClassifier(method=method).fit(X, given) for method, given in jobs
+    ]
+    return [
+        model.score(X_test, y_test)
+        for model in (LogisticRegression(max_iter=1000).fit(X[:n], y[:n]), *models)
+    ]
+
+
+def labels() -> Lines:
+    digits, wine, cancer = (
+        datasets.load_digits(),
+        datasets.load_wine(),
+        datasets.load_breast_cancer(),
+    )
+    yield [
+        "data",
+        "labels",
+        "alone",
+        "self-training",
+        "spreading",
+        "default",
+        "default, suggested rows",
+    ]
+    for name, X, y, n in [
+        (
+            "`mnist_5k`, PCA to 50",
+            fastunsup.PCA(50).fit_transform(real("mnist_5k") / 255),
+            real("mnist_5k", "y"),
+            50,
+        ),
+        ("digits", digits.data / 16, digits.target, 30),
+        ("`letter`, first 4,000", scale(real("letter")[:4000]), real("letter", "y")[:4000], 130),
+        ("`basehock_terms`, TF-IDF", documents(), real("basehock_terms", "y"), 20),
+        ("breast cancer, scaled", scale(cancer.data), cancer.target, 12),
+        ("wine, scaled", scale(wine.data), wine.target, 12),
+        ("wine, not scaled", wine.data, wine.target, 12),
+    ]:
+        yield [name, n, *np.mean([_accuracies(X, y, n, seed) for seed in range(10)], axis=0)]
+
+
+def recall() -> Lines:
+    yield ["data", "14 neighbours (UMAP)", "91 neighbours (t-SNE)"]
+    for name, X in (
+        ("clusters along 24 directions", embeddings(100_000, 50)),
+        ("20 round clusters", blobs(100_000, 50, 20)),
+    ):
+        exact = fastunsup.NearestNeighbors().fit(X).kneighbors(X[:10_000], 92, False)[:, 1:]
+        found = (list(descend(read_only(X), k, 0))[-1][0][:10_000] for k in (14, 91))
+        yield [
+            name,
+            *(
+                (some[:, :, None] == exact[:, None, : some.shape[1]]).sum() / some.size
+                for some in found
+            ),
+        ]
+
+
+if __name__ == "__main__":
+    for number, cells in enumerate(
+        {"anomalies": anomalies, "labels": labels, "recall": recall}[sys.argv[1]]()
+    ):
+        print(
+            "|",
+            " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells),
+            "|",
+        )
+        if not number:
+            print("| --- |" + " ---: |" * (len(cells) - 1))

@@ -1,0 +1,14 @@
+"""Anomaly detectors that are built on other models, and reports of what they find."""
+
+from ._density import DensityDetector
+from ._ensemble import DetectorEnsemble
+from ._reconstruction import ReconstructionDetector
+from ._report import Anomalies, top_anomalies
+
+__all__ = [
+    "Anomalies",
+    "DensityDetector",
+    "DetectorEnsemble",
+    "ReconstructionDetector",
+    "top_anomalies",
+]

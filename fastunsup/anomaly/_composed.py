@@ -1,0 +1,70 @@
+"""Detectors that are made of other estimators."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastunsup_kernels.runtime import Array
+
+from .._detector import Detector
+from .._estimator import draw_seed, fit_method
+from .._linear import UNWEIGHTED, column_moments
+from .._progress import Task
+from .._validation import Checked, check_features, check_magnitude
+
+# Tukey's fence for values that are "far out", in interquartile ranges.
+_FENCE = 3
+
+
+class ComposedDetector(Detector):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
+        "random_state": ["random_state"],
+    }
+
+    contamination: Any
+    random_state: Any
+
+    def _learn(self, rows: Checked, seed: int | None) -> Array:
+        """Fit the parts, and return the rows' scores."""
+        raise NotImplementedError
+
+    def _automatic_offset(self, scores: Array) -> float:
+        low, high = np.percentile(scores, [25, 75])
+        # Where most rows are equal, rounding must not flag some of them.
+        return float(low - _FENCE * max(high - low, 1e-9 * (1 + abs(low))))
+
+    def _check_rows(self, X: Any, *, reset: bool = False) -> Checked:
+        if not reset:
+            self._require_fitted("offset_")
+        return check_features(self, X, reset=reset)
+
+    @fit_method
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn what is ordinary from the rows of `X`, which may hold some anomalies."""
+        rows, task = self._check_rows(X, reset=True), Task.of_fit(self, 0, X)
+        scores = self._learn(rows, draw_seed(self.random_state))
+        if self.contamination == "auto":
+            self.offset_ = self._automatic_offset(scores)
+        else:
+            self.offset_ = float(np.percentile(scores, 100 * self.contamination))
+        task.end(model=dict)
+        return self
+
+
+class Standardizer:
+    """To float64 columns of mean 0 and variance 1; if not `active`, only to float64."""
+
+    def __init__(self, rows: Checked, active: bool) -> None:
+        check_magnitude(rows.largest)
+        weight, mean, squares = column_moments(rows.X, UNWEIGHTED)
+        self._origin = mean * active
+        self.scale = np.where((squares > 0) & active, np.sqrt(squares / weight), 1)
+
+    def __call__(self, X: Array) -> Array:
+        out = X - self._origin
+        out /= self.scale
+        return out

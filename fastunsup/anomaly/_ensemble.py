@@ -1,0 +1,134 @@
+"""Several detectors, heard on one scale."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import seeded_clone
+from .._validation import Checked
+from ..ensemble import IsolationForest
+from ._composed import ComposedDetector
+from ._density import DensityDetector
+from ._reconstruction import ReconstructionDetector
+
+# A member's scale is kept at this many ranks, spaced more closely towards the strange end.
+_KNOTS = 512
+_AUTOMATIC_RARITY = 2.0
+
+
+class _Rarity:
+    """From a score to -log10 of the share of the fitted rows that scored as low."""
+
+    def __init__(self, scores: Array) -> None:
+        ordered, n = np.sort(scores), len(scores)
+        self._knots = np.unique(ordered[np.geomspace(1, n, _KNOTS).round().astype(int) - 1])
+        self._rarities = np.log10(n / ordered.searchsorted(self._knots, "right"))
+        self._reach = ordered[n // 2] - ordered[0] or ordered[-1] - ordered[0] or 1.0
+
+    def __call__(self, scores: Array) -> Array:
+        """It goes on rising past the lowest fitted score, so that the strangest rows do not tie."""
+        beyond = np.maximum(self._knots[0] - scores, 0) / self._reach
+        return np.interp(scores, self._knots, self._rarities) + np.log10(1 + beyond)
+
+
+class DetectorEnsemble(ComposedDetector):
+    """Average several detectors, each by how rare it finds a row.
+
+    A member's *rarity* for a row is 1 if a tenth of the fitted rows scored as low, 2 if a hundredth
+    did, and so on. So no member outweighs another through its units.
+
+    Parameters
+    ----------
+    detectors : list of detectors, optional
+        Clones are fitted. By default, `IsolationForest`, `DensityDetector` and
+        `ReconstructionDetector`.
+    contamination : float or "auto", default="auto"
+        The share of the fitted rows that `predict` should flag. "auto" flags a mean rarity above 2.
+    random_state : int or RandomState, optional
+        If given, it seeds every member.
+
+    Attributes
+    ----------
+    detectors_ : list
+    offset_ : float
+        The score below which a row is flagged.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> model = DetectorEnsemble(random_state=0).fit(np.random.default_rng(0).normal(size=(999, 4)))
+    >>> model.predict([[0, 0, 0, 0], [5, 5, -5, 5]]), model.member_rarities([[0, 0, 0, 0]]).shape
+    (array([ 1, -1]), (1, 3))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **ComposedDetector._parameter_constraints,
+        "detectors": [list, tuple, None],
+    }
+
+    def __init__(
+        self, detectors: Any = None, *, contamination: Any = "auto", random_state: Any = None
+    ) -> None:
+        self.detectors = detectors
+        self.contamination = contamination
+        self.random_state = random_state
+
+    def _learn(self, rows: Checked, seed: int | None) -> Array:
+        members = self.detectors
+        if members is None:
+            members = [IsolationForest(), DensityDetector(), ReconstructionDetector()][
+                : 2 + (rows.X.shape[1] > 1)
+            ]
+        if not (members and all(hasattr(member, "score_samples") for member in members)):
+            raise ValueError("detectors must be one or more estimators that have score_samples.")
+        seeds = [None if seed is None else seed + number for number in range(len(members))]
+        self.detectors_ = [
+            seeded_clone(*pair).fit(rows.X) for pair in zip(members, seeds, strict=True)
+        ]
+        scores = [member.score_samples(rows.X) for member in self.detectors_]
+        self._scales = list(map(_Rarity, scores))
+        return -self._rarities(scores).mean(axis=1)
+
+    def _automatic_offset(self, scores: Array) -> float:
+        return -_AUTOMATIC_RARITY
+
+    def _rarities(self, scores: list[Array]) -> Array:
+        return np.column_stack(
+            [scale(some) for scale, some in zip(self._scales, scores, strict=True)]
+        )
+
+    def member_rarities(self, X: ArrayLike) -> Array:
+        """Return each member's rarity for each row, in the order of `detectors_`."""
+        rows = self._check_rows(X)
+        return self._rarities([member.score_samples(rows.X) for member in self.detectors_])
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return each row's negative mean rarity: lower is stranger."""
+        return -self.member_rarities(X).mean(axis=1)
+
+    def disagreement(self, X: ArrayLike) -> Array:
+        """Return the range of each row's rarities: at 1, one member finds it ten times rarer."""
+        return np.ptp(self.member_rarities(X), axis=1)
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return how much each feature made each row look anomalous; larger means more.
+
+        Each member shares its rarity among the features that its own `explain` blames, or equally
+        if it blames none. A row's values add up to its negative score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        rows, rarities = self._check_rows(X), self.member_rarities(X)
+        out = np.zeros(rows.X.shape)
+        for member, rarity in zip(self.detectors_, rarities.T, strict=True):
+            blame = np.maximum(member.explain(rows.X), 0, dtype=float)
+            blame[~blame.any(axis=1)] = 1
+            out += blame / blame.sum(axis=1, keepdims=True) * rarity[:, None]
+        return out / len(self.detectors_)

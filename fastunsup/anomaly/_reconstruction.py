@@ -1,0 +1,125 @@
+"""Anomalies as rows that a compressing model cannot rebuild."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import HasMethods
+
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import seeded_clone
+from .._linear import check_result
+from .._validation import Checked
+from ..decomposition import PCA
+from ..neural import SelfOrganizingMap
+from ._composed import ComposedDetector, Standardizer
+
+
+def _rebuilt(model: Any, X: Array) -> Array:
+    if isinstance(model, SelfOrganizingMap):
+        return model.weights_.reshape(-1, X.shape[1])[model.predict(X)]
+    if hasattr(model, "cluster_centers_"):
+        return model.cluster_centers_[model.predict(X)]
+    return model.inverse_transform(model.transform(X))
+
+
+class ReconstructionDetector(ComposedDetector):
+    """Flag the rows that lie farthest from a model's version of them.
+
+    Parameters
+    ----------
+    estimator : PCA, Autoencoder, KMeans or SelfOrganizingMap, optional
+        Or any other with `inverse_transform`, or with `cluster_centers_` and `predict`. A clone is
+        fitted. The default is `PCA` with half as many components as features, and at least 1.
+    contamination : float or "auto", default="auto"
+        The share of the fitted rows that `predict` should flag. "auto" flags scores more than
+        three interquartile ranges below their lower quartile.
+    standardize : bool, default=True
+        Scale the columns first, so that their units do not matter.
+    random_state : int or RandomState, optional
+        If given, it seeds the estimator.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted to the scaled rows.
+    offset_ : float
+        The score below which a row is flagged.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> t = np.random.default_rng(0).normal(size=(500, 4))
+    >>> model = ReconstructionDetector(PCA(1)).fit(t[:, :1] + t[:, 1:] / 10)
+    >>> model.predict([[2, 2, 2], [1, 1, -1]]), int(model.explain([[1, 1, -1]]).argmax())
+    (array([ 1, -1]), 2)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **ComposedDetector._parameter_constraints,
+        "estimator": [
+            HasMethods(["fit", "inverse_transform"]),
+            HasMethods(["fit", "predict"]),
+            None,
+        ],
+        "standardize": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        contamination: Any = "auto",
+        standardize: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _learn(self, rows: Checked, seed: int | None) -> Array:
+        (n, d), self._scaled = rows.X.shape, Standardizer(rows, self.standardize)
+        estimator = PCA(min(max(d // 2, 1), n)) if self.estimator is None else self.estimator
+        self.estimator_ = model = seeded_clone(estimator, seed).fit(self._scaled(rows.X))
+        if len(getattr(model, "components_", ())) >= d:
+            raise ValueError(
+                f"The estimator keeps a component for each of the n_features={d}, "
+                "so it rebuilds every row: keep fewer."
+            )
+        if not (
+            isinstance(model, SelfOrganizingMap)
+            or hasattr(model, "cluster_centers_")
+            or hasattr(model, "inverse_transform")
+        ):
+            raise ValueError(f"The estimator, {type(model).__name__}, cannot rebuild rows.")
+        return self._scores(rows.X)
+
+    def _squares(self, X: Array) -> Array:
+        scaled = self._scaled(X)
+        scaled -= _rebuilt(self.estimator_, scaled)
+        with np.errstate(over="ignore"):
+            return check_result(np.square(scaled, out=scaled))
+
+    def _scores(self, X: Array) -> Array:
+        if isinstance(self.estimator_, PCA):
+            return -np.sqrt(self.estimator_.reconstruction_error(self._scaled(X)))
+        return -np.sqrt(self._squares(X).sum(axis=1))
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return each scaled row's negative distance from its rebuilt one: lower is stranger."""
+        return self._scores(self._check_rows(X).X)
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return how much each feature made each row look anomalous; larger means more.
+
+        It is the feature's squared error, so a row's values add up to its squared score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        return self._squares(self._check_rows(X).X)

@@ -1,0 +1,169 @@
+"""The strangest rows, with the features to blame."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import HasMethods, Interval, validate_params
+
+from fastunsup_kernels.runtime import Array
+
+from .._columns import column_names
+from .._tables import format_table, plain, readable, to_frame
+from .._validation import check_rows
+
+
+class Reason(NamedTuple):
+    feature: str
+    value: float
+    typical: float  # the median
+    blame: float  # from the detector's `explain`
+    usual_alone: bool  # the value is among its column's middle 80%, so only the mix is strange
+
+    @property
+    def remark(self) -> str:
+        return (
+            "usual alone, but not with the rest"
+            if self.usual_alone
+            else f"typically {readable(self.typical)}"
+        )
+
+
+class Anomaly(NamedTuple):
+    row: int  # its position
+    label: Any  # in a pandas frame's index, or else the position again
+    score: float
+    flagged: bool
+    reasons: list[Reason]
+
+
+@dataclass(frozen=True, repr=False)
+class Anomalies:
+    """What `top_anomalies` returns: a sequence, strangest first, that prints as a table.
+
+    Each item has `row` (a position), `label` (from a pandas index), `score`, `flagged` and
+    `reasons`. Each reason has `feature`, `value`, `typical`, `blame` and `usual_alone`.
+    """
+
+    _items: list[Anomaly]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Anomaly]:
+        return iter(self._items)
+
+    def __getitem__(self, rank: int) -> Anomaly:
+        return self._items[rank]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return a pandas or polars frame, with a line for each row and reason."""
+        lines = [(*item[:-1], *reason) for item in self for reason in item.reasons]
+        names = *Anomaly._fields[:-1], *Reason._fields
+        columns = {name: [line[at] for line in lines] for at, name in enumerate(names)}
+        labels = np.fromiter(columns["label"], object)
+        return to_frame(
+            {name: labels if name == "label" else np.array(c) for name, c in columns.items()},
+            backend,
+        )
+
+    def __repr__(self) -> str:
+        def why(item: Anomaly) -> str:
+            return "; ".join(
+                f"{plain(r.feature)} is {readable(r.value)} ({r.remark})" for r in item.reasons
+            )
+
+        lines = [
+            (plain(a.label), readable(a.score), "yes" if a.flagged else "no", why(a)) for a in self
+        ]
+        return format_table("The strangest rows", ("row", "score", "flagged", "why"), lines)
+
+
+def _deciles(X: Any, columns: Array) -> dict[int, list[float]]:
+    """Each column's first decile, median and last decile."""
+    table = X.tocsc() if sparse.issparse(X) else X
+    values = (table[:, [j]].toarray() if sparse.issparse(X) else table[:, j] for j in columns)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column of gaps
+        return {
+            j: np.nanpercentile(some, [10, 50, 90]).tolist()
+            for j, some in zip(columns, values, strict=True)
+        }
+
+
+@validate_params(
+    {
+        "detector": [HasMethods(["score_samples", "explain"])],
+        "n": [Interval(Integral, 1, None, closed="left")],
+        "n_reasons": [Interval(Integral, 1, None, closed="left")],
+    },
+    prefer_skip_nested_validation=True,
+)
+def top_anomalies(
+    detector: Any,
+    X: Any,
+    n: int = 10,
+    *,
+    n_reasons: int = 3,
+    reference: Any = None,
+    feature_names: Any = None,
+) -> Anomalies:
+    """List the `n` rows that a fitted detector finds strangest, and why.
+
+    Parameters
+    ----------
+    detector : IsolationForest, DensityDetector, ReconstructionDetector or DetectorEnsemble
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    n : int, default=10
+    n_reasons : int, default=3
+        The most features to blame for a row. Those under a tenth of the first are left out.
+    reference : array-like, optional
+        The rows whose medians are the typical values; by default `X`. Give the fitted rows if `X`
+        has only a few.
+    feature_names : sequence of str, optional
+        By default, a frame's own.
+
+    Examples
+    --------
+    >>> from fastunsup import DensityDetector
+    >>> X = [[1, 20], [2, 21], [3, 19], [2, 20], [1, 21], [3, 20], [2, 90]]
+    >>> report = top_anomalies(DensityDetector().fit(X), X, feature_names=["items", "total"])
+    >>> report[0].reasons[0][:3]
+    ('total', 90.0, 20.0)
+    """
+    scores, rows = detector.score_samples(X), check_rows(X, accept_sparse=True, allow="nan").X
+    usual = (
+        rows
+        if reference is None
+        else check_rows(reference, accept_sparse=True, allow="nan", name="reference").X
+    )
+    names = column_names(X, rows.shape[1], feature_names)
+    if usual.shape[1] != len(names) or (
+        hasattr(X, "columns")
+        and hasattr(reference, "columns")
+        and list(reference.columns) != list(X.columns)
+    ):
+        raise ValueError("reference must have the same columns as X, in the same order.")
+    some = np.flatnonzero(
+        scores <= np.partition(scores, min(n, len(scores)) - 1)[min(n, len(scores)) - 1]
+    )
+    worst = some[scores[some].argsort(kind="stable")[:n]]
+    blames = detector.explain(_safe_indexing(X, worst) if hasattr(X, "columns") else rows[worst])
+    chosen = np.argsort(-blames, axis=1, kind="stable")[:, :n_reasons]
+    deciles, items = _deciles(usual, np.unique(chosen)), []
+    labels = X.index[worst].tolist() if nw.dependencies.is_pandas_dataframe(X) else worst.tolist()
+    for row, label, blame, features in zip(worst.tolist(), labels, blames, chosen, strict=True):
+        kept = [j for j in features if j == features[0] or blame[j] > blame[features[0]] / 10 > 0]
+        reasons = []
+        for j in kept:
+            value, (low, median, high) = float(rows[row, j]), deciles[j]
+            reasons.append(Reason(names[j], value, median, float(blame[j]), low <= value <= high))
+        items.append(
+            Anomaly(row, label, float(scores[row]), bool(scores[row] < detector.offset_), reasons)
+        )
+    return Anomalies(items)

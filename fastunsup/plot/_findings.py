@@ -1,0 +1,45 @@
+"""Association rules, and the reasons for an anomaly."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+
+from .._tables import readable
+from ..anomaly._report import Anomaly
+from ..association import Rules
+from ._canvas import ACCENT, AS_TEXT, axes, short
+
+
+def rules(found: Rules, n: int = 15, *, ax: Any = None) -> Any:
+    """Draw the `n` rules with the highest lift, each with its confidence and support."""
+    if not len(found):
+        raise ValueError("There are no rules to draw.")
+    best = list(found.top(n))
+    ax = axes(ax, (8, 1 + 0.3 * len(best)))
+    bars = ax.barh(range(len(best)), [rule.confidence for rule in best])
+    ax.bar_label(
+        bars, [f" lift {rule.lift:.3g}, in {rule.support:.2%}" for rule in best], fontsize="small"
+    )
+    texts = [" → ".join(short(", ".join(map(str, side))) for side in rule[:2]) for rule in best]
+    ax.set_yticks(range(len(best)), texts, fontsize="small", **AS_TEXT)
+    ax.set(
+        xlabel="confidence",
+        xlim=(0, 1.5),
+        xticks=np.linspace(0, 1, 5),
+        ylim=(len(best) - 0.4, -0.6),
+    )
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def explanation(anomaly: Anomaly, *, ax: Any = None) -> Any:
+    """Draw the reasons for one item of `top_anomalies`, with their values and typical values."""
+    reasons = anomaly.reasons
+    ax = axes(ax, (6.4, 1.4 + 0.5 * len(reasons)))
+    ax.barh(range(len(reasons)), [reason.blame for reason in reasons], color=ACCENT)
+    texts = [f"{short(r.feature)} is {readable(r.value)}\n{r.remark}" for r in reasons]
+    ax.set_yticks(range(len(reasons)), texts, **AS_TEXT)
+    ax.set(xlabel="blame", ylim=(len(reasons) - 0.4, -0.6))
+    ax.set_title(f"Row {short(anomaly.label)}: score {readable(anomaly.score)}", **AS_TEXT)
+    return ax

@@ -1,0 +1,114 @@
+"""The criteria for a number of clusters, and what they say together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.runtime import Array
+
+from .._tables import format_table, readable, to_frame
+
+# 1 where higher is better, and -1 where lower is. Inertia always falls, so its elbow stands for it.
+DIRECTIONS = {
+    "elbow": 1,
+    "silhouette": 1,
+    "calinski_harabasz": 1,
+    "davies_bouldin": -1,
+    "bic": -1,
+    "aic": -1,
+    "stability": 1,
+}
+# Stability is often near 1 for many counts: it objects only to one that is this much less stable.
+_STABILITY_MARGIN = 0.1
+
+
+def elbow_depths(candidates: Array, inertias: Array) -> Array:
+    """How far each point lies under the line from the first to the last, both axes running 0 to 1.
+
+    Satopää, Albrecht, Irwin and Raghavan, "Finding a kneedle in a haystack", 2011.
+    """
+    if len(candidates) < 3 or inertias[0] <= inertias[-1]:
+        return np.full(len(candidates), np.nan)
+    along = (candidates - candidates[0]) / (candidates[-1] - candidates[0])
+    return (inertias[0] - inertias) / (inertias[0] - inertias[-1]) - along
+
+
+def preferred(table: dict[str, Array]) -> dict[str, int]:
+    """The best count by each criterion that has a value. Of equally good counts, the least."""
+    return {
+        name: int(table["k"][np.nanargmax(direction * table[name])])
+        for name, direction in DIRECTIONS.items()
+        if name in table and not np.isnan(table[name]).all()
+    }
+
+
+def caveats(table: dict[str, Array], criterion: str, n_rows: int) -> list[str]:
+    votes, counts, notes = preferred(table), table["k"], []
+    best = votes[criterion]
+    if (
+        "stability" in votes
+        and table["stability"][counts == best][0]
+        > np.nanmax(table["stability"]) - _STABILITY_MARGIN
+    ):
+        votes["stability"] = best
+    if others := [f"{name} prefers {k}" for name, k in votes.items() if k != best]:
+        notes.append(f"The criteria disagree: {', '.join(others)}.")
+    judged = counts[~np.isnan(table[criterion])]
+    if best == judged[-1] < n_rows:
+        notes.append(f"{best} is at the end of the range: try larger counts.")
+    elif best == judged[0] > 1:
+        advice = (
+            "try smaller counts"
+            if best > 2 or criterion in ("bic", "aic")
+            else "the rows may form no clusters at all"
+        )
+        notes.append(f"{best} is at the end of the range: {advice}.")
+    return notes
+
+
+@dataclass(frozen=True, repr=False)
+class Choice:
+    """What `choose_k` returns. It prints as a table, with its notes.
+
+    Attributes
+    ----------
+    best_k : int
+    criterion : str
+        The one that chose it.
+    model : estimator
+        Fitted with that count.
+    labels : ndarray of shape (n_samples,)
+        The model's cluster for each row.
+    table : dict of ndarray
+        "k", and each criterion that applies; NaN where one is not defined.
+    preferred : dict
+        The best count by each criterion.
+    notes : list of str
+        Whether the criteria disagree, the best is at an end of the range, or one was left out.
+    """
+
+    best_k: int
+    criterion: str
+    model: Any
+    labels: Array
+    table: dict[str, Array]
+    preferred: dict[str, int]
+    notes: list[str]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return `table` as a pandas or polars frame."""
+        return to_frame(self.table, backend)
+
+    def __repr__(self) -> str:
+        lines = [
+            [
+                *("" if np.isnan(value) else readable(value) for value in line),
+                "<- best" * bool(line[0] == self.best_k),
+            ]
+            for line in zip(*self.table.values(), strict=True)
+        ]
+        text = format_table(
+            f"The best k by {self.criterion} is {self.best_k}.", [*self.table, ""], lines
+        )
+        return "\n".join([*map(str.rstrip, text.splitlines()), *self.notes])

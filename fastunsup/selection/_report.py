@@ -1,0 +1,97 @@
+"""A description of clusters, as objects, as a frame and as text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._tables import plain, readable, to_frame
+
+_SHOWN_CLUSTERS = 30
+
+
+class Trait(NamedTuple):
+    """`inside` and `overall` are medians; for a category or a sparse feature, shares of rows."""
+
+    feature: str
+    category: Any  # None unless the feature is categorical
+    inside: Any
+    overall: Any
+    strength: float  # negative if the cluster has less of it
+    is_share: bool
+
+    def __str__(self) -> str:
+        name = plain(self.feature)
+        if not self.is_share:
+            direction = "higher" if self.strength > 0 else "lower"
+            inside, overall = readable(self.inside), readable(self.overall)
+            return f"{name} is {direction}: typically {inside}, against {overall} overall"
+        subject = (
+            f"{name} appears" if self.category is None else f"{name} is {plain(self.category)}"
+        )
+        return f"{subject} in {self.inside:.0%} of rows, against {self.overall:.0%} overall"
+
+
+class Cluster(NamedTuple):
+    label: Any
+    size: int
+    share: float
+    typical: dict[str, Any]
+    traits: list[Trait]
+    examples: list[int]  # positions
+
+
+@dataclass(frozen=True, repr=False)
+class ClusterReport:
+    """What `describe_clusters` returns: clusters by label, which print as prose.
+
+    Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits` and `examples` (row
+    positions). Each trait has `feature`, `category`, `inside`, `overall` and `strength`.
+    """
+
+    _clusters: dict[Any, Cluster]
+
+    def __len__(self) -> int:
+        return len(self._clusters)
+
+    def __iter__(self) -> Iterator[Cluster]:
+        return iter(self._clusters.values())
+
+    def __getitem__(self, label: Any) -> Cluster:
+        return self._clusters[label]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return a pandas or polars frame: a line for each cluster, with its typical values."""
+        columns = {
+            "cluster": [cluster.label for cluster in self],
+            "size": [cluster.size for cluster in self],
+            "share": [cluster.share for cluster in self],
+            "traits": ["; ".join(map(str, cluster.traits)) for cluster in self],
+        }
+        for feature in next(iter(self)).typical:
+            name = feature
+            while name in columns:
+                name += "_"
+            columns[name] = [cluster.typical[feature] for cluster in self]
+        kinds = {
+            name: None if len(set(map(type, values))) == 1 else object
+            for name, values in columns.items()
+        }
+        return to_frame(
+            {name: np.array(values, kinds[name]) for name, values in columns.items()}, backend
+        )
+
+    def __repr__(self) -> str:
+        lines = []
+        for cluster in sorted(self, key=lambda cluster: -cluster.size)[:_SHOWN_CLUSTERS]:
+            title = "Noise" if cluster.label == -1 else f"Cluster {plain(cluster.label)}"
+            lines.append(
+                f"{title}: {cluster.size:,} row{'s' * (cluster.size > 1)} ({cluster.share:.1%})"
+            )
+            lines.extend([f"  {trait}" for trait in cluster.traits] or ["  nothing sets it apart"])
+            if cluster.examples:
+                lines.append(f"  for example, at positions {', '.join(map(str, cluster.examples))}")
+        if len(self) > _SHOWN_CLUSTERS:
+            lines.append(f"... and {len(self) - _SHOWN_CLUSTERS:,} smaller clusters")
+        return "\n".join(lines)

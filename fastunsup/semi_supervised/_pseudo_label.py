@@ -1,0 +1,217 @@
+"""Training a classifier on a few labels, and on the labels that those suggest for other rows."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import _num_samples, validate_data
+
+from fastunsup_kernels.runtime import Array
+
+from .._estimator import Estimator, fit_method
+from .._progress import Task
+from .._validation import check_rows
+from ._labels import read_labels
+from ._spreading import UNKNOWN, LabelGraph
+
+_FOLDS = 5
+
+
+def _has(method: str) -> Any:
+    return lambda self: hasattr(vars(self).get("estimator_", self._base()), method)
+
+
+def _take(X: Any, rows: Array) -> Any:
+    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
+
+
+class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
+    """Give labels to the rows that have none, and train a classifier on all of them.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        A clone is trained; by default, logistic regression. If it is a pipeline, neighbours are
+        found among the rows as its last step sees them, so `X` may be text or a mixed frame.
+    method : {"auto", "spreading", "self_training"}, default="auto"
+        "spreading" passes labels along the graph of neighbours. "self_training" lets the classifier
+        label the rows that it is sure of, round after round. "auto" spreads, unless that predicts
+        held-out labels worse than the classifier alone does; it then adds no labels.
+    n_neighbors : int, default=10
+    metric : str or callable, default="euclidean"
+        For the graph, as for `NearestNeighbors`.
+    max_share : float, default=0.8
+        Self-training ends with up to this share of the rows labelled. Each class takes its surest
+        rows, in proportion to its given labels, so that no class crowds out the others.
+    max_iter : int, default=5
+        The rounds of self-training.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    method_ : {"spreading", "self_training", "none"}
+    classes_ : ndarray
+    transduction_ : ndarray of shape (n_samples,)
+        Each fitted row's label: given, taken, or else predicted.
+    pseudo_labelled_ : ndarray of bool
+        The rows that were trained on with a label that was not given.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = ["low", None, None, None, None, None, None, "high"]
+    >>> PseudoLabelClassifier(n_neighbors=2).fit(X, y).predict([[4], [9]]).tolist()
+    ['low', 'high']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "method": [StrOptions({"auto", "spreading", "self_training"})],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "metric": [str, callable],
+        "max_share": [Interval(Real, 0, 1, closed="right")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: str = "auto",
+        n_neighbors: int = 10,
+        metric: Any = "euclidean",
+        max_share: float = 0.8,
+        max_iter: int = 5,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.max_share = max_share
+        self.max_iter = max_iter
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self._base()).input_tags.sparse
+        return tags
+
+    def _base(self) -> Any:
+        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+
+    def _train(self, X: Any, codes: Array) -> Any:
+        rows = np.flatnonzero(codes != UNKNOWN)
+        return clone(self._base()).fit(_take(X, rows), self.classes_[codes[rows]])
+
+    def _graph(self, X: Any, codes: Array) -> LabelGraph:
+        base = self._base()
+        if isinstance(base, Pipeline) and len(base) > 1:
+            front, known = clone(base[:-1]), np.flatnonzero(codes != UNKNOWN)
+            steps = [step for _, step in front.steps if step not in (None, "passthrough")]
+            if any(get_tags(step).target_tags.required for step in steps):
+                X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
+            else:
+                X = front.fit_transform(X)
+        return LabelGraph(check_rows(X, accept_sparse=True), self.n_neighbors, self.metric)
+
+    def _spreading_is_worse(self, X: Any, codes: Array, graph: LabelGraph) -> bool:
+        """Whether it loses to the classifier on held-out labels, by over half a standard error."""
+        known, wins, losses = np.flatnonzero(codes != UNKNOWN), 0, 0
+        known = known[codes[known].argsort(kind="stable")]
+        known = known[np.bincount(codes[known])[codes[known]] > 1]  # every fold keeps every class
+        for held in (known[fold::_FOLDS] for fold in range(min(_FOLDS, len(known)))):
+            rest = codes.copy()
+            rest[held] = UNKNOWN
+            by_graph = graph.spread(rest, len(self.classes_))[held] == codes[held]
+            alone = self._train(X, rest).predict(_take(X, held)) == self.classes_[codes[held]]
+            wins, losses = wins + np.sum(by_graph & ~alone), losses + np.sum(alone & ~by_graph)
+        return bool(losses - wins > math.sqrt(wins + losses) / 2)
+
+    def _spread(self, X: Any, codes: Array) -> Array:
+        graph = self._graph(X, codes)
+        if self.method == "auto" and self._spreading_is_worse(X, codes, graph):
+            return codes
+        self.method_ = "spreading"
+        return np.where(codes == UNKNOWN, graph.spread(codes, len(self.classes_)), codes)
+
+    def _self_train(self, X: Any, codes: Array, task: Task) -> Array:
+        if not hasattr(self._base(), "predict_proba"):
+            raise ValueError("method='self_training' needs an estimator with predict_proba.")
+        self.method_, given, rows = "self_training", codes, np.flatnonzero(codes == UNKNOWN)
+        counts = np.bincount(given[given != UNKNOWN]) + 1
+        for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
+            step, chances = task.begin("round"), self._train(X, codes).predict_proba(_take(X, rows))
+            quotas = (
+                counts / counts.sum() * len(given) * self.max_share * self.n_iter_ / self.max_iter
+            )
+            codes, likeliest = given.copy(), chances.argmax(axis=1)
+            for c, quota in enumerate(quotas):
+                own = np.flatnonzero(likeliest == c)
+                codes[rows[own[np.argsort(-chances[own, c], kind="stable")[: int(quota)]]]] = c
+            if step.end():
+                break
+        return codes
+
+    @fit_method
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn from `y`, in which -1 or a missing value marks a row without a label."""
+        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+        validate_data(self, X, skip_check_array=True)
+        self.classes_, given = read_labels(y, _num_samples(X))
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"The labelled rows hold {len(self.classes_)} class(es), but two are needed. "
+                "-1 marks "
+                "a row without a label, so classes -1 and 1 must be renumbered."
+            )
+        task, codes, self.method_, self.n_iter_ = Task.of_fit(self, None, X), given, "none", 1
+        if (given == UNKNOWN).any():
+            codes = (
+                self._self_train(X, given, task)
+                if self.method == "self_training"
+                else self._spread(X, given)
+            )
+        self.estimator_, self.pseudo_labelled_ = self._train(X, codes), codes != given
+        self.transduction_ = self.classes_[codes]
+        if len(left := np.flatnonzero(codes == UNKNOWN)):
+            self.transduction_[left] = self.estimator_.predict(_take(X, left))
+        task.end(model=dict)
+        return self
+
+    def _delegate(self, method: str, X: Any) -> Array:
+        self._require_fitted("estimator_")
+        return getattr(self.estimator_, method)(X)
+
+    def predict(self, X: Any) -> Array:
+        """Return the trained classifier's class for each row."""
+        return self._delegate("predict", X)
+
+    @available_if(_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Array:
+        """Return the trained classifier's probabilities."""
+        return self._delegate("predict_proba", X)
+
+    @available_if(_has("decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """Return the trained classifier's scores."""
+        return self._delegate("decision_function", X)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        predicted = self.predict(X)
+        classes, codes = read_labels(y, len(predicted))
+        if not (known := codes != UNKNOWN).any():
+            raise ValueError("No row has a label to score.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(predicted[known] == classes[codes[known]], weights=weights))

@@ -1,0 +1,69 @@
+"""Spreading labels over the graph of neighbours. Zhou, Bousquet, Lal et al., 2004."""
+
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.linear.project import sparse_product
+from fastunsup_kernels.runtime import Array
+
+from .._memory import require_memory
+from .._validation import Checked
+from ..neighbors._fuzzy import fuzzy_graph
+from ..neighbors._index import Index
+from ..neighbors._nearest import k_nearest
+
+# The share of a label that goes on at each step. Nearer 1, labels reach farther, in more
+# iterations.
+_ONWARD = 0.9
+# A row counts as reached if what it gets is ten times the solver's relative tolerance.
+_TOLERANCE, _MOST_ITERATIONS = 1e-10, 200
+UNKNOWN = -1
+
+
+class LabelGraph:
+    def __init__(self, rows: Checked, n_neighbors: int, metric: Any) -> None:
+        k = min(n_neighbors, rows.X.shape[0] - 1)
+        graph = fuzzy_graph(*k_nearest(Index(rows, metric, {}), None, k)).astype(np.float64)
+        self._roots = np.sqrt(graph.sum(axis=1))
+        graph.data *= _ONWARD / (
+            self._roots.repeat(np.diff(graph.indptr)) * self._roots[graph.indices]
+        )
+        self._graph = graph
+
+    def _solve(self, B: Array) -> Array:
+        """``(I - graph) @ F = B`` by conjugate gradients, for all columns at once."""
+
+        def dots(U: Array, V: Array) -> Array:
+            return np.einsum("ij,ij->j", U, V) + 1e-300
+
+        F, residual, direction, image = np.zeros_like(B), B.copy(), B.copy(), np.empty_like(B)
+        first = square = dots(B, B)
+        for _ in range(_MOST_ITERATIONS):
+            sparse_product(self._graph, direction, self._roots, np.zeros(B.shape[1]), image)
+            np.subtract(direction, image, out=image)
+            step = square / dots(direction, image)
+            F += step * direction
+            residual -= step * image
+            last, square = square, dots(residual, residual)
+            if (square <= _TOLERANCE**2 * first + 1e-290).all():
+                break
+            direction *= square / last
+            direction += residual
+        return F
+
+    def spread(self, codes: Array, n_classes: int) -> Array:
+        """Each row's class, or `UNKNOWN` if no label reaches it.
+
+        Each class's total is then set (Zhu, Ghahramani and Lafferty, 2003), halfway between its
+        share of the labels and an equal share, so that central labels do not flood the graph.
+        """
+        require_memory(56 * len(codes) * n_classes, f"Spreading {n_classes:,} classes")
+        known, seeds = np.flatnonzero(codes != UNKNOWN), np.zeros((len(codes), n_classes))
+        seeds[known, codes[known]] = 1 / self._roots[known]
+        amounts = np.maximum(self._solve(seeds), 0) / self._roots[:, None]
+        reached = amounts.max(axis=1) > 10 * _TOLERANCE * amounts.max()
+        shares = np.bincount(codes[known], minlength=n_classes) / len(known) + 1 / n_classes
+        return np.where(
+            reached, (amounts * (shares / amounts.sum(axis=0).clip(1e-300))).argmax(axis=1), UNKNOWN
+        )

@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.metrics import roc_auc_score
+
+import fastunsup
+from asv_bench.benchmarks.workloads.datasets import real
+from fastunsup import (
+    DensityDetector,
+    DetectorEnsemble,
+    IsolationForest,
+    ReconstructionDetector,
+    top_anomalies,
+)
+
+UNITS = np.geomspace(1e-4, 1e4, 8)
+DETECTORS = [
+    DensityDetector(),
+    *(
+        DensityDetector(fastunsup.GaussianMixture(2, covariance_type=kind))
+        for kind in ("full", "tied", "diag", "spherical")
+    ),
+    ReconstructionDetector(fastunsup.PCA(1)),
+    ReconstructionDetector(fastunsup.Autoencoder(1, (8,), max_iter=5)),
+    ReconstructionDetector(fastunsup.KMeans(4)),
+    ReconstructionDetector(fastunsup.SelfOrganizingMap((3, 3))),
+    DetectorEnsemble(),
+]
+
+
+def ordinary(n, seed=0):
+    Z = np.random.default_rng(seed).normal(size=(n, 9))
+    return (Z[:, :1] + Z[:, 1:] / 2 + 100) * UNITS
+
+
+@pytest.mark.parametrize("detector", DETECTORS, ids=str)
+def test_a_pushed_feature_is_flagged_and_blamed_whatever_its_units(detector):
+    model, new = (
+        detector.set_params(random_state=0, contamination="auto").fit(ordinary(2000)),
+        ordinary(200, 1),
+    )
+    assert (model.predict(new) == 1).mean() > 0.97
+    pushed = np.arange(200) % 8
+    new[np.arange(200), pushed] += 12 * UNITS[pushed]
+    assert (model.predict(new) == -1).mean() > 0.95
+    assert (model.explain(new).argmax(axis=1) == pushed).mean() >= 0.9
+    assert (model.set_params(contamination=0.1).fit_predict(ordinary(2000)) == -1).sum() == 200
+
+
+def test_a_density_is_in_the_datas_units_and_explained_by_conditional_gains():
+    X = ordinary(500)[:, 2:6]
+    model, covariance = DensityDetector().fit(X), np.cov(X.T, bias=True)
+    density = stats.multivariate_normal(X.mean(axis=0), covariance)
+    np.testing.assert_allclose(model.score_samples(X), density.logpdf(X), atol=1e-3)
+    best = X.copy()
+    best[:, 0] = density.mean[0] + (X - density.mean)[:, 1:] @ np.linalg.solve(
+        covariance[1:, 1:], covariance[1:, 0]
+    )
+    np.testing.assert_allclose(
+        model.explain(X)[:, 0], density.logpdf(best) - density.logpdf(X), atol=1e-3
+    )
+
+
+def test_counts_are_explained_by_their_own_likelihood():
+    X = np.random.default_rng(0).binomial(10, [0.1, 0.5, 0.9], (500, 3))
+    model = DensityDetector(fastunsup.BinomialMixture(n_trials=10)).fit(X)
+    gain = np.diff(model.score_samples([[1, 5, 2], [1, 5, 9]]))
+    np.testing.assert_allclose(model.explain([[1, 5, 2]]), [[0, 0, *gain]], atol=1e-9)
+
+
+def test_explanations_add_up_as_documented():
+    X = ordinary(300)
+    for model, power in (ReconstructionDetector(), 2), (DetectorEnsemble(), 1):
+        np.testing.assert_allclose(
+            model.fit(X).explain(X).sum(axis=1), (-model.score_samples(X)) ** power, atol=1e-9
+        )
+
+
+def test_members_are_on_one_scale_and_their_disagreement_shows():
+    X = ordinary(4000)
+    model = DetectorEnsemble(random_state=0).fit(X)
+    np.testing.assert_allclose((model.member_rarities(X) > 1).mean(axis=0), 0.1, atol=0.002)
+    odd_mix, far, farther = (np.array([[1.2, -1.2] * 4, [40] * 8, [80] * 8]) + 100) * UNITS
+    forest, density, _ = model.member_rarities([odd_mix])[0]
+    assert model.disagreement([odd_mix])[0] >= density - forest > 1
+    assert np.diff(model.score_samples([farther, far])) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("http", 0.99), ("shuttle", 0.95), ("mammography", 0.75), ("annthyroid", 0.55)],
+)
+def test_real_anomalies_rank_first(name, least):
+    X, y = real(name), real(name, "y")
+    for cls in DensityDetector, ReconstructionDetector, DetectorEnsemble:
+        assert roc_auc_score(y, -cls(random_state=0).fit(X).score_samples(X)) > least
+
+
+def test_the_report_names_rows_features_values_and_typical_values():
+    frame = pd.DataFrame(
+        ordinary(300), columns=[*"abcdefg", "h\n"], index=[f"id{i}" for i in range(300)]
+    )
+    model = DetectorEnsemble(random_state=0).fit(frame)
+    frame.iloc[7, 7] = 2e6
+    report = top_anomalies(model, frame, 4)
+    assert report[0][:4] == (7, "id7", model.score_samples(frame).min(), True)
+    assert report[0].reasons[0][:3] == ("h\n", 2e6, pytest.approx(frame["h\n"].median()))
+    assert len(repr(report).splitlines()) == 2 + len(report) == 6
+    assert "is 2,000,000 (typically 998,551)" in repr(report)
+    for backend in "pandas", "polars":
+        assert report.to_frame(backend).shape == (sum(len(item.reasons) for item in report), 9)
+    assert top_anomalies(model, frame[7:8], reference=frame)[0].reasons == report[0].reasons
+    with pytest.raises(ValueError, match="same columns"):
+        top_anomalies(model, frame, reference=frame.iloc[:, ::-1])
+
+
+def test_a_value_that_is_strange_only_beside_the_others_is_called_so():
+    X = ordinary(500)[:, :2]
+    X[0] = UNITS[:2] * [100, 106]
+    assert "x0 is 0.01 (usual alone" in repr(top_anomalies(DensityDetector().fit(X), X, 1))
+
+
+def test_the_report_takes_the_forests_gaps_and_sparse_rows():
+    X = ordinary(99)
+    X[3, 0] = np.nan
+    model = IsolationForest(random_state=0).fit(X)
+    assert repr(top_anomalies(model, sparse.csr_array(X), 999)) == repr(
+        top_anomalies(model, X, 999)
+    )

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.text import Text
+from scipy.cluster import hierarchy
+
+import fastunsup
+from asv_bench.benchmarks.workloads.datasets import blobs
+from fastunsup import plot
+
+from .catalog import groups
+
+FORMULA = r"_$\bad{$"
+X = pd.DataFrame(groups(45), columns=[FORMULA, "b", "c", "d"], index=[FORMULA] * 45)
+LABELS = np.array([FORMULA, "q", "r"] * 15)
+# Each plot, and whether it shows the user's text.
+PLOTS = {
+    "criteria": (lambda ax: plot.criteria(fastunsup.choose_k(fastunsup.KMeans(), X), ax=ax), False),
+    "silhouettes": (lambda ax: plot.silhouettes(X, LABELS, ax=ax), True),
+    "explained_variance": (
+        lambda ax: plot.explained_variance(fastunsup.PCA().fit(X), ax=ax),
+        False,
+    ),
+    "k_distance": (lambda ax: plot.k_distance(X, eps=3, ax=ax), False),
+    "dendrogram": (
+        lambda ax: plot.dendrogram(
+            fastunsup.AgglomerativeClustering(3).fit(X), names=X.index, ax=ax
+        ),
+        True,
+    ),
+    "heatmap": (lambda ax: plot.heatmap(X, 3, ax=ax), True),
+    "scatter": (lambda ax: plot.scatter(X, LABELS, ax=ax), True),
+    "mixture": (lambda ax: plot.mixture(fastunsup.GaussianMixture(3).fit(X), X, ax=ax), True),
+    "u_matrix": (lambda ax: plot.u_matrix(fastunsup.SelfOrganizingMap().fit(X), X, ax=ax), False),
+    "component_planes": (
+        lambda ax: plot.component_planes(
+            fastunsup.SelfOrganizingMap(topology="hexagonal").fit(X), ax=ax
+        ),
+        True,
+    ),
+    "rules": (
+        lambda ax: plot.rules(fastunsup.Apriori(1).fit([[FORMULA, "b"]]).rules(), ax=ax),
+        True,
+    ),
+    "explanation": (
+        lambda ax: plot.explanation(
+            fastunsup.top_anomalies(fastunsup.DensityDetector().fit(X), X)[0], ax=ax
+        ),
+        True,
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+@pytest.mark.parametrize("name", plot.__all__)
+def test_it_draws_on_one_figure_and_users_text_stays_text(name, own_axes):
+    (draw, has_text), given = PLOTS[name], pyplot.subplots(1, 2)[1][1] if own_axes else None
+    ax = draw(given)
+    ax.figure.canvas.draw()
+    assert given in (None, ax)
+    assert len(pyplot.get_fignums()) == 1
+    assert any(FORMULA in text.get_text() for text in ax.figure.findobj(Text)) == has_text
+
+
+def test_the_dendrogram_has_scipys_brackets_in_a_colour_for_each_cluster():
+    Z = fastunsup.linkage(blobs(40, 3, 4, spread=5), "ward")
+    lines, expected = plot.dendrogram(Z, 4).collections[0], hierarchy.dendrogram(Z, no_plot=True)
+    brackets = np.stack([(np.array(expected["icoord"]) - 5) / 10, expected["dcoord"]], axis=2)
+    np.testing.assert_allclose(lines.get_segments(), brackets[brackets[:, 1, 1].argsort()])
+    assert len(np.unique(lines.get_colors(), axis=0)) == 4 + 1
+
+
+def test_a_long_chain_is_drawn_without_recursion():
+    Z = fastunsup.linkage(np.arange(9000.0)[:, None] ** 2)
+    assert len(plot.dendrogram(Z, 2).collections[0].get_segments()) == 3000
+
+
+def test_many_points_become_an_image_that_misses_none():
+    points = np.vstack([np.zeros((30_000, 2)), [[1, 0.5], [0.5, 1]]])
+    image = plot.scatter(points, np.arange(30_002) // 30_000 - 1).images[0].get_array()
+    assert np.argwhere(image[..., 3]).tolist() == [[0, 0], [200, 399], [399, 200]]
+    np.testing.assert_allclose(image[0, 0], [0.7, 0.7, 0.7, 1])
+
+
+def test_an_ellipse_holds_its_share_of_the_rows():
+    rows = blobs(5000, 2, 1) @ [[3, 1], [0, 0.5]]
+    ax = plot.mixture(fastunsup.GaussianMixture().fit(rows), rows)
+    on_unit_circle = (
+        patch.get_patch_transform().inverted().transform(rows) for patch in ax.patches
+    )
+    shares = [np.mean(np.hypot(*points.T) < 1) for points in on_unit_circle]
+    np.testing.assert_allclose(shares, [0.5, 0.95], atol=0.02)
