@@ -12,6 +12,12 @@ HEADER = [
     "| our memory | peer's | other peers' ratios | machine |",
     "| --- | --- | ---: | --- | ---: | --- | ---: | ---: | --- | --- |",
 ]
+# For the README: the first full-sized workload of each method, whether it meets its target or not.
+HEADLINES = """
+    lloyd-photo-float32 euclidean-float32 silhouette dbscan-2d hdbscan-2d mean-shift linkage-ward-4d
+    birch-4d kmedoids-16d affinity-3k forest apriori-chess gaussian-full tsne-20k umap-20k som
+    autoencoder-30d pca-tall kernel-pca choose-k
+""".split()  # noqa: SIM905
 TABLE = re.compile(r"(?<=<!-- race -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
@@ -83,7 +89,7 @@ def format_row(row: Row) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _draw(lines: list[str]) -> None:
+def _draw(lines: list[str], path: Path) -> None:
     from matplotlib.figure import Figure
 
     cells = [line.strip("| ").split(" | ") for line in lines]
@@ -101,7 +107,7 @@ def _draw(lines: list[str]) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.tick_params(axis="y", labelsize=7)
     axes.legend(loc="upper right")
-    figure.savefig(PAGE.with_suffix(".png"), dpi=100)
+    figure.savefig(path, dpi=100)
 
 
 def write_report(rows: list[Row]) -> None:
@@ -111,4 +117,6 @@ def write_report(rows: list[Row]) -> None:
     latest = {line.split()[1]: line for line in lines}
     lines = [latest[name] for name in WORKLOADS if name in latest]
     PAGE.write_text(TABLE.sub(lambda _: "\n".join(HEADER + lines) + "\n", text))
-    _draw(lines)
+    _draw(lines, PAGE.with_suffix(".png"))
+    if headlines := [latest[name] for name in HEADLINES if name in latest]:
+        _draw(headlines, PAGE.with_name("headlines.png"))

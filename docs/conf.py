@@ -10,6 +10,7 @@ autodoc_default_options = {
     "imported-members": True,
     # Methods from our own base classes, but not from these of scikit-learn's.
     "inherited-members": "BaseEstimator, CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, "
+    "_MetadataRequester, "
     "ClassifierMixin, ClusterMixin, DensityMixin, OutlierMixin, TransformerMixin, _SetOutputMixin",
     "exclude-members": ", ".join(
         f"set_{method}_request"

@@ -280,7 +280,7 @@ class LinearDiscriminantAnalysis(
                 f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}."
             )
         priors = self._priors(np.array([len(some) for some in members]) / n)
-        with one_blas_thread(min(n, d) ** 2 * d):
+        with one_blas_thread(min(n, d) ** 2 * d if self.covariance_estimator is None else np.inf):
             found = self._solve(rows.X, members, priors)
         for name in "scalings_", "explained_variance_ratio_", "xbar_", "covariance_":
             self.__dict__.pop(name, None)

@@ -16,7 +16,7 @@ from .._estimator import fit_method
 from .._linear import check_result, project, squared_errors
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude, check_weights
-from ._axes import Axes, Request, axes_of_summary, find_axes
+from ._axes import NOISE, Axes, Request, axes_of_summary, find_axes
 from ._dimension import count_for_share, likeliest_count
 from ._eigen import with_signs_fixed
 from ._projection import SOLVER_OPTIONS, Reducer, component_array
@@ -200,8 +200,9 @@ class PCA(Reducer):
     def _spreads(self) -> Array:
         """Of the outputs. One that is mere rounding is left as small as it is."""
         spreads = np.sqrt(self.explained_variance_)
-        rounding = spreads[:1] * min(1e-13, np.finfo(spreads.dtype).eps * 500)
-        return np.where(spreads > rounding, spreads, spreads[:1] + (spreads[:1] == 0))
+        return np.where(
+            spreads > NOISE**0.5 * spreads[:1], spreads, spreads[:1] + (spreads[:1] == 0)
+        )
 
     def _transform(self, rows: Checked) -> Array:
         return project(

@@ -20,7 +20,8 @@ from fastunsup_kernels.layout.tsne import (
     refit,
     take_step,
 )
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._progress import Task
 from .._validation import Checked
@@ -28,8 +29,8 @@ from ..neighbors._nearest import k_nearest
 from ._embedding import Embedding, as_graph
 
 _EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
-# Older cells have grown to overlap, which costs time but no accuracy.
-_STEPS_PER_TREE = 10
+# From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
+_LEAST_RENUMBERED = 50_000
 # A new row follows fewer neighbours, or it would settle between clusters.
 _NEW_ROW_PERPLEXITY = 5
 
@@ -75,6 +76,7 @@ class TSNE(Embedding):
         "exact" weighs all pairs, in quadratic time and memory.
     angle : float, default=0.5
         A cell that spans a smaller angle repels as one point. Less is slower and more accurate.
+        From 0.4, two components use interpolation on a mesh wherever that is quicker.
     neighbors : {"auto", "exact", "approximate"}, default="auto"
         How to find the neighbours. "auto" is exact unless NN-descent would be quicker.
     verbose : int, default=0
@@ -172,17 +174,15 @@ class TSNE(Embedding):
                 0.5,
                 _EXAGGERATED_STEPS,
             )
-        state, cells, best, best_step = new_state(Y), new_cells(Y), math.inf, first
+        state, best, best_step = new_state(Y), math.inf, first
         for i in range(first, stop):
             step, checked = task.begin("iteration"), (i + 1) % _STEPS_PER_CHECK == 0
-            if i % _STEPS_PER_TREE == _STEPS_PER_TREE - 1:
-                cells = new_cells(Y)
-            cost = forces.measure(Y, cells, checked)
+            cost = forces.measure(Y, checked)
             factors = float(forces.factor * exaggeration), forces.factor / forces.total
             square = take_step(
                 Y, forces.pulls, forces.pushes, factors, self.learning_rate_, momentum, state
             )
-            if not (square < math.inf and np.abs(Y[0, 0]) < 1e15):
+            if not largest_magnitude(read_only(Y)) < LARGEST_SINGLE:
                 raise ValueError("The layout diverged: lower learning_rate.")
             self.n_iter_ = i
             if step.end(
@@ -212,16 +212,19 @@ class TSNE(Embedding):
         self.learning_rate_: float = float(
             automatic if self.learning_rate == "auto" else self.learning_rate
         )
-        forces, steps = (
-            Forces(Csr.of(P), self.n_components, self._angle),
-            task.begin("layout", self.max_iter),
-        )
+        steps, order = task.begin("layout", self.max_iter), np.arange(n)
+        forces = Forces(Csr.of(P), self.n_components, self._angle)
         if not self._descend(Y, forces, 0, steps):
+            if n >= _LEAST_RENUMBERED:
+                order = new_cells(Y).order
+                Y, P = Y[order], P[order]
+                P.indices = order.argsort().astype(np.int32)[P.indices]
+                forces = Forces(Csr.of(P), self.n_components, self._angle)
             self._descend(Y, forces, self.n_iter_ + 1, steps)
         steps.end()
+        self.kl_divergence_, Y = forces.measure(Y, True), Y[order.argsort()]
         self._cells: Cells = new_cells(Y)
         refit(self._cells, Y)
-        self.kl_divergence_ = forces.measure(Y, self._cells, True)
         return Y
 
     def _place(self, rows: Checked) -> Array:

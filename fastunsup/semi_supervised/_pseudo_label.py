@@ -18,12 +18,15 @@ from sklearn.utils.validation import _num_samples, validate_data
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator, fit_method
+from .._linear import UNWEIGHTED, column_moments
 from .._progress import Task
 from .._validation import check_rows
 from ._labels import read_labels
 from ._spreading import UNKNOWN, LabelGraph
 
 _FOLDS = 5
+# Columns are drowned if the variance lies, in effect, in fewer than one in this many.
+_DROWNED = 3
 
 
 def _has(method: str) -> Any:
@@ -114,7 +117,8 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         rows = np.flatnonzero(codes != UNKNOWN)
         return clone(self._base()).fit(_take(X, rows), self.classes_[codes[rows]])
 
-    def _graph(self, X: Any, codes: Array) -> LabelGraph:
+    def _graphs(self, X: Any, codes: Array) -> list[LabelGraph]:
+        """Of the rows as they are; for "auto", also standardised if some columns are drowned."""
         base = self._base()
         if isinstance(base, Pipeline) and len(base) > 1:
             front, known = clone(base[:-1]), np.flatnonzero(codes != UNKNOWN)
@@ -123,24 +127,39 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
             else:
                 X = front.fit_transform(X)
-        return LabelGraph(check_rows(X, accept_sparse=True), self.n_neighbors, self.metric)
+        versions = [check_rows(X, accept_sparse=True)]
+        if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(X):
+            _, mean, squares = column_moments(versions[0].X, UNWEIGHTED)
+            shares = squares / (squares.sum() or 1)
+            if np.count_nonzero(shares) * np.square(shares).sum() > _DROWNED:
+                versions.append(
+                    check_rows((versions[0].X - mean) / np.sqrt(np.where(shares, squares, 1)))
+                )
+        return [LabelGraph(rows, self.n_neighbors, self.metric) for rows in versions]
 
-    def _spreading_is_worse(self, X: Any, codes: Array, graph: LabelGraph) -> bool:
-        """Whether it loses to the classifier on held-out labels, by over half a standard error."""
-        known, wins, losses = np.flatnonzero(codes != UNKNOWN), 0, 0
+    def _best_graph(self, X: Any, codes: Array, graphs: list[LabelGraph]) -> LabelGraph | None:
+        """On held-out labels. None if it loses to the classifier by over half a standard error."""
+        known = np.flatnonzero(codes != UNKNOWN)
         known = known[codes[known].argsort(kind="stable")]
         known = known[np.bincount(codes[known])[codes[known]] > 1]  # every fold keeps every class
+        right = np.zeros((len(graphs) + 1, len(codes)), bool)
         for held in (known[fold::_FOLDS] for fold in range(min(_FOLDS, len(known)))):
             rest = codes.copy()
             rest[held] = UNKNOWN
-            by_graph = graph.spread(rest, len(self.classes_))[held] == codes[held]
-            alone = self._train(X, rest).predict(_take(X, held)) == self.classes_[codes[held]]
-            wins, losses = wins + np.sum(by_graph & ~alone), losses + np.sum(alone & ~by_graph)
-        return bool(losses - wins > math.sqrt(wins + losses) / 2)
+            right[:-1, held] = [
+                g.spread(rest, len(self.classes_))[held] == codes[held] for g in graphs
+            ]
+            right[-1, held] = (
+                self._train(X, rest).predict(_take(X, held)) == self.classes_[codes[held]]
+            )
+        best = int(right[:-1].sum(axis=1).argmax())
+        lead, contested = right[-1].sum() - right[best].sum(), np.sum(right[-1] != right[best])
+        return None if lead > math.sqrt(contested) / 2 else graphs[best]
 
     def _spread(self, X: Any, codes: Array) -> Array:
-        graph = self._graph(X, codes)
-        if self.method == "auto" and self._spreading_is_worse(X, codes, graph):
+        graphs = self._graphs(X, codes)
+        graph = self._best_graph(X, codes, graphs) if self.method == "auto" else graphs[0]
+        if graph is None:
             return codes
         self.method_ = "spreading"
         return np.where(codes == UNKNOWN, graph.spread(codes, len(self.classes_)), codes)

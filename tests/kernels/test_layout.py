@@ -8,7 +8,8 @@ from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup.manifold._tsne import conditional_weights
 from fastunsup.neighbors._fuzzy import memberships
 from fastunsup_kernels.distance.sparse import Csr
-from fastunsup_kernels.layout.tsne import Forces, new_cells, new_state, take_step
+from fastunsup_kernels.layout.mesh import Mesh
+from fastunsup_kernels.layout.tsne import Forces, new_state, take_step
 from fastunsup_kernels.layout.umap import Law, lay_out
 from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
@@ -25,9 +26,10 @@ def random_graph(n, random, density=0.3):
     return ((P + P.T) / (2 * P.sum())).astype(np.float32)
 
 
-def tsne_forces(P, Y, angle, cells=None):
+def tsne_forces(P, Y, angle, earlier=None):
     forces = Forces(Csr.of(sparse.csr_array(P)), Y.shape[1], angle)
-    cost = forces.measure(Y, cells or new_cells(Y), True)
+    forces.measure(Y if earlier is None else earlier, False)
+    cost = forces.measure(Y, True)
     return cost, forces.factor * (forces.pulls - forces.pushes / forces.total)
 
 
@@ -45,9 +47,22 @@ def test_distant_cells_repel_about_as_their_points_do_even_in_an_old_tree(scale)
     Y, P = (scale * blobs(1501, 2, 9, spread=3)).astype(np.float32), np.zeros((1501, 1501))
     P[0, 1] = P[1, 0] = 1e-12
     exact = naive.tsne_cost_and_gradient(P, Y.astype(float))[1]
-    for cells in new_cells(Y), new_cells(Y[::-1]):
-        error = tsne_forces(P.astype(np.float32), Y, 0.5, cells)[1] - exact
+    for earlier in Y, Y[::-1].copy():
+        error = tsne_forces(P.astype(np.float32), Y, 0.5, earlier)[1] - exact
         assert np.linalg.norm(error) < 0.02 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-5, 0.1, 1, 5])
+def test_the_mesh_repels_about_as_the_points_do(scale):
+    Y, pushes = (
+        (scale * (blobs(1501, 2, 9, spread=3) + 1)).astype(np.float32),
+        np.empty((1501, 2), np.float32),
+    )
+    offsets = Y[:, None].astype(float) - Y
+    densities = 1 / (1 + np.square(offsets).sum(axis=2))
+    exact = (densities[..., None] ** 2 * offsets).sum(axis=1)
+    assert Mesh(Y).repel(pushes) == pytest.approx(densities.sum() - len(Y), rel=0.005)
+    assert np.linalg.norm(pushes - exact) < 0.02 * np.linalg.norm(exact) + 1e-9
 
 
 def test_a_step_grows_the_gain_where_the_gradient_holds_its_sign():

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs, embeddings, labelled_blobs, real
 from fastunsup import PCA, TSNE, UMAP, NearestNeighbors, trustworthiness
-from fastunsup.manifold import _embedding
+from fastunsup.manifold import _embedding, _tsne
 from fastunsup.manifold._tsne import joint_probabilities
 from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
@@ -29,6 +29,15 @@ def test_pictures_of_digits_are_trustworthy_and_place_new_rows(estimator, least)
     model = estimator(random_state=0).fit(X[::2])
     judge = KNeighborsClassifier().fit(model.embedding_, y[::2])
     assert judge.score(model.transform(X[1::2]), y[1::2]) > 0.85
+
+
+def test_renumbering_the_points_for_the_cache_keeps_each_with_its_row(monkeypatch):
+    X = blobs(300, 5, 3, spread=3)
+    expected = TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X)
+    monkeypatch.setattr(_tsne, "_LEAST_RENUMBERED", 0)
+    np.testing.assert_allclose(
+        TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X), expected, atol=1e-3
+    )
 
 
 def test_tsnes_probabilities_are_scikit_learns():

@@ -1,7 +1,8 @@
 """The forces of t-SNE. van der Maaten, "Accelerating t-SNE using tree-based algorithms", 2014.
 
 Repulsion is Barnes and Hut's: a distant cell acts as one point. The sixteen points of a leaf share
-one walk of the tree, whose cells are refitted to the points at every step.
+one walk of the tree, whose cells are refitted to the points at every step. Where the picture is
+crowded, `mesh` is quicker.
 """
 
 import math
@@ -30,12 +31,17 @@ from ..vector import (
     store_lanes,
     where,
 )
+from .mesh import Mesh
 from .sources import Axes, close_list, get, list_neighbors, new_sources, offset, put, squared_offset
 
 # The kernel is flat near zero, so a cell may count as this much farther, squared, than it is.
 _SOFTENING = 0.25
 _NODES_PER_BLOCK, _ROWS_PER_BLOCK = 64, 256
 _LEAST_GAIN = 0.01
+# Older cells have grown to overlap, which costs time but no accuracy.
+_STEPS_PER_TREE = 10
+# The mesh is as accurate as the tree is at about this angle.
+_MESH_ANGLE = 0.4
 # A new point takes this many steps of descent, at this rate and momentum.
 _PLACING_STEPS, _PLACING_RATE, _PLACING_MOMENTUM = 60, 0.5, 0.7
 
@@ -217,30 +223,32 @@ class Forces:
 
     def __init__(self, P: Csr, dims: int, angle: float) -> None:
         self._P, self._axes, self._angle = P, tuple(range(dims)), float(angle)
-        self._most = int(np.diff(P.indptr).max())
+        self._most, self._age = int(np.diff(P.indptr).max()), _STEPS_PER_TREE
         self.pulls, self.pushes = np.empty((2, len(P.indptr) - 1, dims), np.float32)
         self.factor, self.total = 2 + 2 / max(dims - 1, 1), 1.0
 
-    def measure(self, Y: Array, cells: Cells, with_cost: bool) -> float:
+    def _repel(self, Y: Array) -> float:
+        """By the mesh or by the tree, whichever is estimated to be quicker."""
+        n, self._age = len(Y), self._age + 1
+        cost = n * (9 * math.log2(n) if self._angle else 0.2 * n)
+        if (
+            len(self._axes) == 2
+            and self._angle >= _MESH_ANGLE
+            and (mesh := Mesh(Y)).nanoseconds < cost
+        ):
+            return mesh.repel(self.pushes)
+        if self._age >= _STEPS_PER_TREE:
+            self._cells, self._age = new_cells(Y), 0
+        totals = np.empty(count_blocks(len(self._cells.nodes), _NODES_PER_BLOCK))
+        refit(self._cells, Y)
+        _repel(len(totals), 2 * cost, self._axes, self._cells, self._angle, Y, self.pushes, totals)
+        return float(totals.sum())
+
+    def measure(self, Y: Array, with_cost: bool) -> float:
         """Set the forces on `Y`, and return the divergence if asked."""
-        n, blocks = len(Y), count_blocks(len(Y), _ROWS_PER_BLOCK)
-        totals, costs = (
-            np.empty(count_blocks(len(cells.nodes), _NODES_PER_BLOCK)),
-            np.empty(blocks * with_cost),
-        )
-        refit(cells, Y)
-        _repel(
-            len(totals),
-            0.2 * n * (min(n, 800) if self._angle else n),
-            self._axes,
-            cells,
-            self._angle,
-            Y,
-            self.pushes,
-            totals,
-        )
+        blocks, self.total = count_blocks(len(Y), _ROWS_PER_BLOCK), max(self._repel(Y), 1e-30)
+        costs = np.empty(blocks * with_cost)
         _attract(blocks, len(self._P.data), self._axes, self._P, self._most, Y, self.pulls, costs)
-        self.total = max(float(totals.sum()), 1e-30)
         return float(costs.sum()) + math.log(self.total)
 
 
