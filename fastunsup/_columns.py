@@ -1,6 +1,8 @@
 """Reading a table of numbers, categories, dates and gaps, a column at a time."""
 
 from collections.abc import Iterator
+from datetime import UTC, date, timedelta
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -23,13 +25,32 @@ def is_gap(value: Any) -> bool:
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
+def _as_array(values: Array) -> Array:
+    """Decimals, dates, periods and durations that came as Python objects, as NumPy's own types."""
+    kinds = set(map(type, values))
+    if Decimal in kinds and kinds <= {Decimal, int, float}:
+        return values.astype(float)
+    if kinds and all(hasattr(kind, "start_time") for kind in kinds):  # pandas' periods
+        return np.array([period.start_time for period in values], "M8[us]")
+    if kinds and all(issubclass(kind, date) for kind in kinds):
+        naive = (
+            v.astimezone(UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v
+            for v in values
+        )
+        return np.array(list(naive), "M8[us]")
+    return values.astype("m8[us]") if kinds == {timedelta} else values
+
+
 def _column(name: Any, values: Array, nominal: bool | None) -> Column:
     if values.dtype.kind == "O":
         known = ~np.fromiter(map(is_gap, values), bool, len(values))
+        values = values[known] if nominal else _as_array(values[known])
     else:
         known = values == values
+        values = values[known]
+    if values.dtype.kind != "O":
         nominal = nominal or values.dtype.kind in "bSUT"
-    return Column(name, known, values[known], nominal)
+    return Column(name, known, values, nominal)
 
 
 def read_columns(X: Any) -> Iterator[Column]:

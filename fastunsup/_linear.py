@@ -47,14 +47,17 @@ def column_moments(X: Any, weights: Array) -> Moments:
 
 def check_result(values: Array, dtype: Any = None) -> Array:
     """`values`, as `dtype` if one is given, unless any has overflowed."""
-    if (
-        not largest_magnitude(read_only(values.reshape(1, -1)))
-        <= np.finfo(dtype or values.dtype).max
-    ):
-        raise ValueError(
-            f"A result is too large for {np.dtype(dtype or values.dtype)}: rescale the data."
-        )
-    return values.astype(dtype or values.dtype, copy=False)
+    dtype = np.dtype(dtype or values.dtype)
+    if not largest_magnitude(read_only(values.reshape(1, -1))) <= float(np.finfo(dtype).max):
+        raise ValueError(f"A result is too large for {dtype}: rescale the data.")
+    return values.astype(dtype, copy=False)
+
+
+def check_variances(values: Array, dtype: Any) -> Array:
+    """As `check_result`, for squares, which can also underflow where the data does not."""
+    if 0 < values.max(initial=0) < float(np.finfo(dtype).tiny / np.finfo(dtype).eps):
+        raise ValueError(f"The variances are too small for {np.dtype(dtype)}: rescale the data.")
+    return check_result(values, dtype)
 
 
 def _operands(rows: Checked, origin: Array, encoder: Array) -> tuple[Any, Any]:

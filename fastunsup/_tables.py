@@ -29,15 +29,28 @@ def plain(value: Any) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def readable(value: Any) -> str:
-    """A number to about four digits, without an exponent if it can be; all else `plain`."""
+def readable(value: Any, digits: int = 4) -> str:
+    """A number to about `digits` digits, without an exponent if it can be; all else `plain`."""
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, "auto"))
+    if isinstance(value, np.timedelta64):
+        return str(value.astype("m8[us]").item())
     if not isinstance(value, float | np.floating):
         return "missing" if value is None else plain(value)
     if np.isnan(value):
         return "missing"
-    return f"{value:,.0f}" if 1e3 <= abs(float(value)) < 1e10 else f"{value:.4g}"
+    if 10**digits <= abs(float(value)) < 1e10:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}".replace("1e+04", "10,000")
+
+
+def contrasted(first: Any, second: Any) -> tuple[str, str]:
+    """Both `readable`, with digits enough to show that they differ, if they do."""
+    for digits in range(4, 18):
+        texts = readable(first, digits), readable(second, digits)
+        if texts[0] != texts[1] or first == second:
+            break
+    return texts
 
 
 def format_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

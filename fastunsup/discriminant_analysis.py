@@ -22,6 +22,7 @@ from ._memory import require_memory
 from ._progress import Task
 from ._validation import Checked, check_features, check_magnitude
 from .decomposition._eigen import leading_of_matrix, with_signs_fixed
+from .metrics._labels import members_of
 
 __all__ = ["LinearDiscriminantAnalysis"]
 
@@ -141,8 +142,7 @@ class LinearDiscriminantAnalysis(
                 f"There must be at least 2 classes and more samples, "
                 f"got {len(counts)} class(es) in {n} sample(s)."
             )
-        codes = self.classes_.searchsorted(y).astype(np.min_scalar_type(len(counts)))
-        return np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
+        return members_of(self.classes_.searchsorted(y), counts)
 
     def _priors(self, shares: Array) -> Array:
         priors = shares if self.priors is None else np.array(self.priors, float)
@@ -187,11 +187,11 @@ class LinearDiscriminantAnalysis(
             values, vectors = leading_of_matrix(pooled / spreads / spreads[:, None], len(pooled))
             vectors, roots = vectors.T, np.sqrt(np.maximum(values, 0))
         kept = roots > max(self.tol if self.solver == "svd" else 0, 1e-7 * roots[0])
+        if not kept.any():
+            raise ValueError("The rows do not vary within their classes.")
         return vectors[:, kept] / spreads[:, None] / roots[kept]
 
     def _axes_by_svd(self, whitening: Array, offsets: Array, priors: Array) -> tuple[Array, Array]:
-        if not whitening.size:
-            raise ValueError("The rows do not vary within their classes.")
         _, roots, vectors = linalg.svd(
             np.sqrt(priors)[:, None] * offsets @ whitening, full_matrices=False
         )

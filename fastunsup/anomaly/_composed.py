@@ -19,6 +19,12 @@ from .._validation import Checked, check_features, check_magnitude
 _FENCE = 3
 
 
+def low_fence(values: Array) -> float:
+    low, high = np.percentile(values, [25, 75])
+    # Where most values are equal, rounding must not put some of them outside.
+    return float(low - _FENCE * max(high - low, 1e-9 * (1 + abs(low))))
+
+
 class ComposedDetector(Detector):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
@@ -33,9 +39,7 @@ class ComposedDetector(Detector):
         raise NotImplementedError
 
     def _automatic_offset(self, scores: Array) -> float:
-        low, high = np.percentile(scores, [25, 75])
-        # Where most rows are equal, rounding must not flag some of them.
-        return float(low - _FENCE * max(high - low, 1e-9 * (1 + abs(low))))
+        return low_fence(scores)
 
     def _check_rows(self, X: Any, *, reset: bool = False) -> Checked:
         if not reset:

@@ -26,25 +26,28 @@ class _Rarity:
         ordered, n = np.sort(scores), len(scores)
         self._knots = np.unique(ordered[np.geomspace(1, n, _KNOTS).round().astype(int) - 1])
         self._rarities = np.log10(n / ordered.searchsorted(self._knots, "right"))
-        self._reach = ordered[n // 2] - ordered[0] or ordered[-1] - ordered[0] or 1.0
+        self._decile, median = np.percentile(ordered, [10, 50])
+        self._decade = (median - self._decile) / np.log10(5) or ordered[-1] - ordered[0] or 1.0
 
     def __call__(self, scores: Array) -> Array:
-        """It goes on rising past the lowest fitted score, so that the strangest rows do not tie."""
-        beyond = np.maximum(self._knots[0] - scores, 0) / self._reach
-        return np.interp(scores, self._knots, self._rarities) + np.log10(1 + beyond)
+        """Far below the bulk, a score is rarer than its rank says: anomalies fill those ranks."""
+        beyond = np.maximum(self._decile - scores, 0) / self._decade
+        by_distance = np.where(beyond > 0, 1 + np.log2(1 + beyond), 0)
+        return np.maximum(np.interp(scores, self._knots, self._rarities), by_distance)
 
 
 class DetectorEnsemble(ComposedDetector):
     """Average several detectors, each by how rare it finds a row.
 
     A member's *rarity* for a row is 1 if a tenth of the fitted rows scored as low, 2 if a hundredth
-    did, and so on. So no member outweighs another through its units.
+    did, and so on; it is more for a score that lies far below the bulk. So no member outweighs
+    another through its units.
 
     Parameters
     ----------
     detectors : list of detectors, optional
-        Clones are fitted. By default, `IsolationForest`, `DensityDetector` and
-        `ReconstructionDetector`.
+        Clones are fitted, to the rows as an array. By default, `IsolationForest`,
+        `DensityDetector` and `ReconstructionDetector`.
     contamination : float or "auto", default="auto"
         The share of the fitted rows that `predict` should flag. "auto" flags a mean rarity above 2.
     random_state : int or RandomState, optional
@@ -126,6 +129,8 @@ class DetectorEnsemble(ComposedDetector):
         ndarray of shape (n_samples, n_features)
         """
         rows, rarities = self._check_rows(X), self.member_rarities(X)
+        if mute := [type(m).__name__ for m in self.detectors_ if not hasattr(m, "explain")]:
+            raise ValueError(f"Every member must have `explain`, but {mute[0]} does not.")
         out = np.zeros(rows.X.shape)
         for member, rarity in zip(self.detectors_, rarities.T, strict=True):
             blame = np.maximum(member.explain(rows.X), 0, dtype=float)

@@ -1,19 +1,21 @@
 """Anomalies as rows that a compressing model cannot rebuild."""
 
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import HasMethods
+from sklearn.utils._param_validation import HasMethods, Interval
 
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._estimator import seeded_clone
 from .._linear import check_result
 from .._validation import Checked
 from ..decomposition import PCA
+from ..decomposition._axes import NOISE
 from ..neural import SelfOrganizingMap
-from ._composed import ComposedDetector, Standardizer
+from ._composed import ComposedDetector, Standardizer, low_fence
 
 
 def _rebuilt(model: Any, X: Array) -> Array:
@@ -22,6 +24,14 @@ def _rebuilt(model: Any, X: Array) -> Array:
     if hasattr(model, "cluster_centers_"):
         return model.cluster_centers_[model.predict(X)]
     return model.inverse_transform(model.transform(X))
+
+
+def _far_out(rows: Checked, most: float) -> Array:
+    """A mask of at most this share of the rows, by a distance that those rows cannot distort."""
+    low, middle, high = np.percentile(rows.X, [25, 50, 75], axis=0)
+    units = np.where(high > low, high - low, Standardizer(rows, True).scale)
+    distances = np.linalg.norm(np.clip((rows.X - middle) / units, -1e100, 1e100), axis=1)
+    return distances > max(-low_fence(-distances), np.percentile(distances, 100 * (1 - most)))
 
 
 class ReconstructionDetector(ComposedDetector):
@@ -37,6 +47,9 @@ class ReconstructionDetector(ComposedDetector):
         three interquartile ranges below their lower quartile.
     standardize : bool, default=True
         Scale the columns first, so that their units do not matter.
+    trim : float, default=0.1
+        Up to this share of the rows are left out of the estimator's fit if they lie far out, since
+        it would learn to rebuild them. Give 0 if all rows are known to be normal.
     random_state : int or RandomState, optional
         If given, it seeds the estimator.
 
@@ -66,6 +79,7 @@ class ReconstructionDetector(ComposedDetector):
             None,
         ],
         "standardize": ["boolean"],
+        "trim": [Interval(Real, 0, 0.5, closed="left")],
     }
 
     def __init__(
@@ -74,17 +88,23 @@ class ReconstructionDetector(ComposedDetector):
         *,
         contamination: Any = "auto",
         standardize: bool = True,
+        trim: float = 0.1,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.contamination = contamination
         self.standardize = standardize
+        self.trim = trim
         self.random_state = random_state
 
     def _learn(self, rows: Checked, seed: int | None) -> Array:
-        (n, d), self._scaled = rows.X.shape, Standardizer(rows, self.standardize)
+        kept = rows._replace(X=read_only(rows.X[~_far_out(rows, self.trim)]))
+        (n, d), self._scaled = kept.X.shape, Standardizer(kept, self.standardize)
         estimator = PCA(min(max(d // 2, 1), n)) if self.estimator is None else self.estimator
-        self.estimator_ = model = seeded_clone(estimator, seed).fit(self._scaled(rows.X))
+        self.estimator_ = model = seeded_clone(estimator, seed).fit(self._scaled(kept.X))
+        # A component along which no fitted row varies would rebuild just the strangest rows.
+        if isinstance(model, PCA) and (idle := np.sum(model.explained_variance_ratio_ < NOISE)):
+            model.set_params(n_components=model.n_components_ - int(idle)).fit(self._scaled(kept.X))
         if len(getattr(model, "components_", ())) >= d:
             raise ValueError(
                 f"The estimator keeps a component for each of the n_features={d}, "

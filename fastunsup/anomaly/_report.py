@@ -15,23 +15,27 @@ from sklearn.utils._param_validation import HasMethods, Interval, validate_param
 from fastunsup_kernels.runtime import Array
 
 from .._columns import column_names
-from .._tables import format_table, plain, readable, to_frame
+from .._tables import contrasted, format_table, plain, readable, to_frame
 from .._validation import check_rows
+
+# Fewer rows than this say nothing of what is typical.
+_LEAST_ROWS = 7
 
 
 class Reason(NamedTuple):
     feature: str
     value: float
-    typical: float  # the median
+    typical: float  # the median; NaN if there were too few rows to tell
     blame: float  # from the detector's `explain`
     usual_alone: bool  # the value is among its column's middle 80%, so only the mix is strange
 
-    @property
-    def remark(self) -> str:
-        return (
-            "usual alone, but not with the rest"
-            if self.usual_alone
-            else f"typically {readable(self.typical)}"
+    def __str__(self) -> str:
+        value, typical = contrasted(self.value, self.typical)
+        remark = (
+            "usual alone, but not with the rest" if self.usual_alone else f"typically {typical}"
+        )
+        return f"{plain(self.feature)} is {value}" + (
+            "" if np.isnan(self.typical) else f" ({remark})"
         )
 
 
@@ -74,19 +78,22 @@ class Anomalies:
         )
 
     def __repr__(self) -> str:
-        def why(item: Anomaly) -> str:
-            return "; ".join(
-                f"{plain(r.feature)} is {readable(r.value)} ({r.remark})" for r in item.reasons
-            )
-
         lines = [
-            (plain(a.label), readable(a.score), "yes" if a.flagged else "no", why(a)) for a in self
+            (
+                plain(a.label),
+                readable(a.score),
+                "yes" if a.flagged else "no",
+                "; ".join(map(str, a.reasons)),
+            )
+            for a in self
         ]
         return format_table("The strangest rows", ("row", "score", "flagged", "why"), lines)
 
 
 def _deciles(X: Any, columns: Array) -> dict[int, list[float]]:
     """Each column's first decile, median and last decile."""
+    if X.shape[0] < _LEAST_ROWS:
+        return {j: [np.nan] * 3 for j in columns}
     table = X.tocsc() if sparse.issparse(X) else X
     values = (table[:, [j]].toarray() if sparse.issparse(X) else table[:, j] for j in columns)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column of gaps
@@ -124,7 +131,7 @@ def top_anomalies(
         The most features to blame for a row. Those under a tenth of the first are left out.
     reference : array-like, optional
         The rows whose medians are the typical values; by default `X`. Give the fitted rows if `X`
-        has only a few.
+        has only a few: with under seven, no typical values are reported.
     feature_names : sequence of str, optional
         By default, a frame's own.
 

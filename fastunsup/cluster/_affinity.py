@@ -20,6 +20,7 @@ from .._memory import require_memory
 from .._progress import Task
 from .._validation import Checked, check_features, check_rows
 from ..metrics._distance_matrix import distance_matrix
+from ..metrics._labels import members_of
 from ..metrics.pairwise import nearest_in
 from ._centers import check_centers
 
@@ -36,8 +37,7 @@ def _join(S: Array, exemplars: Array) -> Array:
 def _refine(S: Array, exemplars: Array) -> Array:
     """Replace each exemplar with the member that its cluster finds most similar."""
     labels = _join(S, exemplars)
-    order = np.argsort(labels, kind="stable")
-    clusters = np.split(order, np.cumsum(np.bincount(labels))[:-1])
+    clusters = members_of(labels, np.bincount(labels))
     return np.sort([rows[S[np.ix_(rows, rows)].sum(axis=0).argmax()] for rows in clusters])
 
 

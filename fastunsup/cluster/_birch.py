@@ -23,7 +23,7 @@ from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator, fit_method
-from .._memory import allocate, require_memory
+from .._memory import require_memory
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude, check_rows, densified
 from ..metrics._distance_matrix import distance_matrix
@@ -186,10 +186,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Est
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each subcluster's centre."""
         rows = self._check_new_rows(X)
-        matrix = distance_matrix(rows, self._index.rows, "euclidean", {})
-        out = allocate(matrix.shape, rows.X.dtype)
-        matrix.fill(out)
-        return out
+        return distance_matrix(rows, self._index.rows, "euclidean", {}).computed(rows.X.dtype)
 
     def fit_predict(self, X: ArrayLike, y: Any = None) -> Array:
         """Fit, and return the cluster of each row."""

@@ -16,7 +16,6 @@ from fastunsup_kernels.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator
-from .._memory import allocate
 from .._progress import SILENT, Task
 from .._validation import Checked, check_features, check_rows
 from ..metrics._distance_matrix import Measured
@@ -151,10 +150,7 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each centre, in the model's `metric`."""
         rows, centers = self._check_new_rows(X)
-        matrix = Measured(rows, centers, _MEASURES[self.metric])
-        out = allocate(matrix.shape, rows.X.dtype)
-        matrix.fill(out)
-        return out
+        return Measured(rows, centers, _MEASURES[self.metric]).computed(rows.X.dtype)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""

@@ -16,7 +16,6 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._estimator import Estimator, fit_method
-from .._memory import allocate
 from .._progress import Task
 from .._validation import Checked, check_features, check_rows, check_weights
 from ..metrics._distance_matrix import DistanceMatrix, distance_matrix
@@ -259,10 +258,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each medoid."""
-        matrix = self._matrix_for(X)
-        out = allocate(matrix.shape, matrix.dtype)
-        matrix.fill(out)
-        return out
+        return self._matrix_for(X).computed()
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""

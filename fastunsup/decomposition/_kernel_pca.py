@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._blas import one_blas_thread
 from .._estimator import fit_method
-from .._linear import UNWEIGHTED, check_result, project
+from .._linear import UNWEIGHTED, check_result, check_variances, project
 from .._memory import allocate, require_memory
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude, check_rows, densified
@@ -267,7 +267,7 @@ class KernelPCA(Reducer):
         signed = with_signs_fixed(vectors)
         self._encoder = encoder * np.where((signed == vectors).all(axis=1), 1, -1)[:, None]
         self.eigenvalues_, self.eigenvectors_ = (
-            check_result(values, dtype),
+            check_variances(values, dtype),
             np.ascontiguousarray(signed.T, dtype),
         )
         for name in "dual_coef_", "X_transformed_fit_":
@@ -280,7 +280,12 @@ class KernelPCA(Reducer):
         K = _finite(self._function.among(self._function.coordinates(check_rows(codes))))
         K.flat[:: len(K) + 1] += self.alpha
         with one_blas_thread(len(K) ** 3):
-            factor = linalg.cho_factor(K.T, lower=True, overwrite_a=True, check_finite=False)
+            try:
+                factor = linalg.cho_factor(K.T, lower=True, overwrite_a=True, check_finite=False)
+            except linalg.LinAlgError:
+                raise ValueError(
+                    "The inverse transform's kernel is singular: raise alpha."
+                ) from None
             self.dual_coef_ = check_result(
                 np.ascontiguousarray(linalg.cho_solve(factor, densified(self.X_fit_, float))),
                 codes.dtype,

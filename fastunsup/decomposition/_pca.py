@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import fit_method
-from .._linear import check_result, project, squared_errors
+from .._linear import check_result, check_variances, project, squared_errors
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude, check_weights
 from ._axes import NOISE, Axes, Request, axes_of_summary, find_axes
@@ -106,7 +106,7 @@ class PCA(Reducer):
 
     def _request(self, n: int, d: int, weight: float) -> Request:
         count, estimated = self.n_components, isinstance(self.n_components, str)
-        if weight <= 1:
+        if weight <= 1.0001:  # weights that were scaled to sum to 1 can round to just above it
             raise ValueError(
                 f"A variance needs more than 1 sample, got {weight:g}. Weights count as repeated "
                 "rows, so they must sum to more than 1."
@@ -130,7 +130,7 @@ class PCA(Reducer):
         (k, d), summary, dtype = axes.components.shape, axes.summary, rows.X.dtype
         total, left_out = axes.squares.sum() + axes.rest, min(summary.n_rows, d) - k
         self.components_ = component_array(axes.components, rows)
-        self.explained_variance_ = check_result(axes.squares / (summary.weight - 1), dtype)
+        self.explained_variance_ = check_variances(axes.squares / (summary.weight - 1), dtype)
         self.explained_variance_ratio_ = (axes.squares / (total or 1)).astype(dtype)
         self.singular_values_ = check_result(np.sqrt(axes.squares), dtype)
         self.noise_variance_ = (

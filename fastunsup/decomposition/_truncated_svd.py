@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._estimator import fit_method
-from .._linear import UNWEIGHTED, check_result, column_moments, project
+from .._linear import UNWEIGHTED, check_result, check_variances, column_moments, project
 from .._progress import Task
 from .._validation import check_features
 from ._axes import Request, find_axes
@@ -84,7 +84,7 @@ class TruncatedSVD(Reducer):
         explained, total = (
             column_moments(Z, UNWEIGHTED).scatter for Z in (read_only(codes), rows.X)
         )
-        self.explained_variance_ = check_result(explained / n, dtype)
+        self.explained_variance_ = check_variances(explained / n, dtype)
         self.explained_variance_ratio_ = (explained / (total.sum() or np.inf)).astype(dtype)
         task.end(model=dict)
         return codes

@@ -22,6 +22,7 @@ from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._memory import allocate
 from .._validation import Checked, check_rows
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
@@ -45,6 +46,11 @@ class DistanceMatrix:
 
     def fill(self, out: Array) -> None:
         self._fill_rows(self.X, out)
+
+    def computed(self, dtype: Any = None) -> Array:
+        out = allocate(self.shape, dtype or self.dtype)
+        self.fill(out)
+        return out
 
     def take(self, numbers: Array) -> Array:
         """The distances from the rows of `X` with these numbers."""

@@ -58,6 +58,7 @@ class GowerCoding:
                     f"`categorical` lists {key!r}, which is no column's name or position."
                 )
             declared.add(names.index(key) if key in names else key)
+        self._names = names if hasattr(X, "columns") else None
         self._scales = [
             self._learn(c, i in declared or is_nominal(c)) for i, c in enumerate(columns)
         ]
@@ -73,6 +74,8 @@ class GowerCoding:
         columns = list(read_columns(X))
         if len(columns) != len(self._scales):
             raise ValueError(f"Expected {len(self._scales)} features, got {len(columns)}.")
+        if self._names and hasattr(X, "columns") and [c.name for c in columns] != self._names:
+            raise ValueError("Both frames must have the same column names, in the same order.")
         if not (columns and len(columns[0].known)):
             raise ValueError("The table is empty: at least 1 sample and 1 feature are required.")
         out = np.full((len(columns[0].known), len(columns)), np.nan)

@@ -28,6 +28,12 @@ def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
     return names, codes.astype(np.int32, copy=False), sizes
 
 
+def members_of(codes: Array, sizes: Array) -> list[Array]:
+    """Each cluster's row numbers, in order."""
+    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts those in linear time
+    return np.split(narrow.argsort(kind="stable"), np.cumsum(sizes)[:-1])
+
+
 def encode_labels(labels: Any, n: int) -> tuple[Array, Array]:
     """The numbers and sizes, for a score: it needs two clusters, one of them with two rows."""
     _, codes, sizes = distinct_labels(labels, n)

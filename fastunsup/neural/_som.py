@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -14,20 +13,21 @@ from fastunsup_kernels.kmeans.sums import cluster_weights, sum_by_label
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
-from .._estimator import Estimator, fit_method
-from .._memory import allocate, require_memory
+from .._estimator import fit_method
+from .._memory import require_memory
 from .._progress import Task
 from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
 from ..cluster._points import Points
 from ..cluster._seeding import random_rows
 from ..decomposition._axes import Request, find_axes
+from ..decomposition._projection import Reducer
 from ..metrics._distance_matrix import distance_matrix
 from ..neighbors._index import Index
 from ..neighbors._nearest import k_nearest
 from ._grid import Grid
 
 
-class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class SelfOrganizingMap(Reducer):
     """Drape a grid of nodes over the rows, so that adjacent nodes stand for similar rows.
 
     In each epoch every row finds its nearest node, and every node moves to the mean of the rows
@@ -101,12 +101,6 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         self.init = init
         self.verbose = verbose
         self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:
@@ -218,30 +212,26 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             raise ValueError(f"weights_ has shape {self.weights_.shape}, but the map has {shape}.")
         return check_rows(self.weights_.reshape(-1, shape[2]), name="weights_")
 
-    def _check_new_rows(self, X: Any) -> tuple[Checked, Checked]:
-        nodes = self._nodes()
-        return check_features(self, X, reset=False, accept_sparse=True), nodes
+    def _rows_and_nodes(self, X: Any) -> tuple[Checked, Checked]:
+        return self._check_new_rows(X), self._nodes()
 
     def predict(self, X: ArrayLike) -> Array:
         """Return each row's nearest node."""
-        points, nodes = Points.beside(*self._check_new_rows(X))
+        points, nodes = Points.beside(*self._rows_and_nodes(X))
         return points.nearest(nodes)
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each node."""
-        matrix = distance_matrix(*self._check_new_rows(X), "euclidean", {})
-        out = allocate(matrix.shape, matrix.dtype)
-        matrix.fill(out)
-        return out
+        return distance_matrix(*self._rows_and_nodes(X), "euclidean", {}).computed()
 
     def quantization_error(self, X: ArrayLike) -> float:
         """Return the mean distance from a row to its nearest node."""
-        points, nodes = Points.beside(*self._check_new_rows(X))
+        points, nodes = Points.beside(*self._rows_and_nodes(X))
         return float(np.sqrt(points.squares(nodes, points.nearest(nodes))).mean())
 
     def topographic_error(self, X: ArrayLike) -> float:
         """Return the share of rows whose two nearest nodes do not touch, even at a corner."""
-        rows, nodes = self._check_new_rows(X)
+        rows, nodes = self._rows_and_nodes(X)
         pairs = k_nearest(Index(nodes, "euclidean", {}), rows, min(2, len(nodes.X)))[0]
         return float(np.mean(~self._grid.adjacent(pairs[:, 0], pairs[:, -1])))
 

@@ -1,5 +1,6 @@
 """Association rules, and the reasons for an anomaly."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def explanation(anomaly: Anomaly, *, ax: Any = None) -> Any:
     reasons = anomaly.reasons
     ax = axes(ax, (6.4, 1.4 + 0.5 * len(reasons)))
     ax.barh(range(len(reasons)), [reason.blame for reason in reasons], color=ACCENT)
-    texts = [f"{short(r.feature)} is {readable(r.value)}\n{r.remark}" for r in reasons]
+    texts = [fill(str(r._replace(feature=short(r.feature))), 28) for r in reasons]
     ax.set_yticks(range(len(reasons)), texts, **AS_TEXT)
     ax.set(xlabel="blame", ylim=(len(reasons) - 0.4, -0.6))
     ax.set_title(f"Row {short(anomaly.label)}: score {readable(anomaly.score)}", **AS_TEXT)

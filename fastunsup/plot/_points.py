@@ -80,6 +80,8 @@ def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
 
 def mixture(model: Any, X: Any, features: tuple[int, int] = (0, 1), *, ax: Any = None) -> Any:
     """Draw the rows by component, on two features, with ellipses that hold 50% and 95% of each."""
+    if not hasattr(model, "covariance_type"):
+        raise TypeError(f"Ellipses need a GaussianMixture, got {type(model).__name__}.")
     labels, rows, chosen = model.predict(X), check_rows(X).X, list(features)
     if len(set(chosen)) != 2 or not all(0 <= j < rows.shape[1] for j in chosen):
         raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
+from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import Array
 
@@ -70,6 +71,8 @@ def dendrogram(
     The cut is at `n_clusters`, by default the model's own. Only the last 3,000 merges are drawn,
     and the rows' `names` only if there are at most 60.
     """
+    if hasattr(tree, "fit"):
+        check_is_fitted(tree, "linkage_matrix_")
     Z = np.ascontiguousarray(getattr(tree, "linkage_matrix_", tree), float)
     hierarchy.is_valid_linkage(Z, throw=True, name="tree")
     count = getattr(tree, "n_clusters_", 1) if n_clusters is None else n_clusters
@@ -96,6 +99,8 @@ def heatmap(
     The rows' tree is coloured by a cut into `n_clusters`.
     """
     rows = check_rows(X).X
+    if min(rows.shape) < 2:
+        raise ValueError(f"A heat map needs at least 2 rows and 2 columns, got shape {rows.shape}.")
     if not 1 <= n_clusters <= len(rows):
         raise ValueError(f"n_clusters must be from 1 to {len(rows)}, got {n_clusters}.")
     trees, ax = (linkage(rows, method, metric), linkage(rows.T, method, metric)), axes(ax, (7, 6))

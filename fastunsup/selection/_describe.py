@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._columns import Column, column_names, is_nominal, read_columns
 from .._validation import check_rows
-from ..metrics._labels import distinct_labels
+from ..metrics._labels import distinct_labels, members_of
 from ._report import Cluster, ClusterReport, Trait
 
 # Weaker differences are not worth a reader's attention.
@@ -65,9 +65,15 @@ def _numbers(name: str, values: Array, codes: Array, k: int) -> _Feature:
     ]
     strengths = 2 * _strengths(np.bincount(codes, ranks, k) / counts.clip(1), counts, 0.5)
     traits = [
-        Trait(name, None, m, overall, float(s), False)
+        Trait(name, None, m, overall, float(s), "median")
         for m, s in zip(medians, strengths, strict=True)
     ]
+    if values.dtype.kind == "f":  # in a column of mostly one value, all medians are that value
+        means, mean = np.bincount(codes, values, k) / counts.clip(1), values.mean()
+        traits = [
+            t._replace(inside=m, overall=mean, measure="mean") if t.inside == overall else t
+            for t, m in zip(traits, means, strict=True)
+        ]
     return _Feature(
         medians, traits, np.abs(ranks - _middles(ranks[grouped], starts, counts)[codes])
     )
@@ -90,7 +96,7 @@ def _categories(name: str, values: Array, codes: Array, k: int) -> _Feature:
     inside = table[np.arange(k), marks] / counts.clip(1)
     strengths = _strengths(inside, counts, overall[marks])
     traits = [
-        Trait(name, names[m], float(i), float(overall[m]), float(s), True)
+        Trait(name, names[m], float(i), float(overall[m]), float(s), "share")
         for m, i, s in zip(marks, inside, strengths, strict=True)
     ]
     return _Feature(
@@ -104,18 +110,23 @@ def _of_table(
     columns: list[Column], names: list[str], declared: set[str], codes: Array, k: int
 ) -> tuple[list[Any], list[Any], Array]:
     """Each cluster's typical values and traits, and how odd each row is in its cluster."""
-    features, oddness = {}, np.zeros(len(codes))
+    typical: list[dict[str, Any]] = [{} for _ in range(k)]
+    found, oddness = [], np.zeros(len(codes))
     for name, column in zip(names, columns, strict=True):
-        oddness[~column.known] += 1
-        if len(column.values):
-            describe = _categories if name in declared or is_nominal(column) else _numbers
-            feature = describe(name, column.values, codes[column.known], k)
-            oddness[column.known] += feature.oddness
-            features[name] = feature._replace(oddness=oddness[:0])
-    typical = [{name: feature.typical[c] for name, feature in features.items()} for c in range(k)]
+        if not len(column.values):
+            continue
+        describe = _categories if name in declared or is_nominal(column) else _numbers
+        feature = describe(name, column.values, codes[column.known], k)
+        oddness[column.known] += feature.oddness
+        found.append(feature.traits)
+        for values, value in zip(typical, feature.typical, strict=True):
+            values[name] = value
+        if not column.known.all():
+            gaps = _categories(name, np.where(column.known, "given", "missing"), codes, k)
+            oddness += gaps.oddness
+            found.append(gaps.traits)
     traits = [
-        [t for f in features.values() if abs((t := f.traits[c]).strength) >= _LEAST_STRENGTH]
-        for c in range(k)
+        [some[c] for some in found if abs(some[c].strength) >= _LEAST_STRENGTH] for c in range(k)
     ]
     return (
         typical,
@@ -142,7 +153,12 @@ def _of_sparse(
         traits.append(
             [
                 Trait(
-                    names[j], None, present[j] / len(rows), presences[j] / n, float(excess[j]), True
+                    names[j],
+                    None,
+                    present[j] / len(rows),
+                    presences[j] / n,
+                    float(excess[j]),
+                    "share",
                 )
                 for j in marks
             ]
@@ -231,9 +247,7 @@ def describe_clusters(
     if unknown := declared.difference(names):
         raise ValueError(f"`categorical` lists {sorted(unknown)}, which are no features' names.")
     found, codes, sizes = distinct_labels(labels, n)
-    members = np.split(
-        codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable"), np.cumsum(sizes)[:-1]
-    )
+    members = members_of(codes, sizes)
     if isinstance(table, list):
         typical, traits, oddness = _of_table(table, names, declared, codes, len(sizes))
     else:

@@ -6,27 +6,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._tables import plain, readable, to_frame
+from .._tables import contrasted, plain, to_frame
 
 _SHOWN_CLUSTERS = 30
 
 
 class Trait(NamedTuple):
-    """`inside` and `overall` are medians; for a category or a sparse feature, shares of rows."""
-
     feature: str
     category: Any  # None unless the feature is categorical
     inside: Any
     overall: Any
     strength: float  # negative if the cluster has less of it
-    is_share: bool
+    measure: str  # of `inside` and `overall`: "median", "mean" if the medians hide it, or "share"
 
     def __str__(self) -> str:
         name = plain(self.feature)
-        if not self.is_share:
-            direction = "higher" if self.strength > 0 else "lower"
-            inside, overall = readable(self.inside), readable(self.overall)
-            return f"{name} is {direction}: typically {inside}, against {overall} overall"
+        if self.measure != "share":
+            direction, (inside, overall) = (
+                "higher" if self.strength > 0 else "lower",
+                contrasted(self.inside, self.overall),
+            )
+            usually = "typically" if self.measure == "median" else "on average"
+            return f"{name} is {direction}: {usually} {inside}, against {overall} overall"
         subject = (
             f"{name} appears" if self.category is None else f"{name} is {plain(self.category)}"
         )
@@ -47,7 +48,8 @@ class ClusterReport:
     """What `describe_clusters` returns: clusters by label, which print as prose.
 
     Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits` and `examples` (row
-    positions). Each trait has `feature`, `category`, `inside`, `overall` and `strength`.
+    positions). Each trait has `feature`, `category`, `inside`, `overall`, their `measure`, and
+    `strength`.
     """
 
     _clusters: dict[Any, Cluster]

@@ -26,7 +26,7 @@ _AUTOMATIC_ORDER = "bic", "silhouette", "calinski_harabasz", "elbow", "stability
 
 
 def _check_candidates(candidates: Any, n: int) -> Array:
-    counts = np.unique(list(candidates))
+    counts = np.unique(list(candidates) if isinstance(candidates, Iterable) else candidates)
     if len(counts) < 2 or counts.dtype.kind not in "iu" or counts[0] < 1 or counts[-1] > n:
         raise ValueError(f"candidates must be two or more whole numbers from 1 to n_samples={n}.")
     return counts.astype(np.intp)
@@ -170,7 +170,10 @@ def choose_k(
         None,
     )
     if chosen is None:
-        raise ValueError(f"criterion={criterion!r} does not apply here; these do: {sorted(votes)}.")
+        raise ValueError(
+            f"criterion={criterion!r} does not apply to this estimator, metric and data; "
+            f"those that do: {', '.join(votes) or 'none'}."
+        )
     notes = caveats(table, chosen, n)
     if not with_silhouette:
         notes.append(

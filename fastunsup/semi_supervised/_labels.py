@@ -23,6 +23,8 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
     """The classes in order, and each row's number among them; `UNKNOWN` for -1 or a gap."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y) or (hasattr(y, "to_list") and np.asarray(y).dtype.kind == "f"):
+        y = y.to_list() if hasattr(y, "to_list") else y.tolist()  # keeps gaps, and whole numbers
     values = np.asarray(y, object if isinstance(y, list | tuple) else None)
     values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     if len(values) != n:

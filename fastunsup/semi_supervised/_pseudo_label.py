@@ -122,11 +122,10 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         base = self._base()
         if isinstance(base, Pipeline) and len(base) > 1:
             front, known = clone(base[:-1]), np.flatnonzero(codes != UNKNOWN)
-            steps = [step for _, step in front.steps if step not in (None, "passthrough")]
-            if any(get_tags(step).target_tags.required for step in steps):
-                X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
-            else:
+            try:
                 X = front.fit_transform(X)
+            except (TypeError, ValueError):  # a step needs labels, which its tags need not say
+                X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
         versions = [check_rows(X, accept_sparse=True)]
         if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(X):
             _, mean, squares = column_moments(versions[0].X, UNWEIGHTED)

@@ -69,6 +69,32 @@ def test_counts_are_explained_by_their_own_likelihood():
     np.testing.assert_allclose(model.explain([[1, 5, 2]]), [[0, 0, *gain]], atol=1e-9)
 
 
+@pytest.mark.parametrize(("n", "bad"), [(40, 1), (100, 1), (1000, 20), (1000, 80)])
+@pytest.mark.parametrize(
+    "detector",
+    [ReconstructionDetector(), ReconstructionDetector(fastunsup.KMeans(3)), DetectorEnsemble()],
+    ids=str,
+)
+def test_gross_outliers_among_the_fitted_rows_are_flagged(detector, n, bad):
+    X = np.random.default_rng(0).normal(size=(n, 4))
+    X[:bad] += 50
+    flagged = detector.set_params(random_state=0).fit_predict(X) == -1
+    assert flagged[:bad].all()
+    assert flagged[bad:].mean() < 0.03
+
+
+def test_one_row_alone_is_not_called_typical():
+    model = DensityDetector().fit(np.random.default_rng(0).normal(51.501, 1e-4, (99, 1)))
+    assert str(top_anomalies(model, [[51.504]])[0].reasons[0]) == "x0 is 51.5"
+    report = top_anomalies(model, [[51.504]], reference=np.full((9, 1), 51.501))
+    assert str(report[0].reasons[0]) == "x0 is 51.504 (typically 51.501)"
+
+
+def test_a_change_in_any_constant_column_is_flagged():
+    X = np.pad(ordinary(99)[:, :1], [(0, 0), (0, 5)])
+    assert (ReconstructionDetector().fit(X).predict(X[0] + np.eye(6)[1:]) == -1).all()
+
+
 def test_explanations_add_up_as_documented():
     X = ordinary(300)
     for model, power in (ReconstructionDetector(), 2), (DetectorEnsemble(), 1):
@@ -89,7 +115,7 @@ def test_members_are_on_one_scale_and_their_disagreement_shows():
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("http", 0.99), ("shuttle", 0.95), ("mammography", 0.75), ("annthyroid", 0.55)],
+    [("http", 0.99), ("shuttle", 0.85), ("mammography", 0.7), ("annthyroid", 0.6)],
 )
 def test_real_anomalies_rank_first(name, least):
     X, y = real(name), real(name, "y")

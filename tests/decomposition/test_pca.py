@@ -7,7 +7,7 @@ from sklearn import decomposition
 from sklearn.preprocessing import StandardScaler
 
 from asv_bench.benchmarks.workloads.datasets import blobs, documents, real
-from fastunsup import PCA, TruncatedSVD
+from fastunsup import PCA, KernelPCA, TruncatedSVD
 from fastunsup.decomposition import _axes
 
 from ..strategies import RANDOM, tables
@@ -195,12 +195,19 @@ def test_whitening_does_not_blow_up_a_component_without_variance():
     np.testing.assert_allclose(codes.std(axis=0, ddof=1), [1, 1, 1, 1, 0], atol=1e-9)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+@pytest.mark.parametrize("estimator", [PCA, TruncatedSVD, KernelPCA])
+def test_variances_that_float32_cannot_hold_are_refused(estimator, scale):
+    with pytest.raises(ValueError, match="rescale"):
+        estimator(2).fit((blobs(50, 4, 2) * scale).astype(np.float32))
+
+
 def test_errors_name_their_cause():
     X = blobs(5, 9, 2)
     with pytest.raises(ValueError, match="no density"):
         PCA().fit(X).score_samples(X)
     with pytest.raises(ValueError, match="sum to more than 1"):
-        PCA().fit(X, sample_weight=np.full(5, 0.2))
+        PCA().fit(X, sample_weight=np.full(5, 0.2, np.float32))
     with pytest.raises(ValueError, match="2 components"):
         PCA(2).fit(X).inverse_transform(X)
     with pytest.raises(MemoryError, match="GiB"):

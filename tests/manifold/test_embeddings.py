@@ -40,6 +40,15 @@ def test_renumbering_the_points_for_the_cache_keeps_each_with_its_row(monkeypatc
     )
 
 
+@both
+@pytest.mark.parametrize("n", [2, 3, 5])
+def test_a_handful_of_rows_gets_a_finite_picture(estimator, n):
+    model = TSNE(perplexity=1) if estimator is TSNE else UMAP()
+    assert np.isfinite(
+        model.set_params(random_state=0).fit(blobs(n, 4, 2)).transform(blobs(9, 4, 2))
+    ).all()
+
+
 def test_tsnes_probabilities_are_scikit_learns():
     model = NearestNeighbors(n_neighbors=31).fit(blobs(300, 5, 3))
     distances, indices = model.kneighbors()

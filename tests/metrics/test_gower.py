@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -111,3 +113,10 @@ def test_hierarchies_take_a_table():
 def test_bad_tables_name_their_cause(table, options, cause):
     with pytest.raises(ValueError, match=cause):
         pairwise_distances(table, metric="gower", **options)
+
+
+def test_decimals_are_numbers_and_frames_are_matched_by_name():
+    frame = pl.DataFrame({"price": [Decimal(n) for n in range(5)], "count": range(5)})
+    np.testing.assert_allclose(pairwise_distances(frame, metric="gower")[0], np.arange(5) / 4)
+    with pytest.raises(ValueError, match="same order"):
+        pairwise_distances(frame, frame.select("count", "price"), metric="gower")

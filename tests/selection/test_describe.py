@@ -1,3 +1,6 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -63,7 +66,7 @@ def test_a_frame_is_described_in_its_own_units_and_names(frame):
     assert {trait.feature for trait in report[1].traits} == {"spend", "home", "joined"}
     for text in (
         "Cluster 1: 3 rows (37.5%)",
-        "spend is higher: typically 9,500, against 50 overall",
+        "spend is higher: typically 9500, against 50 overall",
         "joined is lower: typically 2010-01-02,",
         "Noise: 1 row ",
     ):
@@ -79,9 +82,24 @@ def test_a_frame_is_described_in_its_own_units_and_names(frame):
             "joined",
             "size_",
         ]
-    assert (
-        describe_clusters(frame, LABELS, categorical="size", n_traits=9)[1].traits[-1].category == 1
-    )
+    traits = describe_clusters(frame, LABELS, categorical="size", n_traits=9)[1].traits
+    assert ("size", 1) in [trait[:2] for trait in traits]
+
+
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [
+        ([0, 0, 1, 0, 0, 0], "higher: on average 0.3333, against 0.1667"),
+        ([None] * 3 + [1.0] * 3, "is missing in 100% of rows, against 50%"),
+        ([2018, 2019, 2020, 2021, 2022, 2023], "typically 2019,"),
+        ([Decimal(n) for n in range(6)], "lower: typically 1, against 2.5"),
+        ([date(2020, 1, n) for n in range(1, 7)], "lower: typically 2020-01-02,"),
+        (pd.period_range("2020-01", periods=6, freq="M"), "lower: typically 2020-02-01,"),
+        ([timedelta(n) for n in range(6)], "typically 1 day, 0:00:00,"),
+    ],
+)
+def test_each_kind_of_column_reads_truly(column, text):
+    assert text in repr(describe_clusters(pd.DataFrame({"a": column}), [0, 0, 0, 1, 1, 1]))
 
 
 def test_sparse_text_is_described_by_its_keywords():

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_moons
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -94,6 +95,21 @@ def test_a_pipeline_takes_text():
     pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
     model = PseudoLabelClassifier(pipeline, n_neighbors=5).fit(texts, [0, -1, -1, 1] + [-1] * 14)
     assert model.predict(["skate", "pitch"]).tolist() == [0, 1]
+
+
+def test_masked_and_nullable_whole_labels_keep_their_gaps_and_type():
+    X, y = groups(), np.arange(150) % 3
+    hidden = np.arange(150) >= 9
+    for given in np.ma.masked_array(y * ~hidden, hidden), pd.Series(y, dtype="Int64").mask(hidden):
+        np.testing.assert_array_equal(
+            PseudoLabelClassifier().fit(X, given).predict(X), y, strict=True
+        )
+
+
+def test_a_supervised_step_at_any_depth_sees_only_the_labelled_rows():
+    X, y = groups(), np.arange(150) % 3
+    pipeline = make_pipeline(make_union(SelectKBest(k=3)), LogisticRegression())
+    assert PseudoLabelClassifier(pipeline).fit(X, only(y, range(9))).score(X, y) == 1
 
 
 def test_classes_minus_one_and_one_are_refused():

@@ -77,6 +77,15 @@ def workloads() -> Iterator[Workload]:
             target=target,
         )
     yield Workload(
+        "gaussian-diag-apart",
+        "`GaussianMixture`, diag, 20 iterations, 200,000 x 32 in separate clusters, k=32",
+        lambda: (blobs(200_000, 32, 32, spread=3),),
+        from_fixed_start("fastunsup", 32, "diag"),
+        {"scikit-learn": from_fixed_start("sklearn.mixture", 32, "diag")},
+        lambda _, model: float(model.lower_bound_),
+        target=15,
+    )
+    yield Workload(
         "gaussian-row",
         "`GaussianMixture.score_samples`, one row of 16, k=8",
         lambda: (blobs(2000, 16, 8, spread=3),),

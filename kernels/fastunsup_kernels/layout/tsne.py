@@ -151,6 +151,18 @@ def _sum_forces(
     return lane_sum(total)
 
 
+@inline
+def _without_own(axes: Axes, sources: Array, count: int, Y: Array, i: int, total: float) -> float:
+    """A point's own density is 1. If it lies far from all others, that would drown theirs."""
+    if total > 1.01:
+        return total - 1.0
+    others = splat(sources, 0)
+    for at in range(0, count, lanes(sources)):
+        density = _closeness(axes, sources, at, Y, i)[1]
+        others += where(density < 0.5, density * get(sources, len(axes), at), 0)
+    return lane_sum(others)
+
+
 @kernel
 def _repel(
     block: int, axes: Axes, cells: Cells, angle: float, Y: Array, out: Array, totals: Array
@@ -163,10 +175,9 @@ def _repel(
                 axes, cells, cells.boxes[node, 0], cells.boxes[node, 1], angle, sources
             )
             for position in range(cells.nodes[node, START], cells.nodes[node, STOP]):
-                totals[block] += (
-                    _sum_forces(axes, sources, count, True, Y, np.intp(cells.order[position]), out)
-                    - 1
-                )
+                i = np.intp(cells.order[position])
+                total = _sum_forces(axes, sources, count, True, Y, i, out)
+                totals[block] += _without_own(axes, sources, count, Y, i, total)
 
 
 @kernel
