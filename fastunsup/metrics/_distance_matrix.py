@@ -198,11 +198,11 @@ class Measured(DistanceMatrix):
     def fill(self, out: Array) -> None:
         if self.symmetric and self.dense:
             store_symmetric(self.measure, self.X, out)
-            self.check_range(out)
         else:
             super().fill(out)
         if self.symmetric:  # a row without a direction is otherwise at distance 1 from itself
             out.reshape(-1)[:: len(out) + 1] = 0
+            self.check_range(out)
 
     def fill_condensed(self, out: Array) -> None:
         self._store(self.X, CONDENSED, out)

@@ -79,9 +79,9 @@ class Autoencoder(Reducer):
     Examples
     --------
     >>> t = np.linspace(-1, 1, 300)
-    >>> X = np.column_stack([t, t**2])
+    >>> X = np.column_stack([t, np.exp(t)])
     >>> model = Autoencoder(1, random_state=0).fit(X)
-    >>> bool(model.reconstruction_error(X).max() < 0.01 < model.reconstruction_error([[0, 1]])[0])
+    >>> bool(model.reconstruction_error(X).max() < 0.01 < model.reconstruction_error([[0, 2]])[0])
     True
     """
 

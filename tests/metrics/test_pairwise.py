@@ -180,3 +180,9 @@ def test_condensed_positions_are_64_bit():
     position = jit(lambda i, j, n: row_start(CONDENSED, i, n) + j, entry=True)
     for n in 70_000, 3_000_000:
         assert position(n - 2, n - 1, n) == n * (n - 1) // 2 - 1
+
+
+def test_what_out_held_before_does_not_matter():
+    X = np.random.default_rng(0).random((9, 5))
+    D = pairwise_distances(X, metric="minkowski", p=0.5, out=np.full((9, 9), np.nan))
+    np.testing.assert_allclose(D, pairwise_distances(X, X.copy(), "minkowski", p=0.5))
