@@ -12,9 +12,8 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
 from ._memory import allocate
-from ._validation import Checked, as_floats, densified
+from ._validation import UNWEIGHTED, Checked, as_floats, densified
 
-UNWEIGHTED = read_only(np.empty(0))
 _NO_ERRORS = np.empty(0)
 # Sparse rows are made dense this many values at a time.
 _CHUNK_VALUES = 2**21

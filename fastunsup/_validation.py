@@ -20,6 +20,8 @@ from ._memory import allocate
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
+# Kernels read empty weights as all ones.
+UNWEIGHTED = read_only(np.empty(0))
 
 
 class Checked(NamedTuple):
@@ -173,7 +175,7 @@ def as_result(distances: Array, dtype: Any) -> Array:
 def check_weights(sample_weight: Any, n: int, *, signed: bool = False) -> Array:
     """float64 weights, not negative unless `signed`, or an empty array that stands for `n` ones."""
     if sample_weight is None:
-        return read_only(np.empty(0))
+        return UNWEIGHTED
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     weights = check_array(

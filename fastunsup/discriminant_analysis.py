@@ -17,10 +17,10 @@ from fastunsup_kernels.runtime import Array
 
 from ._blas import one_blas_thread
 from ._estimator import Estimator, fit_method
-from ._linear import UNWEIGHTED, check_result, project
+from ._linear import check_result, project
 from ._memory import require_memory
 from ._progress import Task
-from ._validation import Checked, check_features, check_magnitude
+from ._validation import UNWEIGHTED, Checked, check_features, check_magnitude
 from .decomposition._eigen import leading_of_matrix, with_signs_fixed
 from .metrics._labels import members_of
 

@@ -11,9 +11,9 @@ from fastunsup_kernels.runtime import Array
 
 from .._detector import Detector
 from .._estimator import draw_seed, fit_method
-from .._linear import UNWEIGHTED, column_moments
+from .._linear import column_moments
 from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude
+from .._validation import UNWEIGHTED, Checked, check_features, check_magnitude
 
 # Tukey's fence for values that are "far out", in interquartile ranges.
 _FENCE = 3

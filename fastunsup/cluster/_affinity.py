@@ -138,8 +138,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
             S, largest = rows.X.copy(), rows.largest
         else:
             matrix = distance_matrix(rows, None, "sqeuclidean", {})
-            S, largest = np.empty((n, n), matrix.X.dtype), 0.0
-            matrix.fill(S)
+            S, largest = matrix.computed(matrix.X.dtype), 0.0
             np.negative(S, out=S)
         given = np.median(S) if self.preference is None else self.preference
         preferences, most = check_rows(np.reshape(given, (1, -1)), name="preference")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
+from sklearn.base import ClusterMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
@@ -25,6 +25,7 @@ from fastunsup_kernels.runtime import Array
 from .._estimator import Estimator, fit_method
 from .._memory import require_memory
 from .._progress import Task
+from .._transformer import FloatTransformer
 from .._validation import Checked, check_features, check_magnitude, check_rows, densified
 from ..metrics._distance_matrix import distance_matrix
 from ..metrics.pairwise import nearest_in
@@ -47,7 +48,7 @@ def _insert(tree: FeatureTree, X: Any, threshold: float) -> FeatureTree:
     return tree
 
 
-class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Estimator):
+class Birch(FloatTransformer, ClusterMixin, Estimator):
     """Cluster a stream, or more rows than other methods can take, through a tree of summaries.
 
     Parameters
@@ -99,12 +100,6 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Est
         self.branching_factor = branching_factor
         self.n_clusters = n_clusters
         self.compute_labels = compute_labels
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:

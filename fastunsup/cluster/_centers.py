@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -17,6 +17,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator
 from .._progress import SILENT, Task
+from .._transformer import FloatTransformer
 from .._validation import Checked, check_features, check_rows
 from ..metrics._distance_matrix import Measured
 from ._points import Points
@@ -53,7 +54,7 @@ def _directions(centers: Array) -> Array:
     return embed(COSINE, centers)
 
 
-class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class CenterModel(FloatTransformer, ClusterMixin, Estimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
         "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
@@ -72,12 +73,6 @@ class CenterModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     metric: str
     cluster_centers_: Array
     labels_: Array
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:

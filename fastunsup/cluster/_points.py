@@ -12,9 +12,7 @@ from fastunsup_kernels.distance.sparse_to_dense import nearest_dense, paired_den
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import Checked, as_floats, check_magnitude, check_weights
-
-_NONE = read_only(np.empty(0))
+from .._validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights
 
 
 @dataclass(slots=True)
@@ -35,7 +33,7 @@ class Points:
     @classmethod
     def of(cls, rows: Checked, sample_weight: Any, metric: str) -> "Points":
         X, n = rows.X, rows.X.shape[0]
-        weights = _NONE if sample_weight is None else check_weights(sample_weight, n)
+        weights = check_weights(sample_weight, n)
         if metric == "euclidean":
             return cls(X, weights, rows.largest, False)
         if isinstance(X, np.ndarray):
@@ -78,7 +76,7 @@ class Points:
     def unweighted(self, indices: Array) -> "Points":
         """The rows at `indices`, each with weight 1."""
         X = read_only(self.X.take(indices, axis=0)) if self.dense else self.X[indices]
-        return Points(X, _NONE, self.largest, self.spherical)
+        return Points(X, UNWEIGHTED, self.largest, self.spherical)
 
     def take(self, indices: Any) -> Array:
         """A dense copy of some rows."""

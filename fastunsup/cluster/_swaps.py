@@ -44,9 +44,7 @@ class SwapSearch:
         if isinstance(matrix, Precomputed):
             self._data = matrix.X
         elif self._data is None and roomy:
-            table = np.empty(matrix.shape, matrix.dtype)
-            matrix.fill(table)
-            self._data = read_only(table)
+            self._data = read_only(matrix.computed())
 
     def _pose(self, medoids: Array, candidates: Array) -> tuple[Problem, Array, Array | None]:
         """The problem, the candidates as its targets, and each target's row if they differ."""

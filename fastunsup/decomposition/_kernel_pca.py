@@ -18,10 +18,17 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._blas import one_blas_thread
 from .._estimator import fit_method
-from .._linear import UNWEIGHTED, check_result, check_variances, project
+from .._linear import check_result, check_variances, project
 from .._memory import allocate, require_memory
 from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude, check_rows, densified
+from .._validation import (
+    UNWEIGHTED,
+    Checked,
+    check_features,
+    check_magnitude,
+    check_rows,
+    densified,
+)
 from ._axes import Request, find_axes
 from ._eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
 from ._kernel_matrix import KINDS, KernelFunction

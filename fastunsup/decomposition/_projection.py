@@ -4,12 +4,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator
+from .._transformer import FloatTransformer
 from .._validation import Checked, check_features, check_rows
 
 # These tune scikit-learn's approximate solvers. They are accepted, and change nothing.
@@ -26,7 +26,7 @@ def component_array(components: Array, rows: Checked) -> Array:
     return np.array(components, rows.X.dtype, order="C" if isinstance(rows.X, np.ndarray) else "F")
 
 
-class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Reducer(FloatTransformer, Estimator):
     _accepts_sparse: ClassVar[bool] = True
 
     components_: Array
@@ -34,7 +34,6 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self._accepts_sparse
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @property

@@ -10,9 +10,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._estimator import fit_method
-from .._linear import UNWEIGHTED, check_result, check_variances, column_moments, project
+from .._linear import check_result, check_variances, column_moments, project
 from .._progress import Task
-from .._validation import check_features
+from .._validation import UNWEIGHTED, check_features
 from ._axes import Request, find_axes
 from ._projection import SOLVER_OPTIONS, Reducer, component_array
 

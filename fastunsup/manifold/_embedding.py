@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -16,10 +15,11 @@ from fastunsup_kernels.neighbors.scale import from_search_units
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._estimator import Estimator, fit_method
-from .._linear import UNWEIGHTED, project
+from .._linear import project
 from .._memory import require_memory
 from .._progress import Task
-from .._validation import Checked, check_features, check_rows
+from .._transformer import FloatTransformer
+from .._validation import UNWEIGHTED, Checked, check_features, check_rows
 from ..decomposition._axes import Request, find_axes
 from ..metrics._distance_matrix import Measured, distance_matrix
 from ..neighbors._index import Index
@@ -28,8 +28,8 @@ from ..neighbors._nearest import k_nearest
 from ..neighbors._precomputed import is_precomputed
 
 # With more features than this a tree prunes little, and exact search measures most pairs.
-# NN-descent
-# is then quicker from about this many rows, and this many more for each neighbour wanted.
+# NN-descent is then quicker from about this many rows, and this many more for each
+# neighbour wanted.
 _MOST_PRUNED_FEATURES, _LEAST_ROWS, _ROWS_PER_NEIGHBOR = 12, 65_000, 100
 _BYTES_PER_EDGE = 70
 
@@ -40,7 +40,7 @@ def as_graph(indices: Array, weights: Array) -> Csr:
     return Csr(*map(read_only, (weights.ravel(), indices.astype(np.uint32).ravel(), starts)))
 
 
-class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Embedding(FloatTransformer, Estimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_components": [Interval(Integral, 1, None, closed="left")],
         "metric": [str, callable],
@@ -59,9 +59,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @property

@@ -18,9 +18,9 @@ from sklearn.utils.validation import _num_samples, validate_data
 from fastunsup_kernels.runtime import Array
 
 from .._estimator import Estimator, fit_method
-from .._linear import UNWEIGHTED, column_moments
+from .._linear import column_moments
 from .._progress import Task
-from .._validation import check_rows
+from .._validation import UNWEIGHTED, check_rows
 from ._labels import read_labels
 from ._spreading import UNKNOWN, LabelGraph
 
