@@ -14,6 +14,8 @@ from typing import Any
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, for the controller to find)
 from threadpoolctl import ThreadpoolController
 
+from fastunsup_kernels.runtime.threads import SERIAL
+
 # Below this many multiplications, a step is over before other threads could help.
 _SMALL = 1e8
 
@@ -22,6 +24,9 @@ _SMALL = 1e8
 def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
+
+if SERIAL:
+    _libraries().limit(limits=1)
 
 # The limit is the whole process's, and only the thread that set it can lift it: holders take turns.
 _turn = threading.RLock()

@@ -12,6 +12,8 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
+from ._validation import refuse_dask
+
 
 class Column(NamedTuple):
     name: Any
@@ -54,6 +56,7 @@ def _column(name: Any, values: Array, nominal: bool | None) -> Column:
 
 
 def read_columns(X: Any) -> Iterator[Column]:
+    refuse_dask(X)
     if nw.dependencies.is_into_dataframe(X):
         for series in nw.from_native(X, eager_only=True).iter_columns():
             known, kind = ~series.is_null().to_numpy(), series.dtype

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 
 from fastunsup_kernels.runtime import Array
 
+from ._blocks import row_wise
 from ._estimator import Estimator
 
 
@@ -17,10 +18,12 @@ class Detector(OutlierMixin, Estimator):
     def score_samples(self, X: Any) -> Array:
         raise NotImplementedError
 
+    @row_wise
     def decision_function(self, X: ArrayLike) -> Array:
         """Return `score_samples` less `offset_`: negative for the rows that are flagged."""
         return self.score_samples(X) - self.offset_
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return -1 for each row that is flagged, and 1 for the others."""
         return np.where(self.score_samples(X) < self.offset_, -1, 1)

@@ -13,6 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import limit_threads
 
+from . import _blas  # noqa: F401 (applies FASTUNSUP_SERIAL)
+from ._validation import is_dask
+
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -21,6 +24,16 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """`check_is_fitted`, at a cost that suits a call for one row."""
         if attribute not in vars(self):
             check_is_fitted(self, attribute)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are a recipe that holds all the data, so a copy of the model has none."""
+        return {name: v for name, v in super().__getstate__().items() if not is_dask(v)}
+
+
+def own_state(model: Estimator) -> dict[str, Any]:
+    """Its attributes without the callbacks, which belong to the process that set them."""
+    state, prefixes = model.__getstate__(), ("_skl_callbacks", "_parent_callback")
+    return {name: value for name, value in state.items() if not name.startswith(prefixes)}
 
 
 def seeded_clone(estimator: Any, seed: int | None) -> Any:

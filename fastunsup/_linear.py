@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.linear.moments import Moments, moments
+from fastunsup_kernels.linear.moments import Moments, merge, moments
 from fastunsup_kernels.linear.project import project_rows, sparse_product
 from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
+from ._blocks import Rows
 from ._memory import allocate
+from ._points import Points
 from ._validation import UNWEIGHTED, Checked, as_floats, densified
 
 _NO_ERRORS = np.empty(0)
@@ -32,6 +34,8 @@ def column_moments(X: Any, weights: Array) -> Moments:
         return moments(X, weights, False)
     (n, d), columns = X.shape, X.indices
     weight = weights.sum() if len(weights) else np.float64(n)
+    if not weight:
+        return Moments(weight, np.zeros(d), np.zeros(d))
     shares = np.repeat(weights, np.diff(X.indptr)) if len(weights) else np.ones(X.nnz)
     complete = np.bincount(columns, shares > 0, d) == np.count_nonzero(
         weights if len(weights) else np.ones(n)
@@ -42,6 +46,15 @@ def column_moments(X: Any, weights: Array) -> Moments:
     mean += (np.bincount(columns, shares * (X.data - mean[columns]), d) - absent * mean) / weight
     squares = np.bincount(columns, shares * (X.data - mean[columns]) ** 2, d)
     return Moments(weight, mean, squares + absent * mean**2)
+
+
+def _block_moments(points: Points) -> Moments:
+    return column_moments(points.X, points.weights)
+
+
+def total_moments(points: Rows) -> Moments:
+    """`column_moments` of rows wherever they are."""
+    return points.total(_block_moments, merge=merge)
 
 
 def check_result(values: Array, dtype: Any = None) -> Array:
@@ -76,11 +89,9 @@ def project(rows: Checked, origin: Array, encoder: Array) -> Array:
     X, (dtype, result) = rows.X, _operands(rows, origin, encoder)
     out = allocate((X.shape[0], len(encoder)), dtype)
     if isinstance(X, np.ndarray):
-        X, origin, encoder = (
-            as_floats(X, dtype),
-            as_floats(origin, dtype),
-            as_floats(encoder, dtype),
-        )
+        X = as_floats(X, dtype)
+        origin = as_floats(origin, dtype)
+        encoder = as_floats(encoder, dtype)
         project_rows(X, origin, encoder, encoder, UNWEIGHTED, out, _NO_ERRORS)
     else:
         offsets = (
@@ -96,11 +107,9 @@ def squared_errors(
     rows: Checked, origin: Array, encoder: Array, decoder: Array, units: Array
 ) -> Array:
     """What `decoder` misses of each row, and its projection, times `units`, squared and summed."""
-    n, dense, dtype = (
-        rows.X.shape[0],
-        isinstance(rows.X, np.ndarray),
-        _operands(rows, origin, encoder)[0],
-    )
+    n = rows.X.shape[0]
+    dense = isinstance(rows.X, np.ndarray)
+    dtype = _operands(rows, origin, encoder)[0]
     if decoder.shape != encoder.shape or len(units) != sum(encoder.shape):
         raise ValueError("The model's arrays no longer have the shapes that were fitted.")
     dtype = dtype if dense else np.float64

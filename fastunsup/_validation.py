@@ -43,6 +43,18 @@ def densified(X: Any, dtype: Any) -> Array:
     return as_floats(X, dtype)
 
 
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask")
+
+
+def refuse_dask(X: Any, reader: str = "This call") -> None:
+    if is_dask(X):
+        raise TypeError(
+            f"{reader} cannot be distributed, and will not gather a Dask collection unasked: "
+            "pass its compute() if it fits in memory, or a sample of it."
+        )
+
+
 def _float_type(dtype: Any) -> Any:
     return np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
 
@@ -50,6 +62,7 @@ def _float_type(dtype: Any) -> Any:
 def _dense(X: Any, name: str) -> Array:
     array = X
     if type(X) is not np.ndarray:
+        refuse_dask(X)
         if np.ma.is_masked(X):
             raise ValueError(f"{name} has masked entries: fill or drop them first.")
         array = np.empty(0)
@@ -67,6 +80,13 @@ def _dense(X: Any, name: str) -> Array:
     return as_floats(array, _float_type(array.dtype))
 
 
+def check_structure(matrix: Any) -> None:
+    """Of a CSR or CSC matrix. SciPy skips the row starts if the last says that it is empty."""
+    matrix.check_format(full_check=True)
+    if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+        raise ValueError("A sparse matrix's indptr must be a non-decreasing sequence.")
+
+
 def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
     if X.ndim != 2 or X.dtype.kind == "c" or 0 in X.shape:
         check_array(X, accept_sparse=True, input_name=name)  # raises the usual message
@@ -75,7 +95,7 @@ def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
     if X.format in ("csr", "csc"):
         # A new wrapper, as checking may rewrite a matrix's attributes.
         X = type(X)((X.data, X.indices, X.indptr), X.shape)
-        X.check_format(full_check=True)
+        check_structure(X)
     # Floats first: summing duplicates could overflow a small integer type.
     matrix = X.astype(_float_type(X.dtype), copy=False).tocsr()
     parts = matrix.data, matrix.indices
@@ -137,6 +157,8 @@ def check_features(
     **options: Any,
 ) -> Checked:
     """`read` the rows, and record (`reset`) or verify the number and names of the features."""
+    if type(X) is not np.ndarray:
+        refuse_dask(X, type(estimator).__name__)
     state, columns = vars(estimator), getattr(X, "columns", None)
     names = state.get("feature_names_in_")
     if columns is None or names is None:
@@ -172,8 +194,21 @@ def as_result(distances: Array, dtype: Any) -> Array:
     return distances.astype(dtype, copy=False)
 
 
-def check_weights(sample_weight: Any, n: int, *, signed: bool = False) -> Array:
-    """float64 weights, not negative unless `signed`, or an empty array that stands for `n` ones."""
+def check_weight_range(largest: float) -> None:
+    if not largest:
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    if not 1 / _WEIGHT_RANGE <= largest <= _WEIGHT_RANGE:
+        raise ValueError(
+            f"The largest sample_weight is {largest:.3g}, but must lie between "
+            f"{1 / _WEIGHT_RANGE:.0e} and {_WEIGHT_RANGE:.0e}: rescale the weights."
+        )
+
+
+def check_weights(sample_weight: Any, n: int, *, signed: bool = False, whole: bool = True) -> Array:
+    """float64 weights, not negative unless `signed`, or an empty array that stands for `n` ones.
+
+    Unless they are the `whole` data's, all may be zero.
+    """
     if sample_weight is None:
         return UNWEIGHTED
     if np.isscalar(sample_weight):
@@ -185,11 +220,6 @@ def check_weights(sample_weight: Any, n: int, *, signed: bool = False) -> Array:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}.")
     if weights.min() < 0 and not signed:
         raise ValueError("Negative values in sample_weight: weights must be zero or more.")
-    if not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
-    if not 1 / _WEIGHT_RANGE <= (largest := np.abs(weights).max()) <= _WEIGHT_RANGE:
-        raise ValueError(
-            f"The largest sample_weight is {largest:.3g}, but must lie between "
-            f"{1 / _WEIGHT_RANGE:.0e} and {_WEIGHT_RANGE:.0e}: rescale the weights."
-        )
+    if whole:
+        check_weight_range(np.abs(weights).max())
     return as_floats(weights, np.float64)

@@ -16,6 +16,7 @@ from fastunsup_kernels.linear.moments import moments
 from fastunsup_kernels.runtime import Array
 
 from ._blas import one_blas_thread
+from ._blocks import row_wise
 from ._estimator import Estimator, fit_method
 from ._linear import check_result, project
 from ._memory import require_memory
@@ -302,6 +303,7 @@ class LinearDiscriminantAnalysis(
         self._require_fitted("coef_")
         return check_features(self, X, reset=False)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the axes that best separate the classes."""
         if self.solver == "lsqr":
@@ -318,6 +320,7 @@ class LinearDiscriminantAnalysis(
         scores += self._levels
         return scores
 
+    @row_wise
     def decision_function(self, X: ArrayLike) -> Array:
         """Return ``X @ coef_.T + intercept_``, as one column for two classes."""
         self._require_fitted("coef_")
@@ -329,6 +332,7 @@ class LinearDiscriminantAnalysis(
         scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the likeliest class of each row."""
         scores = self._scores(X)
@@ -340,10 +344,12 @@ class LinearDiscriminantAnalysis(
         scores = self._scores(X)
         return np.hstack([np.zeros_like(scores), scores]) if len(self.classes_) == 2 else scores
 
+    @row_wise
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class for each row."""
         return special.softmax(self._all_scores(X), axis=1)
 
+    @row_wise
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """Return the logarithm of `predict_proba`, which is finite even where that is zero."""
         return special.log_softmax(self._all_scores(X), axis=1)

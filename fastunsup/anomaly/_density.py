@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import HasMethods
 
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import row_wise
 from .._estimator import seeded_clone
 from .._linear import project
 from .._validation import Checked, check_rows
@@ -95,11 +96,13 @@ class DensityDetector(ComposedDetector):
         self.mixture_ = seeded_clone(mixture, seed).fit(X)
         return self.mixture_.score_samples(X) - self._log_volume
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's log-likelihood, in the data's own units: lower is stranger."""
         rows = self._check_rows(X)
         return self.mixture_.score_samples(self._scaled(rows.X)) - self._log_volume
 
+    @row_wise
     def explain(self, X: ArrayLike) -> Array:
         """Return how much each feature made each row look anomalous; larger means more.
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import row_wise
 from .._estimator import seeded_clone
 from .._validation import Checked
 from ..ensemble import IsolationForest
@@ -19,7 +20,7 @@ _KNOTS = 512
 _AUTOMATIC_RARITY = 2.0
 
 
-class _Rarity:
+class Rarity:
     """From a score to -log10 of the share of the fitted rows that scored as low."""
 
     def __init__(self, scores: Array) -> None:
@@ -94,7 +95,7 @@ class DetectorEnsemble(ComposedDetector):
             seeded_clone(*pair).fit(rows.X) for pair in zip(members, seeds, strict=True)
         ]
         scores = [member.score_samples(rows.X) for member in self.detectors_]
-        self._scales = list(map(_Rarity, scores))
+        self._scales = list(map(Rarity, scores))
         return -self._rarities(scores).mean(axis=1)
 
     def _automatic_offset(self, scores: Array) -> float:
@@ -105,19 +106,23 @@ class DetectorEnsemble(ComposedDetector):
             [scale(some) for scale, some in zip(self._scales, scores, strict=True)]
         )
 
+    @row_wise
     def member_rarities(self, X: ArrayLike) -> Array:
         """Return each member's rarity for each row, in the order of `detectors_`."""
         rows = self._check_rows(X)
         return self._rarities([member.score_samples(rows.X) for member in self.detectors_])
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's negative mean rarity: lower is stranger."""
         return -self.member_rarities(X).mean(axis=1)
 
+    @row_wise
     def disagreement(self, X: ArrayLike) -> Array:
         """Return the range of each row's rarities: at 1, one member finds it ten times rarer."""
         return np.ptp(self.member_rarities(X), axis=1)
 
+    @row_wise
     def explain(self, X: ArrayLike) -> Array:
         """Return how much each feature made each row look anomalous; larger means more.
 

@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import HasMethods, Interval
 
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blocks import row_wise
 from .._estimator import seeded_clone
 from .._linear import check_result
 from .._validation import Checked
@@ -129,10 +130,12 @@ class ReconstructionDetector(ComposedDetector):
             return -np.sqrt(self.estimator_.reconstruction_error(self._scaled(X)))
         return -np.sqrt(self._squares(X).sum(axis=1))
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each scaled row's negative distance from its rebuilt one: lower is stranger."""
         return self._scores(self._check_rows(X).X)
 
+    @row_wise
     def explain(self, X: ArrayLike) -> Array:
         """Return how much each feature made each row look anomalous; larger means more.
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.association.database import build_database, count_items
 from fastunsup_kernels.association.lattice import MOST_ITEMSETS, MOST_LENGTH
 from fastunsup_kernels.association.mining import Miner
 from fastunsup_kernels.association.recommend import recommend
@@ -17,7 +17,9 @@ from fastunsup_kernels.association.rules import LEFT, RIGHT, Criteria, generate_
 
 from .._estimator import Estimator, fit_method
 from .._progress import Task
-from ._baskets import Baskets, check_collection
+from .._validation import is_dask
+from ._baskets import check_collection
+from ._counting import LocalCounts
 from ._itemsets import Itemsets
 from ._mined import Mined
 from ._rules import Rule, Rules, measures
@@ -115,27 +117,27 @@ class Apriori(Estimator):
 
     @fit_method
     def fit(self, baskets: Any, y: Any = None) -> Self:
-        """Mine `baskets`: a `Baskets`, or anything that it accepts."""
-        data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
-        if not 0 < len(data) <= _MOST_BASKETS:
-            raise ValueError(f"Expected 1 to {_MOST_BASKETS:,} baskets, got {len(data):,}.")
-        self.n_baskets_, self.min_count_ = len(data), _least_count(self.min_support, len(data))
-        task = Task.of_fit(self, None, baskets)
-        counts = count_items(data._codes, data._offsets, len(data._items))
-        frequent = _in_natural_order(
-            np.flatnonzero(counts >= self.min_count_).tolist(), data._items
-        )
+        """Mine `baskets`: a `Baskets`, anything that it accepts, or a Dask bag of baskets."""
+        least = partial(_least_count, self.min_support)
+        if is_dask(baskets):
+            from ._bag import BagCounts
+
+            data: Any = BagCounts(baskets, least)
+        else:
+            data = LocalCounts(baskets)
+        if not 0 < data.n_baskets <= _MOST_BASKETS:
+            raise ValueError(f"Expected 1 to {_MOST_BASKETS:,} baskets, got {data.n_baskets:,}.")
+        self.n_baskets_, self.min_count_ = data.n_baskets, least(data.n_baskets)
+        task, counts = Task.of_fit(self, None, baskets), data.counts
+        frequent = _in_natural_order(np.flatnonzero(counts >= self.min_count_).tolist(), data.items)
         places = np.argsort(counts[frequent], kind="stable").astype(np.int32)
-        numbers, codes = np.full(len(counts), -1, np.int32), np.array(frequent, np.intp)[places]
-        numbers[codes] = np.arange(len(codes))
-        miner = Miner(
-            build_database(data._codes, data._offsets, numbers, counts[codes]),
-            len(data),
-            self.min_count_,
-        )
+        codes = np.array(frequent, np.intp)[places]
+        data.keep(codes)
+        miner = Miner(counts[codes], data.n_baskets)
         length, found, allowed = 1, len(codes), int(self.max_itemsets) - len(codes)
         while found and allowed >= 0 and length != self.max_length:
-            step, found, length = task.begin("length"), miner.add_level(allowed), length + 1
+            step, length = task.begin("length"), length + 1
+            found = data.add_level(miner, self.min_count_, allowed)
             allowed -= found
             step.end(f"Length {length}: {found:,} itemsets.".format if allowed >= 0 else None)
         if allowed < 0:
@@ -143,7 +145,7 @@ class Apriori(Estimator):
                 f"There are more than max_itemsets={self.max_itemsets:,} frequent itemsets of "
                 f"length {length} or less. Raise min_support or max_itemsets, or set max_length."
             )
-        self._mined = Mined(*miner.finish(), [data._items[code] for code in frequent], places)
+        self._mined = Mined(*miner.finish(), [data.items[code] for code in frequent], places)
         self.itemsets_ = Itemsets(self._mined)
         task.end(model=dict)
         return self

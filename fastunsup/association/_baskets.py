@@ -13,7 +13,7 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
-from .._validation import check_rows
+from .._validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (
     "Use Baskets.from_long(frame, basket=, item=) for one row a purchase, "
@@ -102,10 +102,8 @@ def _from_ticks(native: Any) -> tuple[list[Any], Array, Array]:
         np.flatnonzero(_ticked(np.asarray(column.to_native()), f"Column {column.name!r}", advice))
         for column in frame.iter_columns()
     ]
-    rows, starts = (
-        np.concatenate([np.empty(0, np.intp), *holders]),
-        _offsets(list(map(len, holders))),
-    )
+    rows = np.concatenate([np.empty(0, np.intp), *holders])
+    starts = _offsets(list(map(len, holders)))
     return _from_matrix(
         sparse.csc_array((np.ones(len(rows), bool), rows, starts), frame.shape), frame.columns
     )
@@ -133,6 +131,7 @@ class Baskets:
     """
 
     def __init__(self, baskets: Any) -> None:
+        refuse_dask(baskets, "Baskets")
         if sparse.issparse(baskets):
             matrix = check_rows(baskets, accept_sparse=True, name="baskets").X
             parts = _from_matrix(matrix, range(matrix.shape[1]))
@@ -165,11 +164,9 @@ class Baskets:
         cls, absent: Iterable[bool], items: list[Any], codes: Array, offsets: Array
     ) -> Self:
         baskets, kept = cls.__new__(cls), ~np.fromiter(absent, bool, len(items))[codes]
-        baskets._items, baskets._codes, baskets._offsets = (
-            items,
-            codes[kept],
-            _offsets(kept)[offsets],
-        )
+        baskets._items = items
+        baskets._codes = codes[kept]
+        baskets._offsets = _offsets(kept)[offsets]
         return baskets
 
     @classmethod
@@ -191,10 +188,8 @@ class Baskets:
         >>> list(Baskets.from_long(log, basket="who", item="what"))
         [('tea', 'milk'), ('jam',)]
         """
-        table, keys = (
-            nw.from_native(frame, eager_only=True),
-            basket if isinstance(basket, list | tuple) else [basket],
-        )
+        table = nw.from_native(frame, eager_only=True)
+        keys = basket if isinstance(basket, list | tuple) else [basket]
         if not keys or any(name not in table.columns for name in (*keys, item)):
             raise ValueError(
                 f"basket={basket!r} and item={item!r} must be among the columns {table.columns}."

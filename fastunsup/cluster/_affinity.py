@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.exemplars.affinity import break_ties, no_messages, pass_messages
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._memory import require_memory
 from .._progress import Task
@@ -200,6 +201,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
     def _nearest(self, rows: Checked) -> Array:
         return nearest_in(distance_matrix(rows, check_centers(self, rows), "euclidean", {}))[0]
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the cluster of each row's nearest exemplar."""
         self._require_fitted("labels_")

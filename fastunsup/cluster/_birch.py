@@ -22,6 +22,7 @@ from fastunsup_kernels.feature_tree import (
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._memory import require_memory
 from .._progress import Task
@@ -126,10 +127,8 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         if not first and self._tree.counts.shape[1] != size + 1:
             raise ValueError("branching_factor cannot change between calls of partial_fit.")
         require_memory(16 * size * (d + 3), f"A node with branching_factor={size}")
-        tree, step = (
-            new_tree(d, size) if first else resized(self._tree),
-            _WORK_PER_CALL // (size * d) + 1,
-        )
+        tree = new_tree(d, size) if first else resized(self._tree)
+        step = _WORK_PER_CALL // (size * d) + 1
         inserting = task.begin("tree", -(-n // step))
         for top in range(0, n, step):
             with inserting.step("rows"):
@@ -174,10 +173,12 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         self._require_fitted("subcluster_centers_")
         return check_features(self, X, reset=False, accept_sparse=True)
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the label of each row's nearest subcluster."""
         return self._label(self._check_new_rows(X))
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each subcluster's centre."""
         rows = self._check_new_rows(X)

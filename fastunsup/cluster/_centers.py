@@ -15,13 +15,16 @@ from fastunsup_kernels.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
 from fastunsup_kernels.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import Rows, mean_and_weight, row_wise
+from .._draws import random_rows
 from .._estimator import Estimator
+from .._points import Points
 from .._progress import SILENT, Task
 from .._transformer import FloatTransformer
-from .._validation import Checked, check_features, check_rows
+from .._validation import Checked, check_features, check_magnitude, check_rows
 from ..metrics._distance_matrix import Measured
-from ._points import Points
-from ._seeding import check_enough_rows, greedy_plusplus, random_rows
+from ._lloyd import mean_variance
+from ._seeding import check_enough_rows, spread_centers
 
 _MEASURES = {"euclidean": Measure(EUCLIDEAN), "cosine": Measure(COSINE)}
 
@@ -34,8 +37,8 @@ def check_centers(model: Any, rows: Checked) -> Checked:
     return centers
 
 
-def warn_of_empty_clusters(labels: Array, n_clusters: int) -> None:
-    if (found := np.count_nonzero(np.bincount(labels))) < n_clusters:
+def warn_of_empty_clusters(found: int, n_clusters: int) -> None:
+    if found < n_clusters:
         warnings.warn(
             f"Number of distinct clusters ({found}) found smaller than n_clusters "
             f"({n_clusters}). Possibly due to duplicate points in X.",
@@ -82,12 +85,11 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
     def _start_is_given(self) -> bool:
         return not (isinstance(self.init, str) or callable(self.init))
 
-    def _training_points(self, X: Any, sample_weight: Any) -> Points:
-        rows = check_features(self, X, reset=True, accept_sparse=True)
-        points = Points.of(rows, sample_weight, self.metric)
+    def _check_fittable(self, points: Rows) -> None:
         check_enough_rows(len(points), self.n_clusters)
-        points.check_fittable()
-        return points
+        check_magnitude(points.largest)
+        if not points.total_weight:
+            raise ValueError("metric='cosine' needs a row with some weight that is not all zeros.")
 
     def _count_starts(self, if_random: int) -> int:
         if self.n_init == "auto":
@@ -102,16 +104,20 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
             return 1
         return self.n_init
 
-    def _tolerance(self, points: Points) -> float:
-        return self.tol * points.mean_variance() if self.tol else 0.0
+    def _tolerance(self, points: Rows) -> float:
+        return self.tol * mean_variance(points) if self.tol else 0.0
 
-    def _first_centers(self, points: Points, random: Any, task: Task = SILENT) -> Array:
-        k, shape = self.n_clusters, (self.n_clusters, points.X.shape[1])
+    def _first_centers(self, points: Rows, random: Any, task: Task = SILENT) -> Array:
+        k, shape = self.n_clusters, (self.n_clusters, points.shape[1])
         if isinstance(self.init, str):
             if self.init == "random":
                 return points.take(random_rows(points, k, random))
-            return points.take(greedy_plusplus(points, k, random, task=task))
-        given = self.init(points.X, k, random_state=random) if callable(self.init) else self.init
+            return spread_centers(points, k, random, task)
+        given = self.init
+        if callable(given):
+            if not isinstance(points, Points) and (points.remote or points.spherical):
+                raise ValueError("A callable init needs all the rows at once: pass its centres.")
+            given = given(points.X, k, random_state=random)  # type: ignore[union-attr]
         centers, largest = check_rows(
             given.toarray() if sparse.issparse(given) else given, name="init"
         )
@@ -122,9 +128,9 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
             )
         if points.spherical:
             centers = _directions(centers)
-        elif largest > min(LARGEST, float(np.finfo(points.X.dtype).max)):
+        elif largest > min(LARGEST, float(np.finfo(points.dtype).max)):
             raise ValueError(f"The initial centers reach {largest:.3g}: too large for this data.")
-        return centers.astype(points.X.dtype)
+        return centers.astype(points.dtype)
 
     def _check_new_rows(self, X: Any) -> tuple[Checked, Checked]:
         self._require_fitted("cluster_centers_")
@@ -137,20 +143,27 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
             centers = Checked(_directions(centers.X), 1.0)
         return Points.beside(rows, centers, sample_weight, self.metric)
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of each row's nearest centre; of equally near ones, the first."""
         points, centers = self._points_and_centers(X)
         return points.nearest(centers)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each centre, in the model's `metric`."""
         rows, centers = self._check_new_rows(X)
         return Measured(rows, centers, _MEASURES[self.metric]).computed(rows.X.dtype)
 
+    @row_wise
+    def _costs(self, X: Any) -> Array:
+        points, centers = self._points_and_centers(X)
+        return points.costs(centers)
+
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""
-        points, centers = self._points_and_centers(X, sample_weight)
-        return -points.assign(centers)[1]
+        mean, weight = mean_and_weight(self._costs(X), sample_weight)
+        return -mean * weight
 
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None

@@ -13,6 +13,7 @@ from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
+from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
 from .._validation import check_rows, check_weights
@@ -115,6 +116,7 @@ class DBSCAN(ClusterMixin, IndexedModel):
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the cluster of each row's nearest core within `eps`, or -1 if there is none.
 

@@ -17,6 +17,7 @@ from fastunsup_kernels.linkage.dendrogram import by_weight, dendrogram
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
+from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
 from .._validation import Checked, as_floats, check_rows
@@ -207,6 +208,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             chosen = rows.X[np.array(medoids, np.intp)]
             self.medoids_ = chosen.toarray() if sparse.issparse(chosen) else chosen
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Place new rows in the fitted hierarchy, without changing it.
 

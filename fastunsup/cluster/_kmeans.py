@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
+from .._blocks import Rows, training_rows
 from .._estimator import fit_method
 from .._progress import Task
 from ._centers import CenterModel, warn_of_empty_clusters
 from ._lloyd import Solution, lloyd
-from ._points import Points
 
 
 class KMeans(CenterModel):
@@ -99,12 +99,15 @@ class KMeans(CenterModel):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts as the row twice.
         """
-        points = self._training_points(X, sample_weight)
+        points = training_rows(
+            self, X, sample_weight, reset=True, metric=self.metric, accept_sparse=True
+        )
+        self._check_fittable(points)
         n_starts, tolerance = self._count_starts(if_random=10), self._tolerance(points)
         random = None if self._start_is_given else check_random_state(self.random_state)
         task = Task.of_fit(self, 2 * n_starts, X, sample_weight)
@@ -114,13 +117,14 @@ class KMeans(CenterModel):
                 break
             solution, stop = self._run(points, tolerance, random, task)
             best = solution if solution.inertia < best.inertia else best
-        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
-        warn_of_empty_clusters(best.labels, self.n_clusters)
+        self.cluster_centers_, self.inertia_, self.n_iter_ = best.centers, best.inertia, best.n_iter
+        self.labels_ = self.predict(X) if best.labels is None else best.labels
+        warn_of_empty_clusters(best.n_filled, self.n_clusters)
         task.end(model=dict)
         return self
 
     def _run(
-        self, points: Points, tolerance: float, random: Any, task: Task
+        self, points: Rows, tolerance: float, random: Any, task: Task
     ) -> tuple[Solution, bool]:
         """Solve from one start, and say whether a callback asks for no more."""
         seeding = task.begin("seeding", self.n_clusters)

@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blocks import mean_and_weight, row_wise
 from .._estimator import Estimator, fit_method
 from .._progress import Task
 from .._validation import Checked, check_features, check_rows, check_weights
@@ -122,11 +123,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
-        tags, given, mixed = (
-            super().__sklearn_tags__(),
-            is_precomputed(self.metric),
-            is_gower(self.metric),
-        )
+        tags = super().__sklearn_tags__()
+        given = is_precomputed(self.metric)
+        mixed = is_gower(self.metric)
         tags.input_tags.sparse = not (given or mixed)
         tags.input_tags.pairwise = tags.input_tags.positive_only = given
         tags.input_tags.allow_nan = tags.input_tags.string = mixed
@@ -191,10 +190,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         task = Task.of_fit(self, n_starts, X, sample_weight)
         search = None if self.sample_size else SwapSearch(self._among(rows, None), weights)
         for _ in range(n_starts):
-            passes, order = (
-                task.begin("start", self.max_iter),
-                random.permutation(np.flatnonzero(weights)),
-            )
+            passes = task.begin("start", self.max_iter)
+            order = random.permutation(np.flatnonzero(weights))
             start = given if len(given) else np.resize(order, k)
             if search:
                 medoids, n_iter, converged = search.run(start, self.max_iter, random, passes)
@@ -209,11 +206,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
             if (inertia := float((distances * weights).sum())) < (
                 np.inf if best is None else best[0]
             ):
-                best, self.medoid_indices_, self.labels_ = (
-                    (inertia, n_iter, converged),
-                    medoids,
-                    labels,
-                )
+                best = (inertia, n_iter, converged)
+                self.medoid_indices_ = medoids
+                self.labels_ = labels
             if passes.end():
                 break
         assert best is not None
@@ -225,7 +220,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        warn_of_empty_clusters(self.labels_, k)
+        warn_of_empty_clusters(len(np.unique(self.labels_)), k)
         task.end(model=dict)
         return self
 
@@ -252,16 +247,21 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
                 medoids = medoids._replace(X=sparse.csr_array(medoids.X))
         return self._to_medoids(rows, self.medoid_indices_, medoids)
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the cluster of each row's nearest medoid; of equally near ones, the first."""
         return nearest_in(self._matrix_for(X))[0]
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each medoid."""
         return self._matrix_for(X).computed()
 
+    @row_wise
+    def _costs(self, X: Any) -> Array:
+        return nearest_in(self._matrix_for(X))[1]
+
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""
-        distances = nearest_in(self._matrix_for(X))[1].astype(np.float64)
-        weights = 1 if sample_weight is None else check_weights(sample_weight, len(distances))
-        return -float((distances * weights).sum())
+        mean, weight = mean_and_weight(self._costs(X), sample_weight)
+        return -mean * weight

@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._memory import allocate
 from .._progress import SILENT, Task
-from .._validation import Checked, as_floats, check_magnitude, check_rows, densified
+from .._validation import Checked, as_floats, check_magnitude, check_rows, densified, refuse_dask
 from ..metrics._distance_matrix import distance_matrix
 from ..metrics._gower import is_gower, rows_for
 from ..metrics._measure import resolve_metric
@@ -158,6 +158,7 @@ def linkage(
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
+    refuse_dask(y, "linkage")
     code, given = METHODS.index(method), is_precomputed(metric)
     flat = len(y.shape) == 1 if hasattr(y, "shape") else np.asarray(y, object).ndim == 1
     if flat:

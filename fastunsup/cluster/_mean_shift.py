@@ -15,6 +15,7 @@ from fastunsup_kernels.distance.quantile import kth_squares
 from fastunsup_kernels.neighbors.queries import count_within, list_within, nearest
 from fastunsup_kernels.runtime import Array, limit_threads
 
+from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._progress import Task
 from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
@@ -71,10 +72,8 @@ def estimate_bandwidth(
         check_magnitude(largest)
         if n_samples is not None:
             values = values[check_random_state(random_state).permutation(len(values))[:n_samples]]
-        rows, k = (
-            Checked(as_floats(values, np.float64), largest),
-            max(int(len(values) * quantile), 1),
-        )
+        rows = Checked(as_floats(values, np.float64), largest)
+        k = max(int(len(values) * quantile), 1)
         if quantile < _LEAST_SCANNED_QUANTILE:
             squares = nearest(Index(rows, "euclidean", {}).search().source, k, 0).kth
         else:
@@ -220,6 +219,7 @@ class MeanShift(ClusterMixin, Estimator):
         indices, _, squares = nearest(search.source, 1, 1)
         return indices[:, 0].astype(np.intp), search.distances(squares)
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of each row's nearest peak, however far that is."""
         self._require_fitted("cluster_centers_")

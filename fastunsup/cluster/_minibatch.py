@@ -15,11 +15,12 @@ from sklearn.utils._param_validation import Interval
 from fastunsup_kernels.kmeans.sums import add_centers, cluster_weights, sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array
 
+from .._draws import random_rows
 from .._estimator import fit_method
+from .._points import Points
 from .._progress import Task
+from .._validation import check_features
 from ._centers import CenterModel
-from ._points import Points
-from ._seeding import random_rows
 
 # Starved centres are looked for after this many rows for each cluster.
 _ROWS_BETWEEN_REASSIGNMENTS = 10
@@ -142,10 +143,8 @@ class MiniBatchKMeans(CenterModel):
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of `X`, drawing them into batches in proportion to `sample_weight`."""
-        points, random = (
-            self._training_points(X, sample_weight),
-            check_random_state(self.random_state),
-        )
+        points = self._training_points(X, sample_weight)
+        random = check_random_state(self.random_state)
         n, size = len(points), min(self.batch_size, len(points))
         draw, tolerance = _sampler(points, random), self._tolerance(points)
         most_steps, plateau = self.max_iter * n // size, _Plateau(min(2 * size / (n + 1), 1))
@@ -200,6 +199,12 @@ class MiniBatchKMeans(CenterModel):
         self._label(points, estimate=None)
         task.end(model=dict)
         return self
+
+    def _training_points(self, X: Any, sample_weight: Any) -> Points:
+        rows = check_features(self, X, reset=True, accept_sparse=True)
+        points = Points.of(rows, sample_weight, self.metric)
+        self._check_fittable(points)
+        return points
 
     def _start(self, points: Points, random: Any, n_starts: int) -> None:
         size = self.init_size or 3 * min(self.batch_size, len(points))

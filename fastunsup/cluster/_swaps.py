@@ -74,10 +74,8 @@ class SwapSearch:
 
     def run(self, start: Array, max_iter: int, random: Any, task: Task) -> tuple[Array, int, bool]:
         """The medoids, the number of passes, and whether the passes sufficed."""
-        medoids, candidates = (
-            start.astype(np.intp),
-            random.permutation(np.flatnonzero(self._weights)),
-        )
+        medoids = start.astype(np.intp)
+        candidates = random.permutation(np.flatnonzero(self._weights))
         ranking = rank_medoids(self._pose(medoids, candidates[:0])[0])
         batches, idle = [candidates[i : i + _BATCH] for i in range(0, len(candidates), _BATCH)], 0
         for n_iter in range(1, max_iter + 1):

@@ -5,10 +5,13 @@
 | tall | the scatter matrix, in one pass | a root of it |
 | wide | the Gram matrix | the SVD of the centred rows |
 | sparse, or large both ways | products with the rows | products again, without the axes found |
+
+Rows in blocks take the first route or the last, which need no array over all the rows.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +23,14 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
-from .._linear import column_moments
+from .._blocks import Blocks, Rows
+from .._linear import total_moments
 from .._memory import allocate, require_memory
-from .._validation import Checked, check_magnitude
+from .._points import Points
+from .._validation import check_magnitude, densified
 from ._eigen import (
     Pairs,
+    Product,
     leading_of_matrix,
     leading_of_product,
     orthonormalized,
@@ -98,10 +104,10 @@ def axes_of_summary(summary: Summary, request: Request) -> Axes:
     return Axes(squares[:k], vectors[:k], squares[k:].sum(), scale, summary)
 
 
-def _by_scatter(X: Any, weights: Array, request: Request, dtypes: tuple[type, ...]) -> Axes:
-    n, d = X.shape
+def _by_scatter(points: Rows, request: Request, dtypes: tuple[type, ...]) -> Axes:
+    n, d = points.shape
     for dtype in dtypes:
-        found = weight, mean, scatter = full_moments(X, weights, dtype)
+        found = weight, mean, scatter = full_moments(points, dtype)
         if request.all_resolved:
             break
         scale = request.scale(scatter.diagonal(), weight)
@@ -118,7 +124,7 @@ def _by_scatter(X: Any, weights: Array, request: Request, dtypes: tuple[type, ..
                 scale,
                 Summary(n, float(weight), mean, None, scatter),
             )
-    return axes_of_summary(summarize(X, weights, found), request)
+    return axes_of_summary(summarize(points, found), request)
 
 
 @dataclass(frozen=True)
@@ -151,13 +157,33 @@ class _Centered:
         return sparse_product(self.rows, np.ascontiguousarray(V), self.left, self.right @ V, out)
 
 
-def _in_rounds(B: Any, k: int, nanoseconds: float) -> Pairs:
-    """Eigenpairs of ``B @ B.T``. Each round keeps those that it resolves; the next avoids them."""
-    size = B.shape[0]
+def _centered(points: Points, origin: Array, scale: Array, dtype: type) -> Any:
+    if not points.dense:
+        return _Centered.of(points.X, origin, scale, points.weights)
+    A = centered_copy(points.X, origin, points.weights, dtype)
+    return A if (scale == 1).all() else np.divide(A, scale, out=A)
+
+
+def _scatter_times(A: Any, V: Array) -> Array:
+    return A.T @ (A @ V)
+
+
+def _missed(A: Any, vectors: Array) -> float:
+    return np.linalg.norm(A - A @ vectors.T @ vectors) ** 2
+
+
+def _on_centered(points: Points, function: Any, origin: Array, scale: Array, V: Array) -> Any:
+    if function is _missed:
+        points = replace(points, X=densified(points.X, float))
+    return function(_centered(points, origin, scale, np.float64), V)
+
+
+def _in_rounds(times: Product, size: int, k: int, nanoseconds: float) -> Pairs:
+    """A matrix's eigenpairs. Each round keeps those that it resolves; the next avoids them."""
     values, vectors = np.empty(0), np.empty((0, size))
 
     def product(V: Array) -> Array:
-        images = B @ (B.T @ (V - vectors.T @ (vectors @ V)))
+        images = times(V - vectors.T @ (vectors @ V))
         return images - vectors.T @ (vectors @ images)
 
     if not worth_iterating(size, k):
@@ -167,10 +193,8 @@ def _in_rounds(B: Any, k: int, nanoseconds: float) -> Pairs:
         exhausted = more[0] <= NOISE * values[:1].sum()
         count = len(more) if exhausted else np.count_nonzero(more >= RESOLVED[np.float64] * more[0])
         others = orthonormalized(others[:count], vectors)[0] if len(values) else others[:count]
-        values, vectors = (
-            np.append(values, more[:count] * (not exhausted)),
-            np.vstack([vectors, others]),
-        )
+        values = np.append(values, more[:count] * (not exhausted))
+        vectors = np.vstack([vectors, others])
     return values, vectors
 
 
@@ -186,67 +210,108 @@ def _across(A: Any, squares: Array, vectors: Array, k: int) -> Pairs:
     return squares, axes
 
 
-def _by_products(
-    X: Any, weights: Array, request: Request, dtypes: tuple[type, ...], iterate: bool
-) -> Axes:
-    (n, d), dense = X.shape, isinstance(X, np.ndarray)
-    weight, mean, squares = column_moments(X, weights)
-    scale, origin = request.scale(squares, float(weight)), mean * request.center
-    total = ((squares + weight * (mean - origin) ** 2) / scale**2).sum()
-    rank = min((int(np.count_nonzero(weights)) if len(weights) else n) - request.center, d)
-    needed = min(request.needed(rank), rank)
-    for dtype in dtypes:
-        A: Any = (
-            centered_copy(X, origin, weights, dtype)
-            if dense
-            else _Centered.of(X, origin, scale, weights)
+def _padded(squares: Array, vectors: Array, k: int) -> Pairs:
+    """Axes past the rank are any that are orthogonal."""
+    if len(vectors) == k:
+        return squares, vectors
+    extra = orthonormalized(np.zeros((k - len(vectors), vectors.shape[1])), vectors)[0]
+    return np.append(squares, np.zeros(len(extra))), np.vstack([vectors, extra])
+
+
+class _Frame(NamedTuple):
+    """What one pass over the columns tells the routes that work by products."""
+
+    origin: Array
+    scale: Array
+    total: float  # the sum of squares along all axes
+    rank: int
+    needed: int
+    summary: Summary
+
+    @classmethod
+    def of(cls, points: Rows, request: Request) -> "_Frame":
+        weight, mean, squares = total_moments(points)
+        scale, origin = request.scale(squares, float(weight)), mean * request.center
+        total = ((squares + weight * (mean - origin) ** 2) / scale**2).sum()
+        rank = min(points.n_counted - request.center, points.shape[1])
+        summary = Summary(len(points), float(weight), mean, None)
+        return cls(origin, scale, total, rank, min(request.needed(rank), rank), summary)
+
+    def rest(
+        self, squares: Array, k: int, dtype: type, measured: Callable[[], float] | None
+    ) -> float:
+        """By subtraction, unless that cancels and it can be `measured`."""
+        rest = max(self.total - squares.sum(), 0) if k < self.rank else 0.0
+        return (
+            measured()
+            if measured and k < self.rank and rest < RESOLVED[dtype] * self.total
+            else rest
         )
-        if dense and request.standardize:
-            A /= scale
-        with one_blas_thread(X.size * min(n, d) if dense else 0):
+
+
+def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], iterate: bool) -> Axes:
+    (n, d), dense, frame = points.shape, points.dense, _Frame.of(points, request)
+    for dtype in dtypes:
+        A = _centered(points, frame.origin, frame.scale, dtype)
+        with one_blas_thread(points.X.size * min(n, d) if dense else 0):
             if iterate:
-                squares, vectors = _in_rounds(
-                    A if n < d else A.T, needed, X.size * (0.2 if dense else 0.5)
-                )
+                times = partial(_scatter_times, A.T if n < d else A)
+                cost = points.X.size * (0.2 if dense else 0.5)
+                squares, vectors = _in_rounds(times, min(n, d), frame.needed, cost)
             else:
                 require_memory(32 * n**2, f"The Gram matrix of {n:,} rows")
-                squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), needed)
+                squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), frame.needed)
             k = request.chosen(np.maximum(squares, 0))
             squares, vectors = squares[:k], vectors[:k]
             if not (iterate or _resolved(squares, dtype)):
                 continue
-            rest = max(total - squares.sum(), 0) if k < rank else 0.0
-            if n < d:
-                squares, vectors = _across(A, squares, vectors, k)
-            elif len(vectors) < k:
-                extra = orthonormalized(np.zeros((k - len(vectors), d)), vectors)[0]
-                squares, vectors = (
-                    np.append(squares, np.zeros(len(extra))),
-                    np.vstack([vectors, extra]),
-                )
-            if dense and k < rank and rest < RESOLVED[dtype] * total:
-                rest = np.linalg.norm(A - A @ vectors.T @ vectors) ** 2
-        return Axes(squares, vectors, rest, scale, Summary(n, float(weight), mean, None))
-    return axes_of_summary(summarize(X, weights), request)
+            squares, vectors = (
+                _across(A, squares, vectors, k) if n < d else _padded(squares, vectors, k)
+            )
+            rest = frame.rest(squares, k, dtype, partial(_missed, A, vectors) if dense else None)
+        return Axes(squares, vectors, rest, frame.scale, frame.summary)
+    return axes_of_summary(summarize(points), request)
 
 
-def find_axes(rows: Checked, weights: Array, request: Request) -> Axes:
-    X, (n, d), k = rows.X, rows.X.shape, request.needed(min(rows.X.shape))
-    check_magnitude(rows.largest)
-    if sparse.issparse(X):
-        iterate = n < d or (d > _MOST_DENSIFIED_FEATURES and worth_iterating(d, k))
-    else:
+def _by_passes(blocks: Blocks, request: Request, k: int) -> Axes:
+    frame, (n, d) = _Frame.of(blocks, request), blocks.shape
+
+    def over_blocks(function: Any, V: Array) -> Any:
+        return blocks.total(_on_centered, function, frame.origin, frame.scale, V)
+
+    found = _in_rounds(partial(over_blocks, _scatter_times), d, frame.needed, 0.5 * n * d)
+    squares, vectors = _padded(*found, k)
+    rest = frame.rest(squares, k, np.float64, partial(over_blocks, _missed, vectors))
+    return Axes(squares, vectors, rest, frame.scale, frame.summary)
+
+
+def _dtypes(points: Rows, request: Request) -> tuple[type, ...]:
+    """Those in which to try the products, the quickest first."""
+    size = points.largest * np.sqrt(points.heaviest)
+    narrow = points.dtype == np.float32 and SMALLEST_SINGLE <= size <= LARGEST_SINGLE
+    quick = narrow and not (request.all_resolved or request.standardize)
+    return (np.float32, np.float64) if quick else (np.float64,)
+
+
+def _find(points: Rows, request: Request) -> Axes:
+    (n, d), k = points.shape, request.needed(min(points.shape))
+    if isinstance(points, Blocks):
+        if not callable(request.count) and worth_iterating(
+            d if n < d else d // _ITERATION_MARGIN, k
+        ):
+            return _by_passes(points, request, k)
+        return _by_scatter(points, request, _dtypes(points, request))
+    if points.dense:
         iterate = worth_iterating(min(n, d) // _ITERATION_MARGIN, k)
-    heaviest = np.sqrt(weights.max()) if len(weights) else 1
-    narrow = X.dtype == np.float32 and SMALLEST_SINGLE <= rows.largest * heaviest <= LARGEST_SINGLE
-    quick = (
-        narrow
-        and isinstance(X, np.ndarray)
-        and not (iterate or request.all_resolved or request.standardize)
-    )
-    dtypes = (np.float32, np.float64) if quick else (np.float64,)
-    if iterate or n < d:
-        axes = _by_products(X, weights, request, dtypes, iterate)
     else:
-        axes = _by_scatter(X, weights, request, dtypes)
+        iterate = n < d or (d > _MOST_DENSIFIED_FEATURES and worth_iterating(d, k))
+    dtypes = _dtypes(points, request) if points.dense and not iterate else (np.float64,)
+    if iterate or n < d:
+        return _by_products(points, request, dtypes, iterate)
+    return _by_scatter(points, request, dtypes)
+
+
+def find_axes(points: Rows, request: Request) -> Axes:
+    check_magnitude(points.largest)
+    axes = _find(points, request)
     return axes._replace(components=with_signs_fixed(axes.components))

@@ -17,9 +17,11 @@ from fastunsup_kernels.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._blas import one_blas_thread
+from .._blocks import row_wise
 from .._estimator import fit_method
 from .._linear import check_result, check_variances, project
 from .._memory import allocate, require_memory
+from .._points import Points
 from .._progress import Task
 from .._validation import (
     UNWEIGHTED,
@@ -210,7 +212,7 @@ class KernelPCA(Reducer):
 
     def _by_features(self, rows: Checked, k: int) -> Pairs:
         wide = self._function.coordinates(rows)
-        axes = find_axes(wide, UNWEIGHTED, Request(min(k, rows.X.shape[1])))
+        axes = find_axes(Points.of(wide), Request(min(k, rows.X.shape[1])))
         values = _without_rounding(axes.squares, 0)
         self._origin, self._encoder = axes.summary.mean, axes.components * (values > 0)[:, None]
         return values, self._encode(rows).T * _inverse_roots(values)
@@ -273,10 +275,8 @@ class KernelPCA(Reducer):
         )
         signed = with_signs_fixed(vectors)
         self._encoder = encoder * np.where((signed == vectors).all(axis=1), 1, -1)[:, None]
-        self.eigenvalues_, self.eigenvectors_ = (
-            check_variances(values, dtype),
-            np.ascontiguousarray(signed.T, dtype),
-        )
+        self.eigenvalues_ = check_variances(values, dtype)
+        self.eigenvectors_ = np.ascontiguousarray(signed.T, dtype)
         for name in "dual_coef_", "X_transformed_fit_":
             self.__dict__.pop(name, None)
         if self.fit_inverse_transform:
@@ -329,6 +329,7 @@ class KernelPCA(Reducer):
         self._fit(X)
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
         rows = self._check_new_rows(X)
@@ -337,6 +338,7 @@ class KernelPCA(Reducer):
                 self._encode(rows), np.promote_types(rows.X.dtype, self.eigenvalues_.dtype)
             )
 
+    @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return rows that would have about these coordinates."""
         codes = self._check_codes(X)

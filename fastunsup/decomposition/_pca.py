@@ -1,8 +1,7 @@
 """Principal component analysis."""
 
 import math
-from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,10 +11,12 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._estimator import fit_method
 from .._linear import check_result, check_variances, project, squared_errors
+from .._points import Points
 from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude, check_weights
+from .._validation import Checked, check_magnitude
 from ._axes import NOISE, Axes, Request, axes_of_summary, find_axes
 from ._dimension import count_for_share, likeliest_count
 from ._eigen import with_signs_fixed
@@ -126,8 +127,8 @@ class PCA(Reducer):
             )
         return Request(count, standardize=self.standardize, all_resolved=estimated)
 
-    def _store(self, axes: Axes, rows: Checked) -> None:
-        (k, d), summary, dtype = axes.components.shape, axes.summary, rows.X.dtype
+    def _store(self, axes: Axes, rows: Rows) -> None:
+        (k, d), summary, dtype = axes.components.shape, axes.summary, rows.dtype
         total, left_out = axes.squares.sum() + axes.rest, min(summary.n_rows, d) - k
         self.components_ = component_array(axes.components, rows)
         self.explained_variance_ = check_variances(axes.squares / (summary.weight - 1), dtype)
@@ -136,26 +137,19 @@ class PCA(Reducer):
         self.noise_variance_ = (
             float(axes.rest / (summary.weight - 1) / left_out) if left_out else 0.0
         )
-        self.mean_, self.scale_ = (
-            summary.mean.astype(dtype),
-            axes.scale.astype(dtype) if self.standardize else None,
-        )
+        self.mean_ = summary.mean.astype(dtype)
+        self.scale_ = axes.scale.astype(dtype) if self.standardize else None
         self.n_components_, self.n_samples_ = k, summary.n_rows
         self._summary: Summary = summary
-        self._density = None
-        with suppress(ValueError):  # raised again if a density is asked for
-            self._density = self._describe_density()
+        self.__dict__.pop("_density", None)
 
     @fit_method
-    def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Checked:
+    def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Rows:
         """`resume` is None for `fit`, and for `partial_fit` says whether there are earlier rows."""
-        rows = check_features(self, X, reset=not resume, accept_sparse=True)
-        (n, d), task = rows.X.shape, Task.of_fit(self, 0, X, sample_weight)
-        weights = check_weights(sample_weight, n)
+        rows = training_rows(self, X, sample_weight, reset=not resume, accept_sparse=True)
+        (n, d), task = rows.shape, Task.of_fit(self, 0, X, sample_weight)
         if resume is None:
-            axes = find_axes(
-                rows, weights, self._request(n, d, weights.sum() if len(weights) else n)
-            )
+            axes = find_axes(rows, self._request(n, d, rows.total_weight))
         else:
             if resume and self._summary.root is None and self._summary.scatter is None:
                 raise ValueError(
@@ -163,7 +157,7 @@ class PCA(Reducer):
                     "partial_fit cannot go on from it: use partial_fit from the first batch."
                 )
             check_magnitude(rows.largest)
-            summary = summarize(rows.X, weights)
+            summary = summarize(rows)
             summary = merge_summaries(self._summary, summary) if resume else summary
             axes = axes_of_summary(summary, self._request(summary.n_rows, d, summary.weight))
             axes = axes._replace(components=with_signs_fixed(axes.components))
@@ -187,7 +181,10 @@ class PCA(Reducer):
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
         """Fit, and return the rows' coordinates."""
-        return self._transform(self._fit(X, sample_weight))
+        rows = self._fit(X, sample_weight)
+        if isinstance(rows, Points):  # checked already
+            return self._transform(Checked(rows.X, rows.largest))
+        return self.transform(X)
 
     @property
     def _encoder(self) -> Array:
@@ -211,10 +208,12 @@ class PCA(Reducer):
             self._encoder / self._spreads()[:, None] if self.whiten else self._encoder,
         )
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
         return self._transform(self._check_new_rows(X))
 
+    @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the rows that have these coordinates, and nothing along any other axis."""
         codes = self._check_codes(X)
@@ -223,6 +222,7 @@ class PCA(Reducer):
         rows += self.mean_
         return rows
 
+    @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
         rows = self._check_new_rows(X)
@@ -261,7 +261,8 @@ class PCA(Reducer):
         matrix.flat[:: len(matrix) + 1] += inverse / (1 if self.scale_ is None else self.scale_**2)
         return matrix
 
-    def _describe_density(self) -> tuple[Array, float]:
+    @cached_property
+    def _density(self) -> tuple[Array, float]:
         """The `units` that make a row standard normal, and the log-density at the mean."""
         (variances, noise), (k, d) = self._variances(), self.components_.shape
         scale = np.ones(d) if self.scale_ is None else self.scale_.astype(float)
@@ -270,18 +271,13 @@ class PCA(Reducer):
         volume += (d - k) * math.log(noise) if k < d else 0
         return np.append(across, 1 / np.sqrt(variances)), -0.5 * float(volume)
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's log-likelihood under probabilistic PCA (Tipping and Bishop, 1999)."""
         rows = self._check_new_rows(X)
-        units, peak = self._density or self._describe_density()
+        units, peak = self._density
         return peak - 0.5 * squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean log-likelihood of the rows."""
-        scores = self.score_samples(X)
-        return float(
-            np.average(
-                scores,
-                weights=check_weights(1 if sample_weight is None else sample_weight, len(scores)),
-            )
-        )
+        return mean_and_weight(self.score_samples(X), sample_weight)[0]

@@ -8,7 +8,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import Rows
 from .._estimator import Estimator
+from .._points import Points
 from .._transformer import FloatTransformer
 from .._validation import Checked, check_features, check_rows
 
@@ -21,9 +23,10 @@ SOLVER_OPTIONS: dict[str, list[Any]] = {
 }
 
 
-def component_array(components: Array, rows: Checked) -> Array:
+def component_array(components: Array, points: Rows) -> Array:
     """In the rows' dtype, and in the order in which products with such rows read it."""
-    return np.array(components, rows.X.dtype, order="C" if isinstance(rows.X, np.ndarray) else "F")
+    across = isinstance(points, Points) and not points.dense
+    return np.array(components, points.dtype, order="F" if across else "C")
 
 
 class Reducer(FloatTransformer, Estimator):

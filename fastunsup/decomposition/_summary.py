@@ -4,6 +4,7 @@ A scatter matrix loses whatever is under 1e-8 of the largest spread. A root does
 merge by stacking, so this serves both badly scaled data and `partial_fit`.
 """
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from fastunsup_kernels.linear.moments import Moments, merge, moments
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
+from .._blocks import Rows
 from .._linear import column_moments, dense_chunks, project
 from .._memory import allocate, require_memory
+from .._points import Points
 from .._validation import Checked, densified
 from ._eigen import Pairs, leading_of_matrix
 
@@ -38,16 +41,18 @@ class Summary(NamedTuple):
     scatter: Array | None = None
 
 
-def full_moments(X: Any, weights: Array, dtype: type) -> Moments:
-    require_memory(8 * _COPIES * X.shape[1] ** 2, f"The covariance of {X.shape[1]:,} features")
-    if isinstance(X, np.ndarray):
+def _block_scatter(points: Points, dtype: type) -> Moments:
+    X, weights = points.X, points.weights
+    if points.dense:
         return moments(X, weights, True, dtype=dtype)
-    found = None
-    for part, chunk in dense_chunks(X, X.shape[1]):
-        some = moments(chunk, weights[part], True)
-        found = some if found is None else merge(found, some)
-    assert found is not None
-    return found
+    chunks = dense_chunks(X, X.shape[1])
+    return reduce(merge, (moments(chunk, weights[part], True) for part, chunk in chunks))
+
+
+def full_moments(points: Rows, dtype: type) -> Moments:
+    d = points.shape[1]
+    require_memory(8 * _COPIES * d**2, f"The covariance of {d:,} features")
+    return points.total(_block_scatter, dtype, merge=merge)
 
 
 def _triangle(rows: Array) -> Array:
@@ -58,7 +63,21 @@ def _triangle(rows: Array) -> Array:
         return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def root_of_scatter(scatter: Array, mean: Array, X: Any = None, weights: Any = None) -> Array:
+def _joined(a: Array, b: Array) -> Array:
+    return _triangle(np.vstack([a, b]))
+
+
+def _root_along(points: Points, mean: Array, directions: Array) -> Array:
+    root = np.zeros((len(directions), len(directions)))
+    for rows, chunk in dense_chunks(points.X):
+        along = project(Checked(chunk, 0), mean, directions)
+        root = _joined(
+            root, along * np.sqrt(points.weights[rows, None]) if points.weighted else along
+        )
+    return root
+
+
+def root_of_scatter(scatter: Array, mean: Array, points: Rows | None = None) -> Array:
     """Directions in which the columns almost cancel are measured again on the rows, if given."""
     spreads = np.sqrt(np.maximum(scatter.diagonal(), 0))
     varying = np.flatnonzero(spreads)
@@ -71,14 +90,10 @@ def root_of_scatter(scatter: Array, mean: Array, X: Any = None, weights: Any = N
     )
     root[:, varying] = np.sqrt(np.maximum(values, 0))[:, None] * vectors * spreads
     thin = values < 10 * RESOLVED[np.float64] * values[0]
-    if X is not None and thin.any():
-        directions, part = np.zeros((thin.sum(), len(mean))), np.zeros((thin.sum(), thin.sum()))
+    if points is not None and thin.any():
+        directions = np.zeros((thin.sum(), len(mean)))
         directions[:, varying] = vectors[thin] / spreads
-        for rows, chunk in dense_chunks(X):
-            along = project(Checked(chunk, 0), mean, directions)
-            part = _triangle(
-                np.vstack([part, along * np.sqrt(weights[rows, None]) if len(weights) else along])
-            )
+        part = points.total(_root_along, mean, directions, merge=_joined)
         root[np.ix_(thin, varying)] = part @ vectors[thin] * spreads
     return root
 
@@ -93,14 +108,14 @@ def centered_copy(X: Any, origin: Array, weights: Array, dtype: type) -> Array:
     return out
 
 
-def summarize(X: Any, weights: Array, found: Moments | None = None) -> Summary:
+def summarize(points: Rows, found: Moments | None = None) -> Summary:
     """`found` are the rows' full moments in float64, if they are known."""
-    n, d = X.shape
-    if n < d:
-        weight, mean, _ = column_moments(X, weights)
-        return Summary(n, float(weight), mean, centered_copy(X, mean, weights, np.float64))
-    weight, mean, scatter = found or full_moments(X, weights, np.float64)
-    return Summary(n, float(weight), mean, root_of_scatter(scatter, mean, X, weights))
+    n, d = points.shape
+    if n < d and isinstance(points, Points):
+        weight, mean, _ = column_moments(points.X, points.weights)
+        return Summary(n, float(weight), mean, centered_copy(points.X, mean, points.weights, float))
+    weight, mean, scatter = found or full_moments(points, np.float64)
+    return Summary(n, float(weight), mean, root_of_scatter(scatter, mean, points))
 
 
 def root_of(summary: Summary) -> Array:

@@ -9,8 +9,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blocks import row_wise
 from .._estimator import fit_method
 from .._linear import check_result, check_variances, column_moments, project
+from .._points import Points
 from .._progress import Task
 from .._validation import UNWEIGHTED, check_features
 from ._axes import Request, find_axes
@@ -77,8 +79,9 @@ class TruncatedSVD(Reducer):
         (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
         if self.n_components > d:
             raise ValueError(f"n_components={self.n_components} must be at most n_features={d}.")
-        axes = find_axes(rows, UNWEIGHTED, Request(min(self.n_components, n), center=False))
-        self.components_ = component_array(axes.components, rows)
+        points = Points.of(rows)
+        axes = find_axes(points, Request(min(self.n_components, n), center=False))
+        self.components_ = component_array(axes.components, points)
         self.singular_values_ = check_result(np.sqrt(axes.squares), dtype)
         codes = project(rows, np.zeros(d), self.components_)
         explained, total = (
@@ -98,11 +101,13 @@ class TruncatedSVD(Reducer):
         """Fit, and return the rows' coordinates."""
         return self._fit(X)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
         rows = self._check_new_rows(X)
         return project(rows, np.zeros(rows.X.shape[1]), self.components_)
 
+    @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the dense rows that have these coordinates."""
         return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)

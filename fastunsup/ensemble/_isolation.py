@@ -9,19 +9,41 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.forest.grow import Plan, grow_trees, join_forests
+from fastunsup_kernels.forest.grow import Plan, grow_trees, join_forests, sampled_rows
 from fastunsup_kernels.forest.layout import MOST_FEATURES, Forest, frozen
 from fastunsup_kernels.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
+from .._blocks import Blocks, Rows, row_wise, training_rows
 from .._detector import Detector
+from .._draws import rows_with_replacement, weighted_rows
 from .._estimator import fit_method
 from .._memory import allocate
+from .._points import Points
 from .._progress import Task
-from .._validation import check_features, check_weights
+from .._validation import UNWEIGHTED, check_features
 
 # Trees are grown in waves of about this many sampled rows, which bounds the working memory.
 _ROWS_PER_WAVE = 2**19
+
+
+def _is_remote(points: Rows) -> bool:
+    return isinstance(points, Blocks) and points.remote
+
+
+def _grow(points: Rows, plan: Plan, first: int, count: int) -> Forest:
+    """Of rows in blocks, only those that these trees draw are fetched."""
+    if isinstance(points, Points):
+        return grow_trees(points.X, plan, first, count)
+    if not (points.remote and points.weighted):
+        rows = sampled_rows(plan, first, count)
+    elif plan.bootstrap:
+        rows = rows_with_replacement(points, (count, plan.rows_per_tree), (plan.seed, first))
+    else:
+        seeds = [plan.seed + tree for tree in range(first, first + count)]
+        rows = weighted_rows(points, seeds, plan.rows_per_tree)
+    distinct, places = np.unique(rows.ravel(), return_inverse=True)
+    return grow_trees(points.gather(distinct), plan, first, count, places.reshape(rows.shape))
 
 
 class IsolationForest(Detector):
@@ -136,15 +158,20 @@ class IsolationForest(Detector):
             )
         return min(int(self.max_samples), available)
 
-    def _plan(self, n: int, d: int, sample_weight: Any) -> Plan:
+    def _plan(self, points: Any) -> Plan:
+        n, d = points.shape
+        if _is_remote(points) and not isinstance(self.max_samples, str | Integral):
+            raise ValueError(
+                "With Dask, max_samples must be a count: a share of the rows would be gathered."
+            )
         if d > MOST_FEATURES:
             raise ValueError(f"At most {MOST_FEATURES:,} features are supported, got {d:,}.")
         counted = isinstance(self.max_features, Integral)
         features = int(self.max_features) if counted else max(int(self.max_features * d), 1)
         if features > d:
             raise ValueError(f"max_features must be <= n_features, got {features} > {d}.")
-        weights = check_weights(sample_weight, n)
-        available = n if self.bootstrap or not len(weights) else int(np.count_nonzero(weights))
+        weights = UNWEIGHTED if _is_remote(points) else points.weights
+        available = n if self.bootstrap else points.n_counted
         seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
         rows, bootstrap = self._rows_per_tree(n, available), bool(self.bootstrap)
         return Plan(seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights))
@@ -153,7 +180,9 @@ class IsolationForest(Detector):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees, drawing rows for each in proportion to `sample_weight`."""
         forests = [self.forest_] if self.warm_start and hasattr(self, "forest_") else []
-        rows = check_features(self, X, reset=not forests, accept_sparse=True, allow="nan").X
+        points = training_rows(
+            self, X, sample_weight, reset=not forests, accept_sparse=True, allow="nan"
+        )
         grown, wanted = len(self.forest_.roots) if forests else 0, int(self.n_estimators)
         if wanted < grown:
             raise ValueError(
@@ -164,37 +193,44 @@ class IsolationForest(Detector):
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=4,
             )
-        plan = self._plan(rows.shape[0], rows.shape[1], sample_weight)
+        plan = self._plan(points)
         wave = max(_ROWS_PER_WAVE // plan.rows_per_tree, thread_count())
         firsts = range(grown, wanted, wave)
         task = Task.of_fit(self, len(firsts), X, sample_weight)
         for first in firsts:
             step, count = task.begin("trees"), min(wave, wanted - first)
-            forests.append(grow_trees(rows, plan, first, count))
+            forests.append(_grow(points, plan, first, count))
             if step.end(f"Grew {first + count} of {wanted} trees.".format):
                 break
-        self.forest_, self.max_samples_, self.offset_ = (
-            join_forests(forests),
-            plan.rows_per_tree,
-            -0.5,
-        )
+        self.forest_ = join_forests(forests)
+        self.max_samples_ = plan.rows_per_tree
+        self.offset_ = -0.5
         if self.contamination != "auto":
-            self.offset_ = float(
-                np.percentile(score_samples(self.forest_, rows), 100 * self.contamination)
-            )
+            self.offset_ = self._percentile(X, points, 100 * self.contamination)
         task.end(model=dict)
         return self
+
+    def _percentile(self, X: Any, points: Rows, percent: float) -> float:
+        if isinstance(points, Points):
+            return float(np.percentile(score_samples(self.forest_, points.X), percent))
+        if not points.remote:
+            return float(np.percentile(self.score_samples(X), percent, overwrite_input=True))
+        from .._blocks.percentile import lazy_percentile
+
+        return lazy_percentile(self.score_samples(X), percent)
 
     def _check_new_rows(self, X: Any) -> Any:
         self._require_fitted("forest_")
         return check_features(self, X, reset=False, accept_sparse=True, allow="nan").X
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's score, from -1 (anomalous) through -0.5 (ordinary) towards 0."""
         with limit_threads(self.n_jobs):
             rows = self._check_new_rows(X)
             return score_samples(self.forest_, rows)
 
+    @row_wise
     def explain(self, X: ArrayLike) -> Array:
         """Return how much each feature made each row look anomalous; larger means more.
 

@@ -14,12 +14,14 @@ from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.neighbors.scale import from_search_units
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
+from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._linear import project
 from .._memory import require_memory
+from .._points import Points
 from .._progress import Task
 from .._transformer import FloatTransformer
-from .._validation import UNWEIGHTED, Checked, check_features, check_rows
+from .._validation import Checked, check_features, check_rows
 from ..decomposition._axes import Request, find_axes
 from ..metrics._distance_matrix import Measured, distance_matrix
 from ..neighbors._index import Index
@@ -118,7 +120,7 @@ class Embedding(FloatTransformer, Estimator):
                 raise ValueError(
                     'The parameter init="pca" cannot be used with metric="precomputed".'
                 )
-            axes = find_axes(rows, UNWEIGHTED, Request(min(k, n, d)))
+            axes = find_axes(Points.of(rows), Request(min(k, n, d)))
             codes = project(rows, axes.summary.mean, axes.components)
             layout *= 1e-4  # parts equal rows, and fills any axes that the data lacks
             layout[:, : codes.shape[1]] += codes / (codes[:, 0].std() or 1)
@@ -152,6 +154,7 @@ class Embedding(FloatTransformer, Estimator):
         self._fit(X)
         return self.embedding_.copy()
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Place each row among the fitted ones, which stay where they are.
 

@@ -41,19 +41,15 @@ def trustworthiness(
     1.0
     """
     matrix = distance_matrix(*check_pair(X, None, metric, {}), metric, {})
-    points, n, k = (
-        check_rows(X_embedded, accept_sparse=True, name="X_embedded"),
-        matrix.shape[0],
-        int(n_neighbors),
-    )
+    points = check_rows(X_embedded, accept_sparse=True, name="X_embedded")
+    n = matrix.shape[0]
+    k = int(n_neighbors)
     if points.X.shape[0] != n:
         raise ValueError(f"X has {n} rows, but X_embedded has {points.X.shape[0]}.")
     if k >= n / 2:
         raise ValueError(f"n_neighbors ({k}) should be less than n_samples / 2 ({n / 2})")
-    targets, ranks = (
-        k_nearest(Index(points, "euclidean", {}), None, k)[0],
-        np.empty((n, k), np.int64),
-    )
+    targets = k_nearest(Index(points, "euclidean", {}), None, k)[0]
+    ranks = np.empty((n, k), np.int64)
     for top, strip in matrix.strips():
         fill_ranks(strip, top, targets, ranks)
     return 1 - 2 * int(np.maximum(ranks - k, 0).sum()) / (n * k * (2 * n - 3 * k - 1))

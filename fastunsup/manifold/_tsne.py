@@ -161,19 +161,15 @@ class TSNE(Embedding):
 
     def _descend(self, Y: Array, forces: Forces, first: int, task: Task) -> bool:
         """Run the early phase, from 0, or the late one. Returns whether a callback stopped it."""
-        stop, exaggeration, momentum, patience = (
-            self.max_iter,
-            1.0,
-            0.8,
-            self.n_iter_without_progress,
-        )
+        stop = self.max_iter
+        exaggeration = 1.0
+        momentum = 0.8
+        patience = self.n_iter_without_progress
         if not first:
-            stop, exaggeration, momentum, patience = (
-                _EXAGGERATED_STEPS,
-                self.early_exaggeration,
-                0.5,
-                _EXAGGERATED_STEPS,
-            )
+            stop = _EXAGGERATED_STEPS
+            exaggeration = self.early_exaggeration
+            momentum = 0.5
+            patience = _EXAGGERATED_STEPS
         state, best, best_step = new_state(Y), math.inf, first
         for i in range(first, stop):
             step, checked = task.begin("iteration"), (i + 1) % _STEPS_PER_CHECK == 0

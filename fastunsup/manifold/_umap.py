@@ -185,7 +185,6 @@ class UMAP(Embedding):
             float(b),
             float(self.repulsion_strength),
             float(self.negative_sample_rate),
-            2.0,
         )
 
     def _start(self, rows: Checked, random: Any) -> Array:

@@ -1,6 +1,5 @@
 """Mixtures of independent yes/no answers or counts: latent class analysis."""
 
-from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -8,23 +7,62 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.mixture.binomial import (
-    Binomials,
     binomials,
     evaluate,
     expected_counts,
     log_coefficients,
 )
 from fastunsup_kernels.mixture.posterior import Outputs
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array
 
-from .._linear import column_moments
+from .._blocks import Rows
+from .._linear import column_moments, total_moments
 from .._memory import require_memory
+from .._points import Points
 from .._validation import Checked, densified
-from ..cluster._points import Points
 from ._em import Mixture, Parameters, check_given, proportions
+from ._starts import Members
 
 # A log-probability is a difference of terms that grow with the trials: here it keeps five decimals.
 _MOST_TRIALS = 10**9
+
+
+def _coefficients(X: Any, trials: Array, first: int = 0) -> Array:
+    logs = log_coefficients(X, trials)
+    if np.isnan(logs).any():
+        row = int(np.isnan(logs).argmax())
+        values = densified(X[row : row + 1], float)[0]
+        column = ((values < 0) | (values > trials) | (values % 1 != 0)).argmax()
+        raise ValueError(
+            "Negative values in data. "
+            * bool(values[column] < 0)
+            + f"Row {first + row}, column {column} is {values[column]:g}, "
+            f"but must be a whole number from 0 to n_trials={trials[column]:.0f}."
+        )
+    return logs
+
+
+def _fixed_likelihood(points: Points, trials: Array) -> float:
+    return points.weighted_sum(_coefficients(points.X, trials, points.first))
+
+
+def _member_sums(points: Points, members: Members) -> Array:
+    """For each component: its weight, its rows that have any, and their weighted sums."""
+    table = []
+    for rows, weights in members(points):
+        some = Points(points.X[rows], weights[rows] if len(weights) else weights, 0, False)
+        sums = np.zeros(points.shape[1])
+        if some.total_weight:
+            sums = column_moments(some.X, some.weights).mean * some.total_weight
+        table.append(np.append([some.total_weight, some.n_counted], sums))
+    return np.array(table)
+
+
+def _expected_counts(points: Points, weights: Array, probabilities: Array, trials: Array) -> Array:
+    """For each component: the whole log-likelihood, its weight, and its successes."""
+    model = binomials(weights, probabilities, trials)
+    likelihood, sizes, successes = expected_counts(points.X, points.weights, model)
+    return np.column_stack([np.full(len(sizes), likelihood), sizes, successes])
 
 
 class BinomialMixture(Mixture):
@@ -113,23 +151,8 @@ class BinomialMixture(Mixture):
         tags.input_tags.positive_only = tags.input_tags.categorical = True
         return tags
 
-    def _coefficients(self, X: Any) -> Array:
-        trials = check_given(self.n_trials_, X.shape[1:], "n_trials_")
-        logs = log_coefficients(X, trials)
-        if np.isnan(logs).any():
-            row = int(np.isnan(logs).argmax())
-            values = densified(X[row : row + 1], float)[0]
-            column = ((values < 0) | (values > trials) | (values % 1 != 0)).argmax()
-            raise ValueError(
-                f"{'Negative values in data. ' * bool(values[column] < 0)}Row {row}, "
-                f"column {column} "
-                f"is {values[column]:g}, but must be a whole number from 0 to "
-                f"n_trials={trials[column]:.0f}."
-            )
-        return logs
-
-    def _prepare(self, points: Points) -> tuple[Parameters, float]:
-        k, d, given = self.n_components, points.X.shape[1], {}
+    def _prepare(self, points: Rows) -> tuple[Parameters, float]:
+        k, d, given = self.n_components, points.shape[1], {}
         require_memory(64 * (k + 16) * d, "Fitting these probabilities")
         trials = check_given(
             np.full(d, self.n_trials) if np.isscalar(self.n_trials) else self.n_trials,
@@ -144,34 +167,32 @@ class BinomialMixture(Mixture):
             if start.min() < 0 or start.max() > 1:
                 raise ValueError("probabilities_init must lie between 0 and 1.")
             given["probabilities_"] = start
-        logs = self._coefficients(points.X)
-        return given, float((logs * points.weights if len(points.weights) else logs).sum())
+        return given, points.total(_fixed_likelihood, trials)
 
     def _within_bounds(self, probabilities: Array) -> Array:
         """The likeliest values within the bounds, so that the likelihood still never falls."""
         return np.clip(probabilities, self.min_probability, 1 - self.min_probability)
 
-    def _from_members(self, points: Points, members: Iterator[tuple[Array, Array]]) -> Parameters:
+    def _from_members(self, points: Rows, some: Rows, members: Members) -> Parameters:
         """Each component also gets one trial at the overall rate: EM is slow to leave 0 or 1."""
-        overall = column_moments(points.X, points.weights).mean / self.n_trials_
-        sizes, probabilities = [], []
-        for rows, weights in members:
-            weights, X = read_only(weights[rows] if len(weights) else weights), points.X[rows]
-            size = weights.sum() if len(weights) else len(rows)
-            mean = column_moments(read_only(X) if points.dense else X, weights).mean if size else 0
-            count = np.count_nonzero(weights) if len(weights) else len(rows)
-            sizes.append(size)
-            probabilities.append((count * mean + overall) / (count * self.n_trials_ + 1))
-        return {"weights_": proportions(np.array(sizes)), "probabilities_": np.array(probabilities)}
+        overall, table = (
+            total_moments(points).mean / self.n_trials_,
+            some.total(_member_sums, members),
+        )
+        sizes, counts, sums = table[:, :1], table[:, 1:2], table[:, 2:]
+        means = sums / np.where(sizes > 0, sizes, 1)
+        probabilities = (counts * means + overall) / (counts * self.n_trials_ + 1)
+        return {"weights_": proportions(sizes[:, 0]), "probabilities_": probabilities}
 
-    def _binomials(self, weights: Any, probabilities: Any) -> Binomials:
+    def _checked(self, weights: Any, probabilities: Any) -> tuple[Array, Array, Array]:
         shape = len(weights), len(self.n_trials_)
         probabilities = self._within_bounds(check_given(probabilities, shape, "probabilities_"))
-        return binomials(np.asarray(weights, float), probabilities, self.n_trials_)
+        return np.asarray(weights, float), probabilities, self.n_trials_
 
-    def _step(self, points: Points, parameters: Parameters) -> tuple[float, Parameters]:
-        model = self._binomials(parameters["weights_"], parameters["probabilities_"])
-        likelihood, sizes, successes = expected_counts(points.X, points.weights, model)
+    def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
+        model = self._checked(parameters["weights_"], parameters["probabilities_"])
+        table = points.total(_expected_counts, *model)
+        likelihood, sizes, successes = float(table[0, 0]), table[:, 1], table[:, 2:]
         rates = successes / np.outer(np.where(sizes > 0, sizes, 1), self.n_trials_)
         return likelihood, {
             "weights_": proportions(sizes),
@@ -183,8 +204,8 @@ class BinomialMixture(Mixture):
         return parameters | {"means_": parameters["probabilities_"] * self.n_trials_}
 
     def _evaluate(self, rows: Checked, out: Outputs) -> None:
-        logs = self._coefficients(rows.X)
-        evaluate(rows.X, self._binomials(self.weights_, self.probabilities_), out)
+        logs = _coefficients(rows.X, check_given(self.n_trials_, rows.X.shape[1:], "n_trials_"))
+        evaluate(rows.X, binomials(*self._checked(self.weights_, self.probabilities_)), out)
         out.scores[:] += logs
 
     def _draw(self, component: int, count: int, random: Any) -> Array:

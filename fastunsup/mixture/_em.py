@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Iterator
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -17,13 +16,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._estimator import Estimator, fit_method
 from .._memory import allocate
 from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude, check_weights
-from ..cluster._kmeans import KMeans
-from ..cluster._points import Points
-from ..cluster._seeding import greedy_plusplus, random_rows
+from .._validation import Checked, check_features, check_magnitude
+from ._starts import Members, first_members
 
 # A model as the fitted attributes that describe it, in float64.
 Parameters = dict[str, Array]
@@ -84,15 +82,15 @@ class Mixture(DensityMixin, Estimator):
         tags.input_tags.sparse = self._accepts_sparse
         return tags
 
-    def _prepare(self, points: Points) -> tuple[Parameters, float]:
+    def _prepare(self, points: Rows) -> tuple[Parameters, float]:
         """The starting values that the user gave, and the fixed part of the log-likelihood."""
         raise NotImplementedError
 
-    def _from_members(self, points: Points, members: Iterator[tuple[Array, Array]]) -> Parameters:
-        """A start from each component's row numbers, and the weights of all rows in it."""
+    def _from_members(self, points: Rows, some: Rows, members: Members) -> Parameters:
+        """A start from the `members` of `some` rows, which may be all the `points`."""
         raise NotImplementedError
 
-    def _step(self, points: Points, parameters: Parameters) -> tuple[float, Parameters]:
+    def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
         """The log-likelihood of `parameters`, and those that improve on it."""
         raise NotImplementedError
 
@@ -108,24 +106,6 @@ class Mixture(DensityMixin, Estimator):
     def _n_parameters(self) -> int:
         raise NotImplementedError
 
-    def _members(self, points: Points, random: Any) -> Iterator[tuple[Array, Array]]:
-        k, n, weights = self.n_components, len(points), points.weights
-        if self.init_params == "kmeans":
-            kmeans = KMeans(k, n_init=1, random_state=random)
-            labels = kmeans.fit(points.X, sample_weight=weights if len(weights) else None).labels_
-            for c in range(k):
-                yield np.flatnonzero(labels == c), weights
-        elif self.init_params == "random":
-            seeds = random.randint(2**31, size=k)  # drawn twice, so as to hold no n x k array
-            totals = sum(np.random.default_rng(seed).random(n) for seed in seeds)
-            for seed in seeds:
-                shares = np.random.default_rng(seed).random(n) / totals
-                yield np.arange(n), shares * weights if len(weights) else shares
-        else:
-            choose = greedy_plusplus if self.init_params == "k-means++" else random_rows
-            for row in choose(points, k, random):
-                yield np.array([row]), weights[:0]
-
     def _given_weights(self) -> Parameters:
         if self.weights_init is None:
             return {}
@@ -137,7 +117,7 @@ class Mixture(DensityMixin, Estimator):
         return {"weights_": weights}
 
     def _iterate(
-        self, points: Points, parameters: Parameters, last: float, fixed: float, task: Task
+        self, points: Rows, parameters: Parameters, last: float, fixed: float, task: Task
     ) -> _Run:
         bounds: list[float] = []
         for n_iter in range(1, self.max_iter + 1):
@@ -145,7 +125,7 @@ class Mixture(DensityMixin, Estimator):
             likelihood, parameters = self._step(points, parameters)
             bounds.append((likelihood + fixed) / points.total_weight)
             line = partial("Iteration {}, log-likelihood {:.5f}.".format, n_iter, bounds[-1])
-            model = partial(self._attributes, parameters, points.X.dtype)
+            model = partial(self._attributes, parameters, points.dtype)
             stop = step.end(None if n_iter % self.verbose_interval else line, model)
             if stop or abs(bounds[-1] - last) < self.tol:
                 return _Run(parameters, bounds, True)
@@ -156,9 +136,11 @@ class Mixture(DensityMixin, Estimator):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit from `n_init` starts, and keep the likeliest. Weights count as repeated rows."""
         resume = self.warm_start and hasattr(self, "converged_")
-        rows = check_features(self, X, reset=not resume, accept_sparse=self._accepts_sparse)
-        points, k = Points.of(rows, sample_weight, "euclidean"), self.n_components
-        check_magnitude(rows.largest)
+        points = training_rows(
+            self, X, sample_weight, reset=not resume, accept_sparse=self._accepts_sparse
+        )
+        k = self.n_components
+        check_magnitude(points.largest)
         if len(points) < max(k, 2):
             raise ValueError(
                 f"Expected at least 2 samples and n_components={k}, got n_samples={len(points)}."
@@ -174,11 +156,10 @@ class Mixture(DensityMixin, Estimator):
         task, best = Task.of_fit(self, n_starts, X, sample_weight), None
         for _ in range(n_starts):
             iterations = task.begin("start", self.max_iter)
-            start = (
-                given
-                if complete
-                else self._from_members(points, self._members(points, random)) | given
-            )
+            start = given
+            if not complete:
+                some, members = first_members(points, k, self.init_params, random)
+                start = self._from_members(points, some, members) | given
             run = self._iterate(
                 points, start, self.lower_bound_ if resume else -np.inf, fixed, iterations
             )
@@ -187,12 +168,10 @@ class Mixture(DensityMixin, Estimator):
             if iterations.end(partial("Start done; converged: {}.".format, run.converged)):
                 break
         assert best is not None
-        self.__dict__.update(self._attributes(best.parameters, rows.X.dtype))
-        self.lower_bounds_, self.n_iter_, self.converged_ = (
-            best.bounds,
-            len(best.bounds),
-            best.converged,
-        )
+        self.__dict__.update(self._attributes(best.parameters, points.dtype))
+        self.lower_bounds_ = best.bounds
+        self.n_iter_ = len(best.bounds)
+        self.converged_ = best.converged
         self.lower_bound_ = best.bounds[-1] if best.bounds else -np.inf
         if self.max_iter and not self.converged_:
             warnings.warn(
@@ -226,38 +205,34 @@ class Mixture(DensityMixin, Estimator):
         """Fit, and return the likeliest component of each row."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the likeliest component of each row."""
         return self._outputs(X, labels=True).labels
 
+    @row_wise
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability that each row came from each component."""
         return self._outputs(X, probabilities=True).probabilities
 
+    @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return the log-likelihood of each row."""
         return self._outputs(X).scores
 
-    def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        """The log-likelihood of all rows, and their number."""
-        scores = self.score_samples(X)
-        weights = check_weights(1 if sample_weight is None else sample_weight, len(scores))
-        return float((scores * weights).sum()), float(weights.sum())
-
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean log-likelihood of the rows."""
-        total, n = self._likelihood(X, sample_weight)
-        return total / n
+        return mean_and_weight(self.score_samples(X), sample_weight)[0]
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the Bayesian information criterion on `X`: lower is better."""
-        total, n = self._likelihood(X, sample_weight)
-        return self._n_parameters() * math.log(n) - 2 * total
+        mean, n = mean_and_weight(self.score_samples(X), sample_weight)
+        return self._n_parameters() * math.log(n) - 2 * n * mean
 
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return Akaike's information criterion on `X`: lower is better."""
-        total, _ = self._likelihood(X, sample_weight)
-        return 2 * self._n_parameters() - 2 * total
+        mean, n = mean_and_weight(self.score_samples(X), sample_weight)
+        return 2 * self._n_parameters() - 2 * n * mean
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the model, component by component, and return them with their labels."""

@@ -1,6 +1,5 @@
 """Mixtures of Gaussians."""
 
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -8,17 +7,19 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.linear.moments import Moments, moments
-from fastunsup_kernels.mixture.gaussian import Gaussians, evaluate, expected_moments
+from fastunsup_kernels.linear.moments import Moments, merge, moments, settled_moments
+from fastunsup_kernels.mixture.gaussian import Gaussians, evaluate, expected_sums, likelihood_in
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._blas import one_blas_thread
+from .._blocks import Rows
 from .._linear import check_result
 from .._memory import require_memory
+from .._points import Points
 from .._validation import Checked, as_floats
-from ..cluster._points import Points
 from ._em import Mixture, Parameters, check_given, proportions
+from ._starts import Members
 
 # About this many arrays of every component's covariance exist at once during a fit.
 _COPIES = 8
@@ -33,6 +34,20 @@ def _inverse_factors(matrices: Array, problem: str) -> Array:
     for factor in factors.reshape(-1, *factors.shape[-2:]):
         factor[:] = lapack.dtrtri(factor.T)[0]
     return factors
+
+
+def _member_moments(points: Points, members: Members, full: bool) -> Moments:
+    d = points.shape[1]
+    nothing = Moments(0.0, np.zeros(d), np.zeros((d, d) if full else d))
+    found = [
+        moments(points.X, weights, full, rows) if len(rows) else nothing
+        for rows, weights in members(points)
+    ]
+    return Moments(*map(np.array, zip(*found, strict=True)))
+
+
+def _expected_sums(points: Points, model: Gaussians, origins: Array, full: bool) -> Array:
+    return expected_sums(points.X, points.weights, model, origins, full)
 
 
 class GaussianMixture(Mixture):
@@ -153,8 +168,8 @@ class GaussianMixture(Mixture):
         with one_blas_thread():
             return factors @ factors.mT if self._has_matrices else factors**2
 
-    def _prepare(self, points: Points) -> tuple[Parameters, float]:
-        k, d, given = self.n_components, points.X.shape[1], {}
+    def _prepare(self, points: Rows) -> tuple[Parameters, float]:
+        k, d, given = self.n_components, points.shape[1], {}
         require_memory(
             8 * _COPIES * k * d * (d if self._has_matrices else 1), "Fitting these covariances"
         )
@@ -188,28 +203,21 @@ class GaussianMixture(Mixture):
             "precisions_cholesky_": self._invert(covariances, problem),
         }
 
-    def _from_members(self, points: Points, members: Iterator[tuple[Array, Array]]) -> Parameters:
-        found = []
-        for rows, weights in members:
-            each = moments(points.X, read_only(weights), self._has_matrices, rows)
-            # Without rows of its own, a component starts at the mean of all.
-            found.append(
-                each if len(rows) else each._replace(weight=np.zeros(()), scatter=0 * each.scatter)
-            )
-        return self._maximize(Moments(*map(np.array, zip(*found, strict=True))))
+    def _from_members(self, points: Rows, some: Rows, members: Members) -> Parameters:
+        found = some.total(_member_moments, members, self._has_matrices, merge=merge)
+        # Without rows of its own, a component starts at the mean of all.
+        found.mean[found.weight == 0] = np.average(found.mean, 0, found.weight)
+        return self._maximize(found)
 
     def _gaussians(self, weights: Any, means: Any, factors: Any, d: int) -> Gaussians:
         """Checked at each use, because users assign their own."""
-        weights, means = (
-            read_only(np.ascontiguousarray(weights, float)),
-            read_only(np.ascontiguousarray(means, float)),
-        )
+        weights = read_only(np.ascontiguousarray(weights, float))
+        means = read_only(np.ascontiguousarray(means, float))
         k, factors = len(weights), np.ascontiguousarray(factors, float)
         if (weights.shape, means.shape, factors.shape) != ((k or 1,), (k, d), self._shape(k, d)):
             raise ValueError(
                 f"weights_, means_ and precisions_cholesky_ have shapes {weights.shape}, "
-                f"{means.shape} "
-                f"and {factors.shape}, which do not suit {d} features and "
+                f"{means.shape} and {factors.shape}, which do not suit {d} features and "
                 f"covariance_type={self.covariance_type!r}."
             )
         if self.covariance_type == "spherical":
@@ -220,12 +228,15 @@ class GaussianMixture(Mixture):
             weights, means, read_only(factors.reshape(-1, d if self._has_matrices else 1, d))
         )
 
-    def _step(self, points: Points, parameters: Parameters) -> tuple[float, Parameters]:
+    def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
         weights, means, factors = (parameters[name] for name in self._model)
-        model = self._gaussians(weights, means, factors, points.X.shape[1])
-        likelihood, found = expected_moments(
-            points.X, points.weights, model, self._has_matrices, self.reg_covar
-        )
+        model, full = self._gaussians(weights, means, factors, points.shape[1]), self._has_matrices
+
+        def sum_about(origins: Array) -> Array:
+            return points.total(_expected_sums, model, origins, full)
+
+        found, sums = settled_moments(sum_about, model.means, full, self.reg_covar)
+        likelihood = likelihood_in(sums)
         if not np.isfinite(likelihood):
             raise ValueError("The log-likelihood overflowed: scale the data, or raise reg_covar.")
         return likelihood, self._maximize(found)
@@ -244,10 +255,8 @@ class GaussianMixture(Mixture):
         evaluate(rows.X, model, out)
 
     def _draw(self, component: int, count: int, random: Any) -> Array:
-        mean, factors = (
-            self.means_[component],
-            as_floats(np.asarray(self.precisions_cholesky_), float),
-        )
+        mean = self.means_[component]
+        factors = as_floats(np.asarray(self.precisions_cholesky_), float)
         factor = factors if self.covariance_type == "tied" else factors[component]
         normal = random.standard_normal((count, len(mean)))
         if not self._has_matrices:
@@ -259,11 +268,5 @@ class GaussianMixture(Mixture):
     def _n_parameters(self) -> int:
         k, d = self.means_.shape
         matrix = d * (d + 1) // 2
-        return (
-            k
-            - 1
-            + k * d
-            + {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}[
-                self.covariance_type
-            ]
-        )
+        counts = {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}
+        return k - 1 + k * d + counts[self.covariance_type]

@@ -13,6 +13,7 @@ from fastunsup_kernels.neighbors.queries import count_within, list_within, neare
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads
 
+from .._blocks import row_wise
 from .._estimator import fit_method
 from .._memory import require_memory
 from .._progress import Task
@@ -147,6 +148,7 @@ class NearestNeighbors(IndexedModel):
         dtype = np.promote_types(self._index.rows.X.dtype, (queries or self._index.rows).X.dtype)
         return queries, dtype
 
+    @row_wise
     def kneighbors(
         self,
         X: ArrayLike | None = None,

@@ -17,6 +17,7 @@ from fastunsup_kernels.network.layout import Layout
 from fastunsup_kernels.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._blocks import mean_and_weight, row_wise
 from .._estimator import fit_method
 from .._memory import require_memory
 from .._progress import Task
@@ -177,28 +178,20 @@ class Autoencoder(Reducer):
         self, trainer: Trainer, rows: Array, batch: int, width: int, progress: tuple[float, float]
     ) -> float:
         """`progress` is the share of the falling rate's course at the epoch's start and end."""
-        random, (_, _, variational, bounded) = (
-            np.random.default_rng([self._seed, self.n_iter_]),
-            self._design,
-        )
+        random = np.random.default_rng([self._seed, self.n_iter_])
+        _, _, variational, bounded = self._design
         # Rybkin, Daniilidis and Levine, 2021: the decoder's variance is its last mean squared
         # error.
         trainer.settings[KL_WEIGHT] = variational * (1 if bounded else 2 * self._variance)
-        trainer.settings[CROSS_ENTROPY], trainer.settings[NOISE], trainer.losses[:] = (
-            bounded,
-            self.noise,
-            0,
-        )
+        trainer.settings[CROSS_ENTROPY] = bounded
+        trainer.settings[NOISE] = self.noise
+        trainer.losses[:] = 0
         pool = min(_POOL, len(rows) * width) if variational or self.noise else 0
-        rows, normals = (
-            random.permutation(rows),
-            random.standard_normal(pool + 2 * width, np.float32),
-        )
+        rows = random.permutation(rows)
+        normals = random.standard_normal(pool + 2 * width, np.float32)
         for top in range(0, len(rows), batch):
-            done, self._steps = (
-                progress[0] + (progress[1] - progress[0]) * top / len(rows),
-                self._steps + 1,
-            )
+            done = progress[0] + (progress[1] - progress[0]) * top / len(rows)
+            self._steps = self._steps + 1
             rate = self.learning_rate_init * (1 + math.cos(math.pi * done)) / 2
             trainer.step(
                 rows[top : top + batch], normals, self._seed + self._steps, rate, self._steps
@@ -235,26 +228,18 @@ class Autoencoder(Reducer):
             self._begin(X)
         rows, held = self._split(len(X), whole_fit and self.early_stopping)
         automatic = min(max(len(rows) // _STEPS_PER_EPOCH, _LEAST_BATCH), _MOST_BATCH)
-        batch, epochs = (
-            min(automatic if self.batch_size == "auto" else self.batch_size, len(rows)),
-            self.max_iter if whole_fit else 1,
-        )
+        batch = min(automatic if self.batch_size == "auto" else self.batch_size, len(rows))
+        epochs = self.max_iter if whole_fit else 1
         layout = Layout(sizes, activation, variational, np.float32)
-        state, coding = (
-            list(map(layout.flatten, self._state)),
-            np.append(self._scaling.origin, 1 / self._scaling.scale),
-        )
-        trainer, task, best = (
-            Trainer(layout, state, X, coding, batch),
-            Task.of_fit(self, epochs, data),
-            state,
-        )
+        state = list(map(layout.flatten, self._state))
+        coding = np.append(self._scaling.origin, 1 / self._scaling.scale)
+        trainer = Trainer(layout, state, X, coding, batch)
+        task = Task.of_fit(self, epochs, data)
+        best = state
         self.loss_curve_, held_out = list(self.loss_curve_), read_only(X[held])
         for epoch in range(epochs):
-            step, progress = (
-                task.begin("epoch"),
-                (epoch / epochs, (epoch + 1) / epochs) if whole_fit else (0.5, 0.5),
-            )
+            step = task.begin("epoch")
+            progress = (epoch / epochs, (epoch + 1) / epochs) if whole_fit else (0.5, 0.5)
             self.loss_curve_.append(self._run_epoch(trainer, rows, batch, layout.width, progress))
             since_best = 0
             if len(held):
@@ -282,16 +267,19 @@ class Autoencoder(Reducer):
         """Train for one epoch, at half the initial rate. The first rows set the scaling."""
         return self._learn(X, False)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return each row's code; if variational, its mean."""
         rows: Checked = self._check_new_rows(X)
         return self._network.apply(rows.X, self._network.encoder)
 
+    @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the rows that these codes decode to, in the data's units."""
         codes = self._check_codes(X)
         return self._network.apply(codes.X, self._network.decoder)
 
+    @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
         rows = self._check_new_rows(X)
@@ -299,7 +287,7 @@ class Autoencoder(Reducer):
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """Return the negative mean `reconstruction_error`: higher is better."""
-        return -float(self.reconstruction_error(X).mean())
+        return -mean_and_weight(self.reconstruction_error(X))[0]
 
     @available_if(lambda self: self.variational)
     def sample(self, n_samples: int = 1) -> Array:

@@ -32,16 +32,12 @@ class Grid:
 
     def edges(self) -> tuple[Array, Array]:
         """Every ordered pair of adjacent nodes."""
-        nodes, (down, across) = (
-            np.arange(self.rows * self.columns),
-            np.mgrid[-1:2, -1:2].reshape(2, 9, 1),
-        )
+        nodes = np.arange(self.rows * self.columns)
+        down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
         row, column = nodes // self.columns + down, nodes % self.columns + across
         inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
-        first, second = (
-            np.broadcast_to(nodes, row.shape)[inside],
-            (row * self.columns + column)[inside],
-        )
+        first = np.broadcast_to(nodes, row.shape)[inside]
+        second = (row * self.columns + column)[inside]
         kept = self.adjacent(first, second) & (first != second)
         return first[kept], second[kept]
 

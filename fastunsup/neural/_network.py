@@ -68,10 +68,8 @@ class Network:
             for layer, size in zip(layers, self._sizes[1:], strict=True)
         ]
         kept[0][:-1] /= scaling.scale[:, None]
-        self._weights, self._biases = (
-            [layer[:-1].T.copy() for layer in kept],
-            [layer[-1].copy() for layer in kept],
-        )
+        self._weights = [layer[:-1].T.copy() for layer in kept]
+        self._biases = [layer[-1].copy() for layer in kept]
         self._origins = [scaling.origin, *map(np.zeros, self._sizes[1:-1])]
         self._functions = [activation] * len(layers)
         self._functions[half - 1], self._functions[-1] = IDENTITY, LOGISTIC if bounded else IDENTITY

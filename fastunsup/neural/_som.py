@@ -9,22 +9,29 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.kmeans.sums import cluster_weights, sum_by_label
+from fastunsup_kernels.kmeans.sums import portable, sum_by_label
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
+from .._blocks import Rows, mean_and_weight, row_wise, training_rows
+from .._draws import random_rows
 from .._estimator import fit_method
 from .._memory import require_memory
+from .._points import Points
 from .._progress import Task
-from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
-from ..cluster._points import Points
-from ..cluster._seeding import random_rows
+from .._validation import Checked, check_magnitude, check_rows
 from ..decomposition._axes import Request, find_axes
 from ..decomposition._projection import Reducer
 from ..metrics._distance_matrix import distance_matrix
 from ..neighbors._index import Index
 from ..neighbors._nearest import k_nearest
 from ._grid import Grid
+
+
+def _totals(points: Points, nodes: Array) -> Array:
+    """For each node, the sum of the rows that are nearest to it, and then their weight."""
+    sums = sum_by_label(points.X, points.weights, points.nearest(nodes), len(nodes))
+    return portable(sums, nodes.shape[1]).sum(axis=1)[:, :-1]
 
 
 class SelfOrganizingMap(Reducer):
@@ -117,8 +124,8 @@ class SelfOrganizingMap(Reducer):
         )
         return Grid(rows, columns, self.topology == "hexagonal")
 
-    def _first_nodes(self, points: Points, grid: Grid) -> Array:
-        count, (n, d) = grid.rows * grid.columns, points.X.shape
+    def _first_nodes(self, points: Rows, grid: Grid) -> Array:
+        count, (n, d) = grid.rows * grid.columns, points.shape
         if not isinstance(self.init, str):
             if np.shape(self.init) != (grid.rows, grid.columns, d):
                 raise ValueError(
@@ -128,21 +135,13 @@ class SelfOrganizingMap(Reducer):
             check_magnitude(max(largest, points.largest))
             return nodes
         if self.init == "random":
-            return points.take(
-                np.resize(
-                    random_rows(points, min(count, n), check_random_state(self.random_state)), count
-                )
-            )
-        axes = find_axes(Checked(points.X, points.largest), points.weights, Request(min(2, n, d)))
+            random = check_random_state(self.random_state)
+            return points.take(np.resize(random_rows(points, min(count, n), random), count))
+        axes = find_axes(points, Request(min(2, n, d)))
         places = grid.positions() - grid.positions().mean(axis=0)
         places = places[:, :: 1 if grid.columns >= grid.rows else -1][:, : len(axes.squares)]
         spreads = np.sqrt(axes.squares / points.total_weight) / places.std(axis=0).clip(1e-9)
         return axes.summary.mean + np.einsum("ik,kj->ij", places * spreads, axes.components)
-
-    def _totals(self, points: Points, nodes: Array) -> Array:
-        """For each node, the sum of the rows that are nearest to it, and then their weight."""
-        sums = sum_by_label(points.X, points.weights, points.nearest(nodes), len(nodes))
-        return np.column_stack([sums.parts.sum(axis=1)[:, : nodes.shape[1]], cluster_weights(sums)])
 
     def _move(self, nodes: Array, totals: Array, sigma: float) -> Array:
         """A node that no row's neighbourhood reaches stays where it is."""
@@ -154,34 +153,30 @@ class SelfOrganizingMap(Reducer):
         )
 
     def _learn(self, X: Any, sample_weight: Any, resume: bool) -> Self:
-        rows = check_features(self, X, reset=not resume, accept_sparse=True)
-        grid, dtype = (
-            self._make_grid(rows.X.shape[1]),
-            self.weights_.dtype if resume else rows.X.dtype,
+        dtype = self.weights_.dtype if resume else np.float32
+        points = training_rows(
+            self, X, sample_weight, reset=not resume, least_dtype=dtype, accept_sparse=True
         )
+        grid = self._make_grid(points.shape[1])
         if resume and grid != self._grid:
             raise ValueError("shape and topology cannot change between calls of partial_fit.")
-        check_magnitude(rows.largest)
-        points = Points.of(
-            rows._replace(X=as_floats(rows.X, np.promote_types(dtype, rows.X.dtype))),
-            sample_weight,
-            "euclidean",
-        )
+        check_magnitude(points.largest)
         first = self.sigma or max(grid.rows / 3, grid.columns / 3, self.final_sigma)
         sigmas = np.geomspace(self.final_sigma, first, 1 if resume else self.max_iter)[::-1]
         self._grid: Grid = grid
         task, past = Task.of_fit(self, len(sigmas), X, sample_weight), self._past if resume else 0
         nodes = (self._nodes().X if resume else self._first_nodes(points, grid)).astype(
-            points.X.dtype
+            points.dtype
         )
         for epoch, sigma in enumerate(sigmas, 1):
-            step, totals = task.begin("epoch"), past + self._totals(points, nodes)
+            step, totals = task.begin("epoch"), past + points.total(_totals, nodes)
             nodes = self._move(nodes, totals, sigma)
             if step.end(partial("Epoch {}, sigma {:.3g}.".format, epoch, sigma)):
                 break
         self._past: Array = totals
         self.weights_: Array = nodes.reshape(grid.rows, grid.columns, -1)
-        self.positions_, self.labels_ = grid.positions(), points.nearest(nodes)
+        self.positions_ = grid.positions()
+        self.labels_ = points.nearest(nodes) if isinstance(points, Points) else self.predict(X)
         self.n_iter_: int = epoch + (self.n_iter_ if resume else 0)
         task.end(model=dict)
         return self
@@ -215,25 +210,35 @@ class SelfOrganizingMap(Reducer):
     def _rows_and_nodes(self, X: Any) -> tuple[Checked, Checked]:
         return self._check_new_rows(X), self._nodes()
 
+    @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return each row's nearest node."""
         points, nodes = Points.beside(*self._rows_and_nodes(X))
         return points.nearest(nodes)
 
+    @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each node."""
         return distance_matrix(*self._rows_and_nodes(X), "euclidean", {}).computed()
 
+    @row_wise
+    def _distances(self, X: Any) -> Array:
+        points, nodes = Points.beside(*self._rows_and_nodes(X))
+        return np.sqrt(points.costs(nodes))
+
     def quantization_error(self, X: ArrayLike) -> float:
         """Return the mean distance from a row to its nearest node."""
-        points, nodes = Points.beside(*self._rows_and_nodes(X))
-        return float(np.sqrt(points.squares(nodes, points.nearest(nodes))).mean())
+        return mean_and_weight(self._distances(X))[0]
+
+    @row_wise
+    def _is_torn(self, X: Any) -> Array:
+        rows, nodes = self._rows_and_nodes(X)
+        pairs = k_nearest(Index(nodes, "euclidean", {}), rows, min(2, len(nodes.X)))[0]
+        return ~self._grid.adjacent(pairs[:, 0], pairs[:, -1])
 
     def topographic_error(self, X: ArrayLike) -> float:
         """Return the share of rows whose two nearest nodes do not touch, even at a corner."""
-        rows, nodes = self._rows_and_nodes(X)
-        pairs = k_nearest(Index(nodes, "euclidean", {}), rows, min(2, len(nodes.X)))[0]
-        return float(np.mean(~self._grid.adjacent(pairs[:, 0], pairs[:, -1])))
+        return mean_and_weight(self._is_torn(X))[0]
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """Return the negative `quantization_error`: higher is better."""

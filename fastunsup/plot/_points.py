@@ -62,10 +62,8 @@ def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
     if rows.shape[1] < 2:
         raise ValueError("A scatter needs at least 2 features, got 1.")
     if rows.shape[1] == 2:
-        points, names = (
-            densified(rows, float),
-            column_names(X, 2) if hasattr(X, "columns") else ["", ""],
-        )
+        points = densified(rows, float)
+        names = column_names(X, 2) if hasattr(X, "columns") else ["", ""]
     else:
         model = PCA(2).set_output(transform="default")
         points = model.fit_transform(rows)

@@ -82,11 +82,9 @@ def _numbers(name: str, values: Array, codes: Array, k: int) -> _Feature:
 def _categories(name: str, values: Array, codes: Array, k: int) -> _Feature:
     numbering: dict[Any, int] = {}
     kinds = np.array([numbering.setdefault(value, len(numbering)) for value in values.tolist()])
-    names, counts, overall = (
-        list(numbering),
-        np.bincount(codes, minlength=k),
-        np.bincount(kinds) / len(kinds),
-    )
+    names = list(numbering)
+    counts = np.bincount(codes, minlength=k)
+    overall = np.bincount(kinds) / len(kinds)
     table = sparse.csr_array((np.ones(len(kinds)), (codes, kinds)), (k, len(names)))
     shares = table.data / counts.repeat(np.diff(table.indptr))
     excess = sparse.csr_array(
@@ -143,10 +141,8 @@ def _of_sparse(
     totals, presences = np.bincount(X.indices, X.data, d), np.bincount(X.indices, minlength=d)
     for rows in members:
         part = X[rows]
-        sums, present = (
-            np.bincount(part.indices, part.data, d),
-            np.bincount(part.indices, minlength=d),
-        )
+        sums = np.bincount(part.indices, part.data, d)
+        present = np.bincount(part.indices, minlength=d)
         excess = sums / len(rows) - (totals - sums) / max(n - len(rows), 1)
         marks = np.flatnonzero((excess > 0) & (present > 0) & (len(rows) < n))
         marks = marks[np.argsort(-excess[marks], kind="stable")[:n_traits]]
@@ -238,10 +234,8 @@ def describe_clusters(
     )
     if not n:
         raise ValueError("The table is empty: at least 1 sample and 1 feature are required.")
-    names, declared = (
-        column_names(X, d, feature_names),
-        set(map(str, [categorical] if np.isscalar(categorical) else categorical)),
-    )
+    names = column_names(X, d, feature_names)
+    declared = set(map(str, [categorical] if np.isscalar(categorical) else categorical))
     if len(set(names)) < d:
         raise ValueError(f"Two features have the name {Counter(names).most_common(1)[0][0]!r}.")
     if unknown := declared.difference(names):

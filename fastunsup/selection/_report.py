@@ -22,10 +22,8 @@ class Trait(NamedTuple):
     def __str__(self) -> str:
         name = plain(self.feature)
         if self.measure != "share":
-            direction, (inside, overall) = (
-                "higher" if self.strength > 0 else "lower",
-                contrasted(self.inside, self.overall),
-            )
+            direction = "higher" if self.strength > 0 else "lower"
+            inside, overall = contrasted(self.inside, self.overall)
             usually = "typically" if self.measure == "median" else "on average"
             return f"{name} is {direction}: {usually} {inside}, against {overall} overall"
         subject = (

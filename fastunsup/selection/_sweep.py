@@ -16,6 +16,7 @@ from sklearn.utils.validation import _num_samples
 
 from fastunsup_kernels.runtime import Array
 
+from .._validation import refuse_dask
 from ..cluster import AgglomerativeClustering
 from ..metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred
@@ -39,11 +40,9 @@ def _cost(model: Any) -> float:
 
 class _Sweep:
     def __init__(self, estimator: Any, X: Any, n_seeds: int, with_silhouette: bool) -> None:
-        options, self._X, self._with_silhouette = (
-            estimator.get_params(deep=False),
-            X,
-            with_silhouette,
-        )
+        options = estimator.get_params(deep=False)
+        self._X = X
+        self._with_silhouette = with_silhouette
         self._count = next((name for name in ("n_clusters", "n_components") if name in options), "")
         if not (self._count and hasattr(estimator, "fit_predict")):
             raise ValueError(
@@ -54,10 +53,8 @@ class _Sweep:
         if "random_state" in options:
             seeds = check_random_state(options["random_state"]).randint(2**31, size=n_seeds)
             self._seeds = [{"random_state": int(seed)} for seed in seeds]
-        self._metric, self._metric_options = (
-            options.get("metric", "euclidean"),
-            options.get("metric_params") or {},
-        )
+        self._metric = options.get("metric", "euclidean")
+        self._metric_options = options.get("metric_params") or {}
         if isinstance(estimator, AgglomerativeClustering):
             self._tree = self.new_model(1).fit(X)
 
@@ -142,16 +139,15 @@ def choose_k(
     >>> choice.best_k, choice.criterion, choice.model.n_clusters
     (3, 'silhouette', 3)
     """
+    refuse_dask(X, "choose_k")
     steps = clone(estimator).steps if isinstance(estimator, Pipeline) else [("", estimator)]
     rows = X
     if len(steps) > 1:
         front = Pipeline(steps[:-1])
         rows, steps = front.fit_transform(X), [*front.steps, steps[-1]]
     n = _num_samples(rows)
-    counts, with_silhouette = (
-        _check_candidates(candidates, n),
-        n <= _MOST_SILHOUETTE_ROWS or criterion == "silhouette",
-    )
+    counts = _check_candidates(candidates, n)
+    with_silhouette = n <= _MOST_SILHOUETTE_ROWS or criterion == "silhouette"
     sweep = _Sweep(steps[-1][1], rows, int(n_seeds), with_silhouette)
     seeds, scores = zip(*map(sweep.measure, counts.tolist()), strict=True)
     table = {"k": counts}

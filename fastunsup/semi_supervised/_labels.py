@@ -11,9 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from fastunsup_kernels.runtime import Array
 
 from .._columns import is_gap
-from .._validation import check_rows
+from .._points import Points
+from .._validation import check_rows, refuse_dask
 from ..cluster import KMeans
-from ..cluster._points import Points
 from ._spreading import UNKNOWN
 
 _STARTS = 3
@@ -23,6 +23,7 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
     """The classes in order, and each row's number among them; `UNKNOWN` for -1 or a gap."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    refuse_dask(y)
     if np.ma.is_masked(y) or (hasattr(y, "to_list") and np.asarray(y).dtype.kind == "f"):
         y = y.to_list() if hasattr(y, "to_list") else y.tolist()  # keeps gaps, and whole numbers
     values = np.asarray(y, object if isinstance(y, list | tuple) else None)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
@@ -17,11 +16,13 @@ from sklearn.utils.validation import _num_samples, validate_data
 
 from fastunsup_kernels.runtime import Array
 
+from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._linear import column_moments
 from .._progress import Task
-from .._validation import UNWEIGHTED, check_rows
+from .._validation import UNWEIGHTED, check_rows, refuse_dask
 from ._labels import read_labels
+from ._logistic import LogisticModel
 from ._spreading import UNKNOWN, LabelGraph
 
 _FOLDS = 5
@@ -111,7 +112,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         return tags
 
     def _base(self) -> Any:
-        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+        return LogisticModel() if self.estimator is None else self.estimator
 
     def _train(self, X: Any, codes: Array) -> Any:
         rows = np.flatnonzero(codes != UNKNOWN)
@@ -184,14 +185,14 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     @fit_method
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learn from `y`, in which -1 or a missing value marks a row without a label."""
+        refuse_dask(X, type(self).__name__)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
         validate_data(self, X, skip_check_array=True)
         self.classes_, given = read_labels(y, _num_samples(X))
         if len(self.classes_) < 2:
             raise ValueError(
                 f"The labelled rows hold {len(self.classes_)} class(es), but two are needed. "
-                "-1 marks "
-                "a row without a label, so classes -1 and 1 must be renumbered."
+                "-1 marks a row without a label, so classes -1 and 1 must be renumbered."
             )
         task, codes, self.method_, self.n_iter_ = Task.of_fit(self, None, X), given, "none", 1
         if (given == UNKNOWN).any():
@@ -211,16 +212,19 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self._require_fitted("estimator_")
         return getattr(self.estimator_, method)(X)
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """Return the trained classifier's class for each row."""
         return self._delegate("predict", X)
 
     @available_if(_has("predict_proba"))
+    @row_wise
     def predict_proba(self, X: Any) -> Array:
         """Return the trained classifier's probabilities."""
         return self._delegate("predict_proba", X)
 
     @available_if(_has("decision_function"))
+    @row_wise
     def decision_function(self, X: Any) -> Array:
         """Return the trained classifier's scores."""
         return self._delegate("decision_function", X)

@@ -100,11 +100,9 @@ def _nearest_entry(tree: FeatureTree, node: int, X: Array, i: int) -> tuple[int,
             SQUARE, tree.means, _start(tree, node, first), X, (row, row, row, row), 0, d
         )[0]
         squares = where(slots < count, squares, np.inf)
-        winner, best, slots = (
-            where(squares < best, slots, winner),
-            minimum(squares, best),
-            slots + _LANES,
-        )
+        winner = where(squares < best, slots, winner)
+        best = minimum(squares, best)
+        slots = slots + _LANES
     least = lane_min(best)
     return lane_min(where(best == least, winner, count)), least
 
@@ -124,11 +122,9 @@ def _absorb(tree: FeatureTree, node: int, slot: int, X: Array, i: int, count: fl
 def _append(tree: FeatureTree, node: int, child: int, spread: float) -> int:
     slot = tree.filled[node]
     tree.filled[node] += 1
-    tree.counts[node, slot], tree.spreads[node, slot], tree.children[node, slot] = (
-        0.0,
-        spread,
-        child,
-    )
+    tree.counts[node, slot] = 0.0
+    tree.spreads[node, slot] = spread
+    tree.children[node, slot] = child
     return slot
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from .argument_types import expect_floats
+from .argument_types import READ, expect_floats
 from .forest.layout import Forest
 from .forest.score import score_row
 from .runtime import Array, jit
@@ -18,7 +18,7 @@ def isolation_score(forest: Forest, row: Array) -> float:
     row : C-contiguous array of shape (n_features,), read
         NaN is a missing value.
     """
-    expect_floats(row)
+    expect_floats(row, 1, READ)
     if len(row) != forest.n_features:
         raise ValueError("row must have one value for each of the forest's features.")
     for j in range(len(row)):

@@ -1,10 +1,13 @@
-"""Region queries that users call from their own ``@njit`` code. They run on the calling thread."""
+"""Region queries that users call from their own ``@njit`` code. They run on the calling thread.
+
+As in `public`, the functions that raise are not those that allocate.
+"""
 
 import math
 
 import numpy as np
 
-from .argument_types import expect_floats, expect_integers
+from .argument_types import READ, WRITTEN, expect_floats, expect_integers
 from .distance.sparse import Csr
 from .magnitude import LARGEST, SMALLEST, largest_in_range, largest_magnitude
 from .neighbors.groups import Groups
@@ -40,39 +43,29 @@ def build_index(X: Array) -> Tree:
     return build_tree(rows)
 
 
-@jit(allocates=True)
-def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
+@jit
+def _check_point(index: Tree, point: Array) -> None:
+    expect_floats(point, 1, READ)
     if len(point) != index.rows.shape[1]:
         raise ValueError("point must have one value for each of the index's columns.")
-    points, queries, none = (
-        empty((1, len(point)), np.float64),
-        empty((1,), np.int32),
-        empty((0,), np.int32),
-    )
+    if not largest_in_range(point, 0, len(point)) <= LARGEST:
+        raise ValueError("point must be finite, with a magnitude of at most 1e130.")
+
+
+@jit(allocates=True)
+def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
+    points = empty((1, len(point)), np.float64)
+    queries = empty((1,), np.int32)
+    none = empty((0,), np.int32)
     for j in range(len(point)):
         points[0, j] = point[j]
-    if not largest_in_range(points, 0, points.size) <= LARGEST:
-        raise ValueError("point must be finite, with a magnitude of at most 1e130.")
     queries[0] = 0
     given = Csr(empty((0,), np.float64), empty((0,), np.uint32), empty((0,), np.int64))
     return Batch(index, points, queries, given, PACKET), Groups(none, none)
 
 
-@jit(entry=True, allocates=True)
-def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
-    """Count the indexed rows at most `radius` from `point`, and list as many as fit in `out`.
-
-    Parameters
-    ----------
-    index : from `build_index`
-    point : array of shape (d,), read
-    radius : float
-    out : integer array of any length, written
-        The rows' numbers, in no stated order. An empty array only counts.
-    """
-    expect_integers(out)
-    if not radius >= 0:
-        raise ValueError("radius must be zero or more.")
+@jit(allocates=True)
+def _list_within(index: Tree, point: Array, radius: float, out: Array) -> int:
     (batch, groups), reach = _one_query(index, point), empty((1,), np.float64)
     # The largest square whose root is at most the radius.
     reach[0] = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
@@ -84,7 +77,36 @@ def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
     return total[0]
 
 
-@jit(entry=True, allocates=True)
+@jit(allocates=True)
+def _list_nearest(index: Tree, point: Array, indices: Array, distances: Array) -> None:
+    k = len(indices)
+    batch, groups = _one_query(index, point)
+    found = Neighbors(empty((1, k), np.int32), empty((1, k), np.float64), empty((1,), np.float64))
+    nearest_block(0, batch, groups, k, np.inf, found)
+    for rank in range(k):
+        indices[rank], distances[rank] = found.indices[0, rank], math.sqrt(found.distances[0, rank])
+
+
+@jit(entry=True)
+def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
+    """Count the indexed rows at most `radius` from `point`, and list as many as fit in `out`.
+
+    Parameters
+    ----------
+    index : from `build_index`
+    point : array of shape (d,), read
+    radius : float
+    out : integer array of any length, written
+        The rows' numbers, in no stated order. An empty array only counts.
+    """
+    expect_integers(out, 1, WRITTEN)
+    if not radius >= 0:
+        raise ValueError("radius must be zero or more.")
+    _check_point(index, point)
+    return _list_within(index, point, radius, out)
+
+
+@jit(entry=True)
 def nearest_rows(index: Tree, point: Array, indices: Array, distances: Array) -> None:
     """Find the indexed rows nearest to `point`: nearest first, then lower-numbered first.
 
@@ -95,13 +117,10 @@ def nearest_rows(index: Tree, point: Array, indices: Array, distances: Array) ->
     indices : integer array of shape (k,), written
     distances : array of shape (k,), written
     """
-    expect_integers(indices)
-    expect_floats(distances)
+    expect_integers(indices, 1, WRITTEN)
+    expect_floats(distances, 1, WRITTEN)
     k = len(indices)
     if len(distances) != k or not 0 < k <= len(index.rows):
         raise ValueError("indices and distances must have one length, from 1 to the indexed rows'.")
-    batch, groups = _one_query(index, point)
-    found = Neighbors(empty((1, k), np.int32), empty((1, k), np.float64), empty((1,), np.float64))
-    nearest_block(0, batch, groups, k, np.inf, found)
-    for rank in range(k):
-        indices[rank], distances[rank] = found.indices[0, rank], math.sqrt(found.distances[0, rank])
+    _check_point(index, point)
+    _list_nearest(index, point, indices, distances)

@@ -60,10 +60,8 @@ def replace_greatest(values: Array, indices: Array, size: int, value: float, ind
         )
         if not precedes(value, index, element(values, child), element(indices, child)):
             break
-        values[np.uintp(at)], indices[np.uintp(at)] = (
-            element(values, child),
-            element(indices, child),
-        )
+        values[np.uintp(at)] = element(values, child)
+        indices[np.uintp(at)] = element(indices, child)
         at = child
     values[np.uintp(at)], indices[np.uintp(at)] = value, index
 

@@ -93,9 +93,7 @@ def test_umaps_first_step_follows_the_attraction(n, random):
     squares = np.square(offsets).sum(axis=2, keepdims=True) + np.eye(n)[..., None]
     pulls = np.clip(-2 * 1.5 * 0.9 * squares**-0.1 / (1 + 1.5 * squares**0.9) * offsets, -4, 4)
     force = 2 * (P[..., None] * pulls).sum(axis=1)
-    moved = next(
-        lay_out(Law(1.5, 0.9, 1.0, 0.0, 2.0), Csr.of(sparse.csr_array(P)), Y, None, 9, 1.0, 0)
-    )
+    moved = next(lay_out(Law(1.5, 0.9, 1.0, 0.0), Csr.of(sparse.csr_array(P)), Y, None, 9, 1.0, 0))
     np.testing.assert_allclose(moved - Y, force / (np.abs(force) + 1e-7 / 0.1**0.5), atol=0.02)
 
 

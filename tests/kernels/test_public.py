@@ -54,6 +54,18 @@ def test_arrays_of_the_wrong_kind_are_refused_when_compiling():
             distances(rows, rows, out)
 
 
+def test_arrays_of_the_wrong_rank_or_that_cannot_be_written_are_refused():
+    labels, frozen = np.empty(61, np.int32), np.broadcast_to(X[:2], (2, 5))
+    for arguments, cause in (
+        ((X[0], X[:2], labels), "2-dimensional"),
+        ((X, X[:2].copy(), labels[:, None]), "1-dimensional"),
+        ((X, frozen, labels), "writable"),
+        ((X, X[:2].astype(np.float32), labels), "one dtype"),
+    ):
+        with pytest.raises(TypeError, match=cause):
+            lloyd_step(*arguments)
+
+
 @pytest.mark.parametrize(
     ("centers", "count", "cause"),
     [

@@ -6,9 +6,10 @@ Candidates are counted by popcount or, if that is cheaper, by reading the itemse
 pairs always are.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..atomic import fetch_add
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, thread_count
@@ -83,11 +84,11 @@ def _collect(level: Level, space: _Space, node: int, used: int) -> int:
     for word in range(level.lattice.items[node] >> 6, len(space.reached)):
         while space.reached[word]:
             item = 64 * word + trailing_zeros(space.reached[word])
-            space.entries[used, 0], space.entries[used, 1] = (
-                item,
-                space.tallies[item] - space.base[0],
-            )
-            space.reached[word], used = space.reached[word] & (space.reached[word] - 1), used + 1
+            space.reached[word] &= space.reached[word] - 1
+            space.entries[used, 0] = item
+            space.entries[used, 1] = space.tallies[item] - space.base[0]
+            # In a share of the baskets any count is reported, so only candidates are worth it.
+            used += child(level.lattice, level.lattice.parents[node], item) >= 0
     space.base[0] += level.lattice.counts[node]
     return used
 
@@ -194,10 +195,8 @@ def _hand_over(space: _Space, used: int, first: int, stop: int, out: Found) -> N
     for index in range(first, stop):
         out.starts[index] += start
     for entry in range(used if start + used <= len(out.entries) else 0):
-        out.entries[start + entry, 0], out.entries[start + entry, 1] = (
-            space.entries[entry, 0],
-            space.entries[entry, 1],
-        )
+        out.entries[start + entry, 0] = space.entries[entry, 0]
+        out.entries[start + entry, 1] = space.entries[entry, 1]
 
 
 @jit(allocates=True)
@@ -226,12 +225,10 @@ def _search(block: int, size: int, level: Level, out: Found) -> None:
         return
     lattice, space = level.lattice, _new_space(len(level.database.starts) - 1)
     bitmaps = stack = empty((0, 0), np.int64)
-    (first, stop), used, first_item, mean_rest = (
-        block_range(block, size, len(level.nodes)),
-        0,
-        -1,
-        0.0,
-    )
+    first, stop = block_range(block, size, len(level.nodes))
+    used = 0
+    first_item = -1
+    mean_rest = 0.0
     for index in range(first, stop):
         node, out.starts[index] = level.nodes[index], used
         read_items(lattice, node, level.length, space.items)
@@ -249,10 +246,8 @@ def _search(block: int, size: int, level: Level, out: Found) -> None:
                 # the items in the database, bar the padding.
                 partners = lattice.children[first_item + 2] - lattice.children[first_item + 1]
                 words = (lattice.counts[first_item + 1] // (64 * _WORDS) + 1) * _WORDS
-                bitmaps, stack = (
-                    empty((partners + 1, words), np.int64),
-                    empty((level.length, words), np.int64),
-                )
+                bitmaps = empty((partners + 1, words), np.int64)
+                stack = empty((level.length, words), np.int64)
                 mean_rest = _project(level, space, first_item, bitmaps)
             used = _extend(level, space, node, bitmaps, stack, mean_rest, used)
         out.sizes[index] = used - out.starts[index]
@@ -273,10 +268,8 @@ def _append(nodes: Array, found: Found, start: int, stop: int, lattice: Lattice)
             for entry in range(
                 np.uintp(found.starts[index]), np.uintp(found.starts[index] + found.sizes[index])
             ):
-                lattice.items[end], lattice.counts[end] = (
-                    found.entries[entry, 0],
-                    found.entries[entry, 1],
-                )
+                lattice.items[end] = found.entries[entry, 0]
+                lattice.counts[end] = found.entries[entry, 1]
                 lattice.parents[end] = node
                 end += np.uintp(1)
             index += 1
@@ -292,43 +285,73 @@ def _with_room(lattice: Lattice, used: int, needed: int) -> Lattice:
     return larger
 
 
+def _joinable(lattice: Lattice, levels: list[int]) -> Array:
+    (start, stop), parents = levels[-2:], lattice.parents
+    return start + np.flatnonzero(parents[start + 1 : stop] == parents[start : stop - 1])
+
+
+def _find(level: Level) -> Found:
+    n = len(level.nodes)
+    # Blocks pay for their working space and bitmaps again, so there are not many.
+    size, room = min(n // (8 * thread_count()) + 1, 16_384), 0
+    cost, total = 100 * n + 2 * len(level.database.contents) * bool(n), 8 * n + 2**20
+    while room == 0 or room < total <= level.allowed:
+        room = max(min(total, level.allowed), 1)
+        entries = np.empty((room, 2), np.int32)
+        found = Found(entries, np.zeros(1, np.intp), *np.empty((2, n), np.intp))
+        _search(count_blocks(n, size), cost, size, level, found)
+        total = int(found.total[0])
+    return found
+
+
+def count_candidates(database: Database, lattice: Lattice, levels: list[int]) -> Any:
+    """In one share of the baskets, the count of each joinable itemset with each further item.
+
+    The shares' sparse tables add up. Agrawal and Shafer, "Parallel mining of association rules",
+    1996.
+    """
+    nodes, own = _joinable(lattice, levels), np.diff(database.starts)
+    # The search needs only upper bounds on the counts in this share.
+    counts = np.minimum(lattice.counts, own.max(initial=0), dtype=np.int32)
+    counts[1 : len(own) + 1] = own
+    found = _find(
+        Level(database, lattice._replace(counts=counts), nodes, len(levels) - 2, 1, 2**62)
+    )
+    starts = np.append(0, np.cumsum(found.sizes))
+    places = np.repeat(found.starts - starts[:-1], found.sizes) + np.arange(starts[-1])
+    items, counts = found.entries[places, 0], found.entries[places, 1]
+    return sparse.csr_array((counts, items, starts), (len(nodes), len(own)))
+
+
 class Miner:
-    """Starts with the frequent items; each call of `add_level` adds the sets one item longer."""
+    """Starts with the frequent items; each level that is added has the sets one item longer."""
 
-    def __init__(self, database: Database, n_baskets: int, min_count: int) -> None:
-        counts = np.diff(database.starts)
-        columns = (
-            np.zeros(len(counts) + 2),
-            np.arange(-1, len(counts) + 1),
-            np.r_[n_baskets, counts, 0],
-        )
-        self._lattice = Lattice._make(
-            part.astype(np.int32) for part in (*columns, np.ones_like(columns[0]))
-        )
-        self._lattice.children[1] = len(counts) + 1
-        self._database, self._min_count = database, min_count
-        self.levels = [0, 1, len(counts) + 1]  # the first node of each length, and then the end
+    def __init__(self, counts: Array, n_baskets: int) -> None:
+        m = len(counts)
+        columns = np.zeros(m + 2), np.arange(-1, m + 1), np.r_[n_baskets, counts, 0], np.ones(m + 2)
+        self._lattice = Lattice._make(part.astype(np.int32) for part in columns)
+        self._lattice.children[1] = m + 1
+        self.levels = [0, 1, m + 1]  # the first node of each length, and then the end
 
-    def add_level(self, allowed: int) -> int:
+    @property
+    def lattice(self) -> Lattice:
+        return Lattice._make(part[: self.levels[-1] + 1] for part in self._lattice)
+
+    def add_level(self, database: Database, min_count: int, allowed: int) -> int:
         """Return how many itemsets were found. If that exceeds `allowed`, none is kept."""
-        (start, stop), parents = self.levels[-2:], self._lattice.parents
-        nodes = start + np.flatnonzero(parents[start + 1 : stop] == parents[start : stop - 1])
-        level = Level(
-            self._database, self._lattice, nodes, len(self.levels) - 2, self._min_count, allowed
-        )
-        # Blocks pay for their working space and bitmaps again, so there are not many.
-        size, room = min(len(nodes) // (8 * thread_count()) + 1, 16_384), 0
-        cost = 100 * len(nodes) + 2 * len(self._database.contents) * bool(len(nodes))
-        total = min(allowed, 8 * len(nodes) + 2**20)
-        while room == 0 or room < total <= allowed:
-            room = max(total, 1)
-            found = Found(
-                np.empty((room, 2), np.int32),
-                np.zeros(1, np.intp),
-                *np.empty((2, len(nodes)), np.intp),
-            )
-            _search(count_blocks(len(nodes), size), cost, size, level, found)
-            total = int(found.total[0])
+        nodes, length = _joinable(self._lattice, self.levels), len(self.levels) - 2
+        found = _find(Level(database, self._lattice, nodes, length, min_count, allowed))
+        return self._keep(nodes, found, allowed)
+
+    def add_counted(self, table: Any, allowed: int) -> int:
+        """As `add_level`, from the frequent entries in the sum of `count_candidates`."""
+        starts = table.indptr.astype(np.intp)
+        entries = np.column_stack([table.indices, table.data]).astype(np.int32)
+        found = Found(entries, starts[-1:], starts[:-1], np.diff(starts))
+        return self._keep(_joinable(self._lattice, self.levels), found, allowed)
+
+    def _keep(self, nodes: Array, found: Found, allowed: int) -> int:
+        (start, stop), total = self.levels[-2:], int(found.total[0])
         if 0 < total <= allowed:
             self._lattice = _with_room(self._lattice, stop, stop + total)
             _append(nodes, found, start, stop, self._lattice)

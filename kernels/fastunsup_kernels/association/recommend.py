@@ -100,9 +100,7 @@ def recommend(
             continue
         node, place = child(lattice, stack[depth, 0], basket[place]), place + 1
         if node > 0:
-            used, depth = (
-                _offer_extensions(lattice, extensions, node, basket, least, best, used),
-                depth + 1,
-            )
+            used = _offer_extensions(lattice, extensions, node, basket, least, best, used)
+            depth = depth + 1
             stack[depth, 0], stack[depth, 1] = node, place
     return used

@@ -75,11 +75,9 @@ def _rules_of(
         antecedent = find_subset(lattice, items, whole ^ mask ^ bit)
         if element(lattice.counts, antecedent) > most:
             continue
-        consequent, mask, depth = (
-            child(lattice, stack[depth, 0], items[place - 1]),
-            mask | bit,
-            depth + 1,
-        )
+        consequent = child(lattice, stack[depth, 0], items[place - 1])
+        mask = mask | bit
+        depth = depth + 1
         stack[depth, 0], stack[depth, 1] = consequent, place - 1
         if not right & ~mask and lift(lattice, count, antecedent, consequent) >= criteria.min_lift:
             if len(out):

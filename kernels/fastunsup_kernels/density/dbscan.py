@@ -79,10 +79,8 @@ def classify(source: Source, reach: float, weights: Array, needed: float) -> Arr
     """Whether each row is a `CORE`, has other neighbours (`SPARSE`), or is `ALONE`."""
     # A negative weight could bring a total back down, so then no count can stop early.
     enough = np.inf if len(weights) and weights.min() < 0 else needed
-    kinds, options = (
-        np.empty(source.n_queries, np.int8),
-        (UNGROUPED, reach, weights, needed, enough),
-    )
+    kinds = np.empty(source.n_queries, np.int8)
+    options = (UNGROUPED, reach, weights, needed, enough)
     source.run(
         _count, None, *options, _FIRST_PASS_STEPS if len(source.tree.nodes) else ANY_ROW, kinds
     )

@@ -101,11 +101,9 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
     packet, last_root, last_best = new_packet(batch), -1, np.inf
     for first in packet_starts(block, batch):
         count, rows = load_packet(batch, packet, first, 0.0), load(packet.queries, 0)
-        roots, cores, floor = (
-            gather(groups.parents, rows, 0),
-            gather(state.cores, rows, 0),
-            gather(state.floor, rows, 0),
-        )
+        roots = gather(groups.parents, rows, 0)
+        cores = gather(state.cores, rows, 0)
+        floor = gather(state.floor, rows, 0)
         best = minimum(
             gather(state.best, roots, 0), where(roots == last_root, splat(cores, last_best), np.inf)
         )

@@ -267,11 +267,9 @@ def _settle(
 ) -> None:
     """Correct one lane by direct differences, for the slots whose bounds allow them to win."""
     label, best, scale = space.winners[lane], np.inf, sieve.frame.scale
-    reach, rest, beaten = (
-        space.bounds[1, lane] * space.bounds[1, lane] * UP,
-        np.float32(np.inf),
-        np.inf,
-    )
+    reach = space.bounds[1, lane] * space.bounds[1, lane] * UP
+    rest = np.float32(np.inf)
+    beaten = np.inf
     for slot in range(slots[0], slots[1]):
         bound = element(space.scores, (slot - slots[0]) * lanes(space.scores) + lane)
         if bound > reach:
@@ -290,12 +288,10 @@ def _settle(
 @inline
 def tile_bounds(sieve: Sieve, panel: Array, terms: tuple[Vector, ...], slot: int) -> Tile:
     """Lower bounds on the squared distances from a panel of codes to four slots."""
-    d, step, lengths, norms = (
-        sieve.centers.shape[1],
-        sieve.codes.shape[1],
-        sieve.lengths,
-        sieve.norms,
-    )
+    d = sieve.centers.shape[1]
+    step = sieve.codes.shape[1]
+    lengths = sieve.lengths
+    norms = sieve.norms
     rows = slot * step, (slot + 1) * step, (slot + 2) * step, (slot + 3) * step
     if d <= _MOST_FLOAT_FEATURES:
         floats, codes = view_as(panel, np.float32), view_as(sieve.codes, np.float32)
@@ -341,10 +337,8 @@ def screen(
     whole = stop - first == len(sieve.order)
     winner = winning_slot if whole else gather(sieve.order, winning_slot, 0)
     winning_length = gather(sieve.lengths, winning_slot, 0)
-    low, other_low = (
-        _root_below(reinterpret(best & ~places)),
-        _root_below(reinterpret(second & ~places)),
-    )
+    low = _root_below(reinterpret(best & ~places))
+    other_low = _root_below(reinterpret(second & ~places))
     high = _root_above(reinterpret(best | places), length, winning_length, d)
     doubtful = bits((other_low <= high) & (low <= ceiling))
     if not doubtful:

@@ -30,10 +30,8 @@ def _sum_both_ways(
 ) -> None:
     """Add up the distances between segment 0, as rows, and segment `block`, as columns."""
     top, bottom, first, stop, d = cuts[0], cuts[1], cuts[block], cuts[block + 1], X.shape[1]
-    panels, sums = (
-        empty(((stop - first + lanes(X)) * d,), X),
-        empty((stop - first + lanes(X),), np.float64),
-    )
+    panels = empty(((stop - first + lanes(X)) * d,), X)
+    sums = empty((stop - first + lanes(X),), np.float64)
     pack_rows(X, first, stop, panels)
     for j in range(len(sums)):
         sums[j] = 0.0

@@ -5,23 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..linear.symmetric import STRIP
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, block_range, count_blocks, jit, kernel
 from ..vector import (
-    Vector,
     exp,
     fma,
     lanes,
     load_doubles,
-    log,
     maximum,
-    splat,
     store,
     store_lanes,
     where,
 )
 from .metrics import DOT, SQEUCLIDEAN, Measure
 from .pairwise import FULL, store_rectangle
-from .tiles import tile_nanoseconds
+from .tiles import power, tile_nanoseconds
 
 LINEAR, POLYNOMIAL, SIGMOID, RBF = range(4)
 # Smaller powers of e become zero: subnormal numbers would slow every product that follows.
@@ -38,16 +35,6 @@ class Similarity(NamedTuple):
     degree: float
 
 
-@inline
-def _power(x: Vector, degree: float) -> Vector:
-    if degree != np.floor(degree) or degree > 2**31:
-        return exp(log(x) * degree)
-    result, remaining = splat(x, 1), int(degree)
-    while remaining:
-        result, x, remaining = result * x if remaining & 1 else result, x * x, remaining >> 1
-    return result
-
-
 @jit
 def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
     kind, gamma, coef0, degree = function
@@ -59,7 +46,7 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
         elif kind == SIGMOID:
             x = 1 - 2 / (exp(fma(x, gamma, coef0) * 2) + 1)
         else:
-            x = _power(fma(x, gamma, coef0), degree)
+            x = power(fma(x, gamma, coef0), degree)
         if at + lanes(out) <= stop:
             store(out, at, x)
         else:

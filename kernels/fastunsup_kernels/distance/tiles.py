@@ -55,8 +55,6 @@ TILE_ROWS = 4
 _RUN = 256
 # Longer rows are streams that the CPU follows unaided.
 _MOST_PREFETCHED = 1024
-# Up to this whole exponent, multiplying is quicker than exp and log.
-_LARGEST_MULTIPLIED_POWER = 16
 
 # What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
 # branches, which the sieve's integer codes could not take.
@@ -183,12 +181,13 @@ def from_square(kind: int, square: Vector) -> Vector:
 
 
 @jit
-def _power(x: Vector, p: float) -> Vector:
-    if p > _LARGEST_MULTIPLIED_POWER or p != int(p):
+def power(x: Vector, p: float) -> Vector:
+    """A whole exponent multiplies, which is quicker and also takes negative `x`."""
+    if p != np.floor(p) or p > 2**31:
         return exp(log(x) * p)
-    result = x
-    for _ in range(1, int(p)):
-        result *= x
+    result, remaining = splat(x, 1), int(p)
+    while remaining:
+        result, x, remaining = result * x if remaining & 1 else result, x * x, remaining >> 1
     return result
 
 
@@ -198,8 +197,8 @@ def _minkowski(p: float, largest: Vector, panel: Array, at: int, Y: Array, row: 
     unit, total = where(largest > 0, largest, 1), cast(splat(panel, 0), np.float64)
     for j in range(Y.shape[1]):
         difference = abs(load(panel, at + j * lanes(panel)) - element(Y, row + j))
-        total += cast(_power(difference / unit, p), total)
-    return largest * _power(cast(total, panel), 1 / p)
+        total += cast(power(difference / unit, p), total)
+    return largest * power(cast(total, panel), 1 / p)
 
 
 @inline

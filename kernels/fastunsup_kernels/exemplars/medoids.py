@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distance.metrics import Measure
-from ..distance.tiles import TILE_ROWS, Tile, distance_tile, pack, row_numbers
+from ..distance.tiles import TILE_ROWS, Tile, distance_tile, four_rows, pack, row_numbers
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
     VECTOR_BYTES,
@@ -77,11 +77,6 @@ def _tile(
     return distance_tile(measure, panel, 0, data, starts)
 
 
-@inline
-def _four(first: int, stop: int) -> Tile:
-    return first, min(first + 1, stop - 1), min(first + 2, stop - 1), min(first + 3, stop - 1)
-
-
 @jit(allocates=True)
 def _new_panel(measure: Measure | None, data: Array) -> Array:
     return empty((0 if measure is None else data.shape[1] * lanes(data),), data)
@@ -96,7 +91,7 @@ def _rank(problem: Problem, rows: Array, first: int, stop: int, panel: Array, ou
         near = far = cast(splat(data, np.inf), np.float64)
         nearest = second = cast(lane_numbers(data), np.int32) * 0
         for start in range(0, len(medoids), TILE_ROWS):
-            a, b, c, d = _four(start, len(medoids))
+            a, b, c, d = four_rows(start, len(medoids), 1)
             label = start
             for narrow in _tile(
                 measure, data, panel, held, (medoids[a], medoids[b], medoids[c], medoids[d]), False
@@ -150,7 +145,7 @@ def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, ou
         store(losses, label * width, gains)
     for start in range(0, n, TILE_ROWS):
         row = start
-        for distance in _tile(measure, data, panel, held, _four(start, n), True):
+        for distance in _tile(measure, data, panel, held, four_rows(start, n, 1), True):
             if row < n:
                 gain, loss = _changes(cast(distance, np.float64), ranking, row)
                 weight, at = element(weights, row), element(ranking.labels, 2 * row) * width

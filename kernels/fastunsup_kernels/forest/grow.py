@@ -12,6 +12,7 @@ from ..vector import element, empty, maximum, minimum
 from .layout import ABREAST, FEATURE_STEP, HIGHEST_KEY, MOST_NODES, Forest, frozen, key_of
 
 _TOO_LARGE = f"A forest may have {MOST_NODES:,} nodes: lower n_estimators or max_samples."
+_DRAWN = np.empty((0, 0), np.intp)
 
 
 class Plan(NamedTuple):
@@ -135,13 +136,30 @@ def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Fore
 
 
 @kernel
-def _grow(block: int, X: Array | Csr, plan: Plan, first: int, out: Forest, counts: Array) -> None:
+def _draw(block: int, plan: Plan, first: int, out: Array) -> None:
+    stream = new_stream(plan.seed, first + block)
+    draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, out[block])
+
+
+def sampled_rows(plan: Plan, first: int, count: int) -> Array:
+    """For each of these trees, the rows that `grow_trees` would draw."""
+    out = np.empty((count, plan.rows_per_tree), np.intp)
+    _draw(count, 20 * out.size, plan, first, out)
+    return out
+
+
+@kernel
+def _grow(
+    block: int, X: Array | Csr, plan: Plan, first: int, given: Array, out: Forest, counts: Array
+) -> None:
     n, features = plan.rows_per_tree, empty((plan.n_features,), np.intp)
     stream = new_stream(plan.seed, first + block)
     sample = _Sample(
         empty((n,), np.intp), empty((n,), np.float64), features, empty((2 * n, 3), np.intp), stream
     )
     draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, sample.rows)
+    for i in range(given.shape[1]):  # after the draw, so that the stream goes on alike
+        sample.rows[i] = given[block, i]
     for j in range(len(features)):
         features[j] = j
     for j in range(plan.features_per_tree if plan.features_per_tree < len(features) else 0):
@@ -165,8 +183,8 @@ def _close_up(trees: Forest, counts: Array) -> int:
     return used
 
 
-def grow_trees(X: Any, plan: Plan, first: int, count: int) -> Forest:
-    """The `count` trees numbered from `first` on."""
+def grow_trees(X: Any, plan: Plan, first: int, count: int, given: Array = _DRAWN) -> Forest:
+    """The `count` trees numbered from `first` on. `given` says where in `X` their rows are."""
     room, counts = 2 * plan.rows_per_tree, np.empty(count, np.intp)
     if count * room > MOST_NODES:
         raise ValueError(_TOO_LARGE)
@@ -177,7 +195,7 @@ def grow_trees(X: Any, plan: Plan, first: int, count: int) -> Forest:
     roots, depths = np.arange(count, dtype=np.uint32) * room, np.empty(count, np.int64)
     trees = Forest._make([*nodes, roots, depths, np.empty(count), plan.n_features])
     rows = X if isinstance(X, np.ndarray) else Csr.of(X)
-    _grow(count, 50 * count * room, rows, plan, first, trees, counts)
+    _grow(count, 50 * count * room, rows, plan, first, given, trees, counts)
     used = _close_up(trees, counts)
     return Forest._make([*(part[:used].copy() for part in nodes), *trees[len(nodes) :]])
 

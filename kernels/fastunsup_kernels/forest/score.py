@@ -32,18 +32,14 @@ def score_row(forest: Forest, row: Array) -> float:
     """Walks eight trees abreast, and allocates nothing."""
     total, n_trees = 0.0, len(forest.roots)
     for tree in range(0, n_trees, ABREAST):
-        a, b, c, d = (
-            _root(forest, tree),
-            _root(forest, tree + 1),
-            _root(forest, tree + 2),
-            _root(forest, tree + 3),
-        )
-        e, f, g, h = (
-            _root(forest, tree + 4),
-            _root(forest, tree + 5),
-            _root(forest, tree + 6),
-            _root(forest, tree + 7),
-        )
+        a = _root(forest, tree)
+        b = _root(forest, tree + 1)
+        c = _root(forest, tree + 2)
+        d = _root(forest, tree + 3)
+        e = _root(forest, tree + 4)
+        f = _root(forest, tree + 5)
+        g = _root(forest, tree + 6)
+        h = _root(forest, tree + 7)
         depth, count = 0, min(ABREAST, n_trees - tree)
         for lane in range(count):
             depth = max(depth, forest.depths[tree + lane])
@@ -116,10 +112,8 @@ def _explain_row(forest: Forest, row: Array, out: Array) -> None:
     for tree in range(len(forest.roots)):
         node, on_path = _root(forest, tree), 1.0
         for depth in range(1, forest.depths[tree] + 1):
-            feature, child = (
-                np.uintp(forest.tests[node] // FEATURE_STEP),
-                step_row(forest, node, row),
-            )
+            feature = np.uintp(forest.tests[node] // FEATURE_STEP)
+            child = step_row(forest, node, row)
             x, low, high = row[feature] / 2, forest.lows[node] / 2, forest.highs[node] / 2
             beyond = maximum(maximum(low - x, x - high), 0.0)
             cut_off = maximum(beyond / (beyond + (high - low)), 0.0)

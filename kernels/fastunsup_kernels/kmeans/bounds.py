@@ -316,10 +316,8 @@ class BoundedAssignment:
         n_groups, row_cost = count_blocks(k, groups.size), 3 + 0.03 * centers.size
         size = rows_per_block(n, row_cost, _MOST_BLOCK_ROWS)
         blocks, self._cost = count_blocks(n, size), n * row_cost
-        sieve, codes = (
-            make_sieve(centers, groups.order, largest),
-            np.empty((n, code_width(d)), np.int32),
-        )
+        sieve = make_sieve(centers, groups.order, largest)
+        codes = np.empty((n, code_width(d)), np.int32)
         _encode(blocks, X.size, size, X, sieve.frame, codes)
         drifts = np.empty(k, np.float32), np.empty(n_groups, np.float32)
         self._search = _Search(X, codes, sieve, groups, *drifts)

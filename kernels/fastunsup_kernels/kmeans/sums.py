@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..distance.sparse import Csr, by_layout
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, thread_count
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, round_up, thread_count
 from ..vector import (
     VECTOR_BYTES,
     Vector,
@@ -57,7 +57,7 @@ class Sums(NamedTuple):
 
 @jit(entry=True, allocates=True)
 def zero_sums(k: int, d: int) -> Sums:
-    parts = empty((k, 2, (d + _LANES - 1) // _LANES * _LANES), np.float64)
+    parts = empty((k, 2, round_up(d, _LANES)), np.float64)
     totals = empty((k, _TOTALS), np.float64)
     for array in (parts.reshape(-1), totals.reshape(-1)):
         for at in range(len(array)):
@@ -176,6 +176,29 @@ def add_centers(sums: Sums, centers: Array, weights: Array) -> None:
     for cluster in range(len(centers)):
         if weights[cluster]:
             _add_row(centers, cluster, weights[cluster], sums, cluster)
+
+
+def portable(sums: Sums, d: int) -> Array:
+    """``(k, 2, d + 2)``: the features, weight and count, then their errors. Alike on any CPU."""
+    table = np.zeros((len(sums.totals), 2, d + 2))
+    table[..., :d], table[..., d] = sums.parts[..., :d], sums.totals[:, :COUNT]
+    table[:, 0, -1] = sums.totals[:, COUNT]
+    return table
+
+
+def add_portable(a: Array, b: Array) -> Array:
+    table = a + b
+    taken = table[:, 0] - a[:, 0]
+    table[:, 1] += (a[:, 0] - (table[:, 0] - taken)) + (b[:, 0] - taken)
+    return table
+
+
+def from_portable(table: Array) -> Sums:
+    d = table.shape[2] - 2
+    sums = zero_sums(len(table), d)
+    sums.parts[..., :d], sums.totals[:, :COUNT] = table[..., :d], table[..., d]
+    sums.totals[:, COUNT], sums.totals[:, _CHANGED] = table[:, 0, -1], 1.0
+    return sums
 
 
 def cluster_weights(sums: Sums) -> Array:

@@ -21,8 +21,11 @@ _ROWS_PER_BLOCK = 2048
 
 
 @inline
-def _splines(x: float) -> tuple[int, tuple[float, float, float, float]]:
-    """The first of the four nodes around `x`, and their weights."""
+def _splines(
+    Y: Array, i: int, axis: int, frame: tuple[float, float, float]
+) -> tuple[int, tuple[float, float, float, float]]:
+    """Along one axis, the first of the four nodes around a point, and their weights."""
+    x = (Y[i, axis] - frame[axis]) * frame[2]
     first = int(x)
     t, s = x - first, first + 1 - x
     return first, (
@@ -47,10 +50,8 @@ def _bounds(Y: Array) -> tuple[float, float, float]:
 @jit(entry=True)
 def _spread(Y: Array, frame: tuple[float, float, float], masses: Array) -> None:
     for i in range(np.uintp(len(Y))):
-        (row, down), (column, across) = (
-            _splines((Y[i, 0] - frame[0]) * frame[2]),
-            _splines((Y[i, 1] - frame[1]) * frame[2]),
-        )
+        row, down = _splines(Y, i, 0, frame)
+        column, across = _splines(Y, i, 1, frame)
         for a in range(4):
             for b in range(4):
                 masses[np.uintp(row + a), np.uintp(column + b)] += down[a] * across[b]
@@ -62,10 +63,8 @@ def _interpolate(
 ) -> None:
     (first, stop), (_, height, width) = block_range(block, _ROWS_PER_BLOCK, len(Y)), fields.shape
     for i in range(np.uintp(first), np.uintp(stop)):
-        (row, down), (column, across) = (
-            _splines((Y[i, 0] - frame[0]) * frame[2]),
-            _splines((Y[i, 1] - frame[1]) * frame[2]),
-        )
+        row, down = _splines(Y, i, 0, frame)
+        column, across = _splines(Y, i, 1, frame)
         x = y = 0.0
         for a in range(4):
             at, along_x, along_y = (row + a) * width + column, 0.0, 0.0
@@ -103,10 +102,8 @@ class Mesh:
     def repel(self, out: Array) -> float:
         """Write the forces, and return the sum of the densities between different points."""
         Y, side, size = self._Y, self._side, fft.next_fast_len(2 * self._side, real=True)
-        masses, (density, forces) = (
-            np.zeros((side, side)),
-            _transformed_kernels(size, self._spacing),
-        )
+        masses = np.zeros((side, side))
+        density, forces = _transformed_kernels(size, self._spacing)
         _spread(Y, self._frame, masses)
         # An axis at a time, which skips the rows of padding and the rows that no point reads.
         spectrum = fft.fft(

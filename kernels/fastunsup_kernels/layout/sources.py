@@ -1,7 +1,7 @@
 """The points that push or pull on one point, listed so that each fills a lane.
 
 A list is a float32 array with a row for each axis, one for the masses, and one to work in. Kernels
-take `axes`, the tuple ``(0, 1, ...)``, because its length is a constant to the compiler.
+take `axes`, whose length is the number of dimensions.
 """
 
 import numpy as np
@@ -20,7 +20,12 @@ from ..vector import (
     store,
 )
 
-Axes = tuple[int, ...]
+Axes = tuple[int, ...] | Array
+
+
+def axes_for(dims: int) -> Axes:
+    """A tuple's length is a constant to the compiler. More dimensions share one compiled form."""
+    return tuple(range(dims)) if dims <= 3 else np.arange(dims)
 
 
 @jit(allocates=True)

@@ -32,7 +32,17 @@ from ..vector import (
     where,
 )
 from .mesh import Mesh
-from .sources import Axes, close_list, get, list_neighbors, new_sources, offset, put, squared_offset
+from .sources import (
+    Axes,
+    axes_for,
+    close_list,
+    get,
+    list_neighbors,
+    new_sources,
+    offset,
+    put,
+    squared_offset,
+)
 
 # The kernel is flat near zero, so a cell may count as this much farther, squared, than it is.
 _SOFTENING = 0.25
@@ -99,10 +109,8 @@ def _list_cells(
             gap = center - minimum(maximum(center, element(low, j)), element(high, j))
             square += gap * gap
         start, stop = element(cells.nodes, 5 * node + START), element(cells.nodes, 5 * node + STOP)
-        far, after = (
-            element(cells.widths, node) < limit * square,
-            int(element(cells.skips, node)),
-        )
+        far = element(cells.widths, node) < limit * square
+        after = int(element(cells.skips, node))
         sources[dims, np.uintp(count)] = stop - start
         if not far and after == node + 1:
             for at in range(0, stop - start, lanes(sources)):
@@ -136,10 +144,8 @@ def _sum_forces(
         inverse, density = _closeness(axes, sources, at, Y, i)
         mass = get(sources, dims, at) * density if repel else get(sources, dims, at)
         total, pull = total + mass, mass * inverse
-        x, y = (
-            fma(pull, offset(sources, 0, at, Y, i), x),
-            fma(pull, offset(sources, second, at, Y, i), y),
-        )
+        x = fma(pull, offset(sources, 0, at, Y, i), x)
+        y = fma(pull, offset(sources, second, at, Y, i), y)
         if dims > 2:  # two axes have registers, and the others a loop each
             put(sources, dims + 1, at, pull)
     out[i, 0], out[i, second] = lane_sum(x), lane_sum(y)
@@ -182,11 +188,9 @@ def _repel(
 
 @kernel
 def _attract(block: int, axes: Axes, P: Csr, most: int, Y: Array, out: Array, costs: Array) -> None:
-    (first, stop), sources, cost = (
-        block_range(block, _ROWS_PER_BLOCK, len(Y)),
-        new_sources(axes, most),
-        0.0,
-    )
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(Y))
+    sources = new_sources(axes, most)
+    cost = 0.0
     for i in range(first, stop):
         count = list_neighbors(axes, P, i, Y, sources)
         _sum_forces(axes, sources, count, False, Y, i, out)
@@ -233,7 +237,7 @@ class Forces:
     """The gradient of the divergence is ``factor * (pulls - pushes / total)``."""
 
     def __init__(self, P: Csr, dims: int, angle: float) -> None:
-        self._P, self._axes, self._angle = P, tuple(range(dims)), float(angle)
+        self._P, self._axes, self._angle = P, axes_for(dims), float(angle)
         self._most, self._age = int(np.diff(P.indptr).max()), _STEPS_PER_TREE
         self.pulls, self.pushes = np.empty((2, len(P.indptr) - 1, dims), np.float32)
         self.factor, self.total = 2 + 2 / max(dims - 1, 1), 1.0
@@ -287,5 +291,5 @@ def _place(
 def place(P: Csr, cells: Cells, angle: float, Y: Array) -> Array:
     """New points, from the weights of their neighbours in `Y`: equally many, the nearest first."""
     new = np.empty((len(P.indptr) - 1, Y.shape[1]), np.float32)
-    _place(len(new), 1e5 * len(new), tuple(range(Y.shape[1])), P, cells, float(angle), Y, new)
+    _place(len(new), 1e5 * len(new), axes_for(Y.shape[1]), P, cells, float(angle), Y, new)
     return new

@@ -13,13 +13,25 @@ from ..distance.sparse import Csr
 from ..runtime import Array, block_range, count_blocks, inline, kernel
 from ..streams import integer_below, restart
 from ..vector import element, empty, exp, fma, lane_sum, lanes, log, maximum, minimum, splat, where
-from .sources import Axes, close_list, get, list_neighbors, new_sources, offset, put, squared_offset
+from .sources import (
+    Axes,
+    axes_for,
+    close_list,
+    get,
+    list_neighbors,
+    new_sources,
+    offset,
+    put,
+    squared_offset,
+)
 
 # Random points stand for all those that repel. More of them make less noise, and take longer.
 _REPELLERS = 26
 # Short memories, because the forces change as the neighbours move.
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.5, 0.9
 _LARGEST_FORCE, _LEAST_SQUARE = 4.0, 1e-3
+# An edge pulls once for each of its ends.
+_BOTH_ENDS = 2.0
 _ROWS_PER_BLOCK = 256
 
 
@@ -30,7 +42,6 @@ class Law(NamedTuple):
     b: float
     repulsion: float
     negatives: float  # repelling points for each unit of an edge's weight
-    attraction: float  # 2 where both ends of an edge move
 
 
 @inline
@@ -53,10 +64,8 @@ def _add_repellers(
 def _weigh_sources(axes: Axes, law: Law, sources: Array, count: int, points: Array, i: int) -> None:
     for at in range(0, count, lanes(sources)):
         square = maximum(squared_offset(axes, sources, at, points, i), 1e-12)
-        odds, attracts = (
-            minimum(exp(log(square) * law.b) * law.a, 1e15),
-            get(sources, len(axes), at) > 0,
-        )
+        odds = minimum(exp(log(square) * law.b) * law.a, 1e15)
+        attracts = get(sources, len(axes), at) > 0
         above = where(attracts, odds * (-2 * law.b), 2 * law.b * law.repulsion)
         put(
             sources,
@@ -72,12 +81,10 @@ def _force(
 ) -> float:
     total = splat(sources, 0)
     for at in range(0, count, lanes(sources)):
-        force, mass = (
-            get(sources, len(axes) + 1, at) * offset(sources, j, at, points, i),
-            get(sources, len(axes), at),
-        )
+        force = get(sources, len(axes) + 1, at) * offset(sources, j, at, points, i)
+        mass = get(sources, len(axes), at)
         force = minimum(maximum(force, -_LARGEST_FORCE), _LARGEST_FORCE)
-        total = fma(force, mass * where(mass > 0, splat(mass, law.attraction), -1), total)
+        total = fma(force, mass * where(mass > 0, splat(mass, _BOTH_ENDS), -1), total)
     return lane_sum(total)
 
 
@@ -125,7 +132,7 @@ def lay_out(
         _move(
             blocks,
             cost,
-            tuple(range(dims)),
+            axes_for(dims),
             law,
             graph,
             most,

@@ -160,10 +160,8 @@ def _sum_rows(
         count = min(CHUNK, stop - top)
         for r in range(count):
             row = element(rows, top + r) if len(rows) else top + r
-            chunk.starts[r], chunk.weights[r] = (
-                row * d,
-                element(weights, row) if len(weights) else 1.0,
-            )
+            chunk.starts[r] = row * d
+            chunk.weights[r] = element(weights, row) if len(weights) else 1.0
         add_rows(X, chunk, count, origin, 0 if len(rows) else (top + CHUNK) * d, parts[block])
 
 
@@ -224,10 +222,12 @@ def moments(
 
 
 def merge(a: Moments, b: Moments) -> Moments:
-    """Of the rows of both, with full scatter matrices."""
+    """Of the rows of both."""
     weight, gap = a.weight + b.weight, b.mean - a.mean
-    share = b.weight / weight if weight else 0.0
-    between = np.outer(gap, gap * (a.weight * share))
+    own, share = np.expand_dims(a.weight, -1), b.weight / np.maximum(weight, math.ulp(0))
+    step = gap * np.expand_dims(share, -1)
+    full = a.scatter.ndim > a.mean.ndim
+    between = gap[..., None] * (own * step)[..., None, :] if full else gap * (own * step)
     return Moments(
-        weight, a.mean + share * gap if a.weight else b.mean, a.scatter + b.scatter + between
+        weight, np.where(own > 0, a.mean + step, b.mean), a.scatter + b.scatter + between
     )

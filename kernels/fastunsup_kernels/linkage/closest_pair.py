@@ -118,10 +118,8 @@ def _take_nearest(clusters: _Clusters, x: int, first: int, stop: int, distances:
 @kernel
 def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> None:
     slots, (top, bottom) = len(clusters.rows), block_range(block, _ROWS_PER_BLOCK, count - 1)
-    center, distances = (
-        empty((len(space.centers) // slots,), np.float64),
-        empty((slots,), np.float64),
-    )
+    center = empty((len(space.centers) // slots,), np.float64)
+    distances = empty((slots,), np.float64)
     step = slots if len(space.matrix) else _CHUNK
     for first in range(top, slots, step):
         for x in range(top, bottom):
@@ -179,11 +177,9 @@ def _merge_in_matrix(
 def _tell_earlier(clusters: _Clusters, a: int, b: int, distances: Array) -> None:
     """Update the slots before `b`, which has taken in `a` and lies at these distances."""
     for x in range(0, b, _LANES):
-        nearest, best, second = (
-            load(clusters.nearest, x),
-            load(clusters.best, x),
-            load(clusters.second, x),
-        )
+        nearest = load(clusters.nearest, x)
+        best = load(clusters.best, x)
+        second = load(clusters.second, x)
         earlier = lane_numbers(best) < b - x
         distance = where(earlier, load(distances, x) + load(clusters.absent, x), np.inf)
         lost = ((nearest == a) | (nearest == b)) & earlier

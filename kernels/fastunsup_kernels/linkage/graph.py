@@ -52,10 +52,8 @@ def _reweigh(graph: _Graph, edge: int, weight: float) -> None:
 @jit(entry=True)
 def _link(graph: _Graph) -> None:
     for half in range(len(graph.owners)):
-        graph.following[half], graph.heads[graph.owners[half]] = (
-            graph.heads[graph.owners[half]],
-            half,
-        )
+        graph.following[half] = graph.heads[graph.owners[half]]
+        graph.heads[graph.owners[half]] = half
     for node in range(len(graph.weights) - 1, 0, -1):
         graph.winners[node] = _play(graph, node)
 

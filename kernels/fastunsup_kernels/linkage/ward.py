@@ -49,10 +49,8 @@ def _keep_other(order: Array, positions: Array, found: Neighbors, clusters: _Clu
     for position in positions:
         i = order[position]
         rank = np.intp(found.indices[position, 0] == i)
-        clusters.nearest[i], clusters.best[i] = (
-            found.indices[position, rank],
-            found.distances[position, rank],
-        )
+        clusters.nearest[i] = found.indices[position, rank]
+        clusters.best[i] = found.distances[position, rank]
 
 
 @jit(entry=True)
@@ -72,11 +70,9 @@ def _merge_mutual(clusters: _Clusters, merged: Array, edges: Edges, done: int) -
                 flat, kept * d, gone * d, second_share(WARD, sizes[kept], sizes[gone]), 1, d
             )
             sizes[kept], sizes[gone] = sizes[kept] + sizes[gone], 0.0
-            edges.ends[done, 0], edges.ends[done, 1], edges.weights[done] = (
-                rows[i],
-                rows[j],
-                best[i],
-            )
+            edges.ends[done, 0] = rows[i]
+            edges.ends[done, 1] = rows[j]
+            edges.weights[done] = best[i]
             merged[i] = merged[j] = True
             done += 1
 

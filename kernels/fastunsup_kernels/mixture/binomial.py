@@ -8,7 +8,7 @@ import numpy as np
 from ..distance.sparse import Csr, by_layout
 from ..linear.moments import CHUNK
 from ..linear.tile import add_vector
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, sum_over_rows
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, round_up, sum_over_rows
 from ..vector import (
     VECTOR_BYTES,
     append_lanes,
@@ -79,7 +79,7 @@ def _log_probabilities(
 ) -> None:
     """Without the coefficients, which all components share. The last row fills its vector."""
     (columns, values), width = row, len(model.blanks)
-    for r in range((count + _LANES - 1) & -_LANES):
+    for r in range(round_up(count, _LANES)):
         found = _read_row(X, first + min(r, count - 1), columns, values)
         for c in range(0, width, _LANES):
             total, other = load(model.blanks, c), splat(joint, 0)
@@ -129,10 +129,8 @@ def expected_counts(X: Any, weights: Array, model: Binomials) -> tuple[float, Ar
 
 @kernel
 def _evaluate(block: int, X: Array | Csr, model: Binomials, out: Outputs) -> None:
-    (d, width), (first, stop) = (
-        model.odds.shape,
-        block_range(block, _ROWS_PER_BLOCK, len(out.scores)),
-    )
+    d, width = model.odds.shape
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(out.scores))
     row, joint = _new_row(d), empty((width, CHUNK), np.float64)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)

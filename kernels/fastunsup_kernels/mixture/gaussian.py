@@ -14,11 +14,9 @@ from ..linear.moments import (
     CHUNK,
     TOTALS,
     Chunk,
-    Moments,
     add_rows,
     new_chunk,
     row_nanoseconds,
-    settled_moments,
     sums_shape,
 )
 from ..linear.tile import product_tile, shifted
@@ -100,12 +98,10 @@ def _new_space(model: Gaussians, n: int) -> _Space:
 
 @inline
 def _full_densities(model: Gaussians, space: _Space, count: int) -> None:
-    (k, d), factors, width, joint = (
-        model.means.shape,
-        model.factors,
-        lanes(space.joint),
-        space.joint,
-    )
+    k, d = model.means.shape
+    factors = model.factors
+    width = lanes(space.joint)
+    joint = space.joint
     for c in range(k):
         for r in range(0, count, width):
             store(joint, c * CHUNK + r, splat(joint, element(space.peaks, c)))
@@ -138,14 +134,10 @@ def _diagonal_densities(model: Gaussians, space: _Space, count: int) -> None:
             a = b = e = f = splat(space.joint, 0)
             for j in range(d):
                 x = load(space.panels, r * d + j * width)
-                a, b = (
-                    _add_square(model, starts[0] + j, x, a),
-                    _add_square(model, starts[1] + j, x, b),
-                )
-                e, f = (
-                    _add_square(model, starts[2] + j, x, e),
-                    _add_square(model, starts[3] + j, x, f),
-                )
+                a = _add_square(model, starts[0] + j, x, a)
+                b = _add_square(model, starts[1] + j, x, b)
+                e = _add_square(model, starts[2] + j, x, e)
+                f = _add_square(model, starts[3] + j, x, f)
             c = first
             for squares in a, b, e, f:
                 store(
@@ -189,11 +181,9 @@ def _sum_step(
     parts: Array,
 ) -> None:
     (k, d), first = origins.shape, first + block * size
-    stop, space, chunk = (
-        min(first + size, len(X)),
-        _new_space(model, size),
-        new_chunk(d, full, origins),
-    )
+    stop = min(first + size, len(X))
+    space = _new_space(model, size)
+    chunk = new_chunk(d, full, origins)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         pack_rows(X, top, top + count, space.panels)
@@ -205,20 +195,19 @@ def _sum_step(
                 add_rows(X, chunk, found, origins[c], np.intp(0), parts[block, c])
 
 
-def expected_moments(
-    X: Array, weights: Array, model: Gaussians, full: bool, floor: float
-) -> tuple[float, Moments]:
-    """The weighted log-likelihood, and each component's moments under its responsibilities."""
+def expected_sums(X: Array, weights: Array, model: Gaussians, origins: Array, full: bool) -> Array:
+    """Each component's sums about its origin, for `settled_moments`; see also `likelihood_in`.
+
+    Those of several blocks of rows add up, whichever CPU made them.
+    """
     k, d = model.means.shape
     cost, shape = 2 * k * row_nanoseconds(d, full), (k, *sums_shape(d, full))
+    arguments = X, weights, model, read_only(origins), full
+    return sum_over_rows(_sum_step, len(X), cost, shape, *arguments)[..., : d + 1]
 
-    def sum_about(origins: Array) -> Array:
-        return sum_over_rows(
-            _sum_step, len(X), cost, shape, X, weights, model, read_only(origins), full
-        )
 
-    found, sums = settled_moments(sum_about, model.means, full, floor)
-    return float(sums[0, TOTALS, 1]), found
+def likelihood_in(sums: Array) -> float:
+    return float(sums[0, TOTALS, 1])
 
 
 @kernel

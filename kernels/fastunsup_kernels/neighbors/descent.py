@@ -53,10 +53,8 @@ def _offer(lists: Lists, i: int, other: int, square: float) -> None:
         if bits(((known >> 1) == other) & (lane_numbers(known) <= at - first)):
             return
     while at and element(squares, at - 1) > square:
-        entries[np.uintp(at)], squares[np.uintp(at)] = (
-            element(entries, at - 1),
-            element(squares, at - 1),
-        )
+        entries[np.uintp(at)] = element(entries, at - 1)
+        squares[np.uintp(at)] = element(squares, at - 1)
         at -= 1
     entries[at], squares[at] = 2 * other + 1, square
 
@@ -126,11 +124,9 @@ def _candidates(i: int, links: Array, counts: Array, lists: Lists, seen: Array, 
 
 @kernel
 def _explore(block: int, X: Array, links: Array, counts: Array, lists: Lists) -> None:
-    (first, stop), d, k = (
-        block_range(block, _ROWS_PER_BLOCK, len(X)),
-        X.shape[1],
-        lists.squares.shape[1],
-    )
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
+    d = X.shape[1]
+    k = lists.squares.shape[1]
     seen, others = empty((_SEEN_SLOTS,), np.int64), empty((links.shape[1] ** 2 + 1,), np.int64)
     for slot in range(_SEEN_SLOTS):
         seen[slot] = -1

@@ -55,10 +55,8 @@ def _write_sorted(query: int, lane: int, heaps: Array, members: Array, out: Neig
     if out.indices.shape[1]:
         sort_heap(heaps[lane], members[lane])
     for rank in range(out.indices.shape[1]):
-        out.indices[query, rank], out.distances[query, rank] = (
-            members[lane, rank],
-            heaps[lane, rank],
-        )
+        out.indices[query, rank] = members[lane, rank]
+        out.distances[query, rank] = heaps[lane, rank]
 
 
 @kernel
@@ -112,10 +110,8 @@ def within_block(
                     query = packet.queries[lane]
                     slot = starts[query] + extract(counts, lane)
                     if slot < starts[query + 1]:
-                        indices[slot], distances[slot] = (
-                            batch.tree.order[position],
-                            element(packet.distances, at + lane),
-                        )
+                        indices[slot] = batch.tree.order[position]
+                        distances[slot] = element(packet.distances, at + lane)
                     pending &= pending - 1
                 counts = where(in_mask(mask), counts + 1, counts)
         for lane in range(min(PACKET, len(batch.queries) - first)):

@@ -148,13 +148,11 @@ def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
     store(packet.last, 0, splat(packet.last, ANY_ROW))
     store(packet.group, 0, splat(packet.group, NO_GROUP))
     state[_ROW] = state[_ROWS_END] = state[IN_ORDER] = packet.stack[0] = 0
-    state[_DEPTH], state[_LANE], state[_FIRST], state[_COUNT], state[LIMIT] = (
-        1,
-        -1,
-        first,
-        count,
-        ANY_ROW,
-    )
+    state[_DEPTH] = 1
+    state[_LANE] = -1
+    state[_FIRST] = first
+    state[_COUNT] = count
+    state[LIMIT] = ANY_ROW
     for lane in range(0, count if len(batch.tree.nodes) else 0, _HALF):
         rows = load_as(packet.panels, packet.queries, lane)
         pack(batch.points, rows, packet.panels, lane * batch.points.shape[1], None, 1.0)

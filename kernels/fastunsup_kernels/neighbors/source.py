@@ -80,12 +80,10 @@ class GivenSource(Source):
     """`rows` maps query numbers to their distances: a dense array, or CSR with the known ones."""
 
     def __init__(self, rows: Callable[[Array], Any], shape: tuple[int, int], per_row: int) -> None:
-        self.tree, self.n_queries, self._rows, self._per_row = (
-            no_tree(shape[1]),
-            shape[0],
-            rows,
-            per_row,
-        )
+        self.tree = no_tree(shape[1])
+        self.n_queries = shape[0]
+        self._rows = rows
+        self._per_row = per_row
 
     def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
         step = max(_STRIP_VALUES // max(self._per_row, 1), 2 * _WHOLE_PACKETS)

@@ -46,11 +46,9 @@ class Layout:
         return count_blocks(int(count), self._lanes) * self._lanes
 
     def _places(self, layer: int) -> Array:
-        inputs, start, columns = (
-            self.table[layer, INPUTS],
-            self.table[layer, START],
-            self._columns[layer],
-        )
+        inputs = self.table[layer, INPUTS]
+        start = self.table[layer, START]
+        columns = self._columns[layer]
         tops = start + columns // self._lanes * (inputs + 1) * self._lanes + columns % self._lanes
         return tops + np.arange(inputs + 1)[:, None] * self._lanes
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..distance.tiles import TILE_ROWS, four_rows
 from ..linear.tile import product_tile, shifted
-from ..runtime import Array, aligned_array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, aligned_array, block_range, count_blocks, inline, jit, kernel, round_up
 from ..streams import integer_below, new_stream
 from ..vector import (
     Vector,
@@ -49,7 +49,7 @@ def _load_rows(
     X: Array, rows: Array, coding: Array, noise: float, normals: Array, stream: Array, A: Array
 ) -> None:
     """Scale in float64, so that float32 keeps what varies in a column far from zero."""
-    d, padded = X.shape[1], (X.shape[1] + lanes(A) - 1) & -lanes(A)
+    d, padded = X.shape[1], round_up(X.shape[1], lanes(A))
     for r in range(len(rows)):
         for j in range(0, min(d, 256), 64 // X.itemsize):
             prefetch(X, rows[min(r + 8, len(rows) - 1)] * d + j)
@@ -70,10 +70,8 @@ def _forward(layer: Array, W: Array, count: int, A: Array) -> None:
         panel = layer[START] + o * (inputs + 1)
         biases = load(W, panel + inputs * lanes(A))
         for r in range(0, count, TILE_ROWS):
-            starts, at = (
-                shifted(four_rows(r, count, width), layer[SOURCE]),
-                r * width + layer[RESULT] + o,
-            )
+            starts = shifted(four_rows(r, count, width), layer[SOURCE])
+            at = r * width + layer[RESULT] + o
             for total in product_tile(A, starts, 1, W, panel, lanes(A), inputs):
                 store(A, at, activated(kind, total + biases))
                 at += width
@@ -115,10 +113,8 @@ def _backward(
             weights = gather(W, minimum(numbers, inputs - 1) * step, column)
             store(turned, o * step, where(numbers < inputs, weights, 0))
         for r in range(0, count, TILE_ROWS):
-            starts, at = (
-                shifted(four_rows(r, count, width), layer[RESULT]),
-                r * width + layer[SOURCE] + i,
-            )
+            starts = shifted(four_rows(r, count, width), layer[RESULT])
+            at = r * width + layer[SOURCE] + i
             for total in product_tile(D, starts, 1, turned, 0, step, outputs):
                 store(D, at, total * slope(kind, load(A, at)))
                 at += width
@@ -145,7 +141,7 @@ def _compare(layer: Array, cross_entropy: bool, count: int, A: Array, D: Array) 
 
 @jit
 def _draw_codes(heads: int, k: int, normals: Array, stream: Array, count: int, A: Array) -> None:
-    padded = (k + lanes(A) - 1) & -lanes(A)
+    padded = round_up(k, lanes(A))
     for r in range(count):
         start = integer_below(stream, len(normals) - padded)
         for j in range(0, k, lanes(A)):
@@ -158,7 +154,7 @@ def _draw_codes(heads: int, k: int, normals: Array, stream: Array, count: int, A
 @jit
 def _through_codes(heads: int, k: int, weight: float, count: int, A: Array, D: Array) -> float:
     """The deltas of the means and log-variances, and the summed divergence from the prior."""
-    padded, total = (k + lanes(A) - 1) & -lanes(A), splat(A, 0)
+    padded, total = round_up(k, lanes(A)), splat(A, 0)
     for r in range(count):
         for j in range(0, k, lanes(A)):
             at = r * A.shape[1] + heads + j
@@ -243,11 +239,9 @@ class Trainer:
     ) -> None:
         self._layout, self._state, self._X, self._coding = layout, state, X, coding
         parts, dtype = min(count_blocks(batch, _PART_ROWS), _MOST_PARTS), state[0].dtype
-        self._size, self.settings, self.losses = (
-            count_blocks(batch, parts),
-            np.zeros(3),
-            np.zeros((parts, 8)),
-        )
+        self._size = count_blocks(batch, parts)
+        self.settings = np.zeros(3)
+        self.losses = np.zeros((parts, 8))
         self._space = aligned_array((parts, 2, _PART_ROWS, layout.width), dtype, np.zeros)
         self.gradients = aligned_array((parts, layout.size), dtype, np.zeros)
 

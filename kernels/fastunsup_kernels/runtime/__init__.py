@@ -1,7 +1,7 @@
 """Compiling, caching and running kernels. See "Runtime" in docs/architecture.md."""
 
 from .compiler import Array, aligned_array, inline, jit, read_only
-from .kernel import SERIAL_NANOSECONDS, block_range, count_blocks, kernel
+from .kernel import SERIAL_NANOSECONDS, block_range, count_blocks, kernel, round_up
 from .reduction import sum_over_rows
 from .threads import limit_threads, thread_count
 
@@ -16,6 +16,7 @@ __all__ = [
     "kernel",
     "limit_threads",
     "read_only",
+    "round_up",
     "sum_over_rows",
     "thread_count",
 ]

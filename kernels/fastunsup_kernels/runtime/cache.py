@@ -7,6 +7,7 @@ changes, and its shared index can be mixed up by two processes that write at onc
 import hashlib
 import os
 import sys
+import tempfile
 import uuid
 from contextlib import suppress
 from functools import cached_property
@@ -28,6 +29,15 @@ class Store:
     def __init__(self, chosen_folder: str, user_folder: str) -> None:
         defaults = [_PACKAGE / "__pycache__", Path(user_folder)]
         self.folders = [Path(chosen_folder, "fastunsup")] if chosen_folder else defaults
+        self.lost = 0  # payloads that no folder would take
+
+    def writable_folder(self) -> Path | None:
+        for folder in self.folders:
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+        return None
 
     @cached_property
     def _stamp(self) -> bytes:
@@ -65,5 +75,6 @@ class Store:
                 draft.replace(path)
                 return
             except OSError:
+                self.lost += path.parent == self.folders[-1]
                 with suppress(OSError):
                     draft.unlink()

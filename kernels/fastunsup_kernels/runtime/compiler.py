@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 
 def read_only(array: Array) -> Array:
-    """Kernels are compiled for each kind of array: read-only views keep that to one a dtype."""
+    """A view for a kernel's input: code that writes to it does not compile."""
     view = array.view()
     view.setflags(write=False)
     return view

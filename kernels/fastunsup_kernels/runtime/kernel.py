@@ -58,5 +58,11 @@ def count_blocks(n: int, size: int) -> int:
 
 
 @inline
+def round_up(n: int, width: int) -> int:
+    """To a multiple of `width`, which is a power of two."""
+    return (n + width - 1) & -width
+
+
+@inline
 def block_range(block: int, size: int, n: int) -> tuple[int, int]:
     return block * size, min((block + 1) * size, n)

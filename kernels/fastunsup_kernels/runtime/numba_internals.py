@@ -1,8 +1,10 @@
 """Every use of Numba's private API. pyproject.toml caps Numba's version for this file's sake."""
 
+import logging
 import os
 import pickle
 from collections.abc import Callable
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,6 +37,10 @@ def cpu_features() -> list[str]:
     return (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
 
 
+def cpu_name() -> str:
+    return numba.config.CPU_NAME or codegen.ll.get_host_cpu_name()
+
+
 def numba_thread_count() -> int:
     """`numba.get_num_threads`, without starting Numba's pool or taking its locks."""
     if parallel._is_initialized:
@@ -42,25 +48,47 @@ def numba_thread_count() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-class _Cache(caching.NullCache):
-    def __init__(self, name: str) -> None:
-        self.name = name
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("fastunsup").warning(
+        "fastunsup is compiling kernels for a first call, which takes some seconds. "
+        "`python -m fastunsup precompile` does this ahead of time."
+    )
 
-    def _key(self, signature: Any, context: Any) -> str:
-        arguments = getattr(signature, "args", signature)
+
+def _as_writable(kind: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return kind.copy(readonly=False)
+    if isinstance(kind, types.BaseTuple):
+        return getattr(kind, "instance_class", None), *map(_as_writable, kind)
+    return kind
+
+
+class _Cache(caching.NullCache):
+    """Unless `strict`, one payload serves read-only and writable arrays: their code is the same."""
+
+    def __init__(self, name: str, strict: bool) -> None:
+        self.name, self.strict = name, strict
+
+    def _key(self, arguments: Any, context: Any) -> str:
+        arguments = tuple(arguments if self.strict else map(_as_writable, arguments))
         return repr((arguments, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        payload = STORE.read(self.name, self._key(signature, context))
+        arguments = getattr(signature, "args", signature)
+        payload = STORE.read(self.name, self._key(arguments, context))
         if payload is None:
+            _announce_compiling()
             return None
         context.refresh()
-        return CompileResult._rebuild(context, *pickle.loads(payload))
+        compiled = CompileResult._rebuild(context, *pickle.loads(payload))
+        compiled.fndesc.argtypes = tuple(arguments)
+        return compiled._replace(signature=compiled.signature.replace(args=tuple(arguments)))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:
             raise RuntimeError(f"{self.name} refers to an address, so it cannot be cached.")
-        key = self._key(signature, compiled.target_context)
+        key = self._key(compiled.signature.args, compiled.target_context)
         STORE.write(self.name, key, serialize.dumps(compiled._reduce()))
 
 
@@ -97,7 +125,9 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
     # The cache is stamped with this package's source, so it cannot vouch for other code.
     if runnable and function.__module__.startswith("fastunsup_kernels."):
-        dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
+        name = f"{function.__module__}.{function.__qualname__}"
+        # Public functions refuse a read-only output as they compile.
+        dispatcher._cache = _Cache(name, strict=name.startswith("fastunsup_kernels.public"))
     return dispatcher
 
 

@@ -21,6 +21,9 @@ import numba
 from .compiler import Array, jit
 from .numba_internals import c_address, call_worker, numba_thread_count
 
+# For servers that fork workers: no pool is ever started.
+SERIAL = os.environ.get("FASTUNSUP_SERIAL", "").lower() not in ("", "0", "false", "no", "off")
+
 _PF_FORKNOEXEC = 0x40
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
@@ -44,7 +47,7 @@ class limit_threads:
 
 
 def thread_count() -> int:
-    available, n_jobs = numba_thread_count(), _n_jobs.get()
+    available, n_jobs = 1 if SERIAL else numba_thread_count(), _n_jobs.get()
     if n_jobs is None:
         return available
     return min(n_jobs, available) if n_jobs > 0 else max(available + 1 + n_jobs, 1)
@@ -57,13 +60,20 @@ def _spread(worker: int, frame: int, threads: int) -> None:
 
 
 @cache
-def _spread_address() -> int:
-    # Starting Numba's pool fixes multiprocessing's start method, which is the user's to choose.
+def threading_layer() -> str:
+    """Start Numba's pool, and name its kind."""
+    # Starting it fixes multiprocessing's start method, which is the user's to choose.
     undecided = multiprocessing.get_start_method(allow_none=True) is None
-    address = c_address(_spread, numba.intp, numba.intp, numba.intp)
+    numba.get_num_threads()
     if undecided:
         multiprocessing.set_start_method(None, force=True)
-    return address
+    return numba.threading_layer()
+
+
+@cache
+def spread_address() -> int:
+    threading_layer()
+    return c_address(_spread, numba.intp, numba.intp, numba.intp)
 
 
 def _forked_before_import() -> bool:
@@ -82,13 +92,12 @@ class _Pools:
     def numba_is_safe(self) -> bool:
         if self.forked:
             return False
-        _spread_address()
         # Our lock cannot stop another thread from entering a `prange` of its own.
-        return numba.threading_layer() != "workqueue" or threading.active_count() == 1
+        return threading_layer() != "workqueue" or threading.active_count() == 1
 
     def run(self, entry: Callable[..., None], cursor: Array, threads: int, args: Any) -> None:
         if self.numba_is_safe():
-            entry(cursor, _spread_address(), threads, args)
+            entry(cursor, spread_address(), threads, args)
             return
         helpers = []
         try:

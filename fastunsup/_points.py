@@ -1,5 +1,7 @@
-"""The rows that k-means works on: dense or sparse, weighted, and on the unit sphere for cosine."""
+"""The rows of a fit, or a block of them: dense or sparse, weighted, and unit for cosine."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +11,16 @@ from fastunsup_kernels.distance.metrics import COSINE, embed
 from fastunsup_kernels.distance.nearest import nearest_centers, paired_squares
 from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.distance.sparse_to_dense import nearest_dense, paired_dense
-from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights
+from ._validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights
+
+Merge = Callable[[Any, Any], Any]
+
+
+def unless_ones(weights: Array) -> Array:
+    """Weighted rows are drawn in another way, but weights of 1 must change nothing."""
+    return UNWEIGHTED if len(weights) and (weights == 1).all() else weights
 
 
 @dataclass(slots=True)
@@ -29,11 +37,15 @@ class Points:
     spherical: bool
     blank: Array | None = None  # a mask, if there are such rows
     blank_cost: float = 0.0
+    first: int = 0  # the first row's number, among those of all blocks
 
     @classmethod
-    def of(cls, rows: Checked, sample_weight: Any, metric: str) -> "Points":
+    def of(cls, rows: Checked, sample_weight: Any = None, metric: str = "euclidean") -> "Points":
+        return cls.weighed(rows, unless_ones(check_weights(sample_weight, rows.X.shape[0])), metric)
+
+    @classmethod
+    def weighed(cls, rows: Checked, weights: Array, metric: str) -> "Points":
         X, n = rows.X, rows.X.shape[0]
-        weights = check_weights(sample_weight, n)
         if metric == "euclidean":
             return cls(X, weights, rows.largest, False)
         if isinstance(X, np.ndarray):
@@ -60,6 +72,39 @@ class Points:
     def __len__(self) -> int:
         return self.X.shape[0]
 
+    def __sizeof__(self) -> int:
+        """Dask places and spills blocks by their size."""
+        return self.X.size * (self.dtype.itemsize + 4 * (not self.dense)) + self.weights.nbytes
+
+    def total(self, function: Callable[..., Any], *args: Any, merge: Merge = operator.add) -> Any:
+        """As `Blocks.total`, for the only block."""
+        return function(self, *args)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.X.dtype
+
+    @property
+    def weighted(self) -> bool:
+        return len(self.weights) > 0
+
+    @property
+    def every_weight(self) -> Array:
+        return self.weights if self.weighted else np.ones(len(self))
+
+    @property
+    def heaviest(self) -> float:
+        return float(self.weights.max()) if self.weighted else 1.0
+
+    @property
+    def n_counted(self) -> int:
+        """The rows that have any weight."""
+        return int(np.count_nonzero(self.weights)) if self.weighted else len(self)
+
     @property
     def dense(self) -> bool:
         return isinstance(self.X, np.ndarray)
@@ -67,11 +112,6 @@ class Points:
     @property
     def total_weight(self) -> float:
         return float(self.weights.sum()) if len(self.weights) else len(self)
-
-    def check_fittable(self) -> None:
-        check_magnitude(self.largest)
-        if not self.total_weight:
-            raise ValueError("metric='cosine' needs a row with some weight that is not all zeros.")
 
     def unweighted(self, indices: Array) -> "Points":
         """The rows at `indices`, each with weight 1."""
@@ -104,18 +144,19 @@ class Points:
         """Each row's squared distance to its centre."""
         return (paired_squares if self.dense else paired_dense)(self.X, read_only(centers), labels)
 
-    def _weighted_sum(self, values: Array) -> float:
+    def weighted_sum(self, values: Array) -> float:
         return float((values * self.weights if len(self.weights) else values).sum())
 
     def _cost(self, squares: Array) -> float:
-        total = self._weighted_sum(squares)
+        total = self.weighted_sum(squares)
         return total / 2 + self.blank_cost if self.spherical else total
 
     def inertia(self, centers: Array, labels: Array) -> float:
         return self._cost(self.squares(centers, labels))
 
-    def mean_variance(self) -> float:
-        """The weighted variance of the features, averaged over them."""
-        labels, mean = np.zeros(len(self), np.int32), np.zeros((1, self.X.shape[1]), self.X.dtype)
-        update_centers(sum_by_label(self.X, self.weights, labels, 1), mean)
-        return self._weighted_sum(self.squares(mean, labels)) / (self.total_weight * mean.size)
+    def costs(self, centers: Array) -> Array:
+        """What each row adds to the inertia, for each unit of its weight."""
+        costs = self.squares(centers, self.nearest(centers)) / (1 + self.spherical)
+        if self.blank is not None:
+            costs[self.blank] = 1
+        return costs

@@ -1,0 +1,38 @@
+"""Counting itemsets in baskets that are in memory."""
+
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.association.database import Database, build_database, count_items
+from fastunsup_kernels.association.mining import Miner
+from fastunsup_kernels.runtime import Array
+
+from ._baskets import Baskets
+
+
+class LocalCounts:
+    """`counts` has the number of baskets that hold each of the `items`."""
+
+    def __init__(self, baskets: Any) -> None:
+        self._data = data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
+        self.n_baskets, self.items = len(data), data._items
+        self.counts = count_items(data._codes, data._offsets, len(data._items))
+
+    def __sizeof__(self) -> int:
+        return self._data._codes.nbytes + self._data._offsets.nbytes
+
+    def database(self, numbers: Array, size: int) -> Database:
+        """`numbers` gives each item's place among the `size` frequent ones, or -1."""
+        counts = np.zeros(size + 1, np.intp)
+        counts[numbers] = self.counts
+        return build_database(self._data._codes, self._data._offsets, numbers, counts[:-1])
+
+    def keep(self, codes: Array) -> None:
+        """Number the frequent items, which are these, in this order."""
+        numbers = np.full(len(self.counts), -1, np.int32)
+        numbers[codes] = np.arange(len(codes))
+        self._database = self.database(numbers, len(codes))
+
+    def add_level(self, miner: Miner, min_count: int, allowed: int) -> int:
+        return miner.add_level(self._database, min_count, allowed)
