@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .mixture import *  # noqa: F403
     from .neighbors import *  # noqa: F403
     from .neural import *  # noqa: F403
+    from .saving import *  # noqa: F403
     from .selection import *  # noqa: F403
     from .semi_supervised import *  # noqa: F403
 
@@ -69,6 +70,7 @@ _EXPORTS = {
         "ReconstructionDetector",
         "top_anomalies",
     ],
+    "saving": ["load", "save"],
     "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
