@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .saving import *  # noqa: F403
     from .selection import *  # noqa: F403
     from .semi_supervised import *  # noqa: F403
+    from .serving import *  # noqa: F403
 
 __version__ = "0.1.0"
 
@@ -71,6 +72,7 @@ _EXPORTS = {
         "top_anomalies",
     ],
     "saving": ["load", "save"],
+    "serving": ["precompile", "show_config"],
     "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

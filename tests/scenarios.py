@@ -1,16 +1,26 @@
 """Programs that test_process.py runs, each in a process of its own."""
 
 import ctypes
+import gc
 import hashlib
 import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
+import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import numba
 import numpy as np
+import psutil
+from numba.core import event
+from numba.core.runtime import rtsys
+from scipy import sparse
 from threadpoolctl import threadpool_info
 
 
@@ -29,6 +39,8 @@ def digest(_=None):
             n_epochs=1, neighbors="approximate", init="random", random_state=0
         ).fit_transform(X[:1500])
     )
+    labels = np.where(np.arange(1500) < 90, np.arange(1500) % 3, -1)
+    results.append(fastunsup.PseudoLabelClassifier().fit(X[:1500], labels).predict_proba(X))
     for entry in CATALOG:
         some = entry.suited(X[: entry.most_rows])
         results.extend(answers(entry.make().fit(some), some).values())
@@ -140,17 +152,127 @@ def interrupt():
         lambda X: fastunsup.GaussianMixture(
             len(X) // 500, init_params="random_from_data", tol=0.1
         ).fit(X),
+        lambda X: fastunsup.BinomialMixture(len(X) // 500, init_params="random", tol=0).fit(
+            X > 0.5
+        ),
+        lambda X: fastunsup.MiniBatchKMeans(
+            len(X) // 40, init="random", max_no_improvement=None
+        ).fit(X),
+        lambda X: fastunsup.AgglomerativeClustering(linkage="single").fit(X),
+        lambda X: fastunsup.AffinityPropagation(max_iter=len(X) // 99, convergence_iter=10**6).fit(
+            X[:1500]
+        ),
+        lambda X: fastunsup.Birch(threshold=0.01).fit(X),
+        lambda X: fastunsup.NearestNeighbors().fit(X).kneighbors(),
+        lambda X: fastunsup.KernelPCA(2, kernel="rbf", n_landmarks=len(X) // 500).fit(X),
+        lambda X: fastunsup.TSNE(max_iter=250).fit(X),
+        lambda X: fastunsup.UMAP(n_epochs=len(X) // 500).fit(X),
+        lambda X: fastunsup.SelfOrganizingMap(max_iter=len(X) // 500).fit(X),
+        lambda X: fastunsup.Autoencoder(max_iter=len(X) // 2000).fit(X),
+        lambda X: fastunsup.DetectorEnsemble(
+            [fastunsup.IsolationForest(n_estimators=len(X) // 20)]
+        ).fit(X),
+        lambda X: fastunsup.PseudoLabelClassifier().fit(
+            X, np.minimum(np.arange(len(X)) % 99, 2) - 3 * (np.arange(len(X)) % 99 > 1)
+        ),
+        lambda X: fastunsup.Apriori(1, 4).fit(np.tile(X > 0.05, len(X) // 125_000 + 1)),
     ]
+    warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for job in jobs:
         job(X[:2000])
-        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             job(X)
         except KeyboardInterrupt:
             continue
         raise AssertionError("The job was not interrupted.")
     assert digest() == expected
+
+
+def without_compiling():
+    from sklearn.utils import get_tags
+
+    import fastunsup
+    from fastunsup_kernels.runtime.numba_internals import STORE
+
+    from .catalog import CATALOG, answers, groups
+    from .saving.models import CASES, everything, fitted
+
+    STORE.write = None
+    warnings.simplefilter("ignore")
+    with (
+        event.install_recorder("numba:compile") as compiled,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        digest()
+        for entry in CATALOG:
+            X = entry.suited(groups(200, 37))
+            forms = [X.astype("f4"), X, sparse.csc_array(X.astype("f4"))]
+            forms = forms[: 2 + get_tags(entry.make()).input_tags.sparse]
+            for model in (entry.make().fit(rows) for rows in forms):
+                for rows in forms:
+                    answers(model, rows)
+        for name in CASES:
+            fastunsup.save(fitted(name), Path(folder, "model"))
+            everything(fastunsup.load(Path(folder, "model")), name)
+    assert not compiled.buffer
+
+
+def serial():
+    import fastunsup
+
+    def work():
+        digest()
+        fastunsup.PCA().fit(np.random.default_rng(0).random((3000, 700))).get_precision()
+
+    def other_threads():
+        return {t.id: t.user_time for t in psutil.Process().threads() if t.id != os.getpid()}
+
+    work()  # BLAS's threads start as it loads, and spin for a moment
+    before = other_threads()
+    work()
+    assert other_threads() == before
+    assert threading.active_count() == 1
+    assert not numba.np.ufunc.parallel._is_initialized
+
+
+def no_leaks():
+    """Exact counts of Numba's allocations, and of the bytes that Python and NumPy hold."""
+    import fastunsup
+    import fastunsup_kernels as kernels
+
+    from .catalog import CATALOG, ROW_METHODS, groups
+
+    X = groups()
+    index, forest = kernels.build_index(X), fastunsup.IsolationForest().fit(X).forest_
+    calls = [
+        lambda row: kernels.distances(row, X, np.empty((1, len(X))), kernels.Metric.COSINE),
+        lambda row: kernels.lloyd_step(row, X[:3].copy(), np.empty(1, int)),
+        lambda row: kernels.rows_within(index, row[0], 5.0, np.empty(9, int)),
+        lambda row: kernels.nearest_rows(index, row[0], np.empty(2, int), np.empty(2)),
+        lambda row: kernels.isolation_score(forest, row[0]),
+    ]
+    for model in (entry.make().fit(X) for entry in CATALOG):
+        calls += [getattr(model, n) for n in (*ROW_METHODS, "kneighbors") if hasattr(model, n)]
+
+    def held_after(call, count):
+        for i in range(count):
+            with suppress(ValueError):
+                call(X[:1] + (np.inf if i % 10 == 9 else 0))
+        gc.collect()
+        counts = rtsys.get_allocation_stats()
+        return counts.mi_alloc - counts.mi_free, tracemalloc.get_traced_memory()[0]
+
+    count = 100_000 // len(calls) + 1
+    gc.freeze()
+    for call in calls:
+        held_after(call, 10)
+        tracemalloc.start()
+        before, after = held_after(call, 10), held_after(call, count)
+        tracemalloc.stop()
+        assert after[0] == before[0], call
+        assert after[1] - before[1] < 8 * count, (call, before, after)
 
 
 if __name__ == "__main__":

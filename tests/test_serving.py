@@ -1,0 +1,69 @@
+"""What a service relies on: nothing compiled at run time, no threads if asked, and no leaks."""
+
+import sys
+
+import pytest
+
+import fastunsup
+from fastunsup.serving._recipes import RECIPES
+
+from .process import python
+
+_FIRST_CALLS = """
+import logging, sys, fastunsup
+logging.basicConfig(stream=sys.stdout, format="%(name)s %(levelname)s")
+fastunsup.pdist([[0], [1]])
+fastunsup.pdist(__import__("numpy").ones((2, 1), "f4"))
+"""
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
+    runs = [python("-c", _FIRST_CALLS, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert runs == ["fastunsup WARNING\n", ""]
+
+
+def test_every_public_name_can_be_precompiled():
+    assert set(RECIPES) == set(fastunsup.__all__)
+    with pytest.raises(ValueError, match=r"\['kmeans'\].* KMeans,"):
+        fastunsup.precompile("kmeans")
+
+
+def test_precompiling_fails_if_nothing_can_be_kept(tmp_path):
+    (blocker := tmp_path / "file").touch()  # a file in a folder's place stops even root
+    with pytest.raises(AssertionError, match=r"Cannot write to .* set NUMBA_CACHE_DIR"):
+        python("-m", "fastunsup", "precompile", "load", NUMBA_CACHE_DIR=str(blocker))
+
+
+def test_after_precompiling_nothing_is_compiled_or_written():
+    """The recipes are checked against other data, options and sizes than their own."""
+    assert "compiled UMAP" in python("-m", "fastunsup", "precompile", timeout=1400)
+    python("-m", "tests.scenarios", "without_compiling")
+
+
+@pytest.mark.parametrize(
+    ("variables", "lines"),
+    [
+        ({"NUMBA_THREADING_LAYER": "workqueue"}, ["threading layer: workqueue", "threads: 3"]),
+        ({"FASTUNSUP_SERIAL": "1"}, ["threading layer: none (FASTUNSUP_SERIAL)", "threads: 1"]),
+        ({"NUMBA_CPU_NAME": "generic"}, ["compiled for: generic", "vector width: 128 bits"]),
+    ],
+)
+def test_show_config_tells_how_this_process_runs(variables, lines, tmp_path):
+    shown = python(
+        "-m",
+        "fastunsup",
+        "config",
+        NUMBA_NUM_THREADS="3",
+        NUMBA_CACHE_DIR=str(tmp_path),
+        **variables,
+    )
+    assert {*lines, f"cache folder: {tmp_path / 'fastunsup'}"} <= set(shown.splitlines())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="threads are counted as on Linux")
+def test_the_serial_switch_leaves_all_work_on_the_calling_thread():
+    python("-m", "tests.scenarios", "serial", FASTUNSUP_SERIAL="1", NUMBA_NUM_THREADS="5")
+
+
+def test_a_hundred_thousand_calls_leak_nothing():
+    python("-m", "tests.scenarios", "no_leaks", NUMBA_NRT_STATS="1")
