@@ -106,7 +106,7 @@ CATALOG = [
     Entry(
         "KMedoids",
         {"n_clusters": 3},
-        ({"n_clusters": 151}, {"init": [0, 1, 150]}, {"sample_size": 2}, {"metric": "yule"}),
+        ({"n_clusters": 151}, {"init": [0, 1, 150]}, {"sample_size": 2}, {"metric": "unknown"}),
         expected_failed_checks=_WEIGHT_CHECKS,
         most_rows=1500,
     ),
@@ -118,7 +118,7 @@ CATALOG = [
     Entry(
         "DBSCAN",
         {"eps": 4.5},
-        ({"eps": np.nan}, {"eps": 0}, {"min_samples": 0}, {"metric": "yule"}),
+        ({"eps": np.nan}, {"eps": 0}, {"min_samples": 0}, {"metric": "unknown"}),
         for_checks={"eps": 0.5},
     ),
     Entry("DBSCAN", {"eps": 0.01, "metric": "cosine"}, shift_invariant=False),

@@ -22,6 +22,7 @@ from .._validation import Checked, as_floats, check_magnitude, check_rows, densi
 from ..metrics._distance_matrix import distance_matrix
 from ..metrics._gower import is_gower, rows_for
 from ..metrics._measure import resolve_metric
+from ..metrics._uncompiled import is_uncompiled
 from ..neighbors._index import Index
 from ..neighbors._precomputed import check_symmetric, is_precomputed
 from ._spanning_tree import reachability_tree
@@ -46,7 +47,8 @@ def finish(method: int, merging: Iterator[int], edges: Edges, task: Task) -> Edg
 
 
 def check_euclidean(method: int, metric: Any, options: dict[str, Any]) -> None:
-    named = isinstance(metric, str) and not (is_precomputed(metric) or is_gower(metric))
+    other = is_precomputed(metric) or is_gower(metric) or is_uncompiled(metric, options)
+    named = isinstance(metric, str) and not other
     if not (named and resolve_metric(metric, options).kind == EUCLIDEAN):
         raise ValueError(
             f"{METHODS[method].title()} can only work with euclidean distances, "
@@ -89,7 +91,8 @@ def agglomerate(
     # With this many features, the matrix is no larger than the centres would be.
     wide = n <= 2 * d and (isinstance(rows.X, np.ndarray) or method >= WARD)
     small = wide or (n <= _FEW_ROWS and (method < WARD or d > _FEW_FEATURES))
-    if method == SINGLE and not (small or is_gower(metric) or callable(metric)):
+    unindexed = is_gower(metric) or callable(metric) or is_uncompiled(metric, options)
+    if method == SINGLE and not (small or unindexed):
         return by_weight(reachability_tree(Index(rows, metric, options).search(), 1, 1, task)[1])
     if small or method < WARD or is_precomputed(metric):
         return _from_condensed(method, _condensed(method, rows, metric, options), task)

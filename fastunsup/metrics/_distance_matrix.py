@@ -23,9 +23,10 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._memory import allocate
-from .._validation import Checked, check_rows
+from .._validation import Checked, as_floats, as_result, check_rows
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
+from ._uncompiled import block_function, is_uncompiled
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
@@ -146,6 +147,47 @@ class ByFunction(DistanceMatrix):
         return np.array([self._distance(rows[i], rows[j]) for i, j in pairs], self.dtype)
 
 
+class ByBlocks(DistanceMatrix):
+    """A metric without a kernel, computed for a strip of rows at a time."""
+
+    def __init__(self, X: Checked, Y: Checked | None, metric: str, options: dict[str, Any]) -> None:
+        super().__init__(X, Y)
+        if sparse.issparse(self.X) or sparse.issparse(self.Y):
+            raise TypeError(f"Metric {metric!r} with these options does not support sparse input.")
+        self._metric, self._targets = metric, as_floats(self.Y, np.float64)
+        self._function = block_function(metric, options, self._targets, self.symmetric)
+
+    def _between(self, rows: Array, targets: Array) -> Array:
+        distances = self._function(as_floats(rows, np.float64), targets)
+        if not np.isfinite(distances).all():
+            raise ValueError(f"The {self._metric} distance is not finite for some pair of rows.")
+        return as_result(distances, self.dtype)
+
+    def _fill_rows(self, rows: Any, out: Array) -> None:
+        step = max(_STRIP_VALUES // self.shape[1], 16)
+        for top in range(0, len(rows), step):
+            out[top : top + step] = self._between(rows[top : top + step], self._targets)
+
+    def fill(self, out: Array) -> None:
+        super().fill(out)
+        if self.symmetric:  # by "russellrao", a row is otherwise apart from itself
+            np.fill_diagonal(out, 0)
+
+    def strips(self) -> Iterator[tuple[int, Array]]:
+        for numbers, strip in self.strips_of(np.arange(self.shape[0])):
+            yield int(numbers[0]), read_only(strip)
+
+    def fill_condensed(self, out: Array) -> None:
+        n = self.shape[0]
+        for i in range(n - 1):
+            start = i * (2 * n - i - 1) // 2
+            out[start : start + n - 1 - i] = self._between(self.X[[i]], self._targets[i + 1 :])[0]
+
+    def along(self, graph: Any) -> Array:
+        lists = enumerate(np.split(graph.indices, graph.indptr[1:-1]))
+        return np.hstack([self._between(self.X[[i]], self._targets[js])[0] for i, js in lists])
+
+
 class Measured(DistanceMatrix):
     """A built-in metric. `X` and `Y` hold the rows in its coordinates."""
 
@@ -227,6 +269,8 @@ def distance_matrix(
         )
     if callable(metric):
         return ByFunction(X, Y, metric, options)
+    if is_uncompiled(metric, options):
+        return ByBlocks(X, Y, metric, options)
     return Measured(
         X, Y, Measure(GOWER) if isinstance(X, Coded) else resolve_metric(metric, options)
     )

@@ -12,6 +12,7 @@ from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
 
 from .._validation import as_floats, check_magnitude
+from ._uncompiled import UNCOMPILED
 
 METRIC_NAMES = {metric.name.lower(): metric for metric in Metric} | {
     spelling: metric
@@ -36,7 +37,7 @@ _POLE = float(np.float32(math.pi / 2))
 
 def resolve_metric(metric: Any, options: dict[str, Any]) -> Measure:
     if not isinstance(metric, str) or metric.lower() not in METRIC_NAMES:
-        names = ", ".join(known.name.lower() for known in Metric)
+        names = ", ".join([*(known.name.lower() for known in Metric), *UNCOMPILED])
         raise ValueError(
             f"Unsupported metric {metric!r}. The metrics here are {names}. "
             "For gower, pass its pairwise_distances as precomputed."

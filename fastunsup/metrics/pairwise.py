@@ -58,6 +58,8 @@ def pairwise_distances(
         "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
         three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
+        SciPy computes "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
+        "rogerstanimoto", "russellrao", "sokalsneath" and "yule", on one thread.
     n_jobs : int, optional
         The most threads to use. By default, all.
     ensure_all_finite : bool
@@ -67,6 +69,9 @@ def pairwise_distances(
     **kwds
         The metric's options: `p` for "minkowski", `squared` for "euclidean", and for "gower"
         `categorical`, the names or positions of columns whose numbers are category codes.
+        `V` is the variances for "seuclidean" and the covariance for "mahalanobis", or `VI` its
+        inverse; without `Y`, by default those of `X`. With feature weights `w`, SciPy computes
+        "minkowski", "euclidean", "sqeuclidean", "cityblock", "chebyshev" and "hamming" too.
 
     Returns
     -------

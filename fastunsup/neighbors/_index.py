@@ -15,6 +15,7 @@ from fastunsup_kernels.runtime import Array
 from .._validation import Checked, as_floats
 from ..metrics._distance_matrix import distance_matrix
 from ..metrics._measure import coordinates, resolve_metric, working_dtype
+from ..metrics._uncompiled import is_uncompiled
 from ._precomputed import is_precomputed, with_zero_diagonal
 
 
@@ -64,7 +65,10 @@ class Index:
         if self.size > MOST_ROWS:
             raise ValueError(f"At most {MOST_ROWS:,} rows can be indexed, got {self.size:,}.")
         self._measure = None
-        if not (callable(metric) or is_precomputed(metric)):
+        if is_uncompiled(metric, options):
+            # Checked as for new rows, so that no variances are learned from a part of the data.
+            distance_matrix(rows, rows, metric, options)
+        elif not (callable(metric) or is_precomputed(metric)):
             self._measure = resolve_metric(metric, options)
             working_dtype(self._measure, np.float64, rows.largest)
 

@@ -132,7 +132,7 @@ class NearestNeighbors(IndexedModel):
         self._index.search()  # builds the tree now, so that the first query is as quick as any
         named = (
             {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-            if self.metric == "minkowski"
+            if self.metric == "minkowski" and options.get("w") is None
             else {}
         )
         self.effective_metric_ = named.get(options.get("p", 2), self.metric)
