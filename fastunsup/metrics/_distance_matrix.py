@@ -1,7 +1,7 @@
 """A distance matrix that is described but not yet computed, for any kind of input and metric."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from .._memory import allocate
 from .._validation import Checked, as_floats, as_result, check_rows
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
-from ._uncompiled import block_function, is_uncompiled
+from ._uncompiled import allows_nan, block_function, is_uncompiled
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
@@ -283,5 +283,5 @@ def check_pair(
     if is_gower(metric):
         coding = GowerCoding(X if Y is None else Y, options)
         return coding.encode(X), None if Y is None else coding.encode(Y)
-    rows = check_rows(X, accept_sparse=True)
-    return rows, None if Y is None else check_rows(Y, accept_sparse=True, name="Y")
+    read = partial(check_rows, accept_sparse=True, allow="nan" if allows_nan(metric) else None)
+    return read(X), None if Y is None else read(Y, name="Y")

@@ -13,6 +13,7 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._columns import Column, is_nominal, read_columns
 from .._validation import Checked, check_rows
+from ._uncompiled import allows_nan
 
 _UNSEEN = -1
 
@@ -99,4 +100,4 @@ def rows_for(metric: Any, options: dict[str, Any], X: Any) -> Checked:
     """`check_rows`, for any metric."""
     if is_gower(metric):
         return GowerCoding(X, options).encode(X)
-    return check_rows(X, accept_sparse=True)
+    return check_rows(X, accept_sparse=True, allow="nan" if allows_nan(metric) else None)

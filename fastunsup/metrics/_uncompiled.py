@@ -13,6 +13,7 @@ BOOLEAN = "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
 UNCOMPILED = dict.fromkeys([*BOOLEAN, "braycurtis", "canberra"], ("w",)) | {
     "seuclidean": ("V",),
     "mahalanobis": ("V", "VI"),
+    "nan_euclidean": (),
 }
 _WEIGHTED = {
     "minkowski": ("w", "p"),
@@ -26,6 +27,21 @@ def is_uncompiled(metric: Any, options: dict[str, Any]) -> bool:
     return isinstance(metric, str) and (
         metric in UNCOMPILED or (metric in _WEIGHTED and options.get("w") is not None)
     )
+
+
+def allows_nan(metric: Any) -> bool:
+    return isinstance(metric, str) and metric == "nan_euclidean"
+
+
+def _nan_euclidean(A: Array, B: Array) -> Array:
+    """Each column with a gap counts as the mean of those without one. Dixon, 1979."""
+    squares = np.empty((len(A), len(B)))
+    for out, row in zip(squares, A, strict=True):
+        np.fmax(np.square(B - row), 0).sum(axis=1, out=out)  # fmax turns NaN into 0
+    shared = np.isfinite(A).astype(float) @ np.isfinite(B).astype(float).T
+    if not shared.all():
+        raise ValueError("Some pair of rows has no column without NaN, and so no distance.")
+    return np.sqrt(squares * A.shape[1] / shared)
 
 
 def _by_scipy(metric: str, options: dict[str, Any], A: Array, B: Array) -> Array:
@@ -68,4 +84,4 @@ def block_function(
         raise ValueError(f"Metric {metric!r} does not support the options {sorted(unknown)}.")
     if metric in ("seuclidean", "mahalanobis"):
         options = _spread(metric, options, X, learn)
-    return partial(_by_scipy, metric, options)
+    return _nan_euclidean if allows_nan(metric) else partial(_by_scipy, metric, options)

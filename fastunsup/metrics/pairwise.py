@@ -14,6 +14,7 @@ from .._memory import allocate
 from .._validation import as_result
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
 from ._gower import rows_for
+from ._uncompiled import allows_nan
 
 __all__ = [
     "pairwise_distances",
@@ -59,11 +60,12 @@ def pairwise_distances(
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
         three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
         SciPy computes "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
-        "rogerstanimoto", "russellrao", "sokalsneath" and "yule", on one thread.
+        "rogerstanimoto", "russellrao", "sokalsneath" and "yule", on one thread. "nan_euclidean"
+        scales up the distance over the columns in which neither row has NaN.
     n_jobs : int, optional
         The most threads to use. By default, all.
     ensure_all_finite : bool
-        Only True is supported: no built-in metric is defined for NaN or infinity.
+        Only True is supported, except with "nan_euclidean", where it has no effect.
     out : ndarray of shape (n, m), optional
         Where to write the result: C-contiguous and of the result's dtype.
     **kwds
@@ -93,7 +95,7 @@ def pairwise_distances(
     >>> pairwise_distances([[20, "rent"], [30, "own"], [60, None]], metric="gower")[0]
     array([0.   , 0.625, 1.   ])
     """
-    if not ensure_all_finite or isinstance(ensure_all_finite, str):
+    if (not ensure_all_finite or isinstance(ensure_all_finite, str)) and not allows_nan(metric):
         raise ValueError("Only ensure_all_finite=True is supported: impute missing values first.")
     with limit_threads(n_jobs):
         pair = check_pair(X, None if Y is X else Y, metric, kwds)

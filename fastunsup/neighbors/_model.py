@@ -10,6 +10,7 @@ from fastunsup_kernels.distance.metrics import Metric
 from .._estimator import Estimator
 from .._validation import Checked, check_features
 from ..metrics._measure import METRIC_NAMES
+from ..metrics._uncompiled import allows_nan
 from ._precomputed import is_precomputed
 
 
@@ -33,6 +34,7 @@ class IndexedModel(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = allows_nan(self.metric)
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
         return tags
 
@@ -50,5 +52,5 @@ class IndexedModel(Estimator):
             reset=reset,
             accept_sparse=True,
             keep_zeros=given,
-            allow=None if finite or given else "all",
+            allow="all" if not (finite or given) else "nan" if allows_nan(self.metric) else None,
         )

@@ -242,3 +242,16 @@ def test_estimators_take_metrics_without_a_kernel(model):
     options = {"metric_params": {"V": V}} if hasattr(model, "metric_params") else {}
     labels = clone(model).set_params(metric="mahalanobis", **options).fit_predict(X)
     assert_array_equal(labels, expected)
+
+
+def test_nan_euclidean_skips_gaps_as_scikit_learn_does():
+    random = np.random.default_rng(0)
+    X = random.random((40, 5))
+    X[:, 1:][random.random((40, 4)) < 0.3] = np.nan
+    D = sklearn.metrics.pairwise_distances(X, metric="nan_euclidean")
+    assert_allclose(pairwise_distances(X, metric="nan_euclidean"), D, atol=1e-7)
+    assert_allclose(pdist(X, "nan_euclidean"), D[np.triu_indices(40, 1)])
+    model = fastunsup.NearestNeighbors(metric="nan_euclidean").fit(X)
+    assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1)[:, :5])
+    with pytest.raises(ValueError, match="no column without NaN"):
+        pdist([[1, np.nan], [np.nan, 1]], "nan_euclidean")
