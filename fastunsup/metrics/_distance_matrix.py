@@ -39,7 +39,8 @@ class DistanceMatrix:
         self.symmetric = Y is None
         self.X, self.Y = X.X, (Y or X).X
         self.shape = self.X.shape[0], self.Y.shape[0]
-        self.dtype = np.promote_types(self.X.dtype, self.Y.dtype)
+        single = self.X.dtype == self.Y.dtype == np.float32
+        self.dtype: Any = np.dtype(np.float32 if single else np.float64)
 
     def _fill_rows(self, rows: Any, out: Array) -> None:
         """Fill `out` for `rows`, which are some of `X`."""
@@ -262,7 +263,7 @@ def distance_matrix(
         if options:
             raise ValueError(f"Precomputed distances take no options, got {sorted(options)}.")
         return Precomputed(X, Y)
-    if Y is not None and X.X.shape[1] != Y.X.shape[1]:
+    if Y is not None and X.X.ndim == Y.X.ndim == 2 and X.X.shape[1] != Y.X.shape[1]:
         raise ValueError(
             "Incompatible dimension for X and Y matrices: "
             f"X.shape[1] == {X.X.shape[1]} while Y.shape[1] == {Y.X.shape[1]}"
@@ -276,6 +277,14 @@ def distance_matrix(
     )
 
 
+def _as_given(X: Any, name: str = "X") -> Checked:
+    """For the caller's own function, booleans, whole numbers, text and objects stay as they are."""
+    items = np.asarray(X)
+    if items.dtype.kind in "biuSUO" and items.ndim and items.size and not np.ma.is_masked(X):
+        return Checked(read_only(items), 0)
+    return check_rows(X, accept_sparse=True, name=name)
+
+
 def check_pair(
     X: Any, Y: Any, metric: Any, options: dict[str, Any]
 ) -> tuple[Checked, Checked | None]:
@@ -283,5 +292,7 @@ def check_pair(
     if is_gower(metric):
         coding = GowerCoding(X if Y is None else Y, options)
         return coding.encode(X), None if Y is None else coding.encode(Y)
+    if callable(metric):
+        return _as_given(X), None if Y is None else _as_given(Y, "Y")
     read = partial(check_rows, accept_sparse=True, allow="nan" if allows_nan(metric) else None)
     return read(X), None if Y is None else read(Y, name="Y")

@@ -255,3 +255,10 @@ def test_nan_euclidean_skips_gaps_as_scikit_learn_does():
     assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1)[:, :5])
     with pytest.raises(ValueError, match="no column without NaN"):
         pdist([[1, np.nan], [np.nan, 1]], "nan_euclidean")
+
+
+def test_a_callable_gets_text_and_booleans_as_they_are():
+    D = pairwise_distances(["a", "abc"], ["abcd"], lambda a, b: abs(len(a) - len(b)) / 2)
+    assert_array_equal(D, [[1.5], [0.5]])
+    D = pairwise_distances(np.eye(2, dtype=bool), metric=lambda a, b: (a ^ b).sum() / 4)
+    assert_array_equal(D, [[0, 0.5], [0.5, 0]])
