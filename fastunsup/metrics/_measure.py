@@ -45,8 +45,10 @@ def resolve_metric(metric: Any, options: dict[str, Any]) -> Measure:
     kind, options, p = METRIC_NAMES[metric.lower()], dict(options), 2.0
     if options.get("w", 0) is None:
         del options["w"]
-    if kind == Metric.EUCLIDEAN and options.pop("squared", False):
-        kind = Metric.SQEUCLIDEAN
+    if kind == Metric.EUCLIDEAN:
+        for hint in "X_norm_squared", "Y_norm_squared":  # direct differences need no norms
+            options.pop(hint, None)
+        kind = Metric.SQEUCLIDEAN if options.pop("squared", False) else kind
     if kind == Metric.MINKOWSKI:
         p = options.pop("p", p)
         if not (isinstance(p, Real) and float(p) > 0):

@@ -262,3 +262,7 @@ def test_a_callable_gets_text_and_booleans_as_they_are():
     assert_array_equal(D, [[1.5], [0.5]])
     D = pairwise_distances(np.eye(2, dtype=bool), metric=lambda a, b: (a ^ b).sum() / 4)
     assert_array_equal(D, [[0, 0.5], [0.5, 0]])
+
+
+def test_precomputed_norms_are_accepted():
+    assert pairwise_distances([[0, 0]], [[3, 4]], X_norm_squared=[0], Y_norm_squared=[25]) == 5
