@@ -1,10 +1,12 @@
 """Distances between all pairs of rows, and the nearest of them."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 
 from fastunsup_kernels.distance.metrics import CORRELATION, EUCLIDEAN, SQEUCLIDEAN
 from fastunsup_kernels.distance.nearest import nearest_centers, nearest_targets, paired_squares
@@ -14,7 +16,7 @@ from .._memory import allocate
 from .._validation import as_result
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
 from ._gower import rows_for
-from ._uncompiled import allows_nan
+from ._uncompiled import BOOLEAN, allows_nan
 
 __all__ = [
     "pairwise_distances",
@@ -35,6 +37,14 @@ def _output(out: Any, shape: tuple[int, ...], matrix: DistanceMatrix, *inputs: A
     if any(np.may_share_memory(out, array) for array in arrays):
         raise ValueError("out must not share memory with the input.")
     return out
+
+
+def _warn_unless_binary(metric: Any, *inputs: Any) -> None:
+    if metric in ("jaccard", *BOOLEAN) and any(
+        ((rows.X != 0) & (rows.X != 1)).any() for rows in inputs if rows
+    ):
+        message = f"Values other than 0 and 1 count as true for metric {metric!r}."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
 
 
 def pairwise_distances(
@@ -100,6 +110,7 @@ def pairwise_distances(
     with limit_threads(n_jobs):
         pair = check_pair(X, None if Y is X else Y, metric, kwds)
         matrix = distance_matrix(*pair, metric, kwds)
+        _warn_unless_binary(metric, *pair)
         if isinstance(matrix, Precomputed) and out is None:
             return matrix.X
         out = _output(out, matrix.shape, matrix, *pair)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial import distance
 from sklearn.base import clone
+from sklearn.exceptions import DataConversionWarning
 
 import fastunsup
 from fastunsup import pairwise_distances, pairwise_distances_argmin_min, pdist
@@ -266,3 +267,11 @@ def test_a_callable_gets_text_and_booleans_as_they_are():
 
 def test_precomputed_norms_are_accepted():
     assert pairwise_distances([[0, 0]], [[3, 4]], X_norm_squared=[0], Y_norm_squared=[25]) == 5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["jaccard", "dice"])
+def test_a_boolean_metric_warns_only_where_it_loses_something(metric):
+    expected = pairwise_distances([[0, 1], [1, 1]], metric=metric)
+    with pytest.warns(DataConversionWarning, match="count as true"):
+        assert_array_equal(pairwise_distances([[0, 2], [3, 4]], metric=metric), expected)
