@@ -1,5 +1,6 @@
 """What estimators on the neighbour index share: their metric's parameters, and checking rows."""
 
+import warnings
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -42,7 +43,13 @@ class IndexedModel(Estimator):
         """`metric_params`, and `p` where the metric has one and they do not give it."""
         options, p = dict(self.metric_params or {}), getattr(self, "p", None)
         named = METRIC_NAMES.get(self.metric.lower()) if isinstance(self.metric, str) else None
-        return {"p": p} | options if named == Metric.MINKOWSKI and p is not None else options
+        if named != Metric.MINKOWSKI or p is None:
+            return options
+        if options.setdefault("p", p) != p:
+            warnings.warn(
+                f"p={options['p']} in metric_params overrides p={p}.", SyntaxWarning, stacklevel=5
+            )
+        return options
 
     def _check_rows(self, X: Any, *, reset: bool, finite: bool = True) -> Checked:
         given = is_precomputed(self.metric)

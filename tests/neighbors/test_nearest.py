@@ -149,3 +149,9 @@ def test_a_users_compiled_function_can_query_regions(d):
     assert_array_equal(distances, np.sort(D, axis=1)[:, :4])
     with pytest.raises(ValueError, match="one value for each"):
         rows_within(build_index(X), np.zeros(d + 1), 1.0, counts)
+
+
+def test_an_exponent_in_metric_params_wins_with_a_warning():
+    with pytest.warns(SyntaxWarning, match="overrides p=3"):
+        model = NearestNeighbors(n_neighbors=1, p=3, metric_params={"p": 1}).fit([[0, 0]])
+    assert model.kneighbors([[3, 4]])[0] == 7
