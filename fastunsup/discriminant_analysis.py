@@ -160,7 +160,8 @@ class LinearDiscriminantAnalysis(
         weight, mean, scatter = moments(X, UNWEIGHTED, True, rows)
         covariance = scatter / weight
         if self.covariance_estimator is not None:
-            fitted = clone(self.covariance_estimator).fit(X[rows])
+            fitted = clone(self.covariance_estimator, safe=False)
+            fitted.fit(X[rows])
             if not hasattr(fitted, "covariance_"):
                 raise ValueError("covariance_estimator does not have a covariance_ attribute.")
             covariance = fitted.covariance_

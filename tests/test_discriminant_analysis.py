@@ -71,3 +71,12 @@ def test_a_singular_covariance_is_solved_or_named():
     np.testing.assert_allclose(*(model.predict_proba(X) for model in models), atol=1e-9)
     with pytest.raises(ValueError, match="singular"):
         LinearDiscriminantAnalysis("eigen").fit(X, y)
+
+
+def test_a_covariance_estimator_needs_only_a_fit_method():
+    class Variances:
+        def fit(self, X):
+            self.covariance_ = np.diag(X.var(axis=0))
+
+    X, y = labelled_blobs(200, 4, 3)
+    assert_like_scikit_learn(X, y, solver="lsqr", covariance_estimator=Variances())
