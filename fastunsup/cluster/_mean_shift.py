@@ -65,7 +65,7 @@ def estimate_bandwidth(
     Examples
     --------
     >>> estimate_bandwidth([[0], [1], [5], [8]], quantile=0.5)
-    2.0
+    np.float64(2.0)
     """
     with limit_threads(n_jobs):
         values, largest = check_rows(X)
@@ -78,7 +78,7 @@ def estimate_bandwidth(
             squares = nearest(Index(rows, "euclidean", {}).search().source, k, 0).kth
         else:
             squares = kth_squares(rows.X, k)
-    return float(np.sqrt(squares).mean())
+    return np.sqrt(squares).mean(dtype=np.float64)
 
 
 def _distinct(points: Array) -> tuple[Array, Array]:

@@ -54,3 +54,7 @@ def test_a_sampled_bandwidth_is_scikit_learns():
     assert estimate_bandwidth(X, **options) == pytest.approx(
         sklearn.cluster.estimate_bandwidth(X, **options)
     )
+
+
+def test_the_bandwidth_is_a_numpy_scalar():
+    assert estimate_bandwidth([[0], [1], [3]], quantile=1).round(2) == 2.67
