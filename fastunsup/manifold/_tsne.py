@@ -42,6 +42,9 @@ def conditional_weights(distances: Array, perplexity: float) -> Array:
 
 
 def joint_probabilities(indices: Array, distances: Array, perplexity: float) -> Any:
+    # Squaring would make a negative distance a large one. A metric's rounding may pass.
+    if distances[:, 0].min() < -1e-6 * distances[:, -1].max(initial=0):
+        raise ValueError("The metric returned negative distances.")
     (n, k), weights = indices.shape, conditional_weights(distances, perplexity)
     P = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n))
     P = P + P.T

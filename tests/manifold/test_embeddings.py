@@ -167,3 +167,8 @@ def test_trustworthiness_ranks_equally_near_rows_by_number(X, random):
     assert trustworthiness(X, X[:, :1], n_neighbors=k) == pytest.approx(
         1 - 2 * excess / (n * k * (2 * n - 3 * k - 1))
     )
+
+
+def test_tsne_refuses_a_metric_that_goes_negative():
+    with pytest.raises(ValueError, match="negative distances"):
+        TSNE(perplexity=2, metric=lambda a, b: -a @ b).fit(blobs(20, 3, 2))
