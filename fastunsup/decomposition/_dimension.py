@@ -10,8 +10,9 @@ from ._axes import NOISE
 
 def count_for_share(squares: Array, share: float) -> int:
     """The fewest that hold more than this share of the variance."""
-    totals = np.cumsum(squares)
-    return min(int(np.searchsorted(totals, share * totals[-1], "right")) + 1, len(squares))
+    # Summed as users sum `explained_variance_ratio_`, so that a share read from it rounds alike.
+    totals = np.cumsum(squares / (squares.sum() or 1))
+    return min(int(np.searchsorted(totals, share, "right")) + 1, len(squares))
 
 
 def likeliest_count(squares: Array, n: float) -> int:

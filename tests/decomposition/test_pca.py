@@ -232,3 +232,10 @@ def test_truncated_svd_has_the_singular_values_of_any_table(X, random):
     for table in X, sparse.csr_array(X):
         lengths = np.linalg.norm(TruncatedSVD(k).fit_transform(table), axis=0)
         np.testing.assert_allclose(lengths, values[:k], rtol=1e-7, atol=1e-11 * values[0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_share_read_from_the_ratios_is_exceeded(seed):
+    X = np.random.default_rng(seed).normal(size=(60, 6))
+    shares = PCA().fit(X).explained_variance_ratio_.cumsum()[:-1]
+    assert [PCA(share).fit(X).n_components_ for share in shares] == [2, 3, 4, 5, 6]
