@@ -20,7 +20,7 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
-from .._validation import Checked, as_floats, check_rows
+from .._validation import Checked, as_floats, check_features, check_rows
 from ..metrics._distance_matrix import distance_matrix
 from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel, own_copy
@@ -42,6 +42,19 @@ def _finite_rows(rows: Checked) -> tuple[Checked | None, Array]:
         labels[X.tocoo().row[test(X.data)] if sparse.issparse(X) else test(X).any(axis=1)] = label
     kept = np.flatnonzero(labels == -1)
     return check_rows(X[kept], accept_sparse=True) if len(kept) else None, labels
+
+
+def _check_distances(X: Any) -> Checked:
+    """Infinity in a dense matrix marks an unknown pair. It becomes a distance beyond all others."""
+    rows = check_rows(X, accept_sparse=True, keep_zeros=True, allow="all")
+    if not math.isnan(rows.largest):
+        return rows
+    if sparse.issparse(rows.X):
+        raise ValueError("Sparse distances must hold no NaN or infinity: leave unknown pairs out.")
+    unknown = np.isposinf(rows.X)
+    largest = check_rows(np.where(unknown, 0, rows.X)).largest
+    far = np.finfo(rows.X.dtype).max ** 0.9  # leaves room to divide by alpha
+    return Checked(read_only(np.where(unknown, max(far, largest), rows.X)), largest)
 
 
 class HDBSCAN(ClusterMixin, IndexedModel):
@@ -141,13 +154,18 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         tags.input_tags.allow_nan = not is_precomputed(self.metric)
         return tags
 
+    def _usable_rows(self, X: Any, *, reset: bool) -> tuple[Checked | None, Array]:
+        if is_precomputed(self.metric):
+            return _finite_rows(check_features(self, X, reset=reset, read=_check_distances))
+        return _finite_rows(self._check_rows(X, reset=reset, finite=False))
+
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Cluster the rows of `X`. Those with NaN or infinity are left out."""
         given, options = is_precomputed(self.metric), self._metric_options()
         if given and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
-        rows, labels = _finite_rows(self._check_rows(X, reset=True, finite=False))
+        rows, labels = self._usable_rows(X, reset=True)
         n, min_samples = rows.X.shape[0] if rows else 0, self.min_samples or self.min_cluster_size
         if rows is None or n < max(min_samples, 2):
             raise ValueError(
@@ -217,7 +235,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         cluster splits off, and is otherwise noise.
         """
         self._require_fitted("labels_")
-        rows, labels = _finite_rows(self._check_rows(X, reset=False, finite=False))
+        rows, labels = self._usable_rows(X, reset=False)
         if rows is not None:
             step = _NEIGHBORS_PER_STEP // self._min_samples + 1
             pieces = (rows.X[first : first + step] for first in range(0, rows.X.shape[0], step))

@@ -152,3 +152,19 @@ def test_a_dendrogram_that_is_one_long_chain_needs_no_recursion():
 def test_a_million_copies_of_three_rows_are_three_clusters():
     X = np.arange(10**6)[:, None] % 3 * np.ones(2)
     assert_array_equal(HDBSCAN().fit_predict(X), X[:, 0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_infinity_marks_an_unknown_precomputed_distance(dtype):
+    X = np.r_[0:8, 20:28, 90].astype(dtype)[:, None]
+    D = pairwise_distances(X)
+    D[D > 6] = np.inf
+    model = HDBSCAN(metric="precomputed").fit(D)
+    assert_array_equal(model.labels_, np.repeat([0, 1, -1], [8, 8, 1]))
+    assert_array_equal(model.predict(D), model.labels_)
+    assert_allclose(model.probabilities_[:16], HDBSCAN().fit(X).probabilities_[:16])
+    assert np.isfinite(model.outlier_scores_).all()
+    for value, cause in (1, "symmetric"), (np.nan, "NaN"), (-np.inf, "infinity"):
+        D[0, -1] = value
+        with pytest.raises(ValueError, match=cause):
+            model.fit(D)
