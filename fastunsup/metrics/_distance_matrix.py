@@ -23,7 +23,7 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._memory import allocate
-from .._validation import Checked, as_floats, as_result, check_rows
+from .._validation import Checked, as_floats, as_result, check_rows, refuse_dask
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
 from ._uncompiled import allows_nan, block_function, is_uncompiled
@@ -279,6 +279,7 @@ def distance_matrix(
 
 def _as_given(X: Any, name: str = "X") -> Checked:
     """For the caller's own function, booleans, whole numbers, text and objects stay as they are."""
+    refuse_dask(X)
     items = np.asarray(X)
     if items.dtype.kind in "biuSUO" and items.ndim and items.size and not np.ma.is_masked(X):
         return Checked(read_only(items), 0)

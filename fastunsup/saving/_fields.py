@@ -150,7 +150,7 @@ class Ints(Table):
 
 @dataclass
 class Matrix(Field):
-    """Dense or sparse rows, as validation leaves them."""
+    """Dense or sparse rows, as validation leaves them. They may hold NaN."""
 
     shape: str
 
@@ -160,7 +160,7 @@ class Matrix(Field):
         _match(self.shape, value.shape, sizes)
         if 0 in value.shape:
             return value
-        rows = check_rows(value, accept_sparse=True, keep_zeros=True, name="it").X
+        rows = check_rows(value, accept_sparse=True, keep_zeros=True, allow="nan", name="it").X
         return rows if sparse.issparse(rows) else np.ascontiguousarray(value)
 
 
@@ -171,7 +171,9 @@ class CheckedRows(Matrix):
     def load(self, value: Any, sizes: Sizes) -> Any:
         X = super().load(value, sizes)
         return (
-            Checked(X, 0.0) if 0 in X.shape else check_rows(X, accept_sparse=True, keep_zeros=True)
+            Checked(X, 0.0)
+            if 0 in X.shape
+            else check_rows(X, accept_sparse=True, keep_zeros=True, allow="nan")
         )
 
 

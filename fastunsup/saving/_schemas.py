@@ -21,6 +21,7 @@ from ..cluster._selection import Flat
 from ..decomposition._kernel_matrix import KINDS, KernelFunction
 from ..decomposition._summary import Summary
 from ..metrics._gower import Coded, GowerCoding
+from ..metrics._uncompiled import allows_nan
 from ..neighbors._index import Index
 from ..neighbors._precomputed import is_precomputed
 from ..neural._grid import Grid
@@ -75,6 +76,7 @@ def _index(rows: str) -> Field:
 def _check_width(index: Index, sizes: Sizes) -> None:
     fits = sizes["w"] == sizes["d"] or (is_precomputed(index.metric) and not sizes["w"])
     require(fits, "has an index of other features.")
+    require(allows_nan(index.metric) or not math.isnan(index.rows.largest), "has indexed NaN.")
 
 
 def _indexed(model: Any, sizes: Sizes) -> None:

@@ -62,6 +62,10 @@ def _graphs() -> list[Any]:
     return _forms(fu.pairwise_distances(_rows()))
 
 
+def _places() -> list[Array]:
+    return _forms(_rows(d=2) / 2, False)
+
+
 def _centers(kind: Any) -> None:
     for metric in "euclidean", "cosine":
         _use(kind(3, metric=metric, random_state=0), _rows())
@@ -69,10 +73,12 @@ def _centers(kind: Any) -> None:
     _use(kind(3, random_state=0), _rows() * 1e16)  # float32 is widened where squares would overflow
 
 
-def _searches(make: Callable[..., Any], precomputed: bool = True) -> None:
+def _searches(make: Callable[..., Any]) -> None:
     for metric, d in product(_METRICS, (_NARROW, _WIDE)):
         _use(make(metric=metric), _rows(300, d))
-    for graph in _graphs() if precomputed else ():
+    for X in _places():
+        make(metric="haversine").fit(X)
+    for graph in _graphs():
         make(metric="precomputed").fit(graph)
 
 
@@ -139,6 +145,8 @@ def _medoids() -> None:
 
 
 def _distances() -> None:
+    for X in _places():
+        fu.pdist(X, "haversine")
     for (X, Y), metric in product(_pairs(), _METRICS):
         fu.pairwise_distances(X, Y, metric)
         fu.pairwise_distances_argmin_min(X, Y, metric=metric)

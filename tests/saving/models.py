@@ -66,6 +66,11 @@ CASES = {
     "KMedoids-precomputed": (partial(fu.KMedoids, 3, metric="precomputed"), DISTANCES, None),
     "HDBSCAN-precomputed": (partial(fu.HDBSCAN, metric="precomputed"), DISTANCES, None),
     "HDBSCAN-centers": (partial(fu.HDBSCAN, store_centers="both"), X, None),
+    "DBSCAN-gaps": (
+        partial(fu.DBSCAN, 9, metric="nan_euclidean"),
+        np.where(X[3, 1] == X, np.nan, X),
+        None,
+    ),
     "DBSCAN-noise": (partial(fu.DBSCAN, 1e-9), X, None),
     "DBSCAN-sparse": (partial(fu.DBSCAN, 9), sparse.csr_array(X), None),
     "KMeans-float32": (
