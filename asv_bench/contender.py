@@ -26,10 +26,18 @@ def _status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _timed(run: Callable[[], Any]) -> float:
+def timed(run: Callable[[], Any]) -> float:
     began = perf_counter()
     run()
     return perf_counter() - began
+
+
+def with_peak(run: Callable[[], Any]) -> tuple[float, int]:
+    """The seconds of one call, and the extra resident bytes at its peak."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _status_bytes("VmRSS")
+    return timed(run), _status_bytes("VmHWM") - before
 
 
 def measure(name: str, contender: str) -> dict[str, float]:
@@ -37,12 +45,10 @@ def measure(name: str, contender: str) -> dict[str, float]:
     data = workload.data()
     run = (workload.ours if contender == OURS else workload.peers[contender])(data)
     result = run()  # also the warm-up
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, times = _status_bytes("VmRSS"), [_timed(run)]
-    extra, total = _status_bytes("VmHWM") - before, times[0]
+    total, extra = with_peak(run)
+    times = [total]
     while total < (TOO_LONG_SECONDS if len(times) < 3 else ENOUGH_SECONDS):
-        times.append(_timed(run))
+        times.append(timed(run))
         total += times[-1]
     quality = workload.quality(data, result)
     return {"seconds": statistics.median(times), "bytes": extra, "quality": quality}

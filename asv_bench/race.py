@@ -16,13 +16,20 @@ TIME_LIMIT_SECONDS = 600
 UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
+def benchmark_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in UNSET}
+
+
 def run_contender(workload: Workload, contender: str) -> Result | str:
     """The contender's result, or why there is none."""
     command = [sys.executable, "-m", "asv_bench.contender", workload.name, contender]
-    environment = {key: value for key, value in os.environ.items() if key not in UNSET}
     try:
         done = subprocess.run(
-            command, env=environment, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS
+            command,
+            env=benchmark_environment(),
+            capture_output=True,
+            text=True,
+            timeout=TIME_LIMIT_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return "out of time"

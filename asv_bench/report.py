@@ -1,6 +1,7 @@
 """The race's table and chart in docs/. The table is the only store of results."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ HEADLINES = """
     birch-4d kmedoids-16d affinity-3k forest apriori-chess gaussian-full tsne-20k umap-20k som
     autoencoder-30d pca-tall kernel-pca choose-k
 """.split()  # noqa: SIM905
-TABLE = re.compile(r"(?<=<!-- race -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 class Result(NamedTuple):
@@ -110,13 +110,26 @@ def _draw(lines: list[str], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def replace_table(
+    name: str, header: list[str], lines: list[str], order: Iterable[str]
+) -> dict[str, str]:
+    """Replace the rows that start as these do, and keep the others. Returns all, by first cell."""
+    text, table = (
+        PAGE.read_text(),
+        re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL),
+    )
+    found = {
+        line[2:].partition(" |")[0]: line for line in table.findall(text)[0].splitlines() + lines
+    }
+    latest = {key: found[key] for key in order if key in found}
+    PAGE.write_text(table.sub(lambda _: "\n".join([*header, *latest.values()]) + "\n", text))
+    return latest
+
+
 def write_report(rows: list[Row]) -> None:
-    """Replace these workloads' rows, keep the others, and redraw the chart."""
-    text = PAGE.read_text()
-    lines = TABLE.findall(text)[0].splitlines()[len(HEADER) :] + list(map(format_row, rows))
-    latest = {line.split()[1]: line for line in lines}
-    lines = [latest[name] for name in WORKLOADS if name in latest]
-    PAGE.write_text(TABLE.sub(lambda _: "\n".join(HEADER + lines) + "\n", text))
+    """Replace these workloads' rows, and redraw the charts."""
+    latest = replace_table("race", HEADER, list(map(format_row, rows)), WORKLOADS)
+    lines = list(latest.values())
     _draw(lines, PAGE.with_suffix(".png"))
     if headlines := [latest[name] for name in HEADLINES if name in latest]:
         _draw(headlines, PAGE.with_name("headlines.png"))

@@ -26,8 +26,6 @@ from fastunsup._draws import rows_with_replacement, weighted_rows
 from ..catalog import CATALOG, answers, groups
 from .cases import CASES, REPEATS, WEIGHTS, X, assert_same_fit
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 DISTRIBUTED = {
     "KMeans",
     "GaussianMixture",

@@ -2,6 +2,7 @@
 
 from . import (
     association,
+    cluster,
     density,
     distances,
     exemplars,
@@ -29,6 +30,7 @@ WORKLOADS: dict[str, Workload] = {
         maps,
         projections,
         workflows,
+        cluster,
     )
     for workload in family.workloads()
 }

@@ -1,0 +1,1 @@
+"""Every public call beside its nearest peer, on inputs that nothing was tuned to."""
