@@ -17,7 +17,9 @@ from threadpoolctl import ThreadpoolController
 from fastunsup_kernels.runtime.threads import SERIAL
 
 # Below this many multiplications, a step is over before other threads could help.
-_SMALL = 1e8
+SMALL = 1e8
+# Below this many, BLAS uses one thread by itself, and asking it to would take longer than the step.
+_TINY = 4096
 
 
 @cache
@@ -44,7 +46,7 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def one_blas_thread(multiplications: float = 0) -> Iterator[None]:
     """For a small step, which must call no user's code. A large one keeps BLAS's threads."""
-    if multiplications > _SMALL:
+    if multiplications > SMALL or 0 < multiplications < _TINY:
         yield
         return
     with _turn, _libraries().limit(limits=1):

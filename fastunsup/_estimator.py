@@ -1,7 +1,8 @@
 """What every estimator shares: scikit-learn's base classes, and fits that are all or nothing."""
 
+import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, _fit_context, clone
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import limit_threads
@@ -19,7 +21,25 @@ from ._validation import is_dask
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    parameters = inspect.signature(kind.__init__).parameters
+    return {name: parameters[name].default for name in kind._get_param_names()}
+
+
 class Estimator(CallbackSupportMixin, BaseEstimator):
+    def _validate_params(self) -> None:
+        """Only those that differ from their defaults: checking all would double a small fit."""
+        changed = {
+            name: value
+            for name, default in _defaults(cast(Any, type(self))).items()
+            if (value := getattr(self, name)) is not default
+        }
+        if changed:
+            validate_parameter_constraints(
+                self._parameter_constraints, changed, type(self).__name__
+            )
+
     def _require_fitted(self, attribute: str) -> None:
         """`check_is_fitted`, at a cost that suits a call for one row."""
         if attribute not in vars(self):
@@ -32,7 +52,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
 def own_state(model: Estimator) -> dict[str, Any]:
     """Its attributes without the callbacks, which belong to the process that set them."""
-    state, prefixes = model.__getstate__(), ("_skl_callbacks", "_parent_callback")
+    state, prefixes = model.__getstate__(), ("_skl_callbacks", "_parent_callback", "_callback_fit")
     return {name: value for name, value in state.items() if not name.startswith(prefixes)}
 
 
@@ -41,6 +61,11 @@ def seeded_clone(estimator: Any, seed: int | None) -> Any:
     twin = clone(estimator)
     names = [name for name in twin.get_params() if name.rpartition("__")[2] == "random_state"]
     return twin if seed is None else twin.set_params(**dict.fromkeys(names, seed))
+
+
+def check_n_samples(n_samples: Any) -> None:
+    if not (isinstance(n_samples, Integral) and int(n_samples) >= 1):
+        raise ValueError(f"n_samples must be a whole number from 1, got {n_samples!r}.")
 
 
 def draw_seed(random_state: Any) -> int | None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from fastunsup_kernels.linear.moments import Moments, merge, moments
 from fastunsup_kernels.linear.project import project_rows, sparse_product
-from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
 from ._blocks import Rows
 from ._memory import allocate
 from ._points import Points
-from ._validation import UNWEIGHTED, Checked, as_floats, densified
+from ._validation import UNWEIGHTED, Checked, as_floats, check_result, densified
 
 _NO_ERRORS = np.empty(0)
 # Sparse rows are made dense this many values at a time.
@@ -36,16 +36,25 @@ def column_moments(X: Any, weights: Array) -> Moments:
     weight = weights.sum() if len(weights) else np.float64(n)
     if not weight:
         return Moments(weight, np.zeros(d), np.zeros(d))
-    shares = np.repeat(weights, np.diff(X.indptr)) if len(weights) else np.ones(X.nnz)
-    complete = np.bincount(columns, shares > 0, d) == np.count_nonzero(
-        weights if len(weights) else np.ones(n)
-    )
-    absent = np.where(complete, 0, np.maximum(weight - np.bincount(columns, shares, d), 0))
-    mean = np.bincount(columns, shares * X.data, d) / weight
+    shares = np.repeat(weights, np.diff(X.indptr)) if len(weights) else None
+    columns = columns.astype(np.intp)
+
+    def by_column(values: Array) -> Array:
+        return np.bincount(columns, values if shares is None else shares * values, d)
+
+    present = counts = np.bincount(columns, shares, d)
+    if shares is not None:
+        counts, n = np.bincount(columns, shares > 0, d), np.count_nonzero(weights)
+    absent = np.where(counts == n, 0, np.maximum(weight - present, 0))
+    mean = by_column(X.data) / weight
     # This corrects the rounding, so that a constant column has no variance at all.
-    mean += (np.bincount(columns, shares * (X.data - mean[columns]), d) - absent * mean) / weight
-    squares = np.bincount(columns, shares * (X.data - mean[columns]) ** 2, d)
-    return Moments(weight, mean, squares + absent * mean**2)
+    mean += (by_column(X.data - mean[columns]) - absent * mean) / weight
+    return Moments(weight, mean, by_column(np.square(X.data - mean[columns])) + absent * mean**2)
+
+
+def spreads_of(variances: Array) -> Array:
+    """What standardising divides each column by: 1 for a constant one."""
+    return np.sqrt(np.where(variances > 0, variances, 1))
 
 
 def _block_moments(points: Points) -> Moments:
@@ -55,14 +64,6 @@ def _block_moments(points: Points) -> Moments:
 def total_moments(points: Rows) -> Moments:
     """`column_moments` of rows wherever they are."""
     return points.total(_block_moments, merge=merge)
-
-
-def check_result(values: Array, dtype: Any = None) -> Array:
-    """`values`, as `dtype` if one is given, unless any has overflowed."""
-    dtype = np.dtype(dtype or values.dtype)
-    if not largest_magnitude(read_only(values.reshape(1, -1))) <= float(np.finfo(dtype).max):
-        raise ValueError(f"A result is too large for {dtype}: rescale the data.")
-    return values.astype(dtype, copy=False)
 
 
 def check_variances(values: Array, dtype: Any) -> Array:

@@ -13,7 +13,7 @@ from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.distance.sparse_to_dense import nearest_dense, paired_dense
 from fastunsup_kernels.runtime import Array, read_only
 
-from ._validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights
+from ._validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights, dense_rows
 
 Merge = Callable[[Any, Any], Any]
 
@@ -120,7 +120,7 @@ class Points:
 
     def take(self, indices: Any) -> Array:
         """A dense copy of some rows."""
-        return self.X[indices] if self.dense else self.X[indices].toarray()
+        return dense_rows(self.X, indices)
 
     def nearest(self, centers: Array) -> Array:
         if self.dense:

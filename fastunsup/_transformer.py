@@ -1,6 +1,6 @@
 """What transformers of numeric rows have in common."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
@@ -11,8 +11,10 @@ class FloatTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     List it before `ClusterMixin`, whose tags say that no dtype is kept.
     """
 
+    _accepts_sparse: ClassVar[bool] = True
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._accepts_sparse
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -4,6 +4,7 @@ That is a finite, read-only, C-contiguous array of float32 or float64, or a CSR 
 distinct indices and no stored zeros. It may share memory with the caller's data.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
+from fastunsup_kernels.intake import by_rows, is_tidy
 from fastunsup_kernels.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -20,6 +22,9 @@ from ._memory import allocate
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
+# From this many values, a kernel turns columns into rows sooner than NumPy does.
+_LEAST_TRANSPOSED = 2**16
+
 # Kernels read empty weights as all ones.
 UNWEIGHTED = read_only(np.empty(0))
 
@@ -32,6 +37,8 @@ class Checked(NamedTuple):
 def as_floats(X: Any, dtype: Any) -> Any:
     """Checked rows as `dtype`, copied only if they have to be."""
     if isinstance(X, np.ndarray):
+        if X.size > _LEAST_TRANSPOSED and X.flags.fnc and X.ndim == 2 and X.dtype == dtype:
+            X = by_rows(X)
         return read_only(np.ascontiguousarray(X, dtype))
     return X.astype(dtype, copy=False)
 
@@ -41,6 +48,11 @@ def densified(X: Any, dtype: Any) -> Array:
     if sparse.issparse(X):
         X = X.astype(dtype, copy=False).toarray(out=allocate(X.shape, dtype))
     return as_floats(X, dtype)
+
+
+def dense_rows(X: Any, indices: Any) -> Array:
+    """A copy of some rows."""
+    return X[indices] if isinstance(X, np.ndarray) else X[indices].toarray()
 
 
 def is_dask(X: Any) -> bool:
@@ -87,11 +99,19 @@ def check_structure(matrix: Any) -> None:
         raise ValueError("A sparse matrix's indptr must be a non-decreasing sequence.")
 
 
+def _is_ready(X: Any) -> bool:
+    parts = X.data, X.indices, X.indptr
+    typed = X.dtype == _float_type(X.dtype) and X.indices.dtype == X.indptr.dtype == np.int32
+    return typed and all(p.ndim == 1 and p.flags.forc for p in parts) and is_tidy(*parts, X.shape)
+
+
 def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
     if X.ndim != 2 or X.dtype.kind == "c" or 0 in X.shape:
         check_array(X, accept_sparse=True, input_name=name)  # raises the usual message
     if X.shape[1] >= 2**31:
         raise ValueError(f"Sparse {name} may have at most 2**31 - 1 columns, got {X.shape[1]}.")
+    if X.format == "csr" and _is_ready(X):
+        return copy.copy(X)  # SciPy notes on a matrix what it learns of it
     if X.format in ("csr", "csc"):
         # A new wrapper, as checking may rewrite a matrix's attributes.
         X = type(X)((X.data, X.indices, X.indptr), X.shape)
@@ -187,11 +207,17 @@ def check_magnitude(largest: float) -> None:
         )
 
 
+def check_result(values: Array, dtype: Any = None) -> Array:
+    """`values`, as `dtype` if one is given, unless any has overflowed."""
+    dtype = np.dtype(dtype or values.dtype)
+    if not largest_magnitude(read_only(values.reshape(1, -1))) <= float(np.finfo(dtype).max):
+        raise ValueError(f"A result is too large for {dtype}: rescale the data.")
+    return values.astype(dtype, copy=False)
+
+
 def as_result(distances: Array, dtype: Any) -> Array:
-    """float64 distances as `dtype`, if they fit."""
-    if distances.dtype != dtype and distances.max(initial=0) > np.finfo(dtype).max:
-        raise ValueError(f"Some distances are too large for {dtype}: rescale the data.")
-    return distances.astype(dtype, copy=False)
+    """As `check_result`, for values that are known to be finite."""
+    return distances if distances.dtype == dtype else check_result(distances, dtype)
 
 
 def check_weight_range(largest: float) -> None:

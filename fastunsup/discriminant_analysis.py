@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, special
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,23 +18,27 @@ from fastunsup_kernels.runtime import Array
 from ._blas import one_blas_thread
 from ._blocks import row_wise
 from ._estimator import Estimator, fit_method
-from ._linear import check_result, project
+from ._linear import project, spreads_of
 from ._memory import require_memory
 from ._progress import Task
-from ._validation import UNWEIGHTED, Checked, check_features, check_magnitude
+from ._transformer import FloatTransformer
+from ._validation import (
+    UNWEIGHTED,
+    Checked,
+    check_features,
+    check_magnitude,
+    check_result,
+    refuse_dask,
+)
 from .decomposition._eigen import leading_of_matrix, with_signs_fixed
 from .metrics._labels import members_of
 
 __all__ = ["LinearDiscriminantAnalysis"]
 
 
-def _spreads(variances: Array) -> Array:
-    return np.sqrt(np.where(variances > 0, variances, 1))
-
-
 def _ledoit_wolf(X: Array, mean: Array, covariance: Array) -> Array:
     """Ledoit and Wolf, 2004, on the standardised features."""
-    (n, d), spreads = X.shape, _spreads(covariance.diagonal())
+    (n, d), spreads = X.shape, spreads_of(covariance.diagonal())
     correlation, standard = covariance / spreads / spreads[:, None], (X - mean) / spreads
     level, squares = correlation.trace() / d, np.square(correlation).sum()
     error = (np.square(np.einsum("ij,ij->i", standard, standard)).mean() - squares) / n
@@ -43,9 +47,7 @@ def _ledoit_wolf(X: Array, mean: Array, covariance: Array) -> Array:
     return (1 - share) * covariance + np.diag(share * level * spreads**2)
 
 
-class LinearDiscriminantAnalysis(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator
-):
+class LinearDiscriminantAnalysis(ClassifierMixin, FloatTransformer, Estimator):
     """Classify rows, or project them, as Gaussian classes that share one covariance.
 
     Parameters
@@ -99,6 +101,8 @@ class LinearDiscriminantAnalysis(
         "covariance_estimator": [HasMethods("fit"), None],
     }
 
+    _accepts_sparse = False
+
     means_: Array
     priors_: Array
     coef_: Array
@@ -122,22 +126,21 @@ class LinearDiscriminantAnalysis(
         self.tol = tol
         self.covariance_estimator = covariance_estimator
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
     def _members(self, y: Any, n: int) -> list[Array]:
         """Set `classes_`, and return the row numbers of each."""
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        refuse_dask(y)
+        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"
+        if not plain:
+            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         if len(y) != n:
             raise ValueError(f"Found inconsistent numbers of samples: {n} in X and {len(y)} in y.")
-        check_classification_targets(y)
         self.classes_, counts = np.unique(y, return_counts=True)
+        if not plain or 2 * len(counts) > n:  # it warns if these may be no classes at all
+            check_classification_targets(y)
         if n <= len(counts) or len(counts) < 2:
             raise ValueError(
                 f"There must be at least 2 classes and more samples, "
@@ -180,12 +183,12 @@ class LinearDiscriminantAnalysis(
             centered = np.vstack(
                 [X[rows] - mean for rows, mean in zip(members, means, strict=True)]
             )
-            spreads = _spreads(np.square(centered).mean(axis=0))
+            spreads = spreads_of(np.square(centered).mean(axis=0))
             vectors, roots, _ = linalg.svd(
                 (centered / (spreads * np.sqrt(len(X)))).T, full_matrices=False
             )
         else:
-            spreads = _spreads(pooled.diagonal())
+            spreads = spreads_of(pooled.diagonal())
             values, vectors = leading_of_matrix(pooled / spreads / spreads[:, None], len(pooled))
             vectors, roots = vectors.T, np.sqrt(np.maximum(values, 0))
         kept = roots > max(self.tol if self.solver == "svd" else 0, 1e-7 * roots[0])
@@ -251,9 +254,8 @@ class LinearDiscriminantAnalysis(
 
         def linear_form(offsets: Array) -> tuple[Array, Array]:
             codes = offsets @ whitening
-            return codes @ whitening.T, np.log(np.maximum(priors, 1e-300)) - np.square(codes).sum(
-                axis=1
-            ) / 2
+            logs = np.log(np.maximum(priors, 1e-300))
+            return codes @ whitening.T, logs - np.square(codes).sum(axis=1) / 2
 
         slopes, levels = linear_form(means - center)
         if len(means) == 2:

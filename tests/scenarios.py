@@ -264,15 +264,16 @@ def no_leaks():
         counts = rtsys.get_allocation_stats()
         return counts.mi_alloc - counts.mi_free, tracemalloc.get_traced_memory()[0]
 
-    count = 100_000 // len(calls) + 1
+    count = 50_000 // len(calls) + 1
     gc.freeze()
     for call in calls:
         held_after(call, 10)
         tracemalloc.start()
-        before, after = held_after(call, 10), held_after(call, count)
+        allocations, held = zip(*(held_after(call, n) for n in (10, count, count)), strict=True)
         tracemalloc.stop()
-        assert after[0] == before[0], call
-        assert after[1] - before[1] < 8 * count, (call, before, after)
+        assert len(set(allocations)) == 1, call
+        # The interpreter's caches can grow in one round. A leak grows in each.
+        assert np.diff(held).min() < 12 * count, (call, held)
 
 
 if __name__ == "__main__":

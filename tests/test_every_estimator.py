@@ -125,10 +125,8 @@ def test_a_large_shift_changes_nothing(entry, dtype):
     if entry.chaotic:  # a start that the shift does not round
         entry = replace(entry, parameters=entry.parameters | {"init": "random"})
     shift, rounding = (2.0**16, 1e-2) if dtype == np.float32 else (2.0**36, 1e-4)
-    near, far = (
-        fitted_answers(entry, X.astype(dtype)),
-        fitted_answers(entry, (X + shift).astype(dtype)),
-    )
+    near = fitted_answers(entry, X.astype(dtype))
+    far = fitted_answers(entry, (X + shift).astype(dtype))
     assert_same_answers(far, near, rtol=rounding)
 
 
@@ -171,10 +169,8 @@ def test_fit_and_apply_at_once_is_fit_then_apply(entry):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_row_does_not_depend_on_its_batch(entry, dtype):
     data = entry.suited(X + np.random.default_rng(0).random(X.shape)).astype(dtype)
-    model, batch = (
-        entry.make().fit(data),
-        np.vstack([data[:50], entry.suited(np.full((1, 4), 1e15, dtype))]),
-    )
+    model = entry.make().fit(data)
+    batch = np.vstack([data[:50], entry.suited(np.full((1, 4), 1e15, dtype))])
     together = answers(model, batch)
     for i in 0, 17, 49, 50:
         for name, alone in answers(model, batch[i : i + 1]).items():

@@ -13,7 +13,7 @@ from scipy import sparse
 from fastunsup_kernels.runtime import Array
 
 from .._points import Merge, Points
-from .._validation import as_floats, check_rows, check_weight_range, check_weights
+from .._validation import as_floats, check_rows, check_weight_range, check_weights, dense_rows
 
 Job = Callable[[Points], Any]
 
@@ -110,5 +110,4 @@ class Blocks:
     def take(self, indices: Array) -> Array:
         """A dense copy of some rows."""
         distinct, places = np.unique(indices, return_inverse=True)
-        rows = self.gather(distinct)[places]
-        return rows.toarray() if sparse.issparse(rows) else rows
+        return dense_rows(self.gather(distinct), places)

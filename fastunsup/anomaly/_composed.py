@@ -11,7 +11,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._detector import Detector
 from .._estimator import draw_seed, fit_method
-from .._linear import column_moments
+from .._linear import column_moments, spreads_of
 from .._progress import Task
 from .._validation import UNWEIGHTED, Checked, check_features, check_magnitude
 
@@ -66,7 +66,7 @@ class Standardizer:
         check_magnitude(rows.largest)
         weight, mean, squares = column_moments(rows.X, UNWEIGHTED)
         self._origin = mean * active
-        self.scale = np.where((squares > 0) & active, np.sqrt(squares / weight), 1)
+        self.scale = spreads_of(active * squares / weight)
 
     def __call__(self, X: Array) -> Array:
         out = X - self._origin

@@ -133,7 +133,8 @@ class DetectorEnsemble(ComposedDetector):
         -------
         ndarray of shape (n_samples, n_features)
         """
-        rows, rarities = self._check_rows(X), self.member_rarities(X)
+        rows = self._check_rows(X)
+        rarities = self._rarities([member.score_samples(rows.X) for member in self.detectors_])
         if mute := [type(m).__name__ for m in self.detectors_ if not hasattr(m, "explain")]:
             raise ValueError(f"Every member must have `explain`, but {mute[0]} does not.")
         out = np.zeros(rows.X.shape)

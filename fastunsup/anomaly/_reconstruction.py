@@ -11,8 +11,7 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import row_wise
 from .._estimator import seeded_clone
-from .._linear import check_result
-from .._validation import Checked
+from .._validation import Checked, check_result
 from ..decomposition import PCA
 from ..decomposition._axes import NOISE
 from ..neural import SelfOrganizingMap

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.association.lattice import MOST_ITEMSETS, MOST_LENGTH
-from fastunsup_kernels.association.mining import Miner
+from fastunsup_kernels.association.levels import Miner
 from fastunsup_kernels.association.recommend import recommend
 from fastunsup_kernels.association.rules import LEFT, RIGHT, Criteria, generate_rules
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastunsup_kernels.association.database import Database
-from fastunsup_kernels.association.mining import Miner, count_candidates
+from fastunsup_kernels.association.levels import Miner, count_candidates
 from fastunsup_kernels.runtime import Array
 
 from .._blocks.partitions import kept, merged, shared, split_rows, task

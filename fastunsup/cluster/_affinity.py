@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -19,7 +18,7 @@ from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
 from .._memory import require_memory
 from .._progress import Task
-from .._validation import Checked, check_features, check_rows
+from .._validation import Checked, check_features, check_rows, dense_rows
 from ..metrics._distance_matrix import distance_matrix
 from ..metrics._labels import members_of
 from ..metrics.pairwise import nearest_in
@@ -188,8 +187,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
         self.cluster_centers_indices_ = exemplars = self._propagate(S, task)
         self.__dict__.pop("cluster_centers_", None)
         if not given:
-            centers = rows.X[exemplars]
-            self.cluster_centers_ = centers.toarray() if sparse.issparse(centers) else centers
+            self.cluster_centers_ = dense_rows(rows.X, exemplars)
         if not len(exemplars):
             self.labels_ = np.full(len(S), -1)
         else:  # by the same rule as `predict`, where rows are equally near two exemplars

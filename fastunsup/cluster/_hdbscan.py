@@ -20,7 +20,7 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
-from .._validation import Checked, as_floats, check_features, check_rows
+from .._validation import Checked, as_floats, check_features, check_rows, dense_rows
 from ..metrics._distance_matrix import distance_matrix
 from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel, own_copy
@@ -223,8 +223,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
                     np.einsum("ij,j->i", strip, strengths[members]) for _, strip in matrix.strips()
                 ]
                 medoids.append(members[np.concatenate(costs).argmin()])
-            chosen = rows.X[np.array(medoids, np.intp)]
-            self.medoids_ = chosen.toarray() if sparse.issparse(chosen) else chosen
+            self.medoids_ = dense_rows(rows.X, np.array(medoids, np.intp))
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:

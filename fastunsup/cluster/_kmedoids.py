@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array, read_only
 from .._blocks import mean_and_weight, row_wise
 from .._estimator import Estimator, fit_method
 from .._progress import Task
-from .._validation import Checked, check_features, check_rows, check_weights
+from .._validation import Checked, check_features, check_rows, check_weights, dense_rows
 from ..metrics._distance_matrix import DistanceMatrix, distance_matrix
 from ..metrics._gower import GowerCoding, is_gower
 from ..metrics.pairwise import nearest_in
@@ -233,8 +233,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         elif is_precomputed(self.metric):
             self.cluster_centers_ = None
         else:
-            centers = rows.X[self.medoid_indices_]
-            self.cluster_centers_ = centers.toarray() if sparse.issparse(centers) else centers
+            self.cluster_centers_ = dense_rows(rows.X, self.medoid_indices_)
 
     def _matrix_for(self, X: Any) -> DistanceMatrix:
         self._require_fitted("medoid_indices_")

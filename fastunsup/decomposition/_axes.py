@@ -10,7 +10,7 @@ Rows in blocks take the first route or the last, which need no array over all th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,10 +24,10 @@ from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
 from .._blocks import Blocks, Rows
-from .._linear import total_moments
+from .._linear import dense_chunks, spreads_of, total_moments
 from .._memory import allocate, require_memory
 from .._points import Points
-from .._validation import check_magnitude, densified
+from .._validation import check_magnitude
 from ._eigen import (
     Pairs,
     Product,
@@ -73,11 +73,7 @@ class Request:
 
     def scale(self, squares: Array, weight: float) -> Array:
         """What each column is divided by, from its centred sum of squares."""
-        return (
-            np.where(squares > 0, np.sqrt(np.abs(squares) / weight), 1)
-            if self.standardize
-            else np.ones(len(squares))
-        )
+        return spreads_of(squares / weight) if self.standardize else np.ones(len(squares))
 
 
 class Axes(NamedTuple):
@@ -94,7 +90,25 @@ def _resolved(squares: Array, dtype: type, chunks: float = 1) -> bool:
     return bool((squares >= RESOLVED[dtype] / gain * squares[:1]).all())
 
 
+def _of_scatter(summary: Summary, request: Request, dtype: type) -> Axes | None:
+    """None if it cannot resolve the axes asked for."""
+    (n, weight, mean, _, scatter), d = summary, len(summary.mean)
+    if scatter is None or request.all_resolved:
+        return None
+    scale = request.scale(scatter.diagonal(), weight)
+    matrix = scatter if request.center else scatter + weight * np.outer(mean, mean)
+    matrix = matrix / scale / scale[:, None] if request.standardize else matrix
+    squares, vectors = leading_of_matrix(matrix, request.needed(d))
+    k = request.chosen(np.maximum(squares, 0))
+    rest = matrix.trace() - squares[:k].sum() if k < d else 0.0
+    if not _resolved(np.append(squares[:k], [rest] * (k < d)), dtype, n / CHUNK):
+        return None
+    return Axes(squares[:k], vectors[:k], rest, scale, summary)
+
+
 def axes_of_summary(summary: Summary, request: Request) -> Axes:
+    if axes := _of_scatter(summary, request, np.float64):
+        return axes
     root, most = root_of(summary), min(summary.n_rows, len(summary.mean))
     scale = request.scale(np.einsum("ij,ij->j", root, root), summary.weight)
     if not request.center:
@@ -105,25 +119,12 @@ def axes_of_summary(summary: Summary, request: Request) -> Axes:
 
 
 def _by_scatter(points: Rows, request: Request, dtypes: tuple[type, ...]) -> Axes:
-    n, d = points.shape
     for dtype in dtypes:
         found = weight, mean, scatter = full_moments(points, dtype)
-        if request.all_resolved:
-            break
-        scale = request.scale(scatter.diagonal(), weight)
-        matrix = scatter if request.center else scatter + weight * np.outer(mean, mean)
-        matrix = matrix / scale / scale[:, None] if request.standardize else matrix
-        squares, vectors = leading_of_matrix(matrix, request.needed(d))
-        k = request.chosen(np.maximum(squares, 0))
-        rest = matrix.trace() - squares[:k].sum() if k < d else 0.0
-        if _resolved(np.append(squares[:k], [rest] * (k < d)), dtype, n / CHUNK):
-            return Axes(
-                squares[:k],
-                vectors[:k],
-                rest,
-                scale,
-                Summary(n, float(weight), mean, None, scatter),
-            )
+        if axes := _of_scatter(
+            Summary(len(points), float(weight), mean, None, scatter), request, dtype
+        ):
+            return axes
     return axes_of_summary(summarize(points, found), request)
 
 
@@ -172,10 +173,15 @@ def _missed(A: Any, vectors: Array) -> float:
     return np.linalg.norm(A - A @ vectors.T @ vectors) ** 2
 
 
-def _on_centered(points: Points, function: Any, origin: Array, scale: Array, V: Array) -> Any:
-    if function is _missed:
-        points = replace(points, X=densified(points.X, float))
-    return function(_centered(points, origin, scale, np.float64), V)
+def _block_product(points: Points, origin: Array, scale: Array, V: Array) -> Array:
+    return _scatter_times(_centered(points, origin, scale, np.float64), V)
+
+
+def _block_missed(points: Points, origin: Array, scale: Array, vectors: Array) -> float:
+    return sum(
+        _missed(centered_copy(chunk, origin, points.weights[rows], np.float64) / scale, vectors)
+        for rows, chunk in dense_chunks(points.X)
+    )
 
 
 def _in_rounds(times: Product, size: int, k: int, nanoseconds: float) -> Pairs:
@@ -275,13 +281,10 @@ def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], ite
 
 def _by_passes(blocks: Blocks, request: Request, k: int) -> Axes:
     frame, (n, d) = _Frame.of(blocks, request), blocks.shape
-
-    def over_blocks(function: Any, V: Array) -> Any:
-        return blocks.total(_on_centered, function, frame.origin, frame.scale, V)
-
-    found = _in_rounds(partial(over_blocks, _scatter_times), d, frame.needed, 0.5 * n * d)
-    squares, vectors = _padded(*found, k)
-    rest = frame.rest(squares, k, np.float64, partial(over_blocks, _missed, vectors))
+    product = partial(blocks.total, _block_product, frame.origin, frame.scale)
+    squares, vectors = _padded(*_in_rounds(product, d, frame.needed, 0.5 * n * d), k)
+    missed = partial(blocks.total, _block_missed, frame.origin, frame.scale, vectors)
+    rest = frame.rest(squares, k, np.float64, missed)
     return Axes(squares, vectors, rest, frame.scale, frame.summary)
 
 

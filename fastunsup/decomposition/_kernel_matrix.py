@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from fastunsup_kernels.distance.metrics import COSINE, embed
-from fastunsup_kernels.distance.similarity import (
+from fastunsup_kernels.distance.sparse import unit_rows
+from fastunsup_kernels.linear.similarity import (
     LINEAR,
     POLYNOMIAL,
     RBF,
@@ -18,7 +19,6 @@ from fastunsup_kernels.distance.similarity import (
     finish_similarities,
     store_similarities,
 )
-from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._memory import require_memory

@@ -19,7 +19,7 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 from .._blas import one_blas_thread
 from .._blocks import row_wise
 from .._estimator import fit_method
-from .._linear import check_result, check_variances, project
+from .._linear import check_variances, project
 from .._memory import allocate, require_memory
 from .._points import Points
 from .._progress import Task
@@ -28,6 +28,7 @@ from .._validation import (
     Checked,
     check_features,
     check_magnitude,
+    check_result,
     check_rows,
     densified,
 )

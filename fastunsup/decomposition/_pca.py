@@ -13,10 +13,10 @@ from fastunsup_kernels.runtime import Array
 
 from .._blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._estimator import fit_method
-from .._linear import check_result, check_variances, project, squared_errors
+from .._linear import check_variances, project, squared_errors
 from .._points import Points
 from .._progress import Task
-from .._validation import Checked, check_magnitude
+from .._validation import Checked, check_magnitude, check_result
 from ._axes import NOISE, Axes, Request, axes_of_summary, find_axes
 from ._dimension import count_for_share, likeliest_count
 from ._eigen import with_signs_fixed

@@ -1,7 +1,7 @@
 """What the transformers that reduce dimensions share."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -30,14 +30,7 @@ def component_array(components: Array, points: Rows) -> Array:
 
 
 class Reducer(FloatTransformer, Estimator):
-    _accepts_sparse: ClassVar[bool] = True
-
     components_: Array
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self._accepts_sparse
-        return tags
 
     @property
     def _n_features_out(self) -> int:

@@ -29,10 +29,12 @@ RESOLVED: dict[Any, float] = {np.float64: 1e-7, np.float32: 1e-3}
 _GRADED = 1e5
 # About this many d x d arrays exist at once.
 _COPIES = 6
+# A root grows to this many rows a feature before it is factorised: more memory, for less time.
+_STACKED = 4
 
 
 class Summary(NamedTuple):
-    """It has a root, or else a scatter from which to take one."""
+    """It has a root, or a scatter from which to take one, or both."""
 
     n_rows: int
     weight: float
@@ -126,16 +128,21 @@ def root_of(summary: Summary) -> Array:
 
 
 def merge_summaries(a: Summary, b: Summary) -> Summary:
-    weight, gap = a.weight + b.weight, b.mean - a.mean
-    between = gap * np.sqrt(a.weight * (b.weight / weight))
-    root = _triangle(np.vstack([root_of(a), root_of(b), between]))
-    return Summary(a.n_rows + b.n_rows, weight, a.mean + b.weight / weight * gap, root)
+    """The scatter is kept too once it is no larger, as it usually yields the axes much sooner."""
+    weight, gap, old = a.weight + b.weight, b.mean - a.mean, root_of(a)
+    new = np.vstack([root_of(b), gap * np.sqrt(a.weight * (b.weight / weight))])
+    root, scatter = np.vstack([old, new]), None
+    if _STACKED * len(root) >= len(gap):
+        with one_blas_thread(new.size * len(gap)):
+            scatter = (old.T @ old if a.scatter is None else a.scatter) + new.T @ new
+    root = _triangle(root) if len(root) > _STACKED * len(gap) else root
+    return Summary(a.n_rows + b.n_rows, weight, a.mean + b.weight / weight * gap, root, scatter)
 
 
 def pairs_of_root(root: Array, count: int) -> Pairs:
     """The leading `count` eigenpairs of the scatter, where `count` is at most its size."""
     d, spreads = root.shape[1], np.abs(root).max(axis=0, initial=0)
-    root = np.vstack([root, np.zeros((max(count - len(root), 0), d))])
+    root = np.vstack([_triangle(root), np.zeros((max(count - len(root), 0), d))])
     require_memory(_COPIES * root.nbytes, "A stable factorisation of these rows")
     with one_blas_thread(root.size * min(root.shape)):
         if spreads.max() <= _GRADED * spreads.min(initial=np.inf, where=spreads > 0):

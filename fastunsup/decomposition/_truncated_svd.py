@@ -11,10 +11,10 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import row_wise
 from .._estimator import fit_method
-from .._linear import check_result, check_variances, column_moments, project
+from .._linear import check_variances, column_moments, project
 from .._points import Points
 from .._progress import Task
-from .._validation import UNWEIGHTED, check_features
+from .._validation import UNWEIGHTED, check_features, check_result
 from ._axes import Request, find_axes
 from ._projection import SOLVER_OPTIONS, Reducer, component_array
 

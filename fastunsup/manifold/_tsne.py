@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.distance.sparse import Csr
@@ -25,6 +24,7 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._progress import Task
 from .._validation import Checked
+from ..neighbors._fuzzy import graph_of_lists
 from ..neighbors._nearest import k_nearest
 from ._embedding import Embedding, as_graph
 
@@ -45,10 +45,9 @@ def joint_probabilities(indices: Array, distances: Array, perplexity: float) -> 
     # Squaring would make a negative distance a large one. A metric's rounding may pass.
     if distances[:, 0].min() < -1e-6 * distances[:, -1].max(initial=0):
         raise ValueError("The metric returned negative distances.")
-    (n, k), weights = indices.shape, conditional_weights(distances, perplexity)
-    P = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n))
+    P = graph_of_lists(indices, conditional_weights(distances, perplexity))
     P = P + P.T
-    P.data /= 2 * n
+    P.data /= 2 * len(indices)
     return P
 
 

@@ -1,6 +1,7 @@
 """A distance matrix that is described but not yet computed, for any kind of input and metric."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from fastunsup_kernels.distance.pairwise import CONDENSED, FULL, store_distances
 from fastunsup_kernels.distance.sparse import Indexed, index_targets, store_sparse_distances
 from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.magnitude import LARGEST_SINGLE
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, read_only, thread_count
 
 from .._memory import allocate
 from .._validation import Checked, as_floats, as_result, check_rows, refuse_dask
@@ -30,6 +31,8 @@ from ._uncompiled import allows_nan, block_function, is_uncompiled
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
+# A symmetric matrix without a kernel is measured above its diagonal, this many rows at a time.
+_MIRRORED_ROWS = 48
 
 
 class DistanceMatrix:
@@ -148,7 +151,7 @@ class ByFunction(DistanceMatrix):
         return np.array([self._distance(rows[i], rows[j]) for i, j in pairs], self.dtype)
 
 
-class ByBlocks(DistanceMatrix):
+class Uncompiled(DistanceMatrix):
     """A metric without a kernel, computed for a strip of rows at a time."""
 
     def __init__(self, X: Checked, Y: Checked | None, metric: str, options: dict[str, Any]) -> None:
@@ -170,9 +173,18 @@ class ByBlocks(DistanceMatrix):
             out[top : top + step] = self._between(rows[top : top + step], self._targets)
 
     def fill(self, out: Array) -> None:
-        super().fill(out)
-        if self.symmetric:  # by "russellrao", a row is otherwise apart from itself
-            np.fill_diagonal(out, 0)
+        if not self.symmetric:
+            return super().fill(out)
+
+        def fill_from(top: int) -> None:
+            some = slice(top, top + _MIRRORED_ROWS)
+            out[some, top:] = distances = self._between(self.X[some], self._targets[top:])
+            out[top:, some] = distances.T
+
+        with ThreadPoolExecutor(thread_count()) as pool:  # SciPy releases the GIL
+            tops = range(0, len(out), _MIRRORED_ROWS)
+            list((pool.map if thread_count() > 1 and len(tops) > 4 else map)(fill_from, tops))
+        np.fill_diagonal(out, 0)  # by "russellrao", a row is otherwise apart from itself
 
     def strips(self) -> Iterator[tuple[int, Array]]:
         for numbers, strip in self.strips_of(np.arange(self.shape[0])):
@@ -271,7 +283,7 @@ def distance_matrix(
     if callable(metric):
         return ByFunction(X, Y, metric, options)
     if is_uncompiled(metric, options):
-        return ByBlocks(X, Y, metric, options)
+        return Uncompiled(X, Y, metric, options)
     return Measured(
         X, Y, Measure(GOWER) if isinstance(X, Coded) else resolve_metric(metric, options)
     )

@@ -15,11 +15,15 @@ from ._distance_matrix import DistanceMatrix, Measured, Precomputed, distance_ma
 from ._gower import rows_for
 from ._labels import encode_labels
 
+# Smaller clusters fill too few lanes to be summed a cluster at a time.
+_LEAST_MEAN_SIZE = 24
+
 
 def _mean_distances(matrix: DistanceMatrix, labels: Array, sizes: Array) -> tuple[Array, Array]:
     """Each row's mean distance within its own cluster, and to the nearest other one."""
     own, other = np.empty((2, len(labels)))
-    if isinstance(matrix, Measured) and matrix.dense:
+    large = len(labels) >= _LEAST_MEAN_SIZE * len(sizes)
+    if isinstance(matrix, Measured) and matrix.dense and large:
         order = np.argsort(labels, kind="stable")
         own[order], other[order] = cluster_means(matrix.measure, read_only(matrix.X[order]), sizes)
         matrix.check_range(own + other)

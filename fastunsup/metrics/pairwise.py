@@ -70,7 +70,7 @@ def pairwise_distances(
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
         three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
         SciPy computes "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
-        "rogerstanimoto", "russellrao", "sokalsneath" and "yule", on one thread. "nan_euclidean"
+        "rogerstanimoto", "russellrao", "sokalsneath" and "yule". "nan_euclidean"
         scales up the distance over the columns in which neither row has NaN.
     n_jobs : int, optional
         The most threads to use. By default, all.

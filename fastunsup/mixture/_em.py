@@ -17,7 +17,7 @@ from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
 from .._blocks import Rows, mean_and_weight, row_wise, training_rows
-from .._estimator import Estimator, fit_method
+from .._estimator import Estimator, check_n_samples, fit_method
 from .._memory import allocate
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude
@@ -237,8 +237,7 @@ class Mixture(DensityMixin, Estimator):
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the model, component by component, and return them with their labels."""
         self._require_fitted("weights_")
-        if not (isinstance(n_samples, Integral) and int(n_samples) >= 1):
-            raise ValueError(f"n_samples must be a whole number from 1, got {n_samples!r}.")
+        check_n_samples(n_samples)
         random, weights = check_random_state(self.random_state), np.asarray(self.weights_, float)
         counts = random.multinomial(n_samples, weights / weights.sum())
         rows = np.vstack([self._draw(c, count, random) for c, count in enumerate(counts)])

@@ -12,12 +12,11 @@ from fastunsup_kernels.mixture.gaussian import Gaussians, evaluate, expected_sum
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blas import one_blas_thread
+from .._blas import SMALL, one_blas_thread
 from .._blocks import Rows
-from .._linear import check_result
 from .._memory import require_memory
 from .._points import Points
-from .._validation import Checked, as_floats
+from .._validation import Checked, as_floats, check_result
 from ._em import Mixture, Parameters, check_given, proportions
 from ._starts import Members
 
@@ -158,15 +157,17 @@ class GaussianMixture(Mixture):
 
     def _invert(self, values: Array, problem: str) -> Array:
         if self._has_matrices:
-            with one_blas_thread():
+            with one_blas_thread(min(values.shape[-1] ** 3, SMALL)):
                 return _inverse_factors(values, problem)
         if not values.min() > 0:
             raise ValueError(problem)
         return 1 / np.sqrt(values)
 
     def _square(self, factors: Array) -> Array:
-        with one_blas_thread():
-            return factors @ factors.mT if self._has_matrices else factors**2
+        if not self._has_matrices:
+            return factors**2
+        with one_blas_thread(min(factors.shape[-1] ** 3, SMALL)):
+            return factors @ factors.mT
 
     def _prepare(self, points: Rows) -> tuple[Parameters, float]:
         k, d, given = self.n_components, points.shape[1], {}

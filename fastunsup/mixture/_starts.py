@@ -14,7 +14,7 @@ from .._points import Points
 from .._progress import SILENT
 from .._validation import UNWEIGHTED
 from ..cluster._centers import warn_of_empty_clusters
-from ..cluster._lloyd import lloyd, mean_variance
+from ..cluster._lloyd import Solution, lloyd, mean_variance
 from ..cluster._seeding import spread_centers
 from ..metrics._labels import members_of
 
@@ -25,9 +25,9 @@ Members = Callable[[Points], Iterator[tuple[Array, Array]]]
 _MAX_ITER, _TOL = 300, 1e-4
 
 
-def _by_center(centers: Array, points: Points) -> Iterator[tuple[Array, Array]]:
-    labels = points.nearest(centers)
-    for rows in members_of(labels, np.bincount(labels, minlength=len(centers))):
+def _by_cluster(solution: Solution, points: Points) -> Iterator[tuple[Array, Array]]:
+    labels = points.nearest(solution.centers) if solution.labels is None else solution.labels
+    for rows in members_of(labels, np.bincount(labels, minlength=len(solution.centers))):
         yield rows, points.weights
 
 
@@ -54,4 +54,4 @@ def first_members(points: Rows, k: int, method: str, random: Any) -> tuple[Rows,
         return Points(read_only(seeds), UNWEIGHTED, points.largest, False), _one_each
     solution = lloyd(points, seeds, _MAX_ITER, _TOL * mean_variance(points), SILENT)
     warn_of_empty_clusters(solution.n_filled, k)
-    return points, partial(_by_center, solution.centers)
+    return points, partial(_by_cluster, solution)

@@ -24,11 +24,15 @@ def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Arra
     )
 
 
+def graph_of_lists(indices: Array, weights: Array) -> Any:
+    n, k = indices.shape
+    return sparse.csr_array((weights.ravel(), indices.flatten(), np.arange(n + 1) * k), (n, n))
+
+
 def fuzzy_graph(indices: Array, distances: Array, connectivity: float = 1, mix: float = 1) -> Any:
     """A symmetric float32 matrix: the union of both directions at `mix` 1, their product at 0."""
-    (n, k), share = indices.shape, np.float32(mix)
-    weights = memberships(distances, k + 1, connectivity)
-    listed = sparse.csr_array((weights.ravel(), indices.flatten(), np.arange(n + 1) * k), (n, n))
+    weights, share = memberships(distances, indices.shape[1] + 1, connectivity), np.float32(mix)
+    listed = graph_of_lists(indices, weights)
     listed.sort_indices()
     reverse = listed.T.tocsr()
     return (listed + reverse) * share + listed * reverse * (1 - 2 * share)

@@ -18,7 +18,7 @@ from fastunsup_kernels.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, 
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import mean_and_weight, row_wise
-from .._estimator import fit_method
+from .._estimator import check_n_samples, fit_method
 from .._memory import require_memory
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude
@@ -293,8 +293,7 @@ class Autoencoder(Reducer):
     def sample(self, n_samples: int = 1) -> Array:
         """Decode codes drawn from a standard normal, with `random_state`. Only if variational."""
         self._require_fitted("n_features_in_")
-        if not (isinstance(n_samples, Integral) and int(n_samples) >= 1):
-            raise ValueError(f"n_samples must be a whole number from 1, got {n_samples!r}.")
+        check_n_samples(n_samples)
         return self.inverse_transform(
             check_random_state(self.random_state).standard_normal((n_samples, self._n_features_out))
         )

@@ -9,9 +9,9 @@ import numpy as np
 from fastunsup_kernels.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._linear import check_result, column_moments, project
+from .._linear import column_moments, project
 from .._memory import allocate
-from .._validation import UNWEIGHTED, Checked, as_floats
+from .._validation import UNWEIGHTED, Checked, as_floats, check_result
 
 # A column's unit is at least this share of its range, or one that is rarely off zero would be huge.
 _LEAST_SHARE_OF_RANGE = 0.5

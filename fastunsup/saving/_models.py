@@ -63,8 +63,7 @@ def build(name: str, parameters: Group, state: Group, settings: Group) -> Any:
         model = kind(**parameters)
         if state:
             require(not (missing := schema.required - set(state)), f"lacks {sorted(missing)}.")
-            if parameters:
-                model._validate_params()
+            model._validate_params()
             vars(model).update(load_fields(schema.fields, state, sizes))
             if schema.finish:
                 schema.finish(model, sizes)

@@ -2,30 +2,24 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fastunsup_kernels.association.lattice import Lattice
-from fastunsup_kernels.layout.tsne import new_cells, refit
 from fastunsup_kernels.layout.umap import Law
 from fastunsup_kernels.linkage.dendrogram import Edges
-from fastunsup_kernels.network.activation import ACTIVATIONS
 
-from .._validation import check_rows
 from ..anomaly._composed import Standardizer
 from ..anomaly._ensemble import Rarity
-from ..association import Itemsets
 from ..cluster._selection import Flat
-from ..decomposition._kernel_matrix import KINDS, KernelFunction
+from ..decomposition._kernel_matrix import KernelFunction
 from ..decomposition._summary import Summary
 from ..metrics._gower import Coded, GowerCoding
-from ..metrics._uncompiled import allows_nan
 from ..neighbors._index import Index
-from ..neighbors._precomputed import is_precomputed
 from ..neural._grid import Grid
-from ..neural._network import Network, Scaling
+from ..neural._network import Scaling
+from . import _finishing as finishing
 from ._fields import (
     CheckedRows,
     Field,
@@ -43,9 +37,8 @@ from ._fields import (
     Table,
     Whole,
     bare,
-    require,
 )
-from ._structures import check_merges, sound_feature_tree, sound_forest, sound_itemsets
+from ._structures import sound_feature_tree, sound_forest, sound_itemsets
 
 Finish = Callable[[Any, Sizes], None]
 
@@ -71,101 +64,6 @@ _SCALES = Floats("d", least=math.ulp(0))
 
 def _index(rows: str) -> Field:
     return Record(Index, rows=CheckedRows(f"{rows} w?"), metric=_TEXT, options=Of(dict))
-
-
-def _check_width(index: Index, sizes: Sizes) -> None:
-    fits = sizes["w"] == sizes["d"] or (is_precomputed(index.metric) and not sizes["w"])
-    require(fits, "has an index of other features.")
-    require(allows_nan(index.metric) or not math.isnan(index.rows.largest), "has indexed NaN.")
-
-
-def _indexed(model: Any, sizes: Sizes) -> None:
-    _check_width(model._index, sizes)
-
-
-def _dbscan(model: Any, sizes: Sizes) -> None:
-    _check_width(model._cores, sizes)
-
-
-def _hdbscan(model: Any, sizes: Sizes) -> None:
-    _indexed(model, sizes)
-    require(model._min_samples <= sizes["n"] == model._finite.sum(), "has too few finite rows.")
-
-
-def _agglomerative(model: Any, sizes: Sizes) -> None:
-    check_merges(model._children)
-
-
-def _kmedoids(model: Any, sizes: Sizes) -> None:
-    if model._coding is None:
-        given = is_precomputed(model.metric)
-        require(not given or model.medoid_indices_.max() < sizes["d"], "has unknown medoids.")
-        if not given:
-            Floats("c d").load(model.cluster_centers_, sizes)
-        return
-    require(hasattr(model, "_coded_centers") and model.metric == "gower", "lacks its medoids.")
-    for scale in model._coding._scales:
-        numbers = list(scale.values()) if isinstance(scale, dict) else scale
-        require(isinstance(scale, dict) or len(scale) == 2, "has a column without a range.")
-        ListOf(_REAL).load(list(numbers), sizes)
-
-
-def _gaussian(model: Any, sizes: Sizes) -> None:
-    for name in {"covariances_", "precisions_", "precisions_cholesky_"} & set(vars(model)):
-        fits = getattr(model, name).shape == model._shape(sizes["k"], sizes["d"])
-        require(fits, f"{name} does not suit covariance_type={model.covariance_type!r}.")
-
-
-def _kernel_pca(model: Any, sizes: Sizes) -> None:
-    kernel = model._function.kernel
-    require(kernel in (*KINDS, "precomputed"), f"has the unknown kernel {kernel!r}.")
-    require(
-        sizes["b"] == sizes["d" if kernel in ("linear", "precomputed") else "m"],
-        "has a basis of another size.",
-    )
-    require(
-        hasattr(model, "dual_coef_") == hasattr(model, "X_transformed_fit_"), "has half an inverse."
-    )
-    model._basis = model._function.coordinates(check_rows(model.X_fit_, accept_sparse=True))
-
-
-def _discriminant(model: Any, sizes: Sizes) -> None:
-    require(sizes["s"] == (1 if sizes["c"] == 2 else sizes["c"]), "has slopes for other classes.")
-    require(model.solver == "lsqr" or "a" in sizes, "lacks scalings_.")
-
-
-def _tsne(model: Any, sizes: Sizes) -> None:
-    _indexed(model, sizes)
-    model._cells = new_cells(model._points)
-    refit(model._cells, model._points)
-
-
-def _som(model: Any, sizes: Sizes) -> None:
-    require(sizes["g"] == sizes["r"] * sizes["c"], "has nodes that do not fill its grid.")
-
-
-def _autoencoder(model: Any, sizes: Sizes) -> None:
-    widths, activation, variational, bounded = model._design
-    ListOf(Whole(least=1)).load(widths, sizes)
-    mirrored = widths == widths[::-1] and len(widths) % 2 and len(widths) > 1
-    known = type(activation) is int and activation in range(len(ACTIVATIONS))
-    flags = {type(variational), type(bounded)} == {bool}
-    require(mirrored and widths[0] == sizes["d"] and known and flags, "has an unknown design.")
-    shapes = [
-        (inputs + 1, outputs * (1 + (variational and number == len(widths) // 2)))
-        for number, (inputs, outputs) in enumerate(pairwise(widths), 1)
-    ]
-    layered = all([layer.shape for layer in part] == shapes for part in model._state)
-    require(layered, "has layers that do not suit its design.")
-    model._network = Network(model._state[0], model._scaling, activation, bounded)
-
-
-def _logistic(model: Any, sizes: Sizes) -> None:
-    require(sizes["s"] == (1 if sizes["c"] == 2 else sizes["c"]), "has slopes for other classes.")
-
-
-def _apriori(model: Any, sizes: Sizes) -> None:
-    model.itemsets_ = Itemsets(model._mined)
 
 
 _CENTERS: dict[str, Any] = {
@@ -205,7 +103,7 @@ SCHEMAS = {
     # Users also make these two by assigning the arrays that predicting needs.
     "KMeans": Schema(optional="n_features_in_ labels_ inertia_ n_iter_", **_CENTERS),
     "GaussianMixture": Schema(
-        _gaussian,
+        finishing.gaussian,
         "n_features_in_ covariances_ precisions_ lower_bounds_ lower_bound_ n_iter_ converged_",
         **_MIXTURE,
         covariances_=Floats(None),
@@ -230,7 +128,7 @@ SCHEMAS = {
         n_iter_=_COUNT,
     ),
     "AgglomerativeClustering": Schema(
-        _agglomerative,
+        finishing.agglomerative,
         n_leaves_=Whole("n", 2),
         linkage_matrix_=Floats("n-1 4", finite=False),
         distances_=Floats("n-1", finite=False),
@@ -241,7 +139,7 @@ SCHEMAS = {
         n_connected_components_=_COUNT,
     ),
     "Birch": Schema(
-        _indexed,
+        finishing.indexed,
         "labels_",
         _tree=Record(
             sound_feature_tree,
@@ -259,7 +157,7 @@ SCHEMAS = {
         labels_=_LABELS,
     ),
     "KMedoids": Schema(
-        _kmedoids,
+        finishing.kmedoids,
         "_coded_centers",
         medoid_indices_=Ints("k", least=0),
         _coding=OrNone(
@@ -271,7 +169,7 @@ SCHEMAS = {
         **{**_CENTERS, "cluster_centers_": _ANY},
     ),
     "DBSCAN": Schema(
-        _dbscan,
+        finishing.dbscan,
         labels_=_LABELS,
         core_sample_indices_=Ints("c?", least=0, below="l"),
         components_=Matrix("c? d"),
@@ -280,7 +178,7 @@ SCHEMAS = {
         _eps=_POSITIVE,
     ),
     "HDBSCAN": Schema(
-        _hdbscan,
+        finishing.hdbscan,
         "centroids_ medoids_",
         _index=_index("n"),
         _core_distances=Floats("n", "f8", least=0),
@@ -301,7 +199,7 @@ SCHEMAS = {
         medoids_=Floats("c? d"),
     ),
     "NearestNeighbors": Schema(
-        _indexed,
+        finishing.indexed,
         _index=_index("n"),
         n_samples_fit_=Whole("n"),
         effective_metric_=_TEXT,
@@ -329,7 +227,7 @@ SCHEMAS = {
     ),
     "TruncatedSVD": Schema(**_AXES),
     "KernelPCA": Schema(
-        _kernel_pca,
+        finishing.kernel_pca,
         "dual_coef_ X_transformed_fit_",
         "_basis",
         _function=Record(
@@ -350,7 +248,7 @@ SCHEMAS = {
         X_transformed_fit_=Floats("m k?"),
     ),
     "LinearDiscriminantAnalysis": Schema(
-        _discriminant,
+        finishing.discriminant,
         "scalings_ explained_variance_ratio_ xbar_ covariance_",
         **_LINEAR,
         priors_=Floats("c"),
@@ -367,7 +265,7 @@ SCHEMAS = {
         covariance_=Floats("d d"),
     ),
     "TSNE": Schema(
-        _tsne,
+        finishing.tsne,
         derived="_cells",
         **_EMBEDDING,
         learning_rate_=_REAL,
@@ -375,14 +273,14 @@ SCHEMAS = {
         n_iter_=_COUNT,
     ),
     "UMAP": Schema(
-        _indexed,
+        finishing.indexed,
         **_EMBEDDING,
         _law=Record(Law, a=Of(float), b=Of(float), repulsion=Of(float), negatives=Of(float)),
         _seed=_COUNT,
         graph_=Matrix("n n"),
     ),
     "SelfOrganizingMap": Schema(
-        _som,
+        finishing.som,
         "labels_",
         _grid=Record(Grid, rows=Whole("r"), columns=Whole("c"), hexagonal=_FLAG),
         weights_=Floats("r c d"),
@@ -392,7 +290,7 @@ SCHEMAS = {
         n_iter_=_COUNT,
     ),
     "Autoencoder": Schema(
-        _autoencoder,
+        finishing.autoencoder,
         derived="_network",
         _design=Of(tuple),
         _scaling=Record(Scaling, origin=Floats("d", "f8"), scale=_SCALES),
@@ -451,9 +349,9 @@ SCHEMAS = {
         method_=_TEXT,
         n_iter_=_COUNT,
     ),
-    "LogisticModel": Schema(_logistic, **_LINEAR),
+    "LogisticModel": Schema(finishing.logistic, **_LINEAR),
     "Apriori": Schema(
-        _apriori,
+        finishing.apriori,
         "n_features_in_",
         "itemsets_",
         _mined=Record(

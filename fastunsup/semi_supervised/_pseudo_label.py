@@ -18,7 +18,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._blocks import row_wise
 from .._estimator import Estimator, fit_method
-from .._linear import column_moments
+from .._linear import column_moments, spreads_of
 from .._progress import Task
 from .._validation import UNWEIGHTED, check_rows, refuse_dask
 from ._labels import read_labels
@@ -132,9 +132,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             _, mean, squares = column_moments(versions[0].X, UNWEIGHTED)
             shares = squares / (squares.sum() or 1)
             if np.count_nonzero(shares) * np.square(shares).sum() > _DROWNED:
-                versions.append(
-                    check_rows((versions[0].X - mean) / np.sqrt(np.where(shares, squares, 1)))
-                )
+                versions.append(check_rows((versions[0].X - mean) / spreads_of(squares)))
         return [LabelGraph(rows, self.n_neighbors, self.metric) for rows in versions]
 
     def _best_graph(self, X: Any, codes: Array, graphs: list[LabelGraph]) -> LabelGraph | None:

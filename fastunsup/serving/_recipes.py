@@ -160,6 +160,7 @@ def _scores() -> None:
     labels = np.arange(80) % 3
     for X, metric in product(_forms(_rows()), _METRICS):
         fu.silhouette_score(X, labels, metric=metric)
+        fu.silhouette_score(X, np.arange(80) // 2, metric=metric)
     for X in _forms(_rows(), False):
         fu.calinski_harabasz_score(X, labels)
         fu.davies_bouldin_score(X, labels)
@@ -302,7 +303,7 @@ RECIPES = {name: recipe for names, recipe in _GROUPS.items() for name in names.s
 
 
 def rehearse(recipe: Recipe) -> None:
-    for X in _forms(_rows(70_000, 2), False):
-        check_rows(X)
-        check_rows(X[:9])
+    for X in _forms(np.asfortranarray(_rows(70_000, 2))):
+        check_rows(X, accept_sparse=True)
+        check_rows(X[:9], accept_sparse=True)
     recipe()

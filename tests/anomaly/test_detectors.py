@@ -36,10 +36,8 @@ def ordinary(n, seed=0):
 
 @pytest.mark.parametrize("detector", DETECTORS, ids=str)
 def test_a_pushed_feature_is_flagged_and_blamed_whatever_its_units(detector):
-    model, new = (
-        detector.set_params(random_state=0, contamination="auto").fit(ordinary(2000)),
-        ordinary(200, 1),
-    )
+    model = detector.set_params(random_state=0, contamination="auto").fit(ordinary(2000))
+    new = ordinary(200, 1)
     assert (model.predict(new) == 1).mean() > 0.97
     pushed = np.arange(200) % 8
     new[np.arange(200), pushed] += 12 * UNITS[pushed]

@@ -64,10 +64,8 @@ def test_a_level_larger_than_expected_is_complete():
     st.sampled_from([None, 1, 2]),
 )
 def test_rules_are_those_of_brute_force(baskets, min_count, confidence, lift, left, right, longest):
-    model, every = (
-        Apriori(min_count).fit(baskets),
-        naive.rules(naive.itemsets(baskets, min_count), len(baskets)),
-    )
+    model = Apriori(min_count).fit(baskets)
+    every = naive.rules(naive.itemsets(baskets, min_count), len(baskets))
     for left_items, right_items in (set(), set()), (left, right):
         found = model.rules(
             float(confidence),

@@ -42,6 +42,7 @@ CASES = {
     "PCA, by share": (partial(fu.PCA, 0.999, standardize=True), X),
     "PCA, almost flat": (fu.PCA, FLAT),
     "PCA, wide": (partial(fu.PCA, 2), WIDE),
+    "PCA, wide and almost flat": (partial(fu.PCA, 2), WIDE * np.where(np.arange(700) < 2, 1, 1e-6)),
     "map": (partial(fu.SelfOrganizingMap, (3, 4), max_iter=4), X),
     "forest": (
         partial(fu.IsolationForest, contamination=0.0317, random_state=0),

@@ -25,10 +25,8 @@ KERNELS = [
 @pytest.mark.parametrize("options", KERNELS, ids=str)
 def test_components_are_scikit_learns(options, n, convert):
     X, new = blobs(n, 7, 4), blobs(21, 7, 4, seed=1)
-    model, peer = (
-        KernelPCA(4, **options),
-        decomposition.KernelPCA(4, eigen_solver="dense", **options),
-    )
+    model = KernelPCA(4, **options)
+    peer = decomposition.KernelPCA(4, eigen_solver="dense", **options)
     np.testing.assert_allclose(model.fit_transform(convert(X)), peer.fit_transform(X), atol=1e-7)
     np.testing.assert_allclose(model.eigenvalues_, peer.eigenvalues_)
     for rows in new, convert(new):
@@ -57,10 +55,8 @@ def test_pre_images_and_the_default_count_are_scikit_learns(options):
 
 def test_a_precomputed_or_callable_kernel_is_the_named_one():
     X, new = blobs(250, 3, 4), blobs(5, 3, 1)
-    expected, K = (
-        KernelPCA(2, kernel="rbf", gamma=0.2).fit(X).transform(new),
-        rbf_kernel(X, gamma=0.2),
-    )
+    expected = KernelPCA(2, kernel="rbf", gamma=0.2).fit(X).transform(new)
+    K = rbf_kernel(X, gamma=0.2)
     given = KernelPCA(2, kernel="precomputed").fit(K)
     np.testing.assert_allclose(given.transform(rbf_kernel(new, X, gamma=0.2)), expected, atol=1e-8)
     np.testing.assert_array_equal(K, rbf_kernel(X, gamma=0.2))

@@ -151,10 +151,8 @@ def test_standardizing_is_a_scaler_first_with_results_in_the_datas_units(shape, 
     X = blobs(*shape, 4) * np.geomspace(1e-2, 1e2, shape[1])
     X[:, 1] = 0.3
     scaler = StandardScaler().fit(X)
-    model, peer = (
-        PCA(3, standardize=True, whiten=True).fit(convert(X)),
-        full_svd(3, scaler.transform(X), whiten=True),
-    )
+    model = PCA(3, standardize=True, whiten=True).fit(convert(X))
+    peer = full_svd(3, scaler.transform(X), whiten=True)
     codes = peer.transform(scaler.transform(X))
     rows = scaler.inverse_transform(peer.inverse_transform(codes))
     np.testing.assert_allclose(model.transform(convert(X)), codes, atol=1e-9)
@@ -181,6 +179,17 @@ def test_weights_and_batches_give_the_model_of_the_repeated_rows(shape, convert)
     for model in PCA(3).fit(convert(X), sample_weight=counts), batched:
         model.noise_variance_ *= (min(shape) - 3) / (min(counts.sum(), shape[1]) - 3)
         assert_same_model(model, peer)
+
+
+@pytest.mark.parametrize("k", [2, 12])
+def test_many_small_batches_keep_a_direction_that_almost_cancels(k):
+    X = blobs(400, 12, 3)
+    X[:, 1] = X[:, 0] + 1e-9 * X[:, 1]
+    model = PCA(k).partial_fit(X[:20])
+    for top in range(20, 400, 5):
+        model.partial_fit(X[top : top + 5])
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:k]
+    np.testing.assert_allclose(model.singular_values_, expected, rtol=1e-5)
 
 
 def test_partial_fit_goes_on_from_a_fit_or_says_why_it_cannot():
@@ -216,10 +225,8 @@ def test_errors_name_their_cause():
 
 def test_truncated_svd_of_text_is_arpacks():
     X = documents()
-    model, peer = (
-        TruncatedSVD(40),
-        decomposition.TruncatedSVD(40, algorithm="arpack", random_state=0),
-    )
+    model = TruncatedSVD(40)
+    peer = decomposition.TruncatedSVD(40, algorithm="arpack", random_state=0)
     np.testing.assert_allclose(model.fit_transform(X), peer.fit_transform(X), atol=1e-7)
     for name in ARRAYS[:4]:
         np.testing.assert_allclose(getattr(model, name), getattr(peer, name), atol=1e-7)

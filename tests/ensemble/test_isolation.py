@@ -184,11 +184,9 @@ def drawn(seed, weights, ends, replace, rows):
 @pytest.mark.parametrize("weights", [[], [1, 2, 0, 4, 1, 3], [1e6, 1, 0, 3, 1e6, 2]], ids=str)
 @pytest.mark.parametrize("replace", [False, True])
 def test_rows_are_drawn_as_numpy_draws_them(weights, replace):
-    weights, rows, random = (
-        np.array(weights, float),
-        np.empty((6000, 3), np.intp),
-        np.random.default_rng(0),
-    )
+    weights = np.array(weights, float)
+    rows = np.empty((6000, 3), np.intp)
+    random = np.random.default_rng(0)
     drawn(0, weights, weights.cumsum(), replace, rows)
     expected = [
         random.choice(6, 3, replace, weights / weights.sum() if len(weights) else None)

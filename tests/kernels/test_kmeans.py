@@ -73,10 +73,8 @@ def test_bounds_never_change_a_label_however_the_centers_move(X, k, random):
 @given(tables(rows=(3, 40), dtypes=st.just(np.float64)), RANDOM, st.booleans())
 def test_means_are_exact_after_rows_come_and_go(X, random, as_sparse):
     X[0] *= 1e15
-    weights, rows = (
-        read_only(random.random(len(X))),
-        sparse.csr_array(X) if as_sparse else read_only(X),
-    )
+    weights = read_only(random.random(len(X)))
+    rows = sparse.csr_array(X) if as_sparse else read_only(X)
     old, new = random.integers(3, size=(2, len(X)), dtype=np.int32)
     sums, centers = sum_by_label(rows, weights, old, 3), np.zeros((3, X.shape[1]))
     move_rows(rows, weights, Moves(np.arange(len(X)), old, new), sums)

@@ -54,10 +54,8 @@ def test_distant_cells_repel_about_as_their_points_do_even_in_an_old_tree(scale)
 
 @pytest.mark.parametrize("scale", [0, 1e-5, 0.1, 1, 5])
 def test_the_mesh_repels_about_as_the_points_do(scale):
-    Y, pushes = (
-        (scale * (blobs(1501, 2, 9, spread=3) + 1)).astype(np.float32),
-        np.empty((1501, 2), np.float32),
-    )
+    Y = (scale * (blobs(1501, 2, 9, spread=3) + 1)).astype(np.float32)
+    pushes = np.empty((1501, 2), np.float32)
     offsets = Y[:, None].astype(float) - Y
     densities = 1 / (1 + np.square(offsets).sum(axis=2))
     exact = (densities[..., None] ** 2 * offsets).sum(axis=1)
@@ -99,10 +97,8 @@ def test_umaps_first_step_follows_the_attraction(n, random):
 
 @given(tables(rows=(2, 200), dtypes=DOUBLES), RANDOM)
 def test_descent_is_exact_within_one_cell(X, random):
-    k, squares = (
-        int(random.integers(1, len(X))),
-        naive.squares(X, X) + np.diag(np.full(len(X), np.inf)),
-    )
+    k = int(random.integers(1, len(X)))
+    squares = naive.squares(X, X) + np.diag(np.full(len(X), np.inf))
     *_, (indices, found) = descend(read_only(X), k, 0)
     np.testing.assert_allclose(found, np.sort(squares)[:, :k], rtol=1e-9)
     np.testing.assert_allclose(found, np.take_along_axis(squares, indices, axis=1), rtol=1e-9)

@@ -88,11 +88,9 @@ def test_projections_and_their_errors(X, k, random):
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (33, 3), (515, 8), (1101, 19)])
 def test_a_symmetric_product_reads_nothing_below_its_strips(n, k):
     random = np.random.default_rng(n)
-    S, V, strips = (
-        np.cov(random.normal(size=(n, 9))).reshape(n, n),
-        random.normal(size=(n, k)),
-        np.arange(n) // STRIP,
-    )
+    S = np.cov(random.normal(size=(n, 9))).reshape(n, n)
+    V = random.normal(size=(n, k))
+    strips = np.arange(n) // STRIP
     np.testing.assert_allclose(
         symmetric_product(np.where(strips[:, None] <= strips, S, np.nan), V), S @ V, atol=1e-11
     )

@@ -13,10 +13,8 @@ X = np.random.default_rng(0).normal(size=(61, 5))
 @pytest.mark.parametrize("metric", Metric)
 def test_distances_match_the_definitions(metric):
     name, out = metric.name.lower(), np.empty((40, 21))
-    rows, options = (
-        np.ascontiguousarray(fit_for(name, X.round(1))),
-        {"p": 3} if name == "minkowski" else {},
-    )
+    rows = np.ascontiguousarray(fit_for(name, X.round(1)))
+    options = {"p": 3} if name == "minkowski" else {}
     distances(rows[:40], rows[40:], out, metric, 3.0)
     np.testing.assert_allclose(
         out, naive.distances(rows[:40], rows[40:], name, **options), atol=1e-12
@@ -32,11 +30,9 @@ def test_a_users_parallel_function_can_call_all_three():
             nearest_center(X, starts[run], labels[run])
             distances(X, starts[run], out[run], Metric.MANHATTAN)
 
-    starts, labels, out = (
-        X[:12].reshape(4, 3, 5).copy(),
-        np.empty((4, 61), np.int64),
-        np.empty((4, 61, 3)),
-    )
+    starts = X[:12].reshape(4, 3, 5).copy()
+    labels = np.empty((4, 61), np.int64)
+    out = np.empty((4, 61, 3))
     restarts(X, starts, labels, out)
     for run in range(4):
         centers, expected = naive.lloyd(X, X[3 * run : 3 * run + 3], 3)

@@ -49,11 +49,9 @@ def lane_facts(x, listed, counts):
 
 def test_reductions_masks_and_popcount_match_numpy():
     x = np.random.default_rng(0).integers(-99, 99, v.VECTOR_BYTES // 4, dtype=np.int32)
-    listed, counts, positive = (
-        np.zeros(2 * len(x), np.int32),
-        np.empty_like(x),
-        np.flatnonzero(x > 0),
-    )
+    listed = np.zeros(2 * len(x), np.int32)
+    counts = np.empty_like(x)
+    positive = np.flatnonzero(x > 0)
     assert lane_facts(x, listed, counts) == (
         x.sum(),
         x.min(),

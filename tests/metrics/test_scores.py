@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +26,9 @@ def test_silhouettes_match_the_definition(X, metric, k, random):
     assume(1 < len(set(labels)) < len(X))
     D = fastunsup.pairwise_distances(X, metric=metric)
     expected, close = naive.silhouettes(D.astype(float), labels), {"atol": tolerance(X.dtype)}
-    assert_allclose(silhouette_samples(X, labels, metric=metric), expected, **close)
+    for size in 0, np.inf:  # both routes, whatever the clusters' sizes
+        with patch("fastunsup.metrics._silhouette._LEAST_MEAN_SIZE", size):
+            assert_allclose(silhouette_samples(X, labels, metric=metric), expected, **close)
     assert_allclose(silhouette_samples(D, labels, metric="precomputed"), expected, **close)
     if metric in ("euclidean", "manhattan"):
         assert_allclose(

@@ -32,10 +32,8 @@ def planted(n):
 @given(st.integers(2, 150), FEATURES, st.sampled_from([1, 2, 3, 9, 17]), st.booleans(), RANDOM)
 def test_an_iteration_is_the_textbooks(n, d, k, as_sparse, random):
     n, trials = max(n, k), random.integers(1, 4, d)
-    X, weights = (
-        random.binomial(trials, 0.3, (n, d)),
-        random.integers(0, 3, n) + (np.arange(n) == 0),
-    )
+    X = random.binomial(trials, 0.3, (n, d))
+    weights = random.integers(0, 3, n) + (np.arange(n) == 0)
     start, shares = random.uniform(0.1, 0.9, (k, d)), random.dirichlet(np.full(k, 5))
     joint = stats.binom.logpmf(X[:, None], trials, start).sum(axis=2) + np.log(shares)
     posterior, table = special.softmax(joint, axis=1), sparse.csr_array(X) if as_sparse else X

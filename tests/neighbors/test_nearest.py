@@ -42,10 +42,8 @@ def test_kneighbors_are_the_least_entries_of_the_distance_matrix(pair, metric, r
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
 def test_on_a_lattice_ties_go_to_the_lower_index_and_the_radius_is_included(metric, d):
     X = np.random.default_rng(d).integers(3, size=(700, d)).astype(float)
-    model, D = (
-        NearestNeighbors(n_neighbors=9, metric=metric).fit(X),
-        pairwise_distances(X, metric=metric),
-    )
+    model = NearestNeighbors(n_neighbors=9, metric=metric).fit(X)
+    D = pairwise_distances(X, metric=metric)
     assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1, kind="stable")[:, :9])
     for radius in np.unique(D)[:6]:
         assert_array_equal(model.radius_neighbors_graph(X, radius).toarray(), radius >= D)
@@ -69,10 +67,8 @@ def test_radius_neighbors_are_the_entries_within_each_radius(pair, metric, rando
 @pytest.mark.parametrize("mode", ["connectivity", "distance"])
 @pytest.mark.parametrize("include_self", [False, "auto"])
 def test_graphs_match_scikit_learn(d, mode, include_self):
-    X, options = (
-        blobs(40_000 if d == 2 else 1500, d, 5),
-        {"mode": mode, "include_self": include_self},
-    )
+    X = blobs(40_000 if d == 2 else 1500, d, 5)
+    options = {"mode": mode, "include_self": include_self}
     for name, size in ("kneighbors_graph", 4), ("radius_neighbors_graph", 0.02 if d == 2 else 6):
         ours, peer = (
             getattr(module, name)(X, size, **options) for module in (fastunsup, sklearn.neighbors)
@@ -137,11 +133,9 @@ def test_a_users_compiled_function_can_query_regions(d):
 
     X = np.random.default_rng(0).integers(4, size=(600, d)).astype(float)
     D = np.sqrt(naive.squares(X[:30], X))
-    radius, counts, (listed, indices) = (
-        np.sort(D[0])[30],
-        np.empty(30, int),
-        np.zeros((2, 30, 4), int),
-    )
+    radius = np.sort(D[0])[30]
+    counts = np.empty(30, int)
+    listed, indices = np.zeros((2, 30, 4), int)
     survey(build_index(X), X[:30], radius, counts, listed, indices, distances := np.empty((30, 4)))
     assert_array_equal(counts, (radius >= D).sum(axis=1))
     assert (np.take_along_axis(D, listed, axis=1)[counts >= 4] <= radius).all()

@@ -77,11 +77,9 @@ def test_gradients_equal_finite_differences(activation, n, cross_entropy, variat
 @pytest.mark.any_width
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_a_fitted_network_is_the_one_that_was_trained(activation):
-    X, layers, scaling = (
-        blobs(37, 5, 2),
-        random_layers(True),
-        Scaling(np.arange(5.0), np.arange(1.0, 6)),
-    )
+    X = blobs(37, 5, 2)
+    layers = random_layers(True)
+    scaling = Scaling(np.arange(5.0), np.arange(1.0, 6))
     codes, out, _ = naive_outputs(layers, (X - scaling.origin) / scaling.scale, activation)
     network = Network(layers, scaling, ACTIVATIONS.index(activation), True)
     rows = special.expit(out) * scaling.scale + scaling.origin
@@ -95,12 +93,10 @@ def test_a_fitted_network_is_the_one_that_was_trained(activation):
 def test_steps_are_adams():
     X, layout = np.random.default_rng(0).random((9, 5)), Layout(SIZES, 1, False, np.float64)
     state = [layout.flatten(random_layers(False)), np.zeros(layout.size), np.zeros(layout.size)]
-    trainer, expected, mean, square = (
-        Trainer(layout, state, read_only(X), np.repeat([0.0, 1], 5), 9),
-        state[0].copy(),
-        0,
-        0,
-    )
+    trainer = Trainer(layout, state, read_only(X), np.repeat([0.0, 1], 5), 9)
+    expected = state[0].copy()
+    mean = 0
+    square = 0
     for t in 1, 2, 3:
         trainer.step(np.arange(9), np.zeros(2 * layout.width), 0, 0.01, t)
         gradient = trainer.gradients[0] / 9

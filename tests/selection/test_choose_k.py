@@ -37,10 +37,8 @@ def test_it_finds_the_fifteen_blobs(seed):
 )
 def test_the_table_describes_the_model_that_is_returned(estimator):
     choice = choose_k(estimator, X, [5, 1, 2, 3, 4])
-    line, metric = (
-        choice.to_frame().set_index("k").loc[3],
-        getattr(estimator, "metric", "euclidean"),
-    )
+    line = choice.to_frame().set_index("k").loc[3]
+    metric = getattr(estimator, "metric", "euclidean")
     assert (choice.best_k, choice.criterion) == (
         3,
         "bic" if hasattr(estimator, "bic") else "silhouette",

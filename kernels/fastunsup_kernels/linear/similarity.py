@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..linear.symmetric import STRIP
+from ..distance.metrics import DOT, SQEUCLIDEAN, Measure
+from ..distance.pairwise import FULL, store_rectangle
+from ..distance.tiles import power, tile_nanoseconds
 from ..runtime import Array, block_range, count_blocks, jit, kernel
 from ..vector import (
     exp,
@@ -16,9 +18,7 @@ from ..vector import (
     store_lanes,
     where,
 )
-from .metrics import DOT, SQEUCLIDEAN, Measure
-from .pairwise import FULL, store_rectangle
-from .tiles import power, tile_nanoseconds
+from .symmetric import STRIP
 
 LINEAR, POLYNOMIAL, SIGMOID, RBF = range(4)
 # Smaller powers of e become zero: subnormal numbers would slow every product that follows.

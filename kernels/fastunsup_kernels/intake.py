@@ -1,0 +1,54 @@
+"""Bringing users' arrays into the layout that kernels read."""
+
+import numpy as np
+
+from .runtime import Array, block_range, count_blocks, kernel
+from .vector import element
+
+# A block's rows stay in the first-level cache while this many of their columns are filled.
+_ROWS, _COLUMNS = 512, 8
+
+
+@kernel
+def _transpose(block: int, columns: Array, out: Array) -> None:
+    (d, n), flat = columns.shape, out.reshape(-1)
+    first, stop = block_range(block, _ROWS, n)
+    for left in range(0, d, _COLUMNS):
+        for i in range(first, stop):
+            for j in range(left, min(left + _COLUMNS, d)):
+                flat[np.uintp(i * d + j)] = element(columns, j * n + i)
+
+
+def by_rows(X: Array) -> Array:
+    """A C-ordered copy of a Fortran-ordered array, which is how data frames hold their values."""
+    out = np.empty(X.shape, X.dtype)
+    _transpose(count_blocks(len(X), _ROWS), X.size, X.T, out)
+    return out
+
+
+@kernel
+def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, faults: Array) -> None:
+    first, stop = block_range(block, _ROWS, len(indptr) - 1)
+    found = 0
+    for i in range(first, stop):
+        start, end, last = indptr[i], indptr[i + 1], np.int32(-1)
+        if not 0 <= start <= end <= len(data):
+            found += 1
+            break
+        for at in range(np.uintp(start), np.uintp(end)):
+            found += int((indices[at] <= last) | (data[at] == 0))
+            last = indices[at]
+        found += int(last >= d)
+    faults[block] = found
+
+
+def is_tidy(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> bool:
+    """Whether these make a CSR matrix with sorted, distinct indices and no stored zeros."""
+    if (len(indptr), len(indices)) != (shape[0] + 1, len(data)) or (indptr[0], indptr[-1]) != (
+        0,
+        len(data),
+    ):
+        return False
+    faults = np.empty(count_blocks(shape[0], _ROWS), np.intp)
+    _inspect(len(faults), len(data), data, indices, indptr, shape[1], faults)
+    return not faults.any()

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastunsup_kernels.intake import by_rows, is_tidy
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (513, 7), (1100, 17), (3, 600)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_columns_become_rows(shape, dtype):
+    X = np.asfortranarray(np.random.default_rng(0).random(shape, dtype))
+    np.testing.assert_array_equal(by_rows(X), X, strict=True)
+    assert by_rows(X).flags.c_contiguous
+
+
+@given(
+    st.lists(st.sets(st.integers(0, 4)), min_size=1),
+    st.integers(0, 3),
+    st.integers(-1, 6),
+    st.integers(0, 99),
+)
+def test_a_matrix_is_tidy_exactly_if_its_definition_says_so(rows, which, value, place):
+    indices = np.array([j for row in rows for j in sorted(row)], np.int32)
+    parts = np.ones(len(indices)), indices, np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    if which < 3 and len(parts[which]):
+        parts[which][place % len(parts[which])] = value
+    data, _, starts = parts
+    spans = starts[0] == 0 and starts[-1] == len(data) and (np.diff(starts) >= 0).all()
+    rising = all(
+        (np.diff(row, prepend=-1, append=5) > 0).all() for row in np.split(indices, starts[1:-1])
+    )
+    assert is_tidy(*parts, (len(rows), 5)) == (spans and rising and data.all())
