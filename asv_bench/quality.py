@@ -57,11 +57,9 @@ def _accuracies(X: Any, y: Any, n: int, seed: int) -> list[float]:
 
 
 def labels() -> Lines:
-    digits, wine, cancer = (
-        datasets.load_digits(),
-        datasets.load_wine(),
-        datasets.load_breast_cancer(),
-    )
+    digits = datasets.load_digits()
+    wine = datasets.load_wine()
+    cancer = datasets.load_breast_cancer()
     yield [
         "data",
         "labels",

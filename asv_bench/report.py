@@ -114,10 +114,8 @@ def replace_table(
     name: str, header: list[str], lines: list[str], order: Iterable[str]
 ) -> dict[str, str]:
     """Replace the rows that start as these do, and keep the others. Returns all, by first cell."""
-    text, table = (
-        PAGE.read_text(),
-        re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL),
-    )
+    text = PAGE.read_text()
+    table = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     found = {
         line[2:].partition(" |")[0]: line for line in table.findall(text)[0].splitlines() + lines
     }

@@ -56,10 +56,24 @@ FIRST_CALLS = {
     "Autoencoder": "import fastunsup; fastunsup.Autoencoder().fit_transform(X[:200])",
     "IsolationForest": "import fastunsup; fastunsup.IsolationForest().fit_predict(X)",
     "Apriori": "import fastunsup; fastunsup.Apriori().fit(X > 0.5).rules()",
+    "NearestNeighbors": "import fastunsup; fastunsup.NearestNeighbors().fit(X).kneighbors(X[:9])",
+    "TruncatedSVD": "import fastunsup; fastunsup.TruncatedSVD().fit(X)",
+    "LinearDiscriminantAnalysis": "import fastunsup\n"
+    "fastunsup.LinearDiscriminantAnalysis().fit(X, X[:, 0] > 0.5).predict(X)",
+    "DetectorEnsemble": "import fastunsup; fastunsup.DetectorEnsemble().fit(X[:999])",
+    "PseudoLabelClassifier": "import fastunsup\n"
+    "fastunsup.PseudoLabelClassifier().fit(X[:999], np.arange(999) % 3 - 1)",
     "silhouette_score": "import fastunsup; fastunsup.silhouette_score(X[:999], X[:999, 0] > 0.5)",
     "nearest_center": "import fastunsup_kernels as k\n"
     "k.nearest_center(X, X[:8], np.empty(len(X), np.int32))",
 }
+
+
+def first_calls(call: str, count: int) -> list[float]:
+    """In new processes that share a cache, which is empty for the first."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", _PROGRAM.format(folder=folder, call=FIRST_CALLS[call])]
+        return [float(subprocess.check_output(command)) for _ in range(count)]
 
 
 class FirstCall:
@@ -70,10 +84,7 @@ class FirstCall:
     unit = "seconds"
 
     def track_first_call(self, call: str, cache: str) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-c", _PROGRAM.format(folder=folder, call=FIRST_CALLS[call])]
-            runs = [subprocess.check_output(command) for _ in range(1 if cache == "empty" else 2)]
-        return float(runs[-1])
+        return first_calls(call, 1 if cache == "empty" else 2)[-1]
 
 
 def timeraw_import() -> tuple[str, str]:

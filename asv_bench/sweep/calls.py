@@ -115,7 +115,7 @@ def _pam(_: Any, job: Job) -> Any:
 
 def _minisom(kind: Any, job: Job) -> Any:
     X = np.asarray(job.X)
-    return lambda: kind(10, 10, X.shape[1], random_seed=0).train_batch_offline_fast(X, 20)
+    return lambda: kind(10, 10, X.shape[1], random_seed=0).train_batch_offline(X, 20)
 
 
 def _network(kind: Any, job: Job) -> Any:

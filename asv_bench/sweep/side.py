@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..benchmarks.workloads.datasets import MissingDataError
 from ..benchmarks.workloads.workload import resolve
 from ..contender import MEMORY_CAP, OURS, timed, with_peak
 from .calls import CALLS, Job
@@ -50,7 +49,7 @@ def main(side: str, cases: list[tuple[str, str]]) -> None:
         try:
             with threadpool_limits(threads) if threads else warnings.catch_warnings():
                 result: Any = measure(call_name, input_name, side == OURS)
-        except (MissingDataError, ImportError, MemoryError, ValueError) as error:
+        except Exception as error:  # a peer can refuse an input, or be missing
             result = f"{type(error).__name__}: {error}"[:80]
         print(json.dumps(result), flush=True)
 

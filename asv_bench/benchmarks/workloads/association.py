@@ -85,10 +85,8 @@ def recommending_from_a_frame(baskets: Any) -> Callable[[], Any]:
         frequent, len(baskets), min_threshold=0
     )
     table = table[table["consequents"].map(len) == 1].sort_values("confidence", ascending=False)
-    pairs, basket = (
-        list(zip(table["antecedents"], table["consequents"], strict=True)),
-        set(baskets[0]),
-    )
+    pairs = list(zip(table["antecedents"], table["consequents"], strict=True))
+    basket = set(baskets[0])
 
     def run() -> Any:
         found = set()
@@ -151,10 +149,8 @@ def workloads() -> Iterator[Workload]:
             2,
         ),
     ]:
-        ours, rivals = (
-            job(function, "fastunsup", count),
-            {p: job(function, p, count) for p in peers},
-        )
+        ours = job(function, "fastunsup", count)
+        rivals = {p: job(function, p, count) for p in peers}
         yield Workload(
             f"apriori-{name}", f"`Apriori`, {title}", data, ours, rivals, size, 0, target=target
         )

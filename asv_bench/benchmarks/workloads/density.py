@@ -81,10 +81,8 @@ def dbscans() -> Iterator[Workload]:
             intelex: fitting("sklearnex.cluster.DBSCAN", **options),
             plain: fitting("sklearn.cluster.DBSCAN", **options),
         }
-        ours, chosen = (
-            fitting("fastunsup.DBSCAN", **options),
-            {rival: peers[rival] for rival in rivals},
-        )
+        ours = fitting("fastunsup.DBSCAN", **options)
+        chosen = {rival: peers[rival] for rival in rivals}
         yield Workload(
             f"dbscan-{name}",
             f"`DBSCAN`, {title}, eps={eps:.2g}",
@@ -125,10 +123,8 @@ def querying(module: str, method: str, rows: int | None, **options: Any) -> Cont
     """Fit and query all rows, or only query so many new ones."""
 
     def prepare(data: Any) -> Callable[[], Any]:
-        X, model = (
-            data[0],
-            resolve(f"{module}.NearestNeighbors")(n_jobs=None if rows else -1, **options),
-        )
+        X = data[0]
+        model = resolve(f"{module}.NearestNeighbors")(n_jobs=None if rows else -1, **options)
         if rows is None:
             return lambda: getattr(model.fit(X), method)(X)
         return partial(getattr(model.fit(X[rows:]), method), X[:rows])

@@ -68,10 +68,8 @@ def matrices() -> Iterator[Workload]:
             metric=metric,
         )
     for dtype in "float32", "float64":
-        data, others = (
-            partial(two_sets, 3000, 3000, 784, dtype),
-            {"torch": torch_distances("euclidean")},
-        )
+        data = partial(two_sets, 3000, 3000, 784, dtype)
+        others = {"torch": torch_distances("euclidean")}
         yield matrix(f"euclidean-wide-{dtype}", "euclidean, 3,000² x 784", data, others=others)
     yield matrix("euclidean-self", "euclidean among 3,000 x 784", lambda: (blobs(3000, 784, 10),))
     yield matrix(

@@ -12,10 +12,8 @@ from .workload import Contender, Workload, calling, fitting, resolve
 
 def faster_pam(k: int) -> Contender:
     def prepare(data: Any) -> Callable[[], Any]:
-        distances, fit = (
-            resolve("sklearn.metrics.pairwise_distances"),
-            resolve("kmedoids.fasterpam"),
-        )
+        distances = resolve("sklearn.metrics.pairwise_distances")
+        fit = resolve("kmedoids.fasterpam")
         return lambda: fit(distances(*data), k, random_state=0, n_cpu=-1)
 
     return prepare

@@ -1,0 +1,106 @@
+"""How near the main kernels come to this CPU's limits: ``python -m asv_bench.limits --write``."""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+import fastunsup as fu
+from fastunsup._validation import check_rows
+from fastunsup_kernels.distance.nearest import nearest_centers
+from fastunsup_kernels.linear.moments import moments
+from fastunsup_kernels.runtime import kernel, thread_count
+from fastunsup_kernels.vector import fma, lanes, splat, store
+from fastunsup_kernels.vector.type import VECTOR_BYTES
+
+from .contender import timed
+from .report import replace_table
+
+HEADER = ["| kernel | data | rate | share of the limit |", "| --- | --- | ---: | ---: |"]
+_STEPS, _CHAINS = 10**7, 5
+
+
+@kernel
+def _multiply_add(block: int, out: np.ndarray) -> None:
+    x = splat(out, out[block, 0])
+    a, b, c, d, e = x + 1, x + 2, x + 3, x + 4, x + 5
+    for _ in range(_STEPS):
+        a, b, c, d, e = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e)
+    store(out, block * lanes(out), a + b + c + d + e)
+
+
+@kernel
+def _read(block: int, words: np.ndarray, out: np.ndarray) -> None:
+    row, total = words[block], 0
+    for at in range(len(row)):
+        total |= row[at]
+    out[block] = total
+
+
+def _rate(amount: float, run: Callable[[], object]) -> float:
+    return amount / min(timed(run) for _ in range(7)) / 1e9
+
+
+def main() -> None:
+    random, threads, none = np.random.default_rng(0), thread_count(), np.empty(0)
+    sums, tall = np.zeros((threads, VECTOR_BYTES // 8)), random.random((2**21, 32))
+    words, out = tall.view(np.int64).reshape(512, -1), np.empty((4000, 4000))
+    limits = {
+        "G multiply-adds/s": _rate(
+            sums.size * _STEPS * _CHAINS, lambda: _multiply_add(threads, 1e7, sums)
+        ),
+        "GB/s": _rate(tall.nbytes, lambda: _read(512, 1e7, words, np.empty(512, np.int64))),
+    }
+    X, wide = random.random((4000, 96)), random.random((100_000, 96))
+    pca, narrow = fu.PCA(48).fit(wide[:999]), fu.PCA(2).fit(tall[:999])
+    mixture = fu.GaussianMixture(8, max_iter=0).fit(wide[:9999])
+    operations, memory = limits
+    cases = {
+        "distances": (
+            "4,000² x 96",
+            operations,
+            96 * out.size,
+            lambda: fu.pairwise_distances(X, X[::-1], "sqeuclidean", out=out),
+        ),
+        "covariance": (
+            "100k x 96",
+            operations,
+            wide.size * 97 / 2,
+            lambda: moments(wide, none, True),
+        ),
+        "projection": ("100k x 96 to 48", operations, wide.size * 48, lambda: pca.transform(wide)),
+        "Gaussian densities": (
+            "100k x 96, k=8, full",
+            operations,
+            8 * wide.size * 97 / 2,
+            lambda: mixture.score_samples(wide),
+        ),
+        "input check": ("2M x 32", memory, tall.nbytes, lambda: check_rows(tall)),
+        "column moments": ("2M x 32", memory, tall.nbytes, lambda: moments(tall, none, False)),
+        "nearest centre": (
+            "2M x 32, k=8",
+            memory,
+            tall.nbytes,
+            lambda: nearest_centers(tall, tall[:8]),
+        ),
+        "check and projection": (
+            "2M x 32 to 2, read twice",
+            memory,
+            2 * tall.nbytes,
+            lambda: narrow.transform(tall),
+        ),
+    }
+    rows = {
+        name: f"| {name} | | {limits[unit]:.1f} {unit} | the limit |"
+        for name, unit in zip(("multiply-adds in registers", "reading 512 MB"), limits, strict=True)
+    }
+    for name, (data, unit, amount, run) in cases.items():
+        rate = _rate(amount, run)
+        rows[name] = f"| {name} | {data} | {rate:.1f} {unit} | {rate / limits[unit]:.0%} |"
+    print("\n".join(rows.values()))
+    if "--write" in sys.argv:
+        replace_table("limits", HEADER, list(rows.values()), rows)
+
+
+if __name__ == "__main__":
+    main()
