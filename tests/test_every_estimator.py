@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.callback import FitCallback
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -267,7 +268,7 @@ def test_parameters_out_of_range_are_refused_by_name(entry, changes):
         entry.make(**changes).fit(X)
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, fail_at=None, stop=False):
         self.events, self.fail_at, self.stop = [], fail_at, stop
 

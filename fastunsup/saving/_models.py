@@ -31,7 +31,7 @@ def describe(model: Any) -> tuple[str, Group, Group, Group] | None:
     rest = {key: value for key, value in own_state(model).items() if key not in left_out}
     state = {key: field.dump(rest.pop(key)) for key, field in schema.fields.items() if key in rest}
     if _REQUESTS in rest:
-        rest[_REQUESTS] = model.get_metadata_routing()._serialize()
+        rest[_REQUESTS] = rest[_REQUESTS]._serialize()
     return name, parameters, state, rest
 
 

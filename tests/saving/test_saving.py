@@ -167,7 +167,7 @@ def test_settings_are_kept_and_callbacks_are_not(path):
         model = fu.KMeans(2).set_output(transform="polars").set_fit_request(sample_weight="w")
     loaded = reopened(model.set_callbacks(Recorder()).fit(X), path)
     assert isinstance(loaded.transform(X), pl.DataFrame)
-    assert loaded.get_metadata_routing().fit.requests == {"sample_weight": "w"}
+    assert loaded.get_metadata_routing().consumes("fit", ["w"]) == {"w"}
     assert not hasattr(loaded, "_skl_callbacks")
 
 
