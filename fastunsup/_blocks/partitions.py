@@ -54,10 +54,13 @@ def merged(results: list[Any], merge: Merge = operator.add) -> Any:
     return results[0]
 
 
-def kept(parts: list[Any]) -> list[Any]:
+def kept(parts: list[Any], even_here: bool = False) -> list[Any]:
     """On a cluster, whose workers can spill to disk. Without one, each pass reads them again."""
-    on_cluster = hasattr(getattr(get_scheduler(), "__self__", None), "persist")
-    return list(dask.persist(*parts)) if on_cluster else parts
+    # Older `dask.persist` would gather them, unless the client is also the default one.
+    client: Any = getattr(get_scheduler(), "__self__", None)
+    if hasattr(client, "persist"):
+        return client.persist(parts)
+    return list(dask.persist(*parts)) if even_here else parts
 
 
 def split_rows(X: Any) -> tuple[list[Any], tuple[float, ...]]:

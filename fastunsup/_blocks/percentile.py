@@ -8,7 +8,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._points import Points
 from .base import Reader
-from .partitions import DaskBlocks
+from .partitions import DaskBlocks, kept
 
 _DIGIT_BITS, _SIGN = 11, np.uint64(2**63)
 
@@ -28,7 +28,9 @@ def _count_digits(points: Points, prefixes: list[int], shift: int) -> Array:
 
 def lazy_percentile(values: Any, percent: float) -> float:
     """What `numpy.percentile` would return."""
-    blocks = DaskBlocks(values.persist()[:, None], None, Reader(float, "euclidean", {}))
+    blocks = DaskBlocks(
+        kept([values], even_here=True)[0][:, None], None, Reader(float, "euclidean", {})
+    )
     below, part = divmod((len(blocks) - 1) * (percent / 100), 1)
     ranks, prefixes = [int(below), min(int(below) + 1, len(blocks) - 1)], [0, 0]
     for shift in range(5 * _DIGIT_BITS, -1, -_DIGIT_BITS):

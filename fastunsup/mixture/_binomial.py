@@ -35,7 +35,7 @@ def _coefficients(X: Any, trials: Array, first: int = 0) -> Array:
         column = ((values < 0) | (values > trials) | (values % 1 != 0)).argmax()
         raise ValueError(
             "Negative values in data. "
-            * bool(values[column] < 0)
+            * bool(X.min() < 0)
             + f"Row {first + row}, column {column} is {values[column]:g}, "
             f"but must be a whole number from 0 to n_trials={trials[column]:.0f}."
         )

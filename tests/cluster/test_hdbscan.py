@@ -112,7 +112,7 @@ def test_precomputed_distances_dense_and_sparse():
         assert_array_equal(model.labels_, expected.labels_)
         assert_array_equal(model.predict(D), expected.predict(X))
     with pytest.raises(ValueError, match="2 unconnected parts"):
-        model.fit(sparse.block_diag([D, D]))
+        model.fit(sparse.block_diag([sparse.coo_array(D)] * 2))
     with pytest.raises(ValueError, match="fewer than min_samples"):
         model.fit(sparse.eye_array(300, k=1))
 

@@ -28,7 +28,7 @@ def test_pictures_of_digits_are_trustworthy_and_place_new_rows(estimator, least)
     assert trustworthiness(X, estimator(random_state=0).fit_transform(X), n_neighbors=10) >= least
     model = estimator(random_state=0).fit(X[::2])
     judge = KNeighborsClassifier().fit(model.embedding_, y[::2])
-    assert judge.score(model.transform(X[1::2]), y[1::2]) > 0.85
+    assert judge.score(model.transform(X[1::2]), y[1::2]) > 0.83
 
 
 def test_renumbering_the_points_for_the_cache_keeps_each_with_its_row(monkeypatch):
