@@ -326,7 +326,11 @@ class EndsAWorker(FitCallback):
         if self.steps == 2 and not self.victim:
             held = self.client.has_what()
             self.victim = max(held, key=lambda worker: len(held[worker]))
-            os.kill(self.client.run(os.getpid)[self.victim], 9)
+            (nanny,) = (
+                n for n in self.client.cluster.workers.values() if n.worker_address == self.victim
+            )
+            nanny.close_gracefully()  # only so that it starts no other, which would race the teardown
+            os.kill(nanny.pid, 9)
 
 
 @pytest.fixture
