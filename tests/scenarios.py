@@ -261,6 +261,7 @@ def no_leaks():
             with suppress(ValueError):
                 call(X[:1] + (np.inf if i % 10 == 9 else 0))
         gc.collect()
+        sys._clear_type_cache()  # it holds the names that C code looks up
         counts = rtsys.get_allocation_stats()
         return counts.mi_alloc - counts.mi_free, tracemalloc.get_traced_memory()[0]
 

@@ -329,7 +329,7 @@ class EndsAWorker(FitCallback):
             (nanny,) = (
                 n for n in self.client.cluster.workers.values() if n.worker_address == self.victim
             )
-            nanny.close_gracefully()  # only so that it starts no other, which would race the teardown
+            nanny.close_gracefully()  # so that no new worker races the teardown
             os.kill(nanny.pid, 9)
 
 

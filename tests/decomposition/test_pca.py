@@ -113,7 +113,7 @@ def test_columns_that_almost_cancel():
 
 @pytest.mark.parametrize("shape", [(400, 900), (900, 400)])
 def test_one_huge_column_among_sparse_ones(shape):
-    X = sparse.random_array(shape, density=0.02, rng=0).toarray()
+    X = np.maximum(np.random.default_rng(0).random(shape) - 0.98, 0) * 50
     X[:, 5] = 1e9 * blobs(shape[0], 1, 1)[:, 0]
     model, peer = PCA(5).fit(sparse.csr_array(X)), full_svd(5, X)
     np.testing.assert_allclose(model.singular_values_, peer.singular_values_, rtol=1e-6)

@@ -6,6 +6,7 @@ from . import (
     density,
     distances,
     exemplars,
+    files,
     forest,
     hierarchy,
     kmeans,
@@ -30,6 +31,7 @@ WORKLOADS: dict[str, Workload] = {
         maps,
         projections,
         workflows,
+        files,
         cluster,
     )
     for workload in family.workloads()
