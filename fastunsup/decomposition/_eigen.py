@@ -110,8 +110,7 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
         if 0 < 6 * k < size:
             values, vectors = solve(subset_by_index=(size - k, size - 1))
         if len(values) != k or not k:
-            # SciPy 1.13.0 cannot run "evd" on one row.
-            values, vectors = solve(driver="evd" if size > 1 else "ev", overwrite_a=overwrite)
+            values, vectors = solve(driver="evd", overwrite_a=overwrite)
     return values[::-1][:k], vectors.T[::-1][:k]
 
 
