@@ -120,7 +120,9 @@ def replace_table(
         line[2:].partition(" |")[0]: line for line in table.findall(text)[0].splitlines() + lines
     }
     latest = {key: found[key] for key in order if key in found}
-    PAGE.write_text(table.sub(lambda _: "\n".join([*header, *latest.values()]) + "\n", text, count=1))
+    PAGE.write_text(
+        table.sub(lambda _: "\n".join([*header, *latest.values()]) + "\n", text, count=1)
+    )
     return latest
 
 
