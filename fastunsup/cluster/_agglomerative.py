@@ -10,7 +10,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_memory
 
-from fastunsup_kernels.linkage.dendrogram import pass_down
+from fastunsup_kernels.linkage.dendrogram import linkage_matrix, pass_down
 from fastunsup_kernels.linkage.methods import METHODS, WARD
 from fastunsup_kernels.runtime import Array
 
@@ -20,7 +20,7 @@ from .._validation import Checked, check_features, check_rows
 from ..metrics._gower import rows_for
 from ..neighbors._precomputed import is_precomputed
 from ._connectivity import agglomerate_in_graph
-from ._linkage import agglomerate, check_euclidean, check_square, linkage_matrix
+from ._linkage import agglomerate, check_euclidean, check_square
 
 _CUT = {
     "n_clusters": [Interval(Integral, 1, None, closed="left"), None],
@@ -60,7 +60,7 @@ def _grow(
     if callable(metric):
         rows, metric = check_rows(metric(rows.X), name="the metric's result"), "precomputed"
         check_square(rows, {})
-    return linkage_matrix(agglomerate(method, rows, metric, {}, task)), 1
+    return agglomerate(method, rows, metric, {}, task), 1
 
 
 class AgglomerativeClustering(ClusterMixin, Estimator):

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fastunsup_kernels.distance.metrics import EUCLIDEAN
+from fastunsup_kernels.distance.pairwise import condensed_row
 from fastunsup_kernels.linkage.closest_pair import merge_by_centers, merge_by_matrix
-from fastunsup_kernels.linkage.dendrogram import Edges, by_weight, dendrogram, no_edges
+from fastunsup_kernels.linkage.dendrogram import Edges, by_weight, linkage_matrix, no_edges
+from fastunsup_kernels.linkage.few_rows import are_few, link_few
 from fastunsup_kernels.linkage.methods import METHODS, SINGLE, WARD
 from fastunsup_kernels.linkage.ward import merge_by_ward
 from fastunsup_kernels.runtime import Array
@@ -20,9 +22,9 @@ from .._memory import allocate
 from .._progress import SILENT, Task
 from .._validation import Checked, as_floats, check_magnitude, check_rows, densified, refuse_dask
 from ..metrics._distance_matrix import distance_matrix
+from ..metrics._formulas import is_formula
 from ..metrics._gower import is_gower, rows_for
 from ..metrics._measure import resolve_metric
-from ..metrics._uncompiled import is_uncompiled
 from ..neighbors._index import Index
 from ..neighbors._precomputed import check_symmetric, is_precomputed
 from ._spanning_tree import reachability_tree
@@ -33,21 +35,20 @@ _FEW_ROWS = 512
 _FEW_FEATURES = 12
 
 
-def linkage_matrix(edges: Edges) -> Array:
-    tree, n = dendrogram(edges), len(edges.weights) + 1
-    out = np.empty((n - 1, 4))
-    out[:, :2], out[:, 2], out[:, 3] = tree.children, edges.weights, tree.sizes[n:]
-    return out
-
-
 def finish(method: int, merging: Iterator[int], edges: Edges, task: Task) -> Edges:
     """Run a method to its end, and turn any squared distances into distances."""
     task.follow("merges", merging)
     return edges._replace(weights=np.sqrt(edges.weights)) if method >= WARD else edges
 
 
+def _is_plainly_euclidean(metric: Any, options: dict[str, Any]) -> bool:
+    return isinstance(metric, str) and metric == "euclidean" and not options
+
+
 def check_euclidean(method: int, metric: Any, options: dict[str, Any]) -> None:
-    other = is_precomputed(metric) or is_gower(metric) or is_uncompiled(metric, options)
+    if _is_plainly_euclidean(metric, options):
+        return
+    other = is_precomputed(metric) or is_gower(metric) or is_formula(metric, options)
     named = isinstance(metric, str) and not other
     if not (named and resolve_metric(metric, options).kind == EUCLIDEAN):
         raise ValueError(
@@ -71,8 +72,7 @@ def _condensed(method: int, rows: Checked, metric: Any, options: dict[str, Any])
         distance_matrix(wide, None, metric, options).fill_condensed(out)
         return out
     for i, row in enumerate(rows.X[:-1]):
-        start = i * (2 * n - i - 1) // 2
-        out[start : start + n - 1 - i] = row[i + 1 :]
+        out[condensed_row(i, n)] = row[i + 1 :]
     return np.square(out, out=out) if method >= WARD else out
 
 
@@ -83,15 +83,12 @@ def check_square(rows: Checked, options: dict[str, Any]) -> None:
     check_magnitude(rows.largest)
 
 
-def agglomerate(
-    method: int, rows: Checked, metric: Any, options: dict[str, Any], task: Task
-) -> Edges:
-    """The merges in order, for at least two rows whose metric suits the method."""
+def _merges(method: int, rows: Checked, metric: Any, options: dict[str, Any], task: Task) -> Edges:
     n, d = rows.X.shape
     # With this many features, the matrix is no larger than the centres would be.
     wide = n <= 2 * d and (isinstance(rows.X, np.ndarray) or method >= WARD)
     small = wide or (n <= _FEW_ROWS and (method < WARD or d > _FEW_FEATURES))
-    unindexed = is_gower(metric) or callable(metric) or is_uncompiled(metric, options)
+    unindexed = is_gower(metric) or callable(metric) or is_formula(metric, options)
     if method == SINGLE and not (small or unindexed):
         return by_weight(reachability_tree(Index(rows, metric, options).search(), 1, 1, task)[1])
     if small or method < WARD or is_precomputed(metric):
@@ -101,6 +98,19 @@ def agglomerate(
     if method == WARD:
         return by_weight(finish(method, merge_by_ward(X, edges), edges, task))
     return finish(method, merge_by_centers(method, X, np.arange(n), np.ones(n), edges), edges, task)
+
+
+def agglomerate(
+    method: int, rows: Checked, metric: Any, options: dict[str, Any], task: Task
+) -> Array:
+    """The linkage matrix, for at least two rows whose metric suits the method."""
+    plain = _is_plainly_euclidean(metric, options) and isinstance(rows.X, np.ndarray)
+    if not (plain and are_few(*rows.X.shape)):
+        return linkage_matrix(_merges(method, rows, metric, options, task))
+    check_magnitude(rows.largest)
+    step, Z = task.begin("merges"), link_few(method, as_floats(rows.X, np.float64))
+    step.end()
+    return Z
 
 
 def _copy_condensed(method: int, y: Any) -> Array:
@@ -165,7 +175,7 @@ def linkage(
     code, given = METHODS.index(method), is_precomputed(metric)
     flat = len(y.shape) == 1 if hasattr(y, "shape") else np.asarray(y, object).ndim == 1
     if flat:
-        edges = _from_condensed(code, _copy_condensed(code, y), SILENT)
+        Z = linkage_matrix(_from_condensed(code, _copy_condensed(code, y), SILENT))
     else:
         rows = rows_for(metric, kwds, y)
         if rows.X.shape[0] < 2:
@@ -179,10 +189,10 @@ def linkage(
                 "These rows look like a square distance matrix; if so, pass metric='precomputed'.",
                 stacklevel=2,
             )
-        edges = agglomerate(code, rows, metric, kwds, SILENT)
+        Z = agglomerate(code, rows, metric, kwds, SILENT)
     if not optimal_ordering:
-        return linkage_matrix(edges)
+        return Z
     from scipy.cluster.hierarchy import optimal_leaf_ordering  # a slow import
 
     distances = np.asarray(y, np.float64) if flat else _condensed(SINGLE, rows, metric, kwds)
-    return optimal_leaf_ordering(linkage_matrix(edges), distances)
+    return optimal_leaf_ordering(Z, distances)

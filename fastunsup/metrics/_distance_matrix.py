@@ -1,8 +1,8 @@
 """A distance matrix that is described but not yet computed, for any kind of input and metric."""
 
+import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,22 +17,26 @@ from fastunsup_kernels.distance.metrics import (
     Measure,
 )
 from fastunsup_kernels.distance.pairs import edge_distances
-from fastunsup_kernels.distance.pairwise import CONDENSED, FULL, store_distances, store_symmetric
+from fastunsup_kernels.distance.pairwise import (
+    CONDENSED,
+    FULL,
+    condensed_row,
+    store_distances,
+    store_symmetric,
+)
 from fastunsup_kernels.distance.sparse import Indexed, index_targets, store_sparse_distances
 from fastunsup_kernels.distance.sparse_to_dense import store_distances_to_dense
-from fastunsup_kernels.magnitude import LARGEST_SINGLE
-from fastunsup_kernels.runtime import Array, read_only, thread_count
+from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._memory import allocate
-from .._validation import Checked, as_floats, as_result, check_rows, refuse_dask
+from .._validation import Checked, as_floats, check_magnitude, check_rows, refuse_dask
+from ._formulas import BOOLEAN, allows_nan, is_formula, resolve_formula
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
-from ._uncompiled import allows_nan, block_function, is_uncompiled
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
-# A symmetric matrix without a kernel is measured above its diagonal, this many rows at a time.
-_MIRRORED_ROWS = 48
 
 
 class DistanceMatrix:
@@ -141,64 +145,70 @@ class ByFunction(DistanceMatrix):
             out[i, i:] = out[i:, i] = [self._distance(x, y) for y in rows[i:]]
 
     def fill_condensed(self, out: Array) -> None:
-        rows, at = self._each(self.X), 0
-        for i, x in enumerate(rows, 1):
-            out[at : at + len(rows) - i] = [self._distance(x, y) for y in rows[i:]]
-            at += len(rows) - i
+        rows = self._each(self.X)
+        for i, x in enumerate(rows):
+            out[condensed_row(i, len(rows))] = [self._distance(x, y) for y in rows[i + 1 :]]
 
     def along(self, graph: Any) -> Array:
         rows, pairs = self._each(self.X), zip(*graph.tocoo().coords, strict=True)
         return np.array([self._distance(rows[i], rows[j]) for i, j in pairs], self.dtype)
 
 
-class Uncompiled(DistanceMatrix):
-    """A metric without a kernel, computed for a strip of rows at a time."""
+class ByFormula(DistanceMatrix):
+    """A metric that some pairs may lack, so that each distance is checked before it is used."""
 
     def __init__(self, X: Checked, Y: Checked | None, metric: str, options: dict[str, Any]) -> None:
         super().__init__(X, Y)
-        if sparse.issparse(self.X) or sparse.issparse(self.Y):
+        if not (isinstance(self.X, np.ndarray) and isinstance(self.Y, np.ndarray)):
             raise TypeError(f"Metric {metric!r} with these options does not support sparse input.")
-        self._metric, self._targets = metric, as_floats(self.Y, np.float64)
-        self._function = block_function(metric, options, self._targets, self.symmetric)
+        if metric not in (*BOOLEAN, "hamming", "canberra"):
+            check_magnitude(max(X.largest, (Y or X).largest))
+        self._metric, self.Y = metric, as_floats(self.Y, np.float64)
+        self._formula, self._columns = resolve_formula(metric, options, self.Y, self.symmetric)
+        self.Y = self._coordinates(self.Y)
+        self.X = self.Y if self.symmetric else self._coordinates(self.X)
 
-    def _between(self, rows: Array, targets: Array) -> Array:
-        distances = self._function(as_floats(rows, np.float64), targets)
-        if not np.isfinite(distances).all():
-            raise ValueError(f"The {self._metric} distance is not finite for some pair of rows.")
-        return as_result(distances, self.dtype)
+    def _coordinates(self, X: Array) -> Array:
+        X = X if self._columns is None else X[:, self._columns]
+        return as_floats(X != 0 if self._metric in BOOLEAN else X, np.float64)
+
+    def _checked(self, out: Array) -> Array:
+        if not math.isnan(largest_magnitude(read_only(out.reshape(1, -1)))):
+            return out
+        if allows_nan(self._metric) and np.isnan(out).any():
+            raise ValueError("Some pair of rows has no column without NaN, and so no distance.")
+        raise ValueError(
+            f"The {self._metric} distance is not finite, in {out.dtype}, for some pair of rows."
+        )
 
     def _fill_rows(self, rows: Any, out: Array) -> None:
-        step = max(_STRIP_VALUES // self.shape[1], 16)
-        for top in range(0, len(rows), step):
-            out[top : top + step] = self._between(rows[top : top + step], self._targets)
+        store_distances(self._formula, rows, self.Y, FULL, out)
+        self._checked(out)
 
     def fill(self, out: Array) -> None:
         if not self.symmetric:
             return super().fill(out)
-
-        def fill_from(top: int) -> None:
-            some = slice(top, top + _MIRRORED_ROWS)
-            out[some, top:] = distances = self._between(self.X[some], self._targets[top:])
-            out[top:, some] = distances.T
-
-        with ThreadPoolExecutor(thread_count()) as pool:  # SciPy releases the GIL
-            tops = range(0, len(out), _MIRRORED_ROWS)
-            list((pool.map if thread_count() > 1 and len(tops) > 4 else map)(fill_from, tops))
-        np.fill_diagonal(out, 0)  # by "russellrao", a row is otherwise apart from itself
+        store_symmetric(self._formula, self.X, out)
+        out.reshape(-1)[:: len(out) + 1] = (
+            0  # by "russellrao", a row is otherwise apart from itself
+        )
+        self._checked(out)
 
     def strips(self) -> Iterator[tuple[int, Array]]:
         for numbers, strip in self.strips_of(np.arange(self.shape[0])):
             yield int(numbers[0]), read_only(strip)
 
     def fill_condensed(self, out: Array) -> None:
-        n = self.shape[0]
-        for i in range(n - 1):
-            start = i * (2 * n - i - 1) // 2
-            out[start : start + n - 1 - i] = self._between(self.X[[i]], self._targets[i + 1 :])[0]
+        store_distances(self._formula, self.X, self.Y, CONDENSED, out)
+        self._checked(out)
 
     def along(self, graph: Any) -> Array:
-        lists = enumerate(np.split(graph.indices, graph.indptr[1:-1]))
-        return np.hstack([self._between(self.X[[i]], self._targets[js])[0] for i, js in lists])
+        out = np.empty(graph.nnz, self.dtype)
+        for i in np.flatnonzero(np.diff(graph.indptr)):
+            some = slice(graph.indptr[i], graph.indptr[i + 1])
+            targets = read_only(self.Y[graph.indices[some]])
+            store_distances(self._formula, self.X[i : i + 1], targets, FULL, out[some])
+        return self._checked(out)
 
 
 class Measured(DistanceMatrix):
@@ -282,8 +292,8 @@ def distance_matrix(
         )
     if callable(metric):
         return ByFunction(X, Y, metric, options)
-    if is_uncompiled(metric, options):
-        return Uncompiled(X, Y, metric, options)
+    if is_formula(metric, options):
+        return ByFormula(X, Y, metric, options)
     return Measured(
         X, Y, Measure(GOWER) if isinstance(X, Coded) else resolve_metric(metric, options)
     )
@@ -307,5 +317,6 @@ def check_pair(
         return coding.encode(X), None if Y is None else coding.encode(Y)
     if callable(metric):
         return _as_given(X), None if Y is None else _as_given(Y, "Y")
-    read = partial(check_rows, accept_sparse=True, allow="nan" if allows_nan(metric) else None)
-    return read(X), None if Y is None else read(Y, name="Y")
+    allow: Any = "nan" if allows_nan(metric) else None
+    rows = check_rows(X, accept_sparse=True, allow=allow)
+    return rows, None if Y is None else check_rows(Y, accept_sparse=True, allow=allow, name="Y")

@@ -13,7 +13,7 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._columns import Column, is_nominal, read_columns
 from .._validation import Checked, check_rows
-from ._uncompiled import allows_nan
+from ._formulas import allows_nan
 
 _UNSEEN = -1
 

@@ -1,18 +1,17 @@
 """From a metric's name to a `Measure`, and from checked rows to its coordinates."""
 
 import math
-from numbers import Real
+from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastunsup_kernels.distance.metrics import EMBEDDED, Measure, Metric, embed
 from fastunsup_kernels.distance.sparse import unit_rows
 from fastunsup_kernels.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
 
 from .._validation import as_floats, check_magnitude
-from ._uncompiled import UNCOMPILED
+from ._formulas import FORMULAS, check_exponent
 
 METRIC_NAMES = {metric.name.lower(): metric for metric in Metric} | {
     spelling: metric
@@ -36,8 +35,19 @@ _POLE = float(np.float32(math.pi / 2))
 
 
 def resolve_metric(metric: Any, options: dict[str, Any]) -> Measure:
+    if not options and isinstance(metric, str):
+        return _without_options(metric)
+    return _resolve(metric, options)
+
+
+@cache
+def _without_options(metric: str) -> Measure:
+    return _resolve(metric, {})
+
+
+def _resolve(metric: Any, options: dict[str, Any]) -> Measure:
     if not isinstance(metric, str) or metric.lower() not in METRIC_NAMES:
-        names = ", ".join([*(known.name.lower() for known in Metric), *UNCOMPILED])
+        names = ", ".join([*(known.name.lower() for known in Metric), *FORMULAS])
         raise ValueError(
             f"Unsupported metric {metric!r}. The metrics here are {names}. "
             "For gower, pass its pairwise_distances as precomputed."
@@ -50,10 +60,8 @@ def resolve_metric(metric: Any, options: dict[str, Any]) -> Measure:
             options.pop(hint, None)
         kind = Metric.SQEUCLIDEAN if options.pop("squared", False) else kind
     if kind == Metric.MINKOWSKI:
-        p = options.pop("p", p)
-        if not (isinstance(p, Real) and float(p) > 0):
-            raise ValueError(f"p must be greater than 0, got {p!r}.")
-        kind = _MINKOWSKI_CASES.get(float(p), kind)
+        p = check_exponent(options.pop("p", p))
+        kind = _MINKOWSKI_CASES.get(p, kind)
     if options:
         raise ValueError(f"Metric {metric!r} does not support the options {sorted(options)}.")
     return Measure(int(kind), float(p))
@@ -72,7 +80,7 @@ def working_dtype(measure: Measure, dtype: Any, largest: float) -> Any:
 def coordinates(measure: Measure, X: Any, dtype: Any) -> Any:
     """Checked rows as the kernels of `measure` take them."""
     X, kind = as_floats(X, dtype), measure.kind
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         if kind not in _SPARSE:
             raise TypeError(
                 f"Metric {Metric(kind).name.lower()!r} does not support sparse input; "

@@ -15,8 +15,8 @@ from fastunsup_kernels.runtime import Array, limit_threads
 from .._memory import allocate
 from .._validation import as_result
 from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
+from ._formulas import BOOLEAN, allows_nan
 from ._gower import rows_for
-from ._uncompiled import BOOLEAN, allows_nan
 
 __all__ = [
     "pairwise_distances",
@@ -69,7 +69,7 @@ def pairwise_distances(
         "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
         three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
-        SciPy computes "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
+        There are also "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
         "rogerstanimoto", "russellrao", "sokalsneath" and "yule". "nan_euclidean"
         scales up the distance over the columns in which neither row has NaN.
     n_jobs : int, optional
@@ -82,8 +82,9 @@ def pairwise_distances(
         The metric's options: `p` for "minkowski", `squared` for "euclidean", and for "gower"
         `categorical`, the names or positions of columns whose numbers are category codes.
         `V` is the variances for "seuclidean" and the covariance for "mahalanobis", or `VI` its
-        inverse; without `Y`, by default those of `X`. With feature weights `w`, SciPy computes
-        "minkowski", "euclidean", "sqeuclidean", "cityblock", "chebyshev" and "hamming" too.
+        inverse; without `Y`, by default those of `X`. Feature weights `w` go with "minkowski",
+        "euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming", "braycurtis", "canberra"
+        and those from "dice" to "yule".
 
     Returns
     -------

@@ -14,8 +14,8 @@ from fastunsup_kernels.runtime import Array
 
 from .._validation import Checked, as_floats
 from ..metrics._distance_matrix import distance_matrix
+from ..metrics._formulas import is_formula
 from ..metrics._measure import coordinates, resolve_metric, working_dtype
-from ..metrics._uncompiled import is_uncompiled
 from ._precomputed import is_precomputed, with_zero_diagonal
 
 
@@ -65,7 +65,7 @@ class Index:
         if self.size > MOST_ROWS:
             raise ValueError(f"At most {MOST_ROWS:,} rows can be indexed, got {self.size:,}.")
         self._measure = None
-        if is_uncompiled(metric, options):
+        if is_formula(metric, options):
             # Checked as for new rows, so that no variances are learned from a part of the data.
             distance_matrix(rows, rows, metric, options)
         elif not (callable(metric) or is_precomputed(metric)):

@@ -10,8 +10,8 @@ from fastunsup_kernels.distance.metrics import Metric
 
 from .._estimator import Estimator
 from .._validation import Checked, check_features
+from ..metrics._formulas import allows_nan
 from ..metrics._measure import METRIC_NAMES
-from ..metrics._uncompiled import allows_nan
 from ._precomputed import is_precomputed
 
 

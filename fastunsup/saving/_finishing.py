@@ -10,7 +10,7 @@ from fastunsup_kernels.network.activation import ACTIVATIONS
 from .._validation import check_rows
 from ..association import Itemsets
 from ..decomposition._kernel_matrix import KINDS
-from ..metrics._uncompiled import allows_nan
+from ..metrics._formulas import allows_nan
 from ..neighbors._index import Index
 from ..neighbors._precomputed import is_precomputed
 from ..neural._network import Network

@@ -66,6 +66,11 @@ def _places() -> list[Array]:
     return _forms(_rows(d=2) / 2, False)
 
 
+def _formulas() -> None:
+    for X in _forms(_rows(), False):
+        fu.pairwise_distances(X, metric="canberra")
+
+
 def _centers(kind: Any) -> None:
     for metric in "euclidean", "cosine":
         _use(kind(3, metric=metric, random_state=0), _rows())
@@ -74,6 +79,7 @@ def _centers(kind: Any) -> None:
 
 
 def _searches(make: Callable[..., Any]) -> None:
+    _formulas()
     for metric, d in product(_METRICS, (_NARROW, _WIDE)):
         _use(make(metric=metric), _rows(300, d))
     for X in _places():
@@ -105,8 +111,10 @@ def _mean_shift() -> None:
 
 
 def _linkage() -> None:
+    _formulas()
     methods = "single", "average", "ward", "centroid"
-    for shape, method in product([(20, _WIDE), (1500, _NARROW), (1500, _WIDE)], methods):
+    shapes = (20, _WIDE), (200, 300), (1500, _NARROW), (1500, _WIDE)
+    for shape, method in product(shapes, methods):
         for X in _forms(_rows(*shape)):
             fu.linkage(X, method)
     for X, metric in product(_forms(_rows(1500)), _METRICS[1:]):
@@ -137,6 +145,7 @@ def _birch() -> None:
 
 
 def _medoids() -> None:
+    _formulas()
     for metric, d in product(_METRICS, (_NARROW, 300)):
         _use(fu.KMedoids(3, metric=metric), _rows(d=d))
     _use(fu.KMedoids(3, metric="gower"), _rows(), False)
@@ -145,6 +154,7 @@ def _medoids() -> None:
 
 
 def _distances() -> None:
+    _formulas()
     for X in _places():
         fu.pdist(X, "haversine")
     for (X, Y), metric in product(_pairs(), _METRICS):
@@ -157,6 +167,7 @@ def _distances() -> None:
 
 
 def _scores() -> None:
+    _formulas()
     labels = np.arange(80) % 3
     for X, metric in product(_forms(_rows()), _METRICS):
         fu.silhouette_score(X, labels, metric=metric)
@@ -208,6 +219,7 @@ def _embedding(make: Callable[..., Any], many: dict[str, Any]) -> None:
 
 
 def _trustworthiness() -> None:
+    _formulas()
     for (X, Y), d in product(_pairs(), (_NARROW, _WIDE)):
         fu.trustworthiness(X, Y)
         fu.trustworthiness(X, _rows(d=d))

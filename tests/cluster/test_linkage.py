@@ -23,7 +23,7 @@ def assert_same_tree(actual, expected):
 
 @pytest.mark.any_width
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("shape", [(2, 1), (90, 3), (2100, 2), (1300, 9), (1500, 40)])
+@pytest.mark.parametrize("shape", [(2, 1), (90, 3), (257, 13), (2100, 2), (1300, 9), (1500, 40)])
 def test_rows_and_their_distances_give_scipys_matrix(method, shape):
     X = blobs(*shape, k=5, spread=3)
     expected, condensed = hierarchy.linkage(X, method), pdist(X)
@@ -34,12 +34,13 @@ def test_rows_and_their_distances_give_scipys_matrix(method, shape):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@given(X=tables(rows=(2, 26)), route=st.sampled_from(["matrix", "centres", "rounds"]))
-@settings(max_examples=30)
+@given(X=tables(rows=(2, 26)), route=st.sampled_from(["one call", "matrix", "centres", "rounds"]))
+@settings(max_examples=40)
 def test_every_merge_joins_a_closest_pair_even_with_ties(method, X, route):
     X = X[:, : max(len(X) // 2 - 1, 1)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_linkage, "_FEW_ROWS", 99 if route == "matrix" else 0)
+        patch.setattr(_linkage, "are_few", lambda *_: route == "one call")
         patch.setattr(closest_pair, "_LEAST_STEPS", 2)
         if route == "rounds":
             patch.setattr(ward, "step_nanoseconds", lambda *_: 1e12)

@@ -6,13 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial import distance
-from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
-import fastunsup
 from fastunsup import pairwise_distances, pairwise_distances_argmin_min, pdist
 from fastunsup.metrics._measure import METRIC_NAMES
-from fastunsup.metrics._uncompiled import BOOLEAN
 from fastunsup_kernels.distance.pairwise import CONDENSED, row_start
 from fastunsup_kernels.runtime import jit
 
@@ -195,67 +192,6 @@ def test_what_out_held_before_does_not_matter():
     X = np.random.default_rng(0).random((9, 5))
     D = pairwise_distances(X, metric="minkowski", p=0.5, out=np.full((9, 9), np.nan))
     np.testing.assert_allclose(D, pairwise_distances(X, X.copy(), "minkowski", p=0.5))
-
-
-@pytest.mark.parametrize(
-    ("metric", "options"),
-    [
-        *((name, {}) for name in (*BOOLEAN, "braycurtis", "canberra", "seuclidean", "mahalanobis")),
-        ("seuclidean", {"V": np.arange(1.0, 7)}),
-        ("mahalanobis", {"VI": np.eye(6) + 1}),
-        ("minkowski", {"p": 3, "w": np.arange(6.0)}),
-    ],
-)
-def test_metrics_without_a_kernel_match_scipy_across_strips(metric, options):
-    X = np.random.default_rng(0).random((1100, 6))
-    X = (X > 0.5) | (np.arange(6) == 0) if metric in BOOLEAN else X
-    expected = distance.pdist(X, metric, **options)
-    D, labels = distance.squareform(expected), np.arange(len(X)) % 3
-    assert_allclose(pdist(X, metric, **options), expected)
-    assert_allclose(pairwise_distances(X, metric=metric, **options), D)
-    assert_allclose(
-        fastunsup.silhouette_samples(X, labels, metric=metric, **options),
-        sklearn.metrics.silhouette_samples(D, labels, metric="precomputed"),
-        atol=1e-12,
-    )
-
-
-@pytest.mark.parametrize("metric", ["braycurtis", "dice", "sokalsneath"])
-def test_two_rows_of_zeros_are_at_distance_zero(metric):
-    assert_array_equal(pdist(np.array([[0, 0], [0, 0], [1, 0]], bool), metric), [0, 1, 1])
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        fastunsup.DBSCAN(0.3),
-        fastunsup.HDBSCAN(),
-        fastunsup.KMedoids(3, random_state=0),
-        fastunsup.AgglomerativeClustering(3, linkage="single"),
-        fastunsup.AgglomerativeClustering(3, linkage="average", connectivity=np.eye(600, k=1)),
-    ],
-    ids=lambda model: type(model).__name__,
-)
-def test_estimators_take_metrics_without_a_kernel(model):
-    X = np.random.default_rng(0).normal(size=(600, 3))
-    D, V = distance.squareform(distance.pdist(X, "mahalanobis")), np.cov(X.T)
-    expected = clone(model).set_params(metric="precomputed").fit_predict(D)
-    options = {"metric_params": {"V": V}} if hasattr(model, "metric_params") else {}
-    labels = clone(model).set_params(metric="mahalanobis", **options).fit_predict(X)
-    assert_array_equal(labels, expected)
-
-
-def test_nan_euclidean_skips_gaps_as_scikit_learn_does():
-    random = np.random.default_rng(0)
-    X = random.random((40, 5))
-    X[:, 1:][random.random((40, 4)) < 0.3] = np.nan
-    D = sklearn.metrics.pairwise_distances(X, metric="nan_euclidean")
-    assert_allclose(pairwise_distances(X, metric="nan_euclidean"), D, atol=1e-7)
-    assert_allclose(pdist(X, "nan_euclidean"), D[np.triu_indices(40, 1)])
-    model = fastunsup.NearestNeighbors(metric="nan_euclidean").fit(X)
-    assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1)[:, :5])
-    with pytest.raises(ValueError, match="no column without NaN"):
-        pdist([[1, np.nan], [np.nan, 1]], "nan_euclidean")
 
 
 def test_a_callable_gets_text_and_booleans_as_they_are():

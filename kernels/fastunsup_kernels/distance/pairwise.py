@@ -1,11 +1,34 @@
 """Every distance stored: as a matrix, or condensed as SciPy's `pdist` returns it."""
 
+import math
+
 import numpy as np
 
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import (
+    SERIAL_NANOSECONDS,
+    Array,
+    block_range,
+    by_type,
+    count_blocks,
+    inline,
+    jit,
+    kernel,
+)
 from ..vector import Vector, cast, empty, lanes, load_columns, maximum, store, store_lanes
-from .metrics import Measure
-from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, row_numbers, tile_nanoseconds
+from .formulas import Formula, formula_nanoseconds, formula_tile
+from .metrics import SQEUCLIDEAN, Measure
+from .tiles import (
+    SQUARE,
+    TILE_ROWS,
+    Rows,
+    Tile,
+    distance_tile,
+    four_rows,
+    pack_rows,
+    row_numbers,
+    sum_runs,
+    tile_nanoseconds,
+)
 
 # Which pairs (i, j) are stored: all, or those with j > i, in a square matrix or condensed.
 FULL, UPPER, CONDENSED = range(3)
@@ -15,15 +38,35 @@ FULL, UPPER, CONDENSED = range(3)
 _PACKED_VALUES = 16_384
 # A block is at least this high, to pay for packing, and at most this wide, so that there are many.
 _LEAST_HEIGHT, _MOST_WIDTH = 96, 8192
+# Long rows are packed from memory, so their blocks are higher; but none costs more than this,
+# unless it must to spend this much on each value that it packs.
+_MOST_NANOSECONDS, _REPAYING_NANOSECONDS = 3e7, 4
 # Above this cost of a pair, in nanoseconds, copying the upper triangle beats computing the lower.
 _MIRROR_NANOSECONDS = 3.0
 _MIRROR_SIDE = 64
+
+# None is squared Euclidean distance, for which far less has to be compiled.
+AnyMeasure = Measure | Formula | None
+_other_tile = by_type(lambda kind: kind.instance_class is Formula, formula_tile, distance_tile)
+
+
+@inline
+def _tile(measure: AnyMeasure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    if measure is None:
+        return sum_runs(SQUARE, panel, at, Y, rows)
+    return _other_tile(measure, panel, at, Y, rows)
 
 
 @inline
 def row_start(layout: int, i: int, m: int) -> int:
     """The flat position of pair ``(i, 0)`` among `m` columns, were it stored."""
     return i * (2 * m - i - 3) // 2 - 1 if layout == CONDENSED else i * m
+
+
+def condensed_row(i: int, n: int) -> slice:
+    """Where the distances from row `i` to the later ones lie in a condensed matrix."""
+    start = row_start.py_func(CONDENSED, i, n)
+    return slice(start + i + 1, start + n)
 
 
 @inline
@@ -37,7 +80,7 @@ def _put(distances: Vector, layout: int, i: int, j: int, m: int, out: Array) -> 
 
 @jit(allocates=True)
 def store_rectangle(
-    measure: Measure,
+    measure: AnyMeasure,
     X: Array,
     Y: Array,
     layout: int,
@@ -61,7 +104,7 @@ def store_rectangle(
             for j in range(first, stop, lanes(Y)):
                 if layout != FULL and j + lanes(Y) <= i:
                     continue
-                a, b, c, e = distance_tile(measure, panels, (j - first) * d, X, offsets)
+                a, b, c, e = _tile(measure, panels, (j - first) * d, X, offsets)
                 _put(a, layout, i, j, m, out)
                 _put(b, layout, min(i + 1, bottom - 1), j, m, out)
                 _put(c, layout, min(i + 2, bottom - 1), j, m, out)
@@ -70,7 +113,7 @@ def store_rectangle(
 
 @kernel
 def _store(
-    block: int, measure: Measure, X: Array, Y: Array, layout: int, height: int, out: Array
+    block: int, measure: AnyMeasure, X: Array, Y: Array, layout: int, height: int, out: Array
 ) -> None:
     across = (len(Y) - 1) // _MOST_WIDTH + 1
     rows = block_range(block // across, height, len(X))
@@ -115,20 +158,33 @@ def asymmetry(D: Array) -> float:
     return float(out.max())
 
 
-def store_distances(measure: Measure, X: Array, Y: Array, layout: int, out: Array) -> None:
+def _nanoseconds(measure: AnyMeasure, n_pairs: int, d: int) -> float:
+    if isinstance(measure, Formula):
+        return formula_nanoseconds(measure, n_pairs)
+    return tile_nanoseconds(measure or Measure(SQEUCLIDEAN), n_pairs, d)
+
+
+def store_distances(measure: AnyMeasure, X: Array, Y: Array, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous, with the distances between embedded rows."""
     n, (m, d) = len(X), Y.shape
-    row_cost = tile_nanoseconds(measure, min(m, _MOST_WIDTH), d)
-    height = min(max(int(1e5 / row_cost), _LEAST_HEIGHT), max(n // 8, 16)) // TILE_ROWS * TILE_ROWS
+    width = min(m, _MOST_WIDTH)
+    row_cost = _nanoseconds(measure, width, d)
+    longest = max(_MOST_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)
+    height = math.ceil(min(max(1e5 / row_cost, _LEAST_HEIGHT, d // 2), longest / row_cost))
+    cost = _nanoseconds(measure, (n + TILE_ROWS) * m, d)
+    if cost > SERIAL_NANOSECONDS:  # enough blocks to share out
+        height = min(height, max(n // 8, 16))
+    height = height // TILE_ROWS * TILE_ROWS
     blocks = count_blocks(n, height) * count_blocks(m, _MOST_WIDTH)
-    cost = tile_nanoseconds(measure, (n + TILE_ROWS) * m, d)
     _store(blocks, cost, measure, X, Y, layout, height, out.reshape(-1))
 
 
-def store_symmetric(measure: Measure, X: Array, out: Array) -> None:
+def store_symmetric(measure: AnyMeasure, X: Array, out: Array) -> None:
     """Fill the square `out` with the distances among the rows of `X`, all but its diagonal."""
-    n, d = X.shape
-    mirrored = tile_nanoseconds(measure, 1, d) > _MIRROR_NANOSECONDS
+    # A formula's rounding can depend on which row comes first.
+    mirrored = (
+        isinstance(measure, Formula) or _nanoseconds(measure, 1, X.shape[1]) > _MIRROR_NANOSECONDS
+    )
     store_distances(measure, X, X, UPPER if mirrored else FULL, out)
     if mirrored:
-        _mirror(count_blocks(n, _MIRROR_SIDE), 0.5 * out.size, out)
+        _mirror(count_blocks(len(X), _MIRROR_SIDE), 0.5 * out.size, out)

@@ -74,9 +74,7 @@ def _kth_squares(block: int, X: Array, rank: int, out: Array) -> None:
     n, (first, stop) = len(X), block_range(block, _ROWS_PER_BLOCK, len(X))
     squares, sample = empty((stop - first, n), np.float64), empty((_SAMPLE,), np.float64)
     listed = empty((n + 2 * lanes(np.int32),), np.int32)
-    store_rectangle(
-        Measure(SQEUCLIDEAN, 2.0), X[first:stop], X, FULL, (0, stop - first), (0, n), squares
-    )
+    store_rectangle(None, X[first:stop], X, FULL, (0, stop - first), (0, n), squares)
     for row in range(first, stop):
         out[row] = _kth(squares[row - first], rank, sample, listed)
 

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ..runtime import Array, block_range, by_type, count_blocks, inline, jit, kernel, read_only
 from ..vector import element, empty, lane_sum, lanes, load_doubles, splat
 from .metrics import COSINE, EUCLIDEAN, MANHATTAN
 from .pairwise import FULL, row_start
@@ -36,15 +35,7 @@ class Csr(NamedTuple):
 
 def by_layout(dense: Any, sparse: Any) -> Any:
     """One function for compiled code: `dense` if its first argument is an array, else `sparse`."""
-
-    def either(*args: Any) -> Any:
-        raise TypeError("Only compiled code can call this.")
-
-    @overload(either, strict=False, jit_options={"forceinline": True, "_nrt": False})
-    def choose(*args: Any) -> Any:
-        return (dense if isinstance(args[0], types.Array) else sparse).py_func
-
-    return either
+    return by_type(lambda kind: isinstance(kind, types.Array), dense, sparse)
 
 
 @inline

@@ -22,6 +22,7 @@ from ..vector import (
     lanes,
     load,
     load_as,
+    minimum,
     splat,
     store,
     trailing_zeros,
@@ -114,10 +115,10 @@ def _to_dense(block: int, X: Csr, Y: DenseTargets, keep: int, labels: Array, out
         if keep == _PAIRED:
             out[i, 0] = squares[labels[i]]
         elif keep == _NEAREST:
-            label, best = 0, np.inf
+            label, best = np.intp(0), np.inf
             for j in range(m):
-                if squares[j] < best:
-                    label, best = j, squares[j]
+                square = element(squares, j)
+                label, best = where(square < best, j, label), minimum(square, best)
             labels[i], out[i, 0] = label, best
         else:
             for j in range(m):

@@ -59,7 +59,7 @@ _MOST_PREFETCHED = 1024
 # What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
 # branches, which the sieve's integer codes could not take.
 PRODUCT = None
-SQUARE, ABSOLUTE, LARGEST, _UNEQUAL, _EITHER, _CAPPED, _KNOWN = range(7)
+SQUARE, ABSOLUTE, LARGEST, UNEQUAL, _EITHER, _CAPPED, KNOWN = range(7)
 
 
 @inline
@@ -130,11 +130,11 @@ def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
         return total + abs(x - y)
     if step == LARGEST:
         return maximum(total, abs(x - y))
-    if step == _UNEQUAL:
+    if step == UNEQUAL:
         return total + where(x != y, splat(x, 1), 0)
     if step == _CAPPED:
         return total + minimum(maximum(abs(x - y), 0), 1)
-    if step == _KNOWN:
+    if step == KNOWN:
         return total + minimum(maximum(abs(x - y) + 1, 0), 1)
     return total + maximum(x, y)
 
@@ -155,7 +155,7 @@ def sweep(
 
 
 @inline
-def _sum_runs(step: int, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+def sum_runs(step: int, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     a = b = c = d = splat(panel, 0)
     for first in range(0, Y.shape[1], _RUN):
         run = sweep(step, panel, at, Y, rows, first, min(first + _RUN, Y.shape[1]))
@@ -215,7 +215,7 @@ def _gower(total: Vector, known: Vector) -> Vector:
 def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     kind, n_features = measure.kind, Y.shape[1]
     if kind <= HAVERSINE:
-        a, b, c, d = _sum_runs(SQUARE, panel, at, Y, rows)
+        a, b, c, d = sum_runs(SQUARE, panel, at, Y, rows)
         return (
             from_square(kind, a),
             from_square(kind, b),
@@ -223,12 +223,12 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
             from_square(kind, d),
         )
     if kind == HAMMING:
-        a, b, c, d = _sum_runs(_UNEQUAL, panel, at, Y, rows)
+        a, b, c, d = sum_runs(UNEQUAL, panel, at, Y, rows)
         return a / n_features, b / n_features, c / n_features, d / n_features
     if kind == MANHATTAN or kind == JACCARD:  # noqa: SIM109 (`in` would compile a search)
-        a, b, c, d = _sum_runs(ABSOLUTE, panel, at, Y, rows)
+        a, b, c, d = sum_runs(ABSOLUTE, panel, at, Y, rows)
         if kind == JACCARD:
-            union = _sum_runs(_EITHER, panel, at, Y, rows)
+            union = sum_runs(_EITHER, panel, at, Y, rows)
             return (
                 _share(a, union[0]),
                 _share(b, union[1]),
@@ -239,8 +239,8 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
     if kind == DOT:
         return sweep(PRODUCT, panel, at, Y, rows, 0, n_features)
     if kind == GOWER:
-        a, b, c, d = _sum_runs(_CAPPED, panel, at, Y, rows)
-        known = _sum_runs(_KNOWN, panel, at, Y, rows)
+        a, b, c, d = sum_runs(_CAPPED, panel, at, Y, rows)
+        known = sum_runs(KNOWN, panel, at, Y, rows)
         return _gower(a, known[0]), _gower(b, known[1]), _gower(c, known[2]), _gower(d, known[3])
     a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, n_features)
     if kind == MINKOWSKI:

@@ -7,13 +7,12 @@ without each of them searching again.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..distance.pairwise import CONDENSED, row_start
-from ..distance.tiles import SQUARE, pack_rows, sweep
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only, round_up
 from ..vector import (
     VECTOR_BYTES,
     Vector,
@@ -33,6 +32,7 @@ from ..vector import (
     trailing_zeros,
     where,
 )
+from .centers import center_start, copy_center, panels_of, squares_from
 from .dendrogram import Edges
 from .methods import WARD, lightness, merged_distance, move_center, second_share
 
@@ -44,7 +44,7 @@ _LOOKAHEAD, _CACHED_CELLS = 24, 2**17
 # The first search takes this many rows through this many centres at a time, to stay in the cache.
 _ROWS_PER_BLOCK, _CHUNK = 32, 512
 # Emptied slots are dropped after an eighth of them, but no fewer than this, have been merged.
-_LEAST_STEPS = 256
+_LEAST_STEPS = 16
 _NANOSECONDS_PER_CALL = 1e8
 _NOTHING = np.empty(0)
 
@@ -66,14 +66,9 @@ class _Space(NamedTuple):
     """The distances come from the matrix or, if that is empty, from the centres."""
 
     method: int
-    n: int  # rows
+    d: int  # features of a centre; 0 with a matrix
     matrix: Array
     centers: Array  # (slots * d,) as panels
-
-
-@inline
-def _center_start(slot: int, d: int) -> int:
-    return (slot & -_LANES) * d + (slot & (_LANES - 1))
 
 
 @jit
@@ -86,14 +81,9 @@ def _measure(
         for y in range(np.uintp(max(first, x + 1)), np.uintp(stop)):
             out[y] = element(space.matrix, start + clusters.rows[y])
         return
-    d = len(center)
-    for j in range(d):
-        center[j] = element(space.centers, _center_start(x, d) + j * _LANES)
-    for y in range(first, stop, _LANES):
-        squares = sweep(SQUARE, space.centers, y * d, center, (0, 0, 0, 0), 0, d)[0]
-        if space.method == WARD:
-            squares /= load(clusters.lightness, y) + element(clusters.lightness, x)
-        store(out, y, squares)
+    squares_from(space.centers, x, first, stop, center, out)
+    for y in range(first, stop if space.method == WARD else first, _LANES):
+        store(out, y, load(out, y) / (load(clusters.lightness, y) + element(clusters.lightness, x)))
 
 
 @jit
@@ -118,8 +108,7 @@ def _take_nearest(clusters: _Clusters, x: int, first: int, stop: int, distances:
 @kernel
 def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> None:
     slots, (top, bottom) = len(clusters.rows), block_range(block, _ROWS_PER_BLOCK, count - 1)
-    center = empty((len(space.centers) // slots,), np.float64)
-    distances = empty((slots,), np.float64)
+    center, distances = empty((space.d,), np.float64), empty((slots,), np.float64)
     step = slots if len(space.matrix) else _CHUNK
     for first in range(top, slots, step):
         for x in range(top, bottom):
@@ -127,10 +116,13 @@ def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> N
             _take_nearest(clusters, x, first, min(first + step, slots), distances)
 
 
+_search_block: Any = _search_all  # compiled code calls a kernel one block at a time
+
+
 @inline
-def _closest(best: Array) -> int:
+def _closest(best: Array, slots: int) -> int:
     least = other = load(best, 0)
-    for x in range(_LANES, len(best), _LANES):
+    for x in range(_LANES, slots, _LANES):
         least, other = other, minimum(least, load(best, x))
     lowest, x = lane_min(minimum(least, other)), 0
     while not bits(load(best, x) == lowest):
@@ -151,10 +143,10 @@ def _cells(clusters: _Clusters, first: int, a: int, b: int) -> tuple[Vector, Vec
 
 @inline
 def _merge_in_matrix(
-    space: _Space, clusters: _Clusters, a: int, b: int, cells: Array, out: Array
+    space: _Space, clusters: _Clusters, a: int, b: int, slots: int, cells: Array, out: Array
 ) -> None:
     """Down the columns each cell is a cache miss, so all are located first and fetched ahead."""
-    matrix, sizes, slots = space.matrix, clusters.sizes, len(out)
+    matrix, sizes = space.matrix, clusters.sizes
     between = matrix[clusters.starts[a] + clusters.rows[b]]
     for x in range(0, slots, _LANES):
         at_a, at_b = _cells(clusters, x, a, b)
@@ -196,15 +188,65 @@ def _forget(clusters: _Clusters, x: int) -> None:
     clusters.nearest[x], clusters.best[x], clusters.second[x] = _STALE, np.inf, np.inf
 
 
+@inline
+def _occupy(clusters: _Clusters, x: int, row: int, start: int, size: float) -> None:
+    clusters.rows[x], clusters.starts[x], clusters.absent[x] = row, start, 0.0
+    clusters.sizes[x], clusters.lightness[x] = size, lightness(size)
+
+
+@jit
+def _pad(clusters: _Clusters, count: int, stop: int) -> None:
+    """Empty the slots from `count` on. They name the last row, whose cells all can read."""
+    for x in range(count, stop):
+        _occupy(clusters, x, clusters.rows[count - 1], 0, 1.0)
+        _forget(clusters, x)
+        clusters.absent[x] = np.inf
+
+
+@jit(entry=True, allocates=True)
+def _new_clusters(rows: Array, sizes: Array) -> _Clusters:
+    count, slots = len(rows), round_up(len(rows), _LANES)
+    whole, real = empty((3, slots), np.int64), empty((5, slots), np.float64)
+    clusters = _Clusters(whole[0], whole[1], real[0], real[1], real[2], whole[2], real[3], real[4])
+    for x in range(count):
+        _occupy(clusters, x, rows[x], row_start(CONDENSED, x, count), sizes[x])
+        _forget(clusters, x)
+    _pad(clusters, count, slots)
+    return clusters
+
+
+@jit
+def _compact(space: _Space, clusters: _Clusters, used: int, numbers: Array) -> None:
+    """Close the gaps among the first `used` slots."""
+    count, d = 0, space.d
+    for x in range(used):
+        numbers[x] = count
+        count += clusters.absent[x] == 0
+    for x in range(used):
+        if clusters.absent[x] == 0:
+            to, nearest = numbers[x], clusters.nearest[x]
+            _occupy(clusters, to, clusters.rows[x], clusters.starts[x], clusters.sizes[x])
+            clusters.nearest[to] = _STALE if nearest == _STALE else numbers[nearest]
+            clusters.best[to], clusters.second[to] = clusters.best[x], clusters.second[x]
+            copy_center(space.centers, x, to, d)
+    _pad(clusters, count, used)
+
+
 @jit(entry=True, allocates=True)
 def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, budget: int) -> int:
     """Take `budget` steps, each a search or a merge and a search. Returns the merges so far."""
-    slots, sizes = len(clusters.rows), clusters.sizes
-    d = len(space.centers) // slots
-    center, distances = empty((d,), np.float64), empty((slots,), np.float64)
-    cells = empty((2 * slots,), np.int64)
+    used, sizes, d = len(clusters.rows), clusters.sizes, space.d
+    center, distances = empty((d,), np.float64), empty((used,), np.float64)
+    cells = empty((2 * used,), np.int64)
+    while clusters.absent[used - 1]:
+        used -= 1
     for _ in range(budget):
-        x = a = _closest(clusters.best)
+        count = len(edges.weights) + 1 - done
+        if used - count >= max(used // 8, _LEAST_STEPS):
+            _compact(space, clusters, used, cells)
+            used = count
+        slots = round_up(used, _LANES)
+        x = a = _closest(clusters.best, slots)
         b = clusters.nearest[a]
         if b != _STALE:
             edges.ends[done, 0], edges.ends[done, 1] = clusters.rows[a], clusters.rows[b]
@@ -215,13 +257,11 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
             _forget(clusters, a)
             if d:
                 share = second_share(space.method, sizes[b], sizes[a])
-                move_center(
-                    space.centers, _center_start(b, d), _center_start(a, d), share, _LANES, d
-                )
+                move_center(space.centers, center_start(b, d), center_start(a, d), share, _LANES, d)
                 clusters.lightness[b] = lightness(sizes[a] + sizes[b])
                 _measure(space, clusters, b, 0, slots, center, distances)
             else:
-                _merge_in_matrix(space, clusters, a, b, cells, distances)
+                _merge_in_matrix(space, clusters, a, b, slots, cells, distances)
             sizes[b] += sizes[a]
             _tell_earlier(clusters, a, b, distances)
         else:
@@ -231,49 +271,17 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
     return done
 
 
-def _padded(values: Array, fill: float) -> Array:
-    out = np.full(count_blocks(len(values), _LANES) * _LANES, fill, values.dtype)
-    out[: len(values)] = values
-    return out
-
-
-def _make_clusters(
-    n: int, rows: Array, sizes: Array, nearest: Array, best: Array, second: Array
-) -> _Clusters:
-    sizes = _padded(sizes, 1)
-    return _Clusters(
-        _padded(rows, rows[-1]),
-        _padded(row_start.py_func(CONDENSED, rows, n), 0),
-        sizes,
-        _padded(np.zeros(len(rows)), np.inf),
-        lightness.py_func(sizes),
-        _padded(nearest, _STALE),
-        _padded(best, np.inf),
-        _padded(second, np.inf),
-    )
-
-
-@jit(entry=True)
-def _pack(centers: Array, panels: Array) -> None:
-    pack_rows(centers, 0, len(centers), panels)
-
-
-def _panels(centers: Array) -> Array:
-    panels = np.empty(count_blocks(len(centers), _LANES) * _LANES * centers.shape[1])
-    _pack(read_only(centers), panels)
-    return panels
-
-
-def _compact(space: _Space, clusters: _Clusters) -> tuple[_Space, _Clusters]:
-    present = clusters.absent == 0
-    kept, numbers = np.flatnonzero(present), np.append(np.cumsum(present) - 1, _STALE)
-    if len(space.centers):
-        panels = space.centers.reshape(len(present) // _LANES, -1, _LANES)
-        space = space._replace(
-            centers=_panels(np.ascontiguousarray(panels[kept // _LANES, :, kept % _LANES]))
-        )
-    rows, _, sizes, _, _, nearest, best, second = (part[kept] for part in clusters)
-    return space, _make_clusters(space.n, rows, sizes, numbers[nearest], best, second)
+@jit(allocates=True)
+def merge_at_once(method: int, d: int, matrix: Array, centers: Array, edges: Edges) -> None:
+    """All the merges of single rows, on this thread."""
+    n, space = len(edges.weights) + 1, _Space(method, d, matrix, centers)
+    rows, sizes = empty((n,), np.int64), empty((n,), np.float64)
+    for x in range(n):
+        rows[x], sizes[x] = x, 1.0
+    clusters = _new_clusters(rows, sizes)
+    for block in range((n - 2) // _ROWS_PER_BLOCK + 1):
+        _search_block(block, space, clusters, n)
+    _merge_pairs(space, clusters, edges, 0, n * n)
 
 
 def step_nanoseconds(count: int, d: int) -> float:
@@ -282,19 +290,12 @@ def step_nanoseconds(count: int, d: int) -> float:
 
 
 def _agglomerate(space: _Space, rows: Array, sizes: Array, edges: Edges) -> Iterator[int]:
-    count, total = len(rows), len(edges.weights)
-    unknown, done = np.full(count, np.inf), total + 1 - count
-    clusters = _make_clusters(space.n, rows, sizes, np.full(count, _STALE), unknown, unknown)
-    d = len(space.centers) // len(clusters.rows) or 20
+    count, total, d = len(rows), len(edges.weights), space.d or 20
+    clusters, done = _new_clusters(rows, sizes), total + 1 - count
     blocks = count_blocks(count - 1, _ROWS_PER_BLOCK)
     _search_all(blocks, count * step_nanoseconds(count, d) / 4, space, clusters, count)
     while done < total:
-        emptied = count - (total + 1 - done)
-        if emptied >= max(count // 8, _LEAST_STEPS):
-            (space, clusters), count = _compact(space, clusters), count - emptied
-        budget = min(
-            _NANOSECONDS_PER_CALL / step_nanoseconds(count, d), max(count / 8, 2 * _LEAST_STEPS)
-        )
+        budget = _NANOSECONDS_PER_CALL / step_nanoseconds(total - done, d)
         done = _merge_pairs(space, clusters, edges, done, int(budget) + 1)
         yield done
 
@@ -305,11 +306,12 @@ def merge_by_matrix(method: int, matrix: Array, edges: Edges) -> Iterator[int]:
     The condensed float64 `matrix` is overwritten. For a geometric method it holds squares.
     """
     n = len(edges.weights) + 1
-    return _agglomerate(_Space(method, n, matrix, _NOTHING), np.arange(n), np.ones(n), edges)
+    return _agglomerate(_Space(method, 0, matrix, _NOTHING), np.arange(n), np.ones(n), edges)
 
 
 def merge_by_centers(
     method: int, centers: Array, rows: Array, sizes: Array, edges: Edges
 ) -> Iterator[int]:
     """As `merge_by_matrix`, for a geometric method: fill the last edges, which join `centers`."""
-    return _agglomerate(_Space(method, 0, _NOTHING, _panels(centers)), rows, sizes, edges)
+    space = _Space(method, centers.shape[1], _NOTHING, panels_of(read_only(centers)))
+    return _agglomerate(space, rows, sizes, edges)

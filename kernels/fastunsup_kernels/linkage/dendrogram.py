@@ -6,6 +6,10 @@ import numpy as np
 
 from ..runtime import Array, jit
 from ..union_find import find
+from ..vector import element, empty, prefetch
+
+# The sets of an edge's ends are fetched this many merges ahead.
+_LOOKAHEAD = 16
 
 
 class Edges(NamedTuple):
@@ -38,23 +42,33 @@ def by_weight(edges: Edges) -> Edges:
     return Edges(edges.ends.take(ranking, axis=0), weights)
 
 
-@jit(entry=True)
-def _merge(ends: Array, sets: Array, tree: Dendrogram) -> None:
-    n = len(ends) + 1
+@jit(entry=True, allocates=True)
+def linkage_matrix(edges: Edges) -> Array:
+    """Merge along the edges in the order given: SciPy's two parts, level and size for each."""
+    n, ends = len(edges.weights) + 1, edges.ends
+    out, sets = empty((n - 1, 4), np.float64), empty((n,), np.int32)
+    roots = empty((n, 2), np.int64)  # the node that each set has become, and its size
+    for row in range(n):
+        sets[row], roots[row, 0], roots[row, 1] = row, row, 1
     for step in range(n - 1):
+        for end in range(2 * (step + _LOOKAHEAD), min(2 * (step + _LOOKAHEAD + 1), ends.size)):
+            prefetch(sets, element(ends, end))
+            prefetch(roots, 2 * element(ends, end))
         a, b = find(sets, ends[step, 0]), find(sets, ends[step, 1])
-        sets[a] = sets[b] = tree.above[a] = tree.above[b] = n + step
-        tree.sizes[n + step] = tree.sizes[a] + tree.sizes[b]
-        tree.children[step, 0], tree.children[step, 1] = min(a, b), max(a, b)
+        if roots[a, 1] < roots[b, 1]:
+            a, b = b, a
+        out[step, 0], out[step, 1] = min(roots[a, 0], roots[b, 0]), max(roots[a, 0], roots[b, 0])
+        sets[b], roots[a, 0], roots[a, 1] = a, n + step, roots[a, 1] + roots[b, 1]
+        out[step, 2], out[step, 3] = edges.weights[step], roots[a, 1]
+    return out
 
 
 def dendrogram(edges: Edges) -> Dendrogram:
-    """Merge along the edges in the order given."""
-    n = len(edges.weights) + 1
-    levels, children = np.concatenate([np.zeros(n), edges.weights]), np.empty((n - 1, 2), np.intp)
-    tree = Dendrogram(np.arange(2 * n - 1), np.ones(2 * n - 1, np.intp), levels, children)
-    _merge(edges.ends, tree.above.copy(), tree)
-    return tree
+    Z, n = linkage_matrix(edges), len(edges.weights) + 1
+    above, children = np.full(2 * n - 1, 2 * n - 2), Z[:, :2].astype(np.intp)
+    above[children] = np.arange(n, 2 * n - 1)[:, None]
+    sizes = np.concatenate([np.ones(n, np.intp), Z[:, 3].astype(np.intp)])
+    return Dendrogram(above, sizes, np.concatenate([np.zeros(n), edges.weights]), children)
 
 
 @jit(entry=True)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
 from .numba_internals import njit
@@ -16,7 +17,7 @@ Array = NDArray[Any]
 def read_only(array: Array) -> Array:
     """A view for a kernel's input: code that writes to it does not compile."""
     view = array.view()
-    view.setflags(write=False)
+    view.setflags(False)  # type: ignore[call-arg]  # by keyword, it takes twice as long
     return view
 
 
@@ -67,3 +68,16 @@ def jit(
 
 
 inline = partial(jit, inline=True)
+
+
+def by_type(test: Callable[[Any], bool], then: Any, otherwise: Any) -> Any:
+    """One function for compiled code: `then` if its first argument's Numba type passes `test`."""
+
+    def either(*args: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
+
+    @overload(either, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    def choose(*args: Any) -> Any:
+        return (then if test(args[0]) else otherwise).py_func
+
+    return either
