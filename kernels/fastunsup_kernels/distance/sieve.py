@@ -180,6 +180,9 @@ def fill_sieve(sieve: Sieve) -> None:
     centers, order, frame, codes, lengths, norms = sieve
     k, (slots, width) = len(centers), codes.shape
     encode_rows(centers, order, frame, codes)
+    for slot in range(k, slots):  # stray bits that read as NaN would leave every row in doubt
+        for j in range(width):
+            codes[slot, j] = 0
     for first in range(0, slots, lanes(codes)):
         slot = cast(lane_numbers(codes), np.int64) + first
         length = reinterpret(gather(codes, minimum(slot, k - 1), width - 1))
