@@ -8,7 +8,13 @@ from scipy.linalg import lapack, solve_triangular
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.linear.moments import Moments, merge, moments, settled_moments
-from fastunsup_kernels.mixture.gaussian import Gaussians, evaluate, expected_sums, likelihood_in
+from fastunsup_kernels.mixture.gaussian import (
+    Gaussians,
+    evaluate,
+    expected_sums,
+    first_origins,
+    likelihood_in,
+)
 from fastunsup_kernels.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -236,7 +242,8 @@ class GaussianMixture(Mixture):
         def sum_about(origins: Array) -> Array:
             return points.total(_expected_sums, model, origins, full)
 
-        found, sums = settled_moments(sum_about, model.means, full, self.reg_covar)
+        found, sums = settled_moments(sum_about, first_origins(model, full), full, self.reg_covar)
+        np.copyto(found.mean, model.means, where=found.weight[:, None] == 0)
         likelihood = likelihood_in(sums)
         if not np.isfinite(likelihood):
             raise ValueError("The log-likelihood overflowed: scale the data, or raise reg_covar.")

@@ -1,6 +1,8 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import mixture
@@ -8,6 +10,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from asv_bench.benchmarks.workloads.datasets import blobs, labelled_blobs
 from fastunsup import GaussianMixture
+from fastunsup_kernels.linear.moments import settled_moments
+from fastunsup_kernels.mixture.gaussian import Gaussians, expected_sums, first_origins
+from fastunsup_kernels.runtime import read_only
 
 from ..strategies import tables
 
@@ -178,3 +183,29 @@ def test_verbose_prints_at_its_interval(capsys):
     X = blobs(99, 2, 2)
     GaussianMixture(**start(X, 2, "diag"), verbose=1, verbose_interval=5).fit(X)
     assert capsys.readouterr().out.count("Iteration") == 2
+
+
+@pytest.mark.any_width
+@given(tables(rows=(9, 300)), st.integers(2, 9))
+def test_one_origin_for_all_components_gives_the_moments_of_their_own(X, k):
+    X, random = read_only(X), np.random.default_rng(k)
+    means, weights = X[:k].astype(float), read_only(random.integers(3, size=len(X)) / 2)
+    factors = np.full((k, 1, X.shape[1]), 1 / (1 + X.std(dtype=float)))
+    model = Gaussians(*map(read_only, (np.full(k, 1 / k), means, factors)))
+    origins = first_origins(model, False)
+    assume(len(origins) == 1)
+    sum_about = partial(expected_sums, X, weights, model, full=False)
+    found = settled_moments(sum_about, origins, False)[0]
+    squares = np.square((X[:, None] - means) * factors[:, 0]).sum(axis=2)
+    shares = special.softmax(-squares / 2, axis=1) * weights[:, None]
+    for c in np.flatnonzero(shares.sum(axis=0) > 1e-3):
+        mean = np.average(X, 0, shares[:, c])
+        np.testing.assert_allclose(found.mean[c], mean, rtol=1e-9, atol=1e-9)
+        scatter = shares[:, c] @ np.square(X - mean)
+        np.testing.assert_allclose(found.scatter[c], scatter, rtol=1e-8, atol=1e-5)
+
+
+def test_a_component_without_rows_stays_where_it_is_among_close_ones():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = GaussianMixture(**start(X, 3, "diag", weights_init=[0.5, 0.5, 0], max_iter=1)).fit(X)
+    np.testing.assert_array_equal(model.means_[2], X[2])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..distance.tiles import TILE_ROWS
+from ..distance.tiles import TILE_ROWS, four_rows
 from ..runtime import Array, count_blocks, inline, jit, kernel, read_only, sum_over_rows
 from ..vector import (
     VECTOR_BYTES,
@@ -22,6 +22,7 @@ from ..vector import (
     fma,
     lane_sum,
     lanes,
+    load,
     load_as,
     load_doubles,
     load_first,
@@ -40,7 +41,7 @@ _CACHED_FEATURES = 192
 # features, then their products, or only their squares.
 TOTALS, _FIRST, _SECOND = range(3)
 # A pass stands if the mean lies within this many standard deviations of the origin.
-_FARTHEST, _MOST_PASSES = 8, 4
+FARTHEST, _MOST_PASSES = 8, 4
 _SAMPLED_ROWS = 15
 _WIDEST = VECTOR_BYTES // 4
 _ALL = read_only(np.empty(0, np.intp))
@@ -142,6 +143,33 @@ def add_rows(X: Array, chunk: Chunk, count: int, origin: Array, ahead: int, sums
         _add_products(X, chunk.panels, count, ahead, sums)
 
 
+@jit
+def add_shared_rows(
+    X: Array, first: int, count: int, shares: Array, origin: Array, panels: Array, sums: Array
+) -> None:
+    """Add consecutive rows and their squares to every group, about one float64 origin for all.
+
+    `shares`, ``(groups, CHUNK)``, is zero past `count`. With one origin, this is a matrix product.
+    """
+    (k, rows, step), d, width = sums.shape, X.shape[1], lanes(origin)
+    for c in range(k):
+        total = splat(origin, 0)
+        for r in range(0, count, width):
+            total += load(shares, c * CHUNK + r)
+        sums[c, TOTALS, 0] += lane_sum(total)
+    for j in range(0, d, width):
+        part = load_first(origin, origin, j, d - j)
+        for r in range(count):
+            x = _centered(X, (first + r) * d, j, part)
+            store(panels, r * width, x)
+            store(panels, (CHUNK + r) * width, x * x)
+        for c in range(0, k, TILE_ROWS):
+            for power in range(2):
+                at, to = power * CHUNK * width, (c * rows + _FIRST + power) * step + j
+                tile = product_tile(shares, four_rows(c, k, CHUNK), 1, panels, at, width, count)
+                add_tile(sums, to, rows * step, k - c, tile)
+
+
 @kernel
 def _sum_rows(
     block: int,
@@ -195,7 +223,7 @@ def settled_moments(
         weight, nearer = found.weight[..., None], found.mean.astype(origin.dtype)
         squares = found.scatter.diagonal(0, -2, -1) if full else found.scatter
         lost = weight * np.square(nearer - origin, dtype=float)
-        if not (lost > _FARTHEST**2 * (np.maximum(squares, 0) + floor * weight)).any():
+        if not (lost > FARTHEST**2 * (np.maximum(squares, 0) + floor * weight)).any():
             break
         origin = nearer
     return found, sums

@@ -12,9 +12,11 @@ from ..distance.nearest import rows_per_block
 from ..distance.tiles import TILE_ROWS, four_rows, pack_rows
 from ..linear.moments import (
     CHUNK,
+    FARTHEST,
     TOTALS,
     Chunk,
     add_rows,
+    add_shared_rows,
     new_chunk,
     row_nanoseconds,
     sums_shape,
@@ -180,19 +182,34 @@ def _sum_step(
     full: bool,
     parts: Array,
 ) -> None:
-    (k, d), first = origins.shape, first + block * size
+    (k, d), first = model.means.shape, first + block * size
     stop = min(first + size, len(X))
     space = _new_space(model, size)
-    chunk = new_chunk(d, full, origins)
+    chunk, powers = new_chunk(d, full, origins), empty((2 * CHUNK * lanes(origins),), origins)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         pack_rows(X, top, top + count, space.panels)
         _log_densities(model, space, count)
         parts[block, 0, TOTALS, 1] += weigh(space.joint[:k], weights, top, count)
+        if len(origins) < k:
+            add_shared_rows(X, top, count, space.joint, origins[0], powers, parts[block])
+            continue
         for c in range(k):
             found = _list_rows(space.joint, c, top, count, d, chunk)
             if found:
                 add_rows(X, chunk, found, origins[c], np.intp(0), parts[block, c])
+
+
+def first_origins(model: Gaussians, full: bool) -> Array:
+    """The means or, for diagonal components that lie close together, one origin for them all.
+
+    Such components share most rows, so that little is saved by listing the rows of each.
+    """
+    if full:
+        return model.means
+    center = np.einsum("k,kd->d", model.weights, model.means)[None]
+    close = np.abs((model.means - center) * model.factors[:, 0]).max() < 0.75 * FARTHEST
+    return center if close else model.means
 
 
 def expected_sums(X: Array, weights: Array, model: Gaussians, origins: Array, full: bool) -> Array:

@@ -1,6 +1,7 @@
 """Vector exp, log and arcsin: range reduction, then a Taylor series. Good to a few ulp."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,21 @@ _ARCSIN_SERIES = tuple(math.comb(2 * i, i) / 4**i / (2 * i + 1) for i in range(2
 
 @intrinsic
 def _series(typing: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule. float32 has under half of float64's digits, and needs 4/7 of the terms."""
+    """Horner's rule, on the odd and the even terms apart so that their steps overlap.
+
+    float32 has under half of float64's digits, and needs 4/7 of the terms.
+    """
     count = coefficients.count if x.dtype.bitwidth == 64 else math.ceil(coefficients.count * 4 / 7)
+
+    def horner(builder: Any, at: Any, terms: list[Any]) -> Any:
+        return reduce(lambda total, c: call_lanewise(builder, "fmuladd", total, at, c), terms)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         scalars = [builder.extract_value(values[1], i) for i in reversed(range(count))]
-        total, *rest = (coerce(context, builder, c, types.float64, x) for c in scalars)
-        for coefficient in rest:
-            total = call_lanewise(builder, "fmuladd", total, values[0], coefficient)
-        return total
+        terms = [coerce(context, builder, c, types.float64, x) for c in scalars]
+        square = builder.fmul(values[0], values[0])
+        even, odd = (horner(builder, square, terms[-1 - i :: -2][::-1]) for i in (2, 1))
+        return horner(builder, values[0], [even, odd, terms[-1]])
 
     return x(x, coefficients), emit
 
