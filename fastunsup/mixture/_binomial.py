@@ -30,12 +30,14 @@ _MOST_TRIALS = 10**9
 def _coefficients(X: Any, trials: Array, first: int = 0) -> Array:
     logs = log_coefficients(X, trials)
     if np.isnan(logs).any():
-        row = int(np.isnan(logs).argmax())
+        # A negative value is named before any other, as scikit-learn's checks expect.
+        row = int(X.argmin() // X.shape[1] if X.min() < 0 else np.isnan(logs).argmax())
         values = densified(X[row : row + 1], float)[0]
-        column = ((values < 0) | (values > trials) | (values % 1 != 0)).argmax()
+        wrong = values < 0 if values.min() < 0 else (values > trials) | (values % 1 != 0)
+        column = wrong.argmax()
         raise ValueError(
             "Negative values in data. "
-            * bool(X.min() < 0)
+            * bool(values[column] < 0)
             + f"Row {first + row}, column {column} is {values[column]:g}, "
             f"but must be a whole number from 0 to n_trials={trials[column]:.0f}."
         )

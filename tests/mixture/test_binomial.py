@@ -89,3 +89,9 @@ def test_a_value_that_is_no_count_is_named(value, convert):
     for method in model.fit, model.predict:
         with pytest.raises(ValueError, match=f"Row 1, column 1 is {value}, .* n_trials=2"):
             method(bad)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_the_cell_that_an_error_calls_negative_is_the_negative_one(form):
+    with pytest.raises(ValueError, match=r"Negative values in data. Row 2, column 1 is -1,"):
+        BinomialMixture().fit(form([[0.5, 1], [0, 1], [0.5, -1]]))
