@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.density.dbscan import classify, label_borders, label_cores
+from fastunsup_kernels.density.dbscan import classify, find_cliques, label_borders, label_cores
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
@@ -97,9 +97,10 @@ class DBSCAN(ClusterMixin, IndexedModel):
             source, reach = search.source, search.reach(self.eps)
         with task.step("cores"):
             weights = read_only(weights[source.tree.order]) if len(weights) else weights
-            kinds = classify(source, reach, weights, float(self.min_samples))
+            cliques = find_cliques(source, reach, weights, float(self.min_samples))
+            kinds = classify(source, reach, weights, float(self.min_samples), cliques)
         with task.step("clusters"):
-            self.labels_ = label_cores(source, reach, kinds)
+            self.labels_ = label_cores(source, reach, kinds, cliques)
             self.core_sample_indices_ = cores = np.flatnonzero(self.labels_ >= 0)
         with task.step("borders"):
             label_borders(source, reach, kinds, self.labels_)

@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from fastunsup_kernels.density.mean_shift import means_within
 from fastunsup_kernels.distance.quantile import kth_squares
-from fastunsup_kernels.neighbors.queries import count_within, list_within, nearest
+from fastunsup_kernels.neighbors.queries import list_within, nearest
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._blocks import row_wise
@@ -236,9 +236,7 @@ def _thin(modes: Array, bandwidth: float) -> Array:
         if len(some):
             search = index.search(check_rows(modes[some]))
             reaches = np.full(len(some), search.reach(bandwidth))
-            starts, near, _ = list_within(
-                search.source, reaches, count_within(search.source, reaches)
-            )
+            starts, near, _ = list_within(search.source, reaches)
             for mode, start, stop in zip(some, starts, starts[1:], strict=False):
                 if free[mode]:
                     kept.append(mode)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.neighbors.queries import count_within, list_within, nearest, sort_rows
+from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads
 
@@ -192,13 +192,15 @@ class NearestNeighbors(IndexedModel):
             )
             if X is None:  # search from the rows in their own order
                 source = source.renumbered()
-            counts = count_within(source, reaches)
-            require_memory(32 * int(counts.sum()), f"Listing {counts.sum():,} neighbours")
-            starts, indices, values = list_within(source, reaches, counts)
+            starts, indices, values = list_within(
+                source,
+                reaches,
+                lambda total: require_memory(32 * total, f"Listing {total:,} neighbours"),
+            )
             if ordered:
                 sort_rows(starts, indices, values)
         if X is None:
-            others = indices != np.repeat(np.arange(n), counts)
+            others = indices != np.repeat(np.arange(n), np.diff(starts))
             starts, indices, values = starts - np.arange(n + 1), indices[others], values[others]
         return starts, indices, as_result(search.distances(values), dtype)
 

@@ -1,7 +1,8 @@
 """DBSCAN in three searches, none of which stores a neighbourhood. Ester et al., 1996.
 
 Counting stops once a row is known to be a core. Joining looks only at earlier rows, and passes over
-nodes whose cores are already in the query's cluster. So neither slows down as eps grows.
+nodes whose cores are already in the query's cluster. A node that is smaller than eps needs no
+counting and no joining within it. So nothing slows down as eps grows.
 All arrays here are by position in the tree.
 """
 
@@ -22,7 +23,7 @@ from ..neighbors.search import (
     read_hit,
 )
 from ..neighbors.source import Source
-from ..neighbors.tree import PACKET
+from ..neighbors.tree import PACKET, START, STOP
 from ..runtime import Array, jit, kernel
 from ..union_find import find, flatten, union
 from ..vector import (
@@ -42,6 +43,8 @@ CORE, SPARSE, ALONE, _UNDECIDED = range(4)
 # With long searches, one sparse row would hold up its whole packet. So a first pass gives up after
 # this many steps, and the rows that it leaves undecided make full packets of their own.
 _FIRST_PASS_STEPS = 24
+# Lifts a box's diagonal above any rounding of the distances within it.
+_SLACK = 1 + 2.0**-30
 
 
 @kernel
@@ -75,16 +78,39 @@ def _count(
             kinds[packet.queries[lane]] = _UNDECIDED if unfinished >> lane & 1 else kind
 
 
-def classify(source: Source, reach: float, weights: Array, needed: float) -> Array:
+@jit(entry=True)
+def _mark_cliques(nodes: Array, boxes: Array, reach: float, needed: float, leaders: Array) -> None:
+    done = 0
+    for node in range(len(nodes)):
+        start, stop = nodes[node, START], nodes[node, STOP]
+        if start < done or stop - start < needed:
+            continue
+        diagonal = 0.0
+        for j in range(boxes.shape[2]):
+            side = boxes[node, 1, j] - boxes[node, 0, j]
+            diagonal += side * side
+        if diagonal * _SLACK <= reach:
+            for position in range(np.uintp(start), np.uintp(stop)):
+                leaders[position] = start
+            done = stop
+
+
+def find_cliques(source: Source, reach: float, weights: Array, needed: float) -> Array:
+    """For each row in a node whose rows all reach each other, the first of them; else `ABSENT`."""
+    tree, leaders = source.tree, np.full(source.n_queries, ABSENT, np.int32)
+    if tree.measure is None and not len(weights):
+        _mark_cliques(tree.nodes, tree.boxes, reach, needed, leaders)
+    return leaders
+
+
+def classify(source: Source, reach: float, weights: Array, needed: float, cliques: Array) -> Array:
     """Whether each row is a `CORE`, has other neighbours (`SPARSE`), or is `ALONE`."""
     # A negative weight could bring a total back down, so then no count can stop early.
     enough = np.inf if len(weights) and weights.min() < 0 else needed
-    kinds = np.empty(source.n_queries, np.int8)
+    kinds = np.where(cliques == ABSENT, np.int8(_UNDECIDED), np.int8(CORE))
     options = (UNGROUPED, reach, weights, needed, enough)
-    source.run(
-        _count, None, *options, _FIRST_PASS_STEPS if len(source.tree.nodes) else ANY_ROW, kinds
-    )
-    source.run(_count, np.flatnonzero(kinds == _UNDECIDED), *options, ANY_ROW, kinds)
+    for steps in _FIRST_PASS_STEPS if len(source.tree.nodes) else ANY_ROW, ANY_ROW:
+        source.run(_count, np.flatnonzero(kinds == _UNDECIDED), *options, steps, kinds)
     return kinds
 
 
@@ -128,11 +154,13 @@ def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
             labels[row] = parents[root]
 
 
-def label_cores(source: Source, reach: float, kinds: Array) -> Array:
+def label_cores(source: Source, reach: float, kinds: Array, cliques: Array) -> Array:
     """The cluster of each core, and -1 for other rows, by original row."""
     tree, parents = source.tree, np.arange(len(kinds), dtype=np.int32)
     parents[kinds != CORE] = ABSENT
-    source.run(_join, parents[parents >= 0], make_groups(parents, tree.nodes), reach)
+    cores = parents[parents >= 0]
+    np.copyto(parents, cliques, where=cliques != ABSENT)
+    source.run(_join, cores, make_groups(parents, tree.nodes), reach)
     flatten(parents)
     labels = np.empty(len(kinds), np.intp)
     _number_clusters(parents, tree.order, labels)

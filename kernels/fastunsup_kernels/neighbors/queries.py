@@ -1,5 +1,6 @@
 """k-nearest, count and radius queries. Results are by query number, and name original rows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from .search import (
     read_hit,
 )
 from .source import Source
-from .tree import PACKET
+from .tree import LEAST_SIEVED_FEATURES, PACKET
 
 
 class Neighbors(NamedTuple):
@@ -118,18 +119,28 @@ def within_block(
             totals[packet.queries[lane]] = extract(counts, lane)
 
 
-def count_within(source: Source, reaches: Array) -> Array:
-    counts, none = np.empty(source.n_queries, np.intp), np.empty(0, np.intp)
-    source.run(within_block, None, UNGROUPED, reaches, none, counts, none, np.empty(0))
-    return counts
+# Where a search costs far more than copying its hits, a query's first hits are kept as they are
+# counted, up to this many, and only the queries with more are searched again.
+_MOST_KEPT = 64
 
 
-def list_within(source: Source, reaches: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """The row starts, indices and distances of a CSR matrix, from what `count_within` returned."""
-    starts = np.append(0, np.cumsum(counts))
-    indices, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
-    source.run(within_block, None, UNGROUPED, reaches, starts, counts, indices, distances)
-    return starts, indices, distances
+def list_within(
+    source: Source, reaches: Array, make_room: Callable[[int], None] = lambda total: None
+) -> tuple[Array, Array, Array]:
+    """The row starts, indices and distances of a CSR matrix. `make_room` hears its size first."""
+    n, d = source.n_queries, source.tree.rows.shape[1] or _MOST_KEPT
+    room, counts = min(d, _MOST_KEPT) * (d >= LEAST_SIEVED_FEATURES), np.empty(n, np.intp)
+    kept = np.empty(n * room, np.intp), np.empty(n * room)
+    source.run(within_block, None, UNGROUPED, reaches, np.arange(n + 1) * room, counts, *kept)
+    starts, done = np.append(0, np.cumsum(counts)), counts <= room
+    make_room(int(starts[-1]))
+    lists = np.empty(starts[-1], np.intp), np.empty(starts[-1])
+    if room:
+        to, used = done.repeat(counts), (np.arange(room) < (counts * done)[:, None]).ravel()
+        lists[0][to], lists[1][to] = kept[0][used], kept[1][used]
+    queries = source.in_good_order
+    source.run(within_block, queries[~done[queries]], UNGROUPED, reaches, starts, counts, *lists)
+    return starts, *lists
 
 
 _ROWS_PER_BLOCK = 64
