@@ -5,34 +5,42 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime import Array, count_blocks, jit, thread_count
+from ..runtime import Array, block_range, count_blocks, kernel, thread_count
 from .database import Database
 from .lattice import Lattice
 from .mining import Found, Level, search
 
+_NODES_PER_BLOCK = 4096
+# Past this many nodes, the lattice takes room for that many more: a page costs nothing until it is
+# written, where a copy costs as much as finding the itemsets in it.
+_SMALL_LATTICE, _SPARE_NODES = 2**15, 2**22
 
-@jit(entry=True)
-def _append(nodes: Array, found: Found, start: int, stop: int, lattice: Lattice) -> None:
-    """Add what was found as the level after the nodes from `start` to `stop`."""
-    index, end = 0, np.uintp(stop)
-    for node in range(start, stop):
-        lattice.children[node] = end
-        if index < len(nodes) and nodes[index] == node:
-            for entry in range(
-                np.uintp(found.starts[index]), np.uintp(found.starts[index] + found.sizes[index])
-            ):
-                lattice.items[end] = found.entries[entry, 0]
-                lattice.counts[end] = found.entries[entry, 1]
-                lattice.parents[end] = node
-                end += np.uintp(1)
-            index += 1
-    lattice.children[stop] = end
+
+@kernel
+def _append(
+    block: int, nodes: Array, found: Found, ends: Array, span: Any, lattice: Lattice
+) -> None:
+    """Add what was found as the level after the nodes in `span`. `ends` sums `found.sizes`."""
+    (start, stop), (first, last) = span, block_range(block, _NODES_PER_BLOCK, len(nodes))
+    node = nodes[first - 1] + 1 if first else start
+    for index in range(first, last):
+        end = np.uintp(stop + ends[index] - found.sizes[index])
+        while node <= nodes[index]:
+            lattice.children[np.uintp(node)], node = end, node + 1
+        for entry in range(
+            np.uintp(found.starts[index]), np.uintp(found.starts[index] + found.sizes[index])
+        ):
+            lattice.items[end] = found.entries[entry, 0]
+            lattice.counts[end] = found.entries[entry, 1]
+            lattice.parents[end] = nodes[index]
+            end += np.uintp(1)
 
 
 def _with_room(lattice: Lattice, used: int, needed: int) -> Lattice:
     if needed < len(lattice.parents):
         return lattice
-    larger = Lattice(*(np.empty(4 * needed, np.int32) for _ in lattice))
+    room = 4 * needed + _SPARE_NODES * (needed > _SMALL_LATTICE)
+    larger = Lattice(*(np.empty(room, np.int32) for _ in lattice))
     for old, new in zip(lattice, larger, strict=True):
         new[: used + 1] = old[: used + 1]
     return larger
@@ -46,7 +54,7 @@ def _joinable(lattice: Lattice, levels: list[int]) -> Array:
 def _find(level: Level) -> Found:
     n = len(level.nodes)
     # Blocks pay for their working space and bitmaps again, so there are not many.
-    size, room = min(n // (8 * thread_count()) + 1, 16_384), 0
+    size, room = min(n // ((4 + 4 * (level.length == 1)) * thread_count()) + 1, 16_384), 0
     cost, total = 100 * n + 2 * len(level.database.contents) * bool(n), 8 * n + 2**20
     while room == 0 or room < total <= level.allowed:
         room = max(min(total, level.allowed), 1)
@@ -68,7 +76,7 @@ def count_candidates(database: Database, lattice: Lattice, levels: list[int]) ->
     counts = np.minimum(lattice.counts, own.max(initial=0), dtype=np.int32)
     counts[1 : len(own) + 1] = own
     found = _find(
-        Level(database, lattice._replace(counts=counts), nodes, len(levels) - 2, 1, 2**62)
+        Level(database, lattice._replace(counts=counts), nodes, len(levels) - 2, 1, 2**62, True)
     )
     starts = np.append(0, np.cumsum(found.sizes))
     places = np.repeat(found.starts - starts[:-1], found.sizes) + np.arange(starts[-1])
@@ -93,7 +101,7 @@ class Miner:
     def add_level(self, database: Database, min_count: int, allowed: int) -> int:
         """Return how many itemsets were found. If that exceeds `allowed`, none is kept."""
         nodes, length = _joinable(self._lattice, self.levels), len(self.levels) - 2
-        found = _find(Level(database, self._lattice, nodes, length, min_count, allowed))
+        found = _find(Level(database, self._lattice, nodes, length, min_count, allowed, False))
         return self._keep(nodes, found, allowed)
 
     def add_counted(self, table: Any, allowed: int) -> int:
@@ -107,7 +115,9 @@ class Miner:
         (start, stop), total = self.levels[-2:], int(found.total[0])
         if 0 < total <= allowed:
             self._lattice = _with_room(self._lattice, stop, stop + total)
-            _append(nodes, found, start, stop, self._lattice)
+            blocks, ends = count_blocks(len(nodes), _NODES_PER_BLOCK), found.sizes.cumsum()
+            _append(blocks, 5 * total, nodes, found, ends, (start, stop), self._lattice)
+            self._lattice.children[nodes[-1] + 1 : stop + 1] = stop + total
             self.levels.append(stop + total)
         return total
 

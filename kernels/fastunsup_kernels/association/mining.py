@@ -19,6 +19,7 @@ from ..vector import (
     lane_sum,
     load,
     maximum,
+    minimum,
     popcount,
     prefetch,
     splat,
@@ -44,6 +45,7 @@ class Level(NamedTuple):
     length: int
     min_count: int
     allowed: int  # the search gives up once it has found more than this
+    partial: bool  # the database is a share of the baskets, so the lattice's counts are not its own
 
 
 class Found(NamedTuple):
@@ -80,15 +82,16 @@ def _tally(level: Level, space: _Space, at: int) -> None:
 
 @inline
 def _collect(level: Level, space: _Space, node: int, used: int) -> int:
-    for word in range(level.lattice.items[node] >> 6, len(space.reached)):
+    lattice = level.lattice
+    for word in range(lattice.items[node] >> 6, len(space.reached)):
         while space.reached[word]:
             item = 64 * word + trailing_zeros(space.reached[word])
             space.reached[word] &= space.reached[word] - 1
             space.entries[used, 0] = item
             space.entries[used, 1] = space.tallies[item] - space.base[0]
             # In a share of the baskets any count is reported, so only candidates are worth it.
-            used += child(level.lattice, level.lattice.parents[node], item) >= 0
-    space.base[0] += level.lattice.counts[node]
+            used += not level.partial or child(lattice, lattice.parents[node], item) >= 0
+    space.base[0] += lattice.counts[node]
     return used
 
 
@@ -164,6 +167,10 @@ def _extend(
                 _tally(level, space, at + 1)
                 pending &= pending - 1
         return _collect(level, space, node, used)
+    count, whole = (
+        lattice.counts[node],
+        -1 if level.partial else lattice.counts[lattice.parents[node]],
+    )
     pruning = words > _LOOKUP_COST * length
     for place in range(length - 1 if pruning else 0):
         space.subsets[place] = find_subset(lattice, space.items, ((1 << length) - 1) ^ (1 << place))
@@ -172,10 +179,13 @@ def _extend(
         if pruning and not _subsets_are_frequent(level, space, item):
             continue
         own, total = element(space.rows, item) * words, splat(bitmaps, 0)
-        for at in range(0, words, _WORDS):
+        # An item that is in all of the parent's baskets changes no count.
+        implied = maximum(element(lattice.counts, sibling), count) == whole
+        for at in range(0, 0 if implied else words, _WORDS):
             total += popcount(load(stack, prefix + at) & load(bitmaps, own + at))
-        space.entries[np.uintp(used), 0], space.entries[np.uintp(used), 1] = item, lane_sum(total)
-        used += lane_sum(total) >= level.min_count
+        found = minimum(element(lattice.counts, sibling), count) if implied else lane_sum(total)
+        space.entries[np.uintp(used), 0], space.entries[np.uintp(used), 1] = item, found
+        used += found >= level.min_count
     return used
 
 
