@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Points:
     blank: Array | None = None  # a mask, if there are such rows
     blank_cost: float = 0.0
     first: int = 0  # the first row's number, among those of all blocks
+    remote: ClassVar[bool] = False  # as for `Blocks`
 
     @classmethod
     def of(cls, rows: Checked, sample_weight: Any = None, metric: str = "euclidean") -> "Points":
@@ -125,15 +126,19 @@ class Points:
     def nearest(self, centers: Array) -> Array:
         if self.dense:
             return self.label_blanks(nearest_centers(self.X, read_only(centers)))
-        return self.assign(centers)[0]
+        return self._nearest_squares(centers)[0]
+
+    def _nearest_squares(self, centers: Array) -> tuple[Array, Array]:
+        if self.dense:
+            labels = self.nearest(centers)
+            return labels, self.squares(centers, labels)
+        labels, squares = nearest_dense(self.X, read_only(centers))
+        return self.label_blanks(labels), squares
 
     def assign(self, centers: Array) -> tuple[Array, float]:
         """Each row's nearest centre, and the inertia."""
-        if self.dense:
-            labels = self.nearest(centers)
-            return labels, self.inertia(centers, labels)
-        labels, squares = nearest_dense(self.X, read_only(centers))
-        return self.label_blanks(labels), self._cost(squares)
+        labels, squares = self._nearest_squares(centers)
+        return labels, self._cost(squares)
 
     def label_blanks(self, labels: Array) -> Array:
         if self.blank is not None:
@@ -156,7 +161,7 @@ class Points:
 
     def costs(self, centers: Array) -> Array:
         """What each row adds to the inertia, for each unit of its weight."""
-        costs = self.squares(centers, self.nearest(centers)) / (1 + self.spherical)
+        costs = self._nearest_squares(centers)[1] / (1 + self.spherical)
         if self.blank is not None:
             costs[self.blank] = 1
         return costs

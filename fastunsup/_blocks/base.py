@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,11 @@ def naming_block(place: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"In {place}: {error}") from None
+
+
+def parts_of(result: Any) -> tuple[Any, ...]:
+    """A row-wise method returns an array, or a tuple of them."""
+    return result if isinstance(result, tuple) else (result,)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Blocks:
     """It has those attributes of `Points` that describe all the rows."""
 
     # Whether the rows are on other machines, from which nothing may come that grows with them.
-    remote: bool
+    remote: ClassVar[bool]
 
     def __init__(self, surveys: list[Survey], d: int, reader: Reader, weighted: bool) -> None:
         sizes, largest, self.block_weights, heaviest, counted = map(

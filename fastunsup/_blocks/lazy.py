@@ -7,7 +7,7 @@ import dask.array as da
 from sklearn import get_config
 
 from .._estimator import own_state
-from .base import naming_block
+from .base import naming_block, parts_of
 from .partitions import sample_row, shared, split_rows, task
 
 
@@ -15,8 +15,7 @@ def _answer(call: Any, empty: tuple[Any, ...], place: str, model: Any, X: Any) -
     if not X.shape[0]:
         return empty
     with naming_block(place):
-        result = call(model, X)
-    return result if isinstance(result, tuple) else (result,)
+        return parts_of(call(model, X))
 
 
 def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], model: Any, X: Any) -> Any:
@@ -33,7 +32,7 @@ def lazy_answers(model: Any, name: str, X: Any, args: Any, kwargs: Any) -> Any:
     vars(model).update(state)
     call = partial(_call, name, args, kwargs)
     example = call(model, sample_row(X))
-    empty = tuple(part[:0] for part in (example if isinstance(example, tuple) else [example]))
+    empty = tuple(part[:0] for part in parts_of(example))
     (parts, sizes), sent = split_rows(X), shared(model)
     answers = [
         task(partial(_answer, call, empty, f"block {b}"), sent, part)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.kmeans.seeding import SUMMED_ROWS
 from fastunsup_kernels.runtime import Array
 
 from .._points import Merge, Points, unless_ones
@@ -15,8 +16,6 @@ from .base import Blocks, Job, Reader, survey
 
 # A block has about this many values, and a file of at most one is treated as any other array.
 BLOCK_VALUES = 2**22
-# Blocks are multiples of this many rows, which k-means++ sums as one: its draws stay the same.
-_WHOLE_ROWS = 512
 
 
 def is_large_map(X: Any) -> bool:
@@ -28,7 +27,8 @@ def is_large_map(X: Any) -> bool:
 
 
 def spans(X: Array) -> list[slice]:
-    step = max(BLOCK_VALUES // X.shape[1] // _WHOLE_ROWS, 1) * _WHOLE_ROWS
+    """In multiples of the rows that k-means++ sums as one, so that its draws stay the same."""
+    step = max(BLOCK_VALUES // X.shape[1] // SUMMED_ROWS, 1) * SUMMED_ROWS
     return [slice(top, top + step) for top in range(0, len(X), step)]
 
 

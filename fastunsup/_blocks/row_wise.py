@@ -9,7 +9,7 @@ import numpy as np
 from .._memory import allocate
 from .._points import Points
 from .._validation import check_weights, is_dask
-from .base import Reader, naming_block
+from .base import Reader, naming_block, parts_of
 from .mapped import BLOCK_VALUES, is_large_map, place_of, spans
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ def _by_blocks(answer: Callable[[Any], Any], X: Any) -> Any:
     for span in spans(X):
         with naming_block(place_of(span)):
             result = answer(X[span])
-        parts = result if isinstance(result, tuple) else (result,)
+        parts = parts_of(result)
         arrays = arrays or [allocate((len(X), *part.shape[1:]), part.dtype) for part in parts]
         for array, part in zip(arrays, parts, strict=True):
             array[span] = part

@@ -18,6 +18,7 @@ from fastunsup_kernels.kmeans.sums import (
     portable,
     sum_by_label,
     update_centers,
+    zero_sums,
 )
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -28,7 +29,7 @@ from .._progress import Task
 
 class Solution(NamedTuple):
     centers: Array
-    labels: Array | None  # None for rows in blocks
+    labels: Array | None  # None for rows on other machines
     inertia: float
     n_iter: int
     n_filled: Any  # the clusters that have rows
@@ -58,6 +59,11 @@ def _farthest(
         squares[copies] = 0
 
 
+def _changes(old: Array, new: Array) -> Moves:
+    rows = np.flatnonzero(old != new)
+    return Moves(rows, old[rows], new[rows])
+
+
 class _PlainAssignment:
     """The interface of `BoundedAssignment`, for sparse rows."""
 
@@ -67,8 +73,7 @@ class _PlainAssignment:
 
     def update(self, shifts: Array) -> Moves:
         old, self.labels = self.labels, self._points.nearest(self._centers)
-        rows = np.flatnonzero(old != self.labels)
-        return Moves(rows, old[rows], self.labels[rows])
+        return _changes(old, self.labels)
 
     def reassign(self, rows: Array, label: int) -> None:
         self.labels[rows] = label
@@ -112,10 +117,15 @@ class _InMemory:
         )
 
 
-def _block_sums(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
+def _block_labels(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
     labels = points.nearest(centers)
     for cluster, row in adopted.items():
         labels[_copies_of(points, row, np.arange(len(points)))] = cluster
+    return labels
+
+
+def _block_sums(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
+    labels = _block_labels(points, centers, adopted)
     return portable(sum_by_label(points.X, points.weights, labels, len(centers)), centers.shape[1])
 
 
@@ -138,7 +148,8 @@ class _InBlocks:
     """Nothing is kept for any row: each iteration is one pass that assigns and sums."""
 
     def __init__(self, blocks: Blocks, centers: Array) -> None:
-        self._blocks, self._centers = blocks, centers
+        self._blocks: Any = blocks
+        self._centers = centers
 
     def _total(self, adopted: dict[int, Array]) -> Sums:
         return from_portable(
@@ -161,11 +172,38 @@ class _InBlocks:
         return None, float(totals[-1]), np.count_nonzero(totals[:-1])
 
 
+class _InFile(_InBlocks):
+    """The labels, which the fit returns anyway, are kept: only rows that move are summed."""
+
+    def __init__(self, blocks: Blocks, centers: Array) -> None:
+        super().__init__(blocks, centers)
+        self._labels, self._sums = np.full(len(blocks), -1, np.int32), zero_sums(*centers.shape)
+
+    def _relabel(self, points: Points, labels: Array) -> None:
+        held = self._labels[points.first : points.first + len(points)]
+        move_rows(points.X, points.weights, _changes(held, labels), self._sums)
+        held[:] = labels
+
+    def _total(self, adopted: dict[int, Array]) -> Sums:
+        for points in self._blocks:
+            self._relabel(points, _block_labels(points, self._centers, adopted))
+        return self._sums
+
+    def outcome(self) -> tuple[Array | None, float, Any]:
+        inertia, filled = 0.0, np.zeros(len(self._centers), bool)
+        for points in self._blocks:
+            labels, cost = points.assign(self._centers)
+            self._relabel(points, labels)
+            inertia, filled[labels] = inertia + cost, True
+        return self._labels, inertia, np.count_nonzero(filled)
+
+
 def lloyd(points: Rows, start: Array, max_iter: int, tolerance: float, task: Task) -> Solution:
     """Iterate until the centres' squared moves sum to `tolerance` or less."""
     centers = start.copy()
     view = read_only(centers)
-    rows = _InMemory(points, view) if isinstance(points, Points) else _InBlocks(points, view)
+    kind: Any = _InMemory if isinstance(points, Points) else _InBlocks if points.remote else _InFile
+    rows = kind(points, view)
 
     def report() -> str:
         return f"Iteration {n_iter}, inertia {rows.outcome()[1]}."

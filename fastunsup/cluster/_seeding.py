@@ -17,7 +17,7 @@ from fastunsup_kernels.distance.sparse import index_targets, store_sparse_distan
 from fastunsup_kernels.kmeans.seeding import draw_rows, score_candidates
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import Blocks, Rows
+from .._blocks import Rows
 from .._draws import new_seed, random_rows, weighted_rows
 from .._points import Points
 from .._progress import SILENT, Task
@@ -48,7 +48,7 @@ class _Part:
     def measure(self, candidates: Any) -> Array:
         out, rows = self._buffer[: candidates.shape[0]], as_floats(candidates, self._buffer.dtype)
         if self._targets is None:
-            store_distances(_SQUARED, rows, self._X, FULL, out)
+            store_distances(None, rows, self._X, FULL, out)
         else:
             store_sparse_distances(SQEUCLIDEAN, rows, self._targets, FULL, out)
         return out
@@ -109,7 +109,7 @@ def _weights_near(points: Points, candidates: Array) -> Array:
     return np.bincount(points.nearest(candidates), weights, len(candidates)).astype(float)
 
 
-def _scalable_plusplus(blocks: Blocks, count: int, random: Any) -> Array:
+def _scalable_plusplus(blocks: Rows, count: int, random: Any) -> Array:
     """k-means‖: Bahmani, Moseley, Vattani, Kumar and Vassilvitskii, "Scalable k-means++", 2012."""
     candidates = blocks.take(random_rows(blocks, 1, random))
     for done in itertools.count():
@@ -126,7 +126,7 @@ def _scalable_plusplus(blocks: Blocks, count: int, random: Any) -> Array:
 
 
 def spread_centers(points: Rows, count: int, random: Any, task: Task = SILENT) -> Array:
-    if isinstance(points, Blocks) and points.remote:
+    if points.remote:
         return _scalable_plusplus(points, count, random)
     return points.take(greedy_plusplus(points, count, random, task=task))
 

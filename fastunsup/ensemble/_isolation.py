@@ -14,7 +14,7 @@ from fastunsup_kernels.forest.layout import MOST_FEATURES, Forest, frozen
 from fastunsup_kernels.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
-from .._blocks import Blocks, Rows, row_wise, training_rows
+from .._blocks import Rows, row_wise, training_rows
 from .._detector import Detector
 from .._draws import rows_with_replacement, weighted_rows
 from .._estimator import fit_method
@@ -25,10 +25,6 @@ from .._validation import UNWEIGHTED, check_features
 
 # Trees are grown in waves of about this many sampled rows, which bounds the working memory.
 _ROWS_PER_WAVE = 2**19
-
-
-def _is_remote(points: Rows) -> bool:
-    return isinstance(points, Blocks) and points.remote
 
 
 def _grow(points: Rows, plan: Plan, first: int, count: int) -> Forest:
@@ -160,7 +156,7 @@ class IsolationForest(Detector):
 
     def _plan(self, points: Any) -> Plan:
         n, d = points.shape
-        if _is_remote(points) and not isinstance(self.max_samples, str | Integral):
+        if points.remote and not isinstance(self.max_samples, str | Integral):
             raise ValueError(
                 "With Dask, max_samples must be a count: a share of the rows would be gathered."
             )
@@ -170,7 +166,7 @@ class IsolationForest(Detector):
         features = int(self.max_features) if counted else max(int(self.max_features * d), 1)
         if features > d:
             raise ValueError(f"max_features must be <= n_features, got {features} > {d}.")
-        weights = UNWEIGHTED if _is_remote(points) else points.weights
+        weights = UNWEIGHTED if points.remote else points.weights
         available = n if self.bootstrap else points.n_counted
         seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
         rows, bootstrap = self._rows_per_tree(n, available), bool(self.bootstrap)

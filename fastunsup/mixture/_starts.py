@@ -14,6 +14,7 @@ from .._points import Points
 from .._progress import SILENT
 from .._validation import UNWEIGHTED
 from ..cluster._centers import warn_of_empty_clusters
+from ..cluster._kmeans import KMeans
 from ..cluster._lloyd import Solution, lloyd, mean_variance
 from ..cluster._seeding import spread_centers
 from ..metrics._labels import members_of
@@ -21,12 +22,12 @@ from ..metrics._labels import members_of
 # For a block: each component's row numbers, and the weights of all the block's rows in it.
 Members = Callable[[Points], Iterator[tuple[Array, Array]]]
 
-# The defaults of `KMeans`.
-_MAX_ITER, _TOL = 300, 1e-4
-
 
 def _by_cluster(solution: Solution, points: Points) -> Iterator[tuple[Array, Array]]:
-    labels = points.nearest(solution.centers) if solution.labels is None else solution.labels
+    if solution.labels is None:
+        labels = points.nearest(solution.centers)
+    else:
+        labels = solution.labels[points.first : points.first + len(points)]
     for rows in members_of(labels, np.bincount(labels, minlength=len(solution.centers))):
         yield rows, points.weights
 
@@ -52,6 +53,7 @@ def first_members(points: Rows, k: int, method: str, random: Any) -> tuple[Rows,
         seeds = spread_centers(points, k, random)
     if method != "kmeans":
         return Points(read_only(seeds), UNWEIGHTED, points.largest, False), _one_each
-    solution = lloyd(points, seeds, _MAX_ITER, _TOL * mean_variance(points), SILENT)
+    defaults = KMeans()
+    solution = lloyd(points, seeds, defaults.max_iter, defaults.tol * mean_variance(points), SILENT)
     warn_of_empty_clusters(solution.n_filled, k)
     return points, partial(_by_cluster, solution)

@@ -9,13 +9,13 @@ from ..runtime import Array, block_range, count_blocks, jit, kernel
 from ..vector import fma, lane_sum, lanes, load_doubles, minimum, splat
 
 # A draw walks the blocks' sums and then one block: this balances the two.
-_BLOCK_ROWS = 512
+SUMMED_ROWS = 512
 
 
 @kernel
 def _score(block: int, squares: Array, closest: Array, weights: Array, potentials: Array) -> None:
     n = len(closest)
-    first, stop = block_range(block, _BLOCK_ROWS, n)
+    first, stop = block_range(block, SUMMED_ROWS, n)
     for candidate in range(len(squares)):
         total = splat(np.float64, 0.0)
         for i in range(first, stop, lanes(total)):
@@ -31,7 +31,7 @@ def score_candidates(squares: Array, closest: Array, weights: Array) -> Array:
     `squares` is candidates by rows, and `closest` holds each row's squared distance to the nearest
     centre so far. Empty `weights` stand for ones.
     """
-    blocks = count_blocks(len(closest), _BLOCK_ROWS)
+    blocks = count_blocks(len(closest), SUMMED_ROWS)
     potentials = np.empty((len(squares), blocks))
     _score(blocks, 0.3 * squares.size, squares, closest, weights, potentials)
     return potentials
@@ -57,7 +57,7 @@ def draw_rows(
                 if left < potentials[b]:
                     break
                 left -= potentials[b]
-        first, stop = block_range(block, _BLOCK_ROWS, len(closest))
+        first, stop = block_range(block, SUMMED_ROWS, len(closest))
         for i in range(first, stop):
             chance = np.float64(closest[i]) * (weights[i] if len(weights) else 1.0)
             if chance > 0:
