@@ -11,8 +11,8 @@ from typing import Any
 from ..contender import OURS
 from ..race import TIME_LIMIT_SECONDS, benchmark_environment
 from ..report import replace_table
-from .calls import CALLS
 from .inputs import INPUTS
+from .side import CALLS
 
 HEADER = [
     "| call | peer | usual rows | inputs | median ratio | least ratio "
@@ -41,8 +41,9 @@ def format_row(name: str, results: dict[str, tuple[Any, Any]]) -> str:
         sorted(((i, p[0] / o[0]) for i, (o, p) in timed.items()), key=lambda pair: pair[1])
     )
     worst, growth = next(iter(ratios)), ""
-    if {"usual", "10x rows"} <= set(timed):
-        (before, _), (after, extra) = timed["usual"][0], timed["10x rows"][0]
+    ours = {i: pair[0] for i, pair in results.items() if not isinstance(pair[0], str)}
+    if {"usual", "10x rows"} <= set(ours):
+        (before, _), (after, extra) = ours["usual"], ours["10x rows"]
         growth = f"{after / before:.0f}x, {extra / 1e6:.0f} MB"
     cells = [
         name,

@@ -123,6 +123,14 @@ def _network(kind: Any, job: Job) -> Any:
     return partial(model.fit, job.X, job.X)
 
 
+def _magnitudes(function: Any, job: Job) -> Any:
+    return partial(function, abs(job.X), metric="braycurtis")
+
+
+def _presences(function: Any, job: Job) -> Any:
+    return partial(function, np.median(job.X) < job.X, metric="dice")
+
+
 def like(path: str, n: int, traits: str, prepare: Any) -> Call:
     """A call that scikit-learn has under the same name."""
     return Call(path.rpartition(".")[2], f"sklearn.{path}", n, traits, prepare)
@@ -144,7 +152,7 @@ _SEEDED = {"n_clusters": _k, "random_state": 0}
 _GAUSSIANS = {"n_components": _k, "max_iter": 1, "reg_covar": 0.1, "random_state": 0}
 _ALL = "scales wide k sparse"
 
-CALLS = {
+METHODS = {
     "KMeans, from a start": like(
         "cluster.KMeans", 100_000, f"{_ALL} weights linear", fit(**_LLOYD)
     ),
@@ -257,6 +265,17 @@ CALLS = {
     ),
     "pairwise_distances, canberra": like(
         "metrics.pairwise_distances", 1000, "wide", apply(metric="canberra")
+    ),
+    "pairwise_distances, braycurtis": like("metrics.pairwise_distances", 1000, "wide", _magnitudes),
+    "pairwise_distances, dice": like("metrics.pairwise_distances", 1000, "wide", _presences),
+    "pairwise_distances, seuclidean": like(
+        "metrics.pairwise_distances", 1000, "wide", apply(metric="seuclidean")
+    ),
+    "pairwise_distances, mahalanobis": like(
+        "metrics.pairwise_distances", 500, "", apply(metric="mahalanobis")
+    ),
+    "pairwise_distances, nan_euclidean": like(
+        "metrics.pairwise_distances", 1000, "wide", apply(metric="nan_euclidean")
     ),
     "pairwise_distances_argmin_min": like(
         "metrics.pairwise_distances_argmin_min", 100_000, _ALL, apply(Job.start)

@@ -52,7 +52,7 @@ class Input:
 INPUTS = {
     "usual": Input(),
     "100 rows": Input(rows=lambda _: 100),
-    "10x rows": Input(rows=lambda n: 10 * n, needs="scales"),
+    "10x rows": Input(rows=lambda n: 10 * n),
     "10M rows": Input(rows=lambda _: 10**7, d=2, needs="linear"),
     "2 features": Input(d=2),
     "50 features": Input(d=50, rows=lambda n: n // 2),

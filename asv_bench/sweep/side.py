@@ -12,8 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from ..benchmarks.workloads.workload import resolve
 from ..contender import MEMORY_CAP, OURS, timed, with_peak
-from .calls import CALLS, Job
+from .calls import METHODS, Job
 from .inputs import INPUTS
+from .workflows import WORKFLOWS
+
+CALLS = METHODS | WORKFLOWS
 
 # A call is repeated until it has taken this long. One that takes longer needs no warm-up but ours.
 _ENOUGH_SECONDS = 0.08
@@ -29,7 +32,9 @@ def prepared(call_name: str, input_name: str, ours: bool) -> Any:
     return (call.prepare_peer or call.prepare)(resolve(call.peer), job)
 
 
-def measure(call_name: str, input_name: str, ours: bool) -> tuple[float, int]:
+def measure(call_name: str, input_name: str, ours: bool) -> tuple[float, int] | str:
+    if not ours and input_name == "10x rows" and "scales" not in CALLS[call_name].traits:
+        return "too slow"
     run = prepared(call_name, input_name, ours)
     seconds, extra = with_peak(run)
     times = [] if ours or input_name == "usual" or seconds < _ENOUGH_SECONDS else [seconds]
