@@ -25,6 +25,8 @@ _WEIGHT_RANGE = 1e30
 # From this many values, a kernel turns columns into rows sooner than NumPy does.
 _LEAST_TRANSPOSED = 2**16
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 # Kernels read empty weights as all ones.
 UNWEIGHTED = read_only(np.empty(0))
 
@@ -37,7 +39,9 @@ class Checked(NamedTuple):
 def as_floats(X: Any, dtype: Any) -> Any:
     """Checked rows as `dtype`, copied only if they have to be."""
     if isinstance(X, np.ndarray):
-        if X.size > _LEAST_TRANSPOSED and X.flags.fnc and X.ndim == 2 and X.dtype == dtype:
+        if (flags := X.flags).c_contiguous and not flags.writeable and X.dtype == dtype:
+            return np.asarray(X)
+        if X.size > _LEAST_TRANSPOSED and flags.fnc and X.ndim == 2 and X.dtype == dtype:
             X = by_rows(X)
         return read_only(np.ascontiguousarray(X, dtype))
     return X.astype(dtype, copy=False)
@@ -73,6 +77,10 @@ def _float_type(dtype: Any) -> Any:
 
 def _dense(X: Any, name: str) -> Array:
     array = X
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+        flags = X.flags
+        if flags.c_contiguous and flags.aligned:
+            return read_only(X)
     if type(X) is not np.ndarray:
         refuse_dask(X)
         if np.ma.is_masked(X):

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, special
-from sklearn.base import ClassifierMixin, clone
+from scipy import linalg
+from sklearn.base import clone
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,6 +17,7 @@ from fastunsup_kernels.runtime import Array
 
 from ._blas import one_blas_thread
 from ._blocks import row_wise
+from ._classifier import LinearClassifier
 from ._estimator import Estimator, fit_method
 from ._linear import project, spreads_of
 from ._memory import require_memory
@@ -47,7 +48,7 @@ def _ledoit_wolf(X: Array, mean: Array, covariance: Array) -> Array:
     return (1 - share) * covariance + np.diag(share * level * spreads**2)
 
 
-class LinearDiscriminantAnalysis(ClassifierMixin, FloatTransformer, Estimator):
+class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
     """Classify rows, or project them, as Gaussian classes that share one covariance.
 
     Parameters
@@ -318,7 +319,6 @@ class LinearDiscriminantAnalysis(ClassifierMixin, FloatTransformer, Estimator):
         return project(rows, origin, state["scalings_"][:, : self._n_features_out].T)
 
     def _scores(self, X: Any) -> Array:
-        """The log-odds of the second of two classes; otherwise, up to a constant, of each."""
         scores = project(self._check_new_rows(X), self._center, self._slopes)
         scores += self._levels
         return scores
@@ -334,25 +334,3 @@ class LinearDiscriminantAnalysis(ClassifierMixin, FloatTransformer, Estimator):
             )
         scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    @row_wise
-    def predict(self, X: ArrayLike) -> Array:
-        """Return the likeliest class of each row."""
-        scores = self._scores(X)
-        return self.classes_.take(
-            scores[:, 0] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
-        )
-
-    def _all_scores(self, X: Any) -> Array:
-        scores = self._scores(X)
-        return np.hstack([np.zeros_like(scores), scores]) if len(self.classes_) == 2 else scores
-
-    @row_wise
-    def predict_proba(self, X: ArrayLike) -> Array:
-        """Return the probability of each class for each row."""
-        return special.softmax(self._all_scores(X), axis=1)
-
-    @row_wise
-    def predict_log_proba(self, X: ArrayLike) -> Array:
-        """Return the logarithm of `predict_proba`, which is finite even where that is zero."""
-        return special.log_softmax(self._all_scores(X), axis=1)

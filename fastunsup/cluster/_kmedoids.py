@@ -17,8 +17,9 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import mean_and_weight, row_wise
 from .._estimator import Estimator, fit_method
+from .._points import Points
 from .._progress import Task
-from .._validation import Checked, check_features, check_rows, check_weights, dense_rows
+from .._validation import Checked, check_features, check_rows, dense_rows
 from ..metrics._distance_matrix import DistanceMatrix, distance_matrix
 from ..metrics._gower import GowerCoding, is_gower
 from ..metrics.pairwise import nearest_in
@@ -182,9 +183,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
             check_square(rows, self.metric_params or {})
         if (self.sample_size or k) < k:
             raise ValueError(f"sample_size={self.sample_size} should be >= n_clusters={k}.")
-        weights = (
-            read_only(np.ones(n)) if sample_weight is None else check_weights(sample_weight, n)
-        )
+        weights = read_only(Points.of(rows, sample_weight).every_weight)
         given, random, best = self._given_start(n), check_random_state(self.random_state), None
         n_starts = self.n_init if self.n_init != "auto" else _SAMPLES if self.sample_size else 1
         task = Task.of_fit(self, n_starts, X, sample_weight)

@@ -5,10 +5,11 @@ Simon, 2000. A block costs one trip through the matrix, as ARPACK's single vecto
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from fastunsup_kernels.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array
@@ -31,19 +32,30 @@ def worth_iterating(size: int, k: int) -> bool:
     return size > 200 + 10 * k
 
 
+@lru_cache(maxsize=1)
+def _upper(size: int) -> Array:
+    return np.tri(size).T
+
+
+def _qr(columns: Array) -> tuple[Array, Array]:
+    """Straight from LAPACK: for a block of vectors, NumPy's wrapper takes longer than the work."""
+    packed, scales = lapack.dgeqrf(columns)[:2]
+    return lapack.dorgqr(packed, scales)[0], packed[: len(scales)] * _upper(len(scales))
+
+
 def orthonormalized(block: Array, basis: Array) -> Pairs:
     """Orthonormal rows that extend `basis` towards those of `block`, and the block's `R` factor.
 
     Where the block has no new direction, they get an arbitrary one.
     """
-    (Q, R), random = np.linalg.qr(block.T), None
+    (Q, R), random = _qr(block.T), None
     while True:
         rows = Q.T - Q.T @ basis.T @ basis
         gram = rows @ rows.T
         if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
-            return np.linalg.inv(np.linalg.cholesky(gram)) @ rows, R
+            return lapack.dtrtri(lapack.dpotrf(gram)[0])[0].T @ rows, R
         random = random or np.random.default_rng(len(basis))
-        Q = np.linalg.qr(rows.T + 1e-16 * random.normal(size=Q.shape))[0]
+        Q = _qr(rows.T + 1e-16 * random.normal(size=Q.shape))[0]
 
 
 def _lanczos(
@@ -132,12 +144,13 @@ def leading_of_product(
 
 def leading_of_matrix(S: Array, k: int, means: Array | None = None) -> Pairs:
     """`S` is as `symmetric_product` reads it. Given its row `means`, it is centred both ways."""
+    shares = np.full(len(S), 1 / len(S))
 
     def product(V: Array) -> Array:
         if means is None:
             return symmetric_product(S, V)
-        images = symmetric_product(S, V - V.mean(axis=0))
-        return images - images.mean(axis=0)
+        images = symmetric_product(S, V - shares @ V)
+        return images - shares @ images
 
     if k and worth_iterating(len(S), k):
         with one_blas_thread():

@@ -154,13 +154,16 @@ class Matrix(Field):
 
     shape: str
 
-    def load(self, value: Any, sizes: Sizes) -> Any:
+    def _checked(self, value: Any, sizes: Sizes) -> Checked:
         require(isinstance(value, np.ndarray) or sparse.issparse(value), "is not a matrix.")
         require(value.dtype in (np.float32, np.float64), f"cannot have the type {value.dtype}.")
         _match(self.shape, value.shape, sizes)
         if 0 in value.shape:
-            return value
-        rows = check_rows(value, accept_sparse=True, keep_zeros=True, allow="nan", name="it").X
+            return Checked(value, 0.0)
+        return check_rows(value, accept_sparse=True, keep_zeros=True, allow="nan", name="it")
+
+    def load(self, value: Any, sizes: Sizes) -> Any:
+        rows = self._checked(value, sizes).X
         return rows if sparse.issparse(rows) else np.ascontiguousarray(value)
 
 
@@ -169,12 +172,7 @@ class CheckedRows(Matrix):
         return value.X
 
     def load(self, value: Any, sizes: Sizes) -> Any:
-        X = super().load(value, sizes)
-        return (
-            Checked(X, 0.0)
-            if 0 in X.shape
-            else check_rows(X, accept_sparse=True, keep_zeros=True, allow="nan")
-        )
+        return self._checked(value, sizes)
 
 
 @dataclass

@@ -27,7 +27,7 @@ def _root(forest: Forest, tree: int) -> np.uint64:
     return np.uint64(forest.roots[min(tree, len(forest.roots) - 1)])
 
 
-@jit
+@jit(entry=True)
 def score_row(forest: Forest, row: Array) -> float:
     """Walks eight trees abreast, and allocates nothing."""
     total, n_trees = 0.0, len(forest.roots)
@@ -175,6 +175,8 @@ def _run(walk: Any, forest: Forest, X: Any, out: Array) -> Array:
 
 def score_samples(forest: Forest, X: Any) -> Array:
     n, d = X.shape
+    if n == 1 and isinstance(X, np.ndarray):
+        return np.array([score_row(forest, X[0])])
     in_panels = isinstance(X, np.ndarray) and n >= ABREAST and d <= _MOST_PANEL_FEATURES
     return _run(_score_panels if in_panels else _score_rows, forest, X, np.empty(n))
 

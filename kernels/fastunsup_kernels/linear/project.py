@@ -30,6 +30,8 @@ from .tile import product_tile
 # Up to this many values, the matrix stays in the first-level cache while one panel meets it all.
 # A larger one is read once for this many panels.
 _CACHED_VALUES, _PANELS = 2048, 4
+# Narrow panels are taken together, up to this many features and components, to share the loops.
+_NARROW_VALUES = 64
 _SPARSE_ROWS_PER_BLOCK = 256
 
 
@@ -69,7 +71,8 @@ def _project(
     errors: Array,
 ) -> None:
     (first, stop), (k, d), width = block_range(block, size, len(X)), encoder.shape, lanes(X)
-    height, padded = width * (_PANELS if k * d > _CACHED_VALUES else 1), k + TILE_ROWS
+    together = _PANELS if k * d > _CACHED_VALUES else max(_NARROW_VALUES // (k + d), 1)
+    height, padded = width * together, k + TILE_ROWS
     panels, codes = empty((height * d,), X), empty((height * padded,), X)
     for top in range(first, stop, height):
         count = min(height, stop - top)

@@ -92,7 +92,17 @@ class _Cache(caching.NullCache):
         STORE.write(self.name, key, serialize.dumps(compiled._reduce()))
 
 
-class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would also build a pass manager for each function that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                manager, builder = self._codegen._function_pass_manager()
+                manager.run(function, builder)
+
+
+class _LinkOnlyLibrary(_Library):
     """A function that only compiled code calls. Numba copies such a callee into each caller, so
     optimising it and making machine code at every level of the calls would be wasted."""
 
@@ -105,6 +115,13 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):
     @property
     def codegen(self) -> Any:
         return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to patch
+
+
+class _Compiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *args: Any) -> None:
+        library = _Library(target.codegen(), "entry")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *args)
 
 
 class _LinkOnlyCompiler(Compiler):
@@ -121,7 +138,7 @@ class _Dispatcher(registry.CPUDispatcher):
 def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **options: Any) -> Any:
     """`numba.njit` with our cache, and without reference counting unless it `allocates`."""
     options |= {"nopython": True, "_nrt": allocates}
-    pipeline = Compiler if runnable else _LinkOnlyCompiler
+    pipeline = _Compiler if runnable else _LinkOnlyCompiler
     dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
     # The cache is stamped with this package's source, so it cannot vouch for other code.
     if runnable and function.__module__.startswith("fastunsup_kernels."):

@@ -37,13 +37,15 @@ class limit_threads:
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs == 0:
             raise ValueError("n_jobs must not be 0: give a count, or None for all threads.")
-        self._n_jobs = _n_jobs.get() if n_jobs is None else int(n_jobs)
+        self._n_jobs = n_jobs
 
     def __enter__(self) -> None:
-        self._token = _n_jobs.set(self._n_jobs)
+        if self._n_jobs is not None:
+            self._token = _n_jobs.set(int(self._n_jobs))
 
     def __exit__(self, *_: object) -> None:
-        _n_jobs.reset(self._token)
+        if self._n_jobs is not None:
+            _n_jobs.reset(self._token)
 
 
 def thread_count() -> int:
