@@ -272,6 +272,7 @@ def _choose_k() -> None:
 def _describe() -> None:
     for X in _forms(_rows()):
         fu.describe_clusters(X, np.arange(80) % 3)
+    fu.describe_clusters(np.arange(80).astype("M8[D]")[:, None], np.arange(80) % 3)
 
 
 def _only_validation() -> None:
