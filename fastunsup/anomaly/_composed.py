@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from fastunsup_kernels.intake import standardized
 from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.select import percentiles
 
 from .._detector import Detector
 from .._estimator import draw_seed, fit_method
@@ -20,7 +22,7 @@ _FENCE = 3
 
 
 def low_fence(values: Array) -> float:
-    low, high = np.percentile(values, [25, 75])
+    low, high = percentiles(values, 25, 75)
     # Where most values are equal, rounding must not put some of them outside.
     return float(low - _FENCE * max(high - low, 1e-9 * (1 + abs(low))))
 
@@ -51,6 +53,8 @@ class ComposedDetector(Detector):
         """Learn what is ordinary from the rows of `X`, which may hold some anomalies."""
         rows, task = self._check_rows(X, reset=True), Task.of_fit(self, 0, X)
         scores = self._learn(rows, draw_seed(self.random_state))
+        if not scores.max() < np.inf:
+            raise ValueError("The estimator gave some row a score of NaN or infinity.")
         if self.contamination == "auto":
             self.offset_ = self._automatic_offset(scores)
         else:
@@ -69,6 +73,6 @@ class Standardizer:
         self.scale = spreads_of(active * squares / weight)
 
     def __call__(self, X: Array) -> Array:
-        out = X - self._origin
-        out /= self.scale
-        return out
+        if X.shape[1] != len(self.scale) or self._origin.shape != self.scale.shape:
+            raise ValueError("The model's arrays no longer have the shapes that were fitted.")
+        return standardized(X, self._origin, self.scale)

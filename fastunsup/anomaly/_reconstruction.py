@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import HasMethods, Interval
 
+from fastunsup_kernels.intake import standardized
 from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.select import percentiles
 
 from .._blocks import row_wise
 from .._estimator import seeded_clone
@@ -28,10 +30,12 @@ def _rebuilt(model: Any, X: Array) -> Array:
 
 def _far_out(rows: Checked, most: float) -> Array:
     """A mask of at most this share of the rows, by a distance that those rows cannot distort."""
-    low, middle, high = np.percentile(rows.X, [25, 50, 75], axis=0)
+    low, middle, high = percentiles(rows.X, 25, 50, 75)
     units = np.where(high > low, high - low, Standardizer(rows, True).scale)
-    distances = np.linalg.norm(np.clip((rows.X - middle) / units, -1e100, 1e100), axis=1)
-    return distances > max(-low_fence(-distances), np.percentile(distances, 100 * (1 - most)))
+    offsets = standardized(rows.X, middle, units)
+    offsets.clip(-1e100, 1e100, out=offsets)
+    distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    return distances > max(-low_fence(-distances), *percentiles(distances, 100 * (1 - most)))
 
 
 class ReconstructionDetector(ComposedDetector):
@@ -98,7 +102,7 @@ class ReconstructionDetector(ComposedDetector):
         self.random_state = random_state
 
     def _learn(self, rows: Checked, seed: int | None) -> Array:
-        kept = rows._replace(X=read_only(rows.X[~_far_out(rows, self.trim)]))
+        kept = rows._replace(X=read_only(rows.X.compress(~_far_out(rows, self.trim), axis=0)))
         (n, d), self._scaled = kept.X.shape, Standardizer(kept, self.standardize)
         estimator = PCA(min(max(d // 2, 1), n)) if self.estimator is None else self.estimator
         self.estimator_ = model = seeded_clone(estimator, seed).fit(self._scaled(kept.X))

@@ -27,6 +27,21 @@ def by_rows(X: Array) -> Array:
 
 
 @kernel
+def _standardize(block: int, X: Array, origin: Array, scale: Array, out: Array) -> None:
+    first, stop = block_range(block, _ROWS, len(X))
+    for i in range(np.uintp(first), np.uintp(stop)):
+        for j in range(X.shape[1]):
+            out[i, j] = (X[i, j] - origin[j]) / scale[j]
+
+
+def standardized(X: Array, origin: Array, scale: Array) -> Array:
+    """``(X - origin) / scale`` in float64."""
+    out = np.empty(X.shape)
+    _standardize(count_blocks(len(X), _ROWS), X.size, X, origin, scale, out)
+    return out
+
+
+@kernel
 def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, faults: Array) -> None:
     first, stop = block_range(block, _ROWS, len(indptr) - 1)
     found = 0

@@ -1,9 +1,9 @@
-"""Order statistics: the value of a given rank, and a heap of the least few."""
+"""Order statistics: the value of a given rank, percentiles, and a heap of the least few."""
 
 import numpy as np
 
-from .runtime import Array, inline, jit
-from .vector import element, maximum, minimum
+from .runtime import Array, inline, jit, kernel
+from .vector import element, empty, maximum, minimum
 
 
 @inline
@@ -38,6 +38,28 @@ def select(values: Array, first: int, stop: int, rank: int) -> float:
             if rank < first:
                 return pivot
     return values[rank]
+
+
+@kernel
+def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
+    n, values, first = len(X), empty((len(X),), np.float64), 0
+    for i in range(n):
+        values[i] = element(X, i * X.shape[1] + column)
+    for p in range(len(percents)):
+        place = percents[p] / 100 * (n - 1)
+        rank = int(place)
+        low, high, first = select(values, first, n, rank), np.inf, rank
+        for i in range(rank + 1, n):
+            high = minimum(element(values, i), high)
+        out[p, column] = low + (place - rank) * (high - low) if place > rank else low
+
+
+def percentiles(X: Array, *percents: float) -> Array:
+    """As NumPy's along the first axis, for finite values. `percents` must rise."""
+    out = np.empty((len(percents), *X.shape[1:]))
+    columns, flat = X.reshape(len(X), -1), out.reshape(len(out), -1)
+    _percentiles(columns.shape[1], 6 * X.size, columns, np.array(percents, float), flat)
+    return out
 
 
 @inline

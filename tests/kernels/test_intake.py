@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastunsup_kernels.intake import by_rows, is_tidy
+from fastunsup_kernels.intake import by_rows, is_tidy, standardized
+
+from ..strategies import tables
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (513, 7), (1100, 17), (3, 600)])
@@ -31,3 +33,9 @@ def test_a_matrix_is_tidy_exactly_if_its_definition_says_so(rows, which, value, 
         (np.diff(row, prepend=-1, append=5) > 0).all() for row in np.split(indices, starts[1:-1])
     )
     assert is_tidy(*parts, (len(rows), 5)) == (spans and rising and data.all())
+
+
+@given(tables())
+def test_standardized_rows_are_numpys(X):
+    origin, scale = X.mean(axis=0, dtype=float), np.arange(1.0, X.shape[1] + 1)
+    np.testing.assert_array_equal(standardized(X, origin, scale), (X - origin) / scale)
