@@ -128,7 +128,7 @@ def _magnitudes(function: Any, job: Job) -> Any:
 
 
 def _presences(function: Any, job: Job) -> Any:
-    return partial(function, np.median(job.X) < job.X, metric="dice")
+    return partial(function, np.median(job.X) < np.asarray(job.X), metric="dice")
 
 
 def like(path: str, n: int, traits: str, prepare: Any) -> Call:

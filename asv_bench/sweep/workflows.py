@@ -76,7 +76,7 @@ def _profile(frame: Any, job: Job) -> Any:
 
 def _suggest(kind: Any, job: Job) -> Any:
     nearest = resolve("sklearn.metrics.pairwise_distances_argmin")
-    return lambda: nearest(kind(job.k, random_state=0).fit(job.X).cluster_centers_, job.X)
+    return lambda: nearest(kind(job.k, n_init=3, random_state=0).fit(job.X).cluster_centers_, job.X)
 
 
 WORKFLOWS = {

@@ -135,7 +135,7 @@ class Baskets:
         if sparse.issparse(baskets):
             matrix = check_rows(baskets, accept_sparse=True, name="baskets").X
             parts = _from_matrix(matrix, range(matrix.shape[1]))
-        elif nw.dependencies.is_into_dataframe(baskets):
+        elif not isinstance(baskets, list) and nw.dependencies.is_into_dataframe(baskets):
             parts = _from_ticks(baskets)
         elif isinstance(baskets, np.ndarray) and baskets.ndim == 2 and baskets.dtype.kind in "biuf":
             advice = "For quantities, pass array > 0; for rows of item numbers, array.tolist()."

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fastunsup_kernels.runtime import Array
 
+from .._blas import one_blas_thread
 from .._classifier import LinearClassifier
 from .._estimator import Estimator
 from .._linear import project
@@ -23,7 +24,8 @@ class LogisticModel(LinearClassifier, Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         rows = check_features(self, X, reset=True, accept_sparse=True)
-        fitted = LogisticRegression(max_iter=1000).fit(rows.X, y)
+        with one_blas_thread(rows.X.size):
+            fitted = LogisticRegression(max_iter=1000).fit(rows.X, y)
         self.classes_, self.coef_, self.intercept_ = (
             fitted.classes_,
             fitted.coef_,
