@@ -4,6 +4,7 @@ import json
 import resource
 import statistics
 import sys
+import time
 import warnings
 from typing import Any
 
@@ -20,6 +21,8 @@ CALLS = METHODS | WORKFLOWS
 
 # A call is repeated until it has taken this long. One that takes longer needs no warm-up but ours.
 _ENOUGH_SECONDS = 0.08
+# BLAS's threads spin for a while after one case, and would slow the next.
+_PAUSE_SECONDS = 0.15
 
 
 def prepared(call_name: str, input_name: str, ours: bool) -> Any:
@@ -36,6 +39,7 @@ def measure(call_name: str, input_name: str, ours: bool) -> tuple[float, int] | 
     if not ours and input_name == "10x rows" and "scales" not in CALLS[call_name].traits:
         return "too slow"
     run = prepared(call_name, input_name, ours)
+    time.sleep(_PAUSE_SECONDS)
     seconds, extra = with_peak(run)
     times = [] if ours or input_name == "usual" or seconds < _ENOUGH_SECONDS else [seconds]
     while sum(times) < _ENOUGH_SECONDS:

@@ -61,8 +61,8 @@ def _detector(name: str, n: int, traits: str, *scorers: Any) -> Call:
 
 def _few_labels(job: Job) -> Any:
     first = np.asarray(job.X)[:, 0]
-    known = np.arange(len(first)) % 10 == 0
-    return np.where(known, first > np.median(first[known]), -1)
+    upper = first.argsort(kind="stable").argsort() >= len(first) // 2
+    return np.where(np.arange(len(first)) % 10 == 0, upper, -1)
 
 
 def _profile(frame: Any, job: Job) -> Any:
