@@ -44,16 +44,21 @@ def standardized(X: Array, origin: Array, scale: Array) -> Array:
 @kernel
 def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, faults: Array) -> None:
     first, stop = block_range(block, _ROWS, len(indptr) - 1)
-    found = 0
+    found, low, high = 0, indptr[first], indptr[stop]
     for i in range(first, stop):
-        start, end, last = indptr[i], indptr[i + 1], np.int32(-1)
-        if not 0 <= start <= end <= len(data):
-            found += 1
-            break
-        for at in range(np.uintp(start), np.uintp(end)):
-            found += int((indices[at] <= last) | (data[at] == 0))
-            last = indices[at]
-        found += int(last >= d)
+        found += not 0 <= indptr[i] <= indptr[i + 1] <= len(data)
+    if found or low == high:
+        faults[block] = found
+        return
+    # One flat loop vectorises. It counts every fall in the indices, even those between rows.
+    values, columns = data[low:high], indices[low:high]
+    for at in range(len(values)):
+        found += (values[at] == 0) | (columns[at] < 0) | (columns[at] >= d)
+    for at in range(len(values) - 1):
+        found += columns[at + 1] <= columns[at]
+    for i in range(first + 1, stop):
+        if low < indptr[i] < indptr[i + 1]:
+            found -= element(indices, indptr[i]) <= element(indices, indptr[i] - 1)
     faults[block] = found
 
 

@@ -54,7 +54,7 @@ def matrices(model):
 
 @pytest.mark.any_width
 @every_kind
-@pytest.mark.parametrize(("n", "d", "k"), [(301, 1, 2), (1003, 6, 5), (2500, 19, 3)])
+@pytest.mark.parametrize(("n", "d", "k"), [(301, 1, 2), (1003, 6, 5), (2500, 19, 3), (4001, 3, 17)])
 def test_every_iteration_is_scikit_learns(kind, n, d, k):
     X = blobs(n, d, k)
     model, peer = (
@@ -186,7 +186,7 @@ def test_verbose_prints_at_its_interval(capsys):
 
 
 @pytest.mark.any_width
-@given(tables(rows=(9, 300)), st.integers(2, 9))
+@given(tables(rows=(21, 300)), st.integers(16, 21))
 def test_one_origin_for_all_components_gives_the_moments_of_their_own(X, k):
     X, random = read_only(X), np.random.default_rng(k)
     means, weights = X[:k].astype(float), read_only(random.integers(3, size=len(X)) / 2)
@@ -206,6 +206,6 @@ def test_one_origin_for_all_components_gives_the_moments_of_their_own(X, k):
 
 
 def test_a_component_without_rows_stays_where_it_is_among_close_ones():
-    X = np.random.default_rng(0).normal(size=(200, 2))
-    model = GaussianMixture(**start(X, 3, "diag", weights_init=[0.5, 0.5, 0], max_iter=1)).fit(X)
+    X, weights = np.random.default_rng(0).normal(size=(200, 2)), (np.arange(17) != 2) / 16
+    model = GaussianMixture(**start(X, 17, "diag", weights_init=weights, max_iter=1)).fit(X)
     np.testing.assert_array_equal(model.means_[2], X[2])

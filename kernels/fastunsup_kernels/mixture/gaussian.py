@@ -52,6 +52,9 @@ from ..vector import (
 )
 from .posterior import Outputs, weigh, write_outputs
 
+# Fewer components than this do not repay packing the rows and their squares.
+_LEAST_SHARING = 16
+
 
 class Gaussians(NamedTuple):
     """``(x - mean) @ factor`` is standard normal. All arrays are float64."""
@@ -205,7 +208,7 @@ def first_origins(model: Gaussians, full: bool) -> Array:
 
     Such components share most rows, so that little is saved by listing the rows of each.
     """
-    if full:
+    if full or len(model.means) < _LEAST_SHARING:
         return model.means
     center = np.einsum("k,kd->d", model.weights, model.means)[None]
     close = np.abs((model.means - center) * model.factors[:, 0]).max() < 0.75 * FARTHEST
