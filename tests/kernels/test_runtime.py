@@ -1,12 +1,15 @@
+import ast
 import shutil
 from importlib import import_module
+from importlib.util import resolve_name
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
 from fastunsup_kernels.runtime import kernel, limit_threads, thread_count
-from fastunsup_kernels.runtime.cache import Store
+from fastunsup_kernels.runtime.cache import Store, sources_of
 
 from ..process import ROOT, python
 
@@ -57,11 +60,26 @@ def test_n_jobs_caps_numbas_threads():
 
 def test_the_cache_ignores_damaged_files(tmp_path):
     store = Store(str(tmp_path), "")
-    store.write("name", "key", b"payload")
-    assert (store.read("name", "key"), store.read("name", "other")) == (b"payload", None)
+    name = "fastunsup_kernels.runtime.function"
+    store.write(name, "key", b"payload")
+    assert (store.read(name, "key"), store.read(name, "other")) == (b"payload", None)
     (file,) = (tmp_path / "fastunsup").iterdir()
     file.write_bytes(file.read_bytes()[:-1] + b"!")
-    assert store.read("name", "key") is None
+    assert store.read(name, "key") is None
+
+
+def test_the_cache_sees_every_import_that_python_does():
+    root = ROOT / "kernels"
+    for file in (root / "fastunsup_kernels").rglob("*.py"):
+        package = ".".join(file.parent.relative_to(root).parts)
+        seen = sources_of(package if file.stem == "__init__" else f"{package}.{file.stem}")
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert "fastunsup" not in ast.unparse(node), file
+            if isinstance(node, ast.ImportFrom) and node.level:
+                module = import_module(resolve_name("." * node.level + node.module, package))
+                assert Path(module.__file__) in seen, file
+                assert all(type(getattr(module, n.name)) is not type(ast) for n in node.names), file
 
 
 _PROBE = """
@@ -80,13 +98,16 @@ def copied_package(tmp_path):
     return package
 
 
-def test_the_cache_is_reused_until_any_source_file_changes(copied_package):
+def test_the_cache_is_reused_until_a_file_that_the_kernel_imports_changes(copied_package):
     def probe():
         return python(
             "-c", _PROBE, PYTHONPATH=str(copied_package.parent), NUMBA_CACHE_DIR=""
         ).split()
 
     assert [probe(), probe()] == [["3.0", "0"], ["3.0", "1"]]
+    unrelated = copied_package / "layout" / "tsne.py"
+    unrelated.write_text(unrelated.read_text() + "\n")
+    assert probe() == ["3.0", "1"]
     callee = copied_package / "vector" / "arithmetic.py"
     callee.write_text(callee.read_text().replace('_llvm("fabs")(builder, *values)', "values[0]"))
     assert probe() == ["2.0", "0"]

@@ -1,4 +1,4 @@
-"""Compiled code on disk: one file a specialisation, valid for one version of the whole package.
+"""Compiled code on disk: one file a specialisation, valid while the source behind it is unchanged.
 
 Numba's own cache watches only the file that defines a function, so it goes stale when a callee
 changes, and its shared index can be mixed up by two processes that write at once.
@@ -6,11 +6,12 @@ changes, and its shared index can be mixed up by two processes that write at onc
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
 import uuid
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 import llvmlite
@@ -22,9 +23,46 @@ _PACKAGE = Path(__file__).parent.parent
 # Tests set this to run the code of another CPU's vector width.
 FORCED_REGISTER_BYTES = int(os.environ.get("FASTUNSUP_REGISTER_BYTES", "0"))
 
+# Modules of this package import each other in this form only.
+_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import ", re.MULTILINE)
+
+
+def _file_of(stem: Path) -> Path:
+    return stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+
+
+@cache
+def _inspect(file: Path) -> tuple[bytes, list[Path]]:
+    """A file's hash, and the files that it imports."""
+    source = file.read_bytes()
+    imported = [
+        _file_of(file.parents[len(dots) - 1].joinpath(*name.decode().split(".")))
+        for dots, name in _IMPORT.findall(source)
+    ]
+    return hashlib.sha256(source).digest(), imported
+
+
+def sources_of(module: str) -> list[Path]:
+    """The file of one of this package's modules, and all that it imports, however indirectly."""
+    files = [_file_of(_PACKAGE.joinpath(*module.split(".")[1:]))]
+    for file in files:
+        files.extend(other for other in dict.fromkeys(_inspect(file)[1]) if other not in files)
+    return files
+
+
+@cache
+def _stamp(module: str) -> bytes:
+    versions = f"{numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
+    return b"".join([versions, *(_inspect(file)[0] for file in sources_of(module))])
+
+
+def _seal(name: str, payload: bytes) -> bytes:
+    """Matches only for an undamaged payload compiled from today's source."""
+    return hashlib.sha256(_stamp(name.rpartition(".")[0]) + payload).digest()
+
 
 class Store:
-    """Payloads by name and key, kept in the first folder that can be written."""
+    """Payloads by key and function (``module.name``), in the first folder that can be written."""
 
     def __init__(self, chosen_folder: str, user_folder: str) -> None:
         defaults = [_PACKAGE / "__pycache__", Path(user_folder)]
@@ -39,19 +77,6 @@ class Store:
                 return folder
         return None
 
-    @cached_property
-    def _stamp(self) -> bytes:
-        digest = hashlib.sha256(
-            f"{numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
-        )
-        for path in sorted(_PACKAGE.rglob("*.py")):
-            digest.update(path.read_bytes())
-        return digest.digest()
-
-    def _seal(self, payload: bytes) -> bytes:
-        """Matches only for an undamaged payload compiled from today's source."""
-        return hashlib.sha256(self._stamp + payload).digest()
-
     def _paths(self, name: str, key: str) -> list[Path]:
         key += f"{sys.implementation.cache_tag} {FORCED_REGISTER_BYTES}"
         file = f"{name}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
@@ -61,7 +86,7 @@ class Store:
         for path in self._paths(name, key):
             with suppress(OSError):
                 content = path.read_bytes()
-                if content[:32] == self._seal(content[32:]):
+                if content[:32] == _seal(name, content[32:]):
                     return content[32:]
         return None
 
@@ -71,7 +96,7 @@ class Store:
             draft = path.with_suffix(f".{uuid.uuid4().hex}")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(self._seal(payload) + payload)
+                draft.write_bytes(_seal(name, payload) + payload)
                 draft.replace(path)
                 return
             except OSError:

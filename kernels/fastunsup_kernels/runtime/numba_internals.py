@@ -142,7 +142,7 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
     # The cache is stamped with this package's source, so it cannot vouch for other code.
     if runnable and function.__module__.startswith("fastunsup_kernels."):
-        name = f"{function.__module__}.{function.__qualname__}"
+        name = f"{function.__module__}.{function.__qualname__.replace('.', '-')}"
         # Public functions refuse a read-only output as they compile.
         dispatcher._cache = _Cache(name, strict=name.startswith("fastunsup_kernels.public"))
     return dispatcher
