@@ -1,0 +1,36 @@
+"""The one test of whether a column is constant, for every method that scales columns."""
+
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.runtime import Array
+
+# A spread up to this share of a column's level is the rounding of whatever computed the column.
+# float32 has few bits to spare: whole numbers near a million must still vary.
+_ROUNDING = {4: 4 * 2.0**-23, 8: 32 * 2.0**-52}
+# What is left of that rounding after scaling is at most this.
+_MAX_RESIDUE = 1e-6
+
+
+def relative_rounding(dtype: Any) -> float:
+    return _ROUNDING[np.dtype(dtype).itemsize]
+
+
+def is_constant(spreads: Any, levels: Any, dtype: Any) -> Array:
+    """Whether columns of `dtype` vary only in their last bits.
+
+    `spreads` are standard deviations or half ranges, and `levels` the values that they are about.
+    """
+    return spreads <= relative_rounding(dtype) * np.abs(levels)
+
+
+def column_scales(variances: Array, means: Array, dtype: Any) -> Array:
+    """What standardising divides each column by.
+
+    For a constant column that is 1, or more if its level is so high that its rounding would show.
+    """
+    spreads = np.sqrt(np.maximum(variances, 0))
+    return np.where(
+        is_constant(spreads, means, dtype), np.maximum(spreads / _MAX_RESIDUE, 1), spreads
+    )
