@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastunsup_kernels.linear.moments import Moments, merge, moments
-from fastunsup_kernels.linear.project import project_rows, sparse_product
+from fastunsup_kernels.linear.project import project_rows, recenter_rows, sparse_product
 from fastunsup_kernels.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -19,6 +19,8 @@ from ._validation import UNWEIGHTED, Checked, as_floats, check_result, densified
 _NO_ERRORS = np.empty(0)
 # Sparse rows are made dense this many values at a time.
 _CHUNK_VALUES = 2**21
+# The rounding of a mean shows in a variance that is under this share of its square.
+_ROUNDED_MEAN = 1e-18
 
 
 def dense_chunks(X: Any, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
@@ -49,7 +51,11 @@ def column_moments(X: Any, weights: Array) -> Moments:
     mean = by_column(X.data) / weight
     # This corrects the rounding, so that a constant column has no variance at all.
     mean += (by_column(X.data - mean[columns]) - absent * mean) / weight
-    return Moments(weight, mean, by_column(np.square(X.data - mean[columns])) + absent * mean**2)
+    offsets = X.data - mean[columns]
+    squares = by_column(np.square(offsets)) + absent * mean**2
+    if (_ROUNDED_MEAN * weight * mean**2 > squares).any():
+        squares = np.maximum(squares - np.square(by_column(offsets) - absent * mean) / weight, 0)
+    return Moments(weight, mean, squares)
 
 
 def spreads_of(variances: Array) -> Array:
@@ -95,12 +101,14 @@ def project(rows: Checked, origin: Array, encoder: Array) -> Array:
         encoder = as_floats(encoder, dtype)
         project_rows(X, origin, encoder, encoder, UNWEIGHTED, out, _NO_ERRORS)
     else:
-        offsets = (
-            np.einsum("kd,d->k", encoder, origin, dtype=float)
-            if origin.any()
-            else np.zeros(len(encoder))
-        )
-        sparse_product(X, as_floats(encoder.T, dtype), np.ones(len(out)), offsets, out)
+        centered = origin.any()
+        offsets = np.zeros(len(encoder))
+        if centered:
+            offsets = np.einsum("kd,d->k", encoder, origin, dtype=float)
+        matrix = as_floats(encoder.T, dtype)
+        sparse_product(X, matrix, np.ones(len(out)), offsets, out)
+        if centered:
+            recenter_rows(X, as_floats(origin, np.float64), matrix, out)
     return out if rows.largest <= LARGEST_SINGLE else check_result(out, result)
 
 

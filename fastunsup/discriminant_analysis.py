@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,9 @@ from fastunsup_kernels.runtime import Array
 from ._blas import one_blas_thread
 from ._blocks import row_wise
 from ._classifier import LinearClassifier
+from ._constant import column_scales, is_constant, relative_rounding
 from ._estimator import Estimator, fit_method
-from ._linear import project, spreads_of
+from ._linear import project
 from ._memory import require_memory
 from ._progress import Task
 from ._transformer import FloatTransformer
@@ -36,16 +37,58 @@ from .metrics._labels import members_of
 
 __all__ = ["LinearDiscriminantAnalysis"]
 
+# Standardised rows that spread under this share of their greatest spread are lost in the rounding
+# of a covariance.
+_UNRESOLVED = 2e-7
+# A direction that is dropped for its small spread within classes is put back if their means spread
+# this many times the limit. Chance leaves the means a spread below that of the rows.
+_SEPARATING = 10
+
+
+class _Directions(NamedTuple):
+    """Each is a column of weights for the features."""
+
+    varying: Array  # the rows have unit variance along these, within their classes
+    dropped: Array  # they have none along these
+    separating: Array  # those of the dropped in which classes differ, scaled by `_separation`
+
+
+def _separation(dtype: Any) -> float:
+    """The spread of the class means along a direction that has none within classes.
+
+    In truth it is infinite. Scores hold its square, so this leaves half their digits to the other
+    directions, which decide between classes that agree in this one.
+    """
+    return float(np.finfo(dtype).eps) ** -0.25
+
+
+def _class_spreads(means: Array, dtype: Any) -> Array:
+    """How much each column's class means differ, beyond rounding."""
+    spreads = (means - means[0]).std(axis=0)
+    return np.where(is_constant(spreads, np.abs(means).max(axis=0), dtype), 0, spreads)
+
 
 def _ledoit_wolf(X: Array, mean: Array, covariance: Array) -> Array:
     """Ledoit and Wolf, 2004, on the standardised features."""
-    (n, d), spreads = X.shape, spreads_of(covariance.diagonal())
+    n, d = X.shape
+    spreads = column_scales(covariance.diagonal(), mean, X.dtype)
     correlation, standard = covariance / spreads / spreads[:, None], (X - mean) / spreads
     level, squares = correlation.trace() / d, np.square(correlation).sum()
     error = (np.square(np.einsum("ij,ij->i", standard, standard)).mean() - squares) / n
     distance = squares - d * level**2
     share = np.clip(error / distance, 0, 1) if distance > 0 else 0
     return (1 - share) * covariance + np.diag(share * level * spreads**2)
+
+
+def _with_perfect_columns(within: Array, X: Array, members: list[Array], means: Array) -> Array:
+    """Ledoit and Wolf's rule gives a column that is constant in a class a variance near 1.
+
+    This takes it back from columns that differ only between classes, whatever their units.
+    """
+    squares = sum(moments(X, UNWEIGHTED, False, rows).scatter for rows in members)
+    constant = is_constant(np.sqrt(squares / len(X)), np.abs(means).max(axis=0), X.dtype)
+    others = ~constant | (_class_spreads(means, X.dtype) == 0)
+    return within * np.outer(others, others)
 
 
 class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
@@ -65,7 +108,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
     store_covariance : bool, default=False
         Keep `covariance_` with "svd" too.
     tol : float, default=1e-4
-        With "svd", directions in which the standardised rows spread less are dropped.
+        With "svd", directions in which the standardised rows spread less are dropped, unless they
+        separate the classes.
     covariance_estimator : estimator, optional
         A clone is fitted to each class, in place of `shrinkage`.
 
@@ -176,32 +220,63 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             covariance += self.shrinkage * (sphere - covariance)
         return mean, covariance
 
-    def _whitening(
+    def _directions(
         self, X: Array, members: list[Array], means: Array, pooled: Array | None
-    ) -> Array:
-        """Columns that give the rows unit variance within their classes."""
+    ) -> _Directions:
+        n, d = X.shape
         if pooled is None:
             centered = np.vstack(
                 [X[rows] - mean for rows, mean in zip(members, means, strict=True)]
             )
-            spreads = spreads_of(np.square(centered).mean(axis=0))
-            vectors, roots, _ = linalg.svd(
-                (centered / (spreads * np.sqrt(len(X)))).T, full_matrices=False
-            )
+            spreads = np.sqrt(np.square(centered).mean(axis=0))
         else:
-            spreads = spreads_of(pooled.diagonal())
-            values, vectors = leading_of_matrix(pooled / spreads / spreads[:, None], len(pooled))
+            spreads = np.sqrt(np.maximum(pooled.diagonal(), 0))
+        # A shrunk variance is not the data's, so the data's rounding says nothing about it.
+        shrunk = self.shrinkage or self.covariance_estimator is not None
+        levels = np.zeros(d) if shrunk else np.abs(means).max(axis=0)
+        constant = is_constant(spreads, levels, X.dtype)
+        divisors = np.where(constant, np.inf, spreads)
+        if pooled is None:
+            vectors, roots, _ = linalg.svd((centered / (divisors * n**0.5)).T, full_matrices=False)
+        else:
+            values, vectors = leading_of_matrix(pooled / divisors / divisors[:, None], d)
             vectors, roots = vectors.T, np.sqrt(np.maximum(values, 0))
-        kept = roots > max(self.tol if self.solver == "svd" else 0, 1e-7 * roots[0])
-        if not kept.any():
-            raise ValueError("The rows do not vary within their classes.")
-        return vectors[:, kept] / spreads[:, None] / roots[kept]
+        rounding = relative_rounding(X.dtype) * np.sqrt(np.square(levels / divisors) @ vectors**2)
+        least = max(self.tol if self.solver == "svd" else 0, _UNRESOLVED * roots[0])
+        limits = np.maximum(rounding, least)
+        kept = roots > limits
+        varying = vectors[:, kept] / divisors[:, None] / roots[kept]
 
-    def _axes_by_svd(self, whitening: Array, offsets: Array, priors: Array) -> tuple[Array, Array]:
+        class_spreads = _class_spreads(means, X.dtype)
+        perfect = np.flatnonzero(constant & (class_spreads > 0))
+        candidates = np.zeros((d, len(perfect)))
+        candidates[perfect, np.arange(len(perfect))] = _separation(float) / class_spreads[perfect]
+        # With fewer rows, some combination of the columns separates any classes at all.
+        if n - len(means) > np.count_nonzero(~constant) and least:
+            combinations = vectors[:, ~kept] / divisors[:, None] / limits[~kept]
+            candidates = np.hstack([candidates, combinations])
+        separating = candidates
+        if candidates.size:
+            codes = (means - means[0]) @ candidates
+            _, gaps, mixes = linalg.svd((codes - codes.mean(axis=0)) / len(codes) ** 0.5, False)
+            real = gaps > _SEPARATING
+            separating = candidates @ mixes[real].T * (_separation(X.dtype) / gaps[real])
+        if not (varying.size or separating.size):
+            raise ValueError("The rows do not vary within their classes, or between them.")
+        # A trace of rounding on a column in small units would outweigh the columns that cancel.
+        dropped = np.where(np.abs(vectors) > np.minimum(limits, 1e-3), vectors, 0)[:, ~kept]
+        dropped /= np.where(constant, 1, spreads)[:, None]
+        return _Directions(varying, dropped, separating)
+
+    def _axes_by_svd(
+        self, whitening: Array, offsets: Array, priors: Array, separated: bool
+    ) -> tuple[Array, Array]:
         _, roots, vectors = linalg.svd(
             np.sqrt(priors)[:, None] * offsets @ whitening, full_matrices=False
         )
-        return roots**2, whitening @ vectors[roots > self.tol * roots[0]].T
+        # The size of a separating direction is arbitrary, so it is no measure for the others.
+        unit = min(roots[0], 1) if separated else roots[0]
+        return roots**2, whitening @ vectors[roots > self.tol * unit].T
 
     def _axes_by_eigen(self, whitening: Array, X: Array, within: Array) -> tuple[Array, Array]:
         if whitening.shape[1] < len(within):
@@ -228,12 +303,18 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             pooled += len(rows) / n * covariance
             within += priors[c] * covariance
         center = means[0] + priors @ (means - means[0])
-        whitening = self._whitening(
+        if self.shrinkage == "auto":
+            within = _with_perfect_columns(within, X, members, means)
+        varying, dropped, separating = self._directions(
             X, members, means, within if not svd else pooled if n >= d else None
         )
+        if self.solver == "lsqr" and dropped.size:  # the solution of least norm
+            basis = np.linalg.qr(dropped)[0]
+            varying = varying - basis @ (basis.T @ varying)
+        whitening = np.hstack([varying, separating])
         if self.solver != "lsqr":
             values, axes = (
-                self._axes_by_svd(whitening, means - center, priors)
+                self._axes_by_svd(whitening, means - center, priors, separating.size > 0)
                 if svd
                 else self._axes_by_eigen(whitening, X, within)
             )
@@ -241,9 +322,6 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             found["explained_variance_ratio_"] = (values / (values.sum() or 1))[
                 : self._most_components
             ]
-        elif whitening.shape[1] < d:  # the solution of least norm
-            values, vectors = leading_of_matrix(within, whitening.shape[1])
-            whitening = vectors.T / np.sqrt(np.where(values > 1e-15 * values[:1], values, np.inf))
         found |= {"means_": means, "priors_": priors} | ({"xbar_": center} if svd else {})
         found |= {"covariance_": within} if self.store_covariance or not svd else {}
         return found | self._decisions(means, center, whitening, priors)

@@ -80,3 +80,80 @@ def test_a_covariance_estimator_needs_only_a_fit_method():
 
     X, y = labelled_blobs(200, 4, 3)
     assert_like_scikit_learn(X, y, solver="lsqr", covariance_estimator=Variances())
+
+
+SOLVERS = [
+    {},
+    {"solver": "lsqr"},
+    {"solver": "eigen"},
+    {"solver": "lsqr", "shrinkage": "auto"},
+    {"solver": "eigen", "shrinkage": "auto"},
+]
+
+
+def last_bits(level, n, dtype):
+    steps = np.random.default_rng(5).integers(-1, 2, n)
+    return (level * (1 + steps * np.finfo(dtype).eps)).astype(dtype)
+
+
+@pytest.mark.parametrize("options", SOLVERS, ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("units", [1e-6, 1, 1e9])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_column_that_gives_the_class_is_used(rounded, units, dtype, options):
+    y = np.arange(300) % 3
+    column = units * (0.1 + 0.2 * y) * (last_bits(1, 300, dtype) if rounded else 1)
+    X = np.column_stack([np.random.default_rng(0).normal(size=(300, 2)), column]).astype(dtype)
+    assert LinearDiscriminantAnalysis(**options).fit(X, y).score(X, y) == 1
+    assert LinearDiscriminantAnalysis(**options).fit(X[:, 2:], y).score(X[:, 2:], y) == 1
+
+
+def test_a_column_that_gives_the_class_is_used_among_more_columns_than_rows():
+    y = np.arange(80) % 2
+    X = np.column_stack([np.random.default_rng(0).normal(size=(80, 100)), y])
+    assert LinearDiscriminantAnalysis().fit(X[:40], y[:40]).score(X[40:], y[40:]) == 1
+
+
+@pytest.mark.parametrize("options", SOLVERS[:3], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_difference_of_columns_that_gives_the_class_is_used(dtype, options):
+    y = np.arange(200) % 2
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    X = np.column_stack([X, X[:, 0] + 0.05 * y]).astype(dtype)
+    assert LinearDiscriminantAnalysis(**options).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("options", SOLVERS[:3], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_other_columns_decide_between_classes_that_a_flag_does_not(dtype, options):
+    y = np.arange(600) % 3
+    X = np.random.default_rng(0).normal(np.outer(y == 1, [0.7, 0.4])).astype(dtype)
+    flagged = np.column_stack([X, y == 2])
+    found = LinearDiscriminantAnalysis(**options).fit(flagged, y).predict_proba(flagged)
+    odds = LinearDiscriminantAnalysis(**options).fit(X, y).predict_proba(X)[y < 2, :2]
+    np.testing.assert_allclose(found[y == 2, 2], 1)
+    np.testing.assert_allclose(found[y < 2, :2], odds / odds.sum(axis=1)[:, None], atol=2e-3)
+
+
+@pytest.mark.parametrize("options", [*SOLVERS[:2], *SOLVERS[3:]], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("level", [1e-9, 1, 1e12])
+def test_a_column_that_varies_in_its_last_bits_is_constant(level, dtype, options):
+    X, y = labelled_blobs(200, 3, 3, spread=1)
+    tables = (
+        np.column_stack([X, column]).astype(dtype)
+        for column in (last_bits(level, 200, dtype), np.full(200, level))
+    )
+    found = (LinearDiscriminantAnalysis(**options).fit(Z, y).predict_proba(Z) for Z in tables)
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["svd", "lsqr"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("units", [1, 3e5, 1e9])
+def test_a_column_that_totals_others_changes_no_probability(units, dtype, solver):
+    X, y = labelled_blobs(300, 3, 3, spread=1)
+    X = ((X + 50) * [units, units, 1]).astype(dtype)
+    tables = X, np.column_stack([X, X[:, 0] + X[:, 1]])
+    found = (LinearDiscriminantAnalysis(solver).fit(Z, y).predict_proba(Z) for Z in tables)
+    np.testing.assert_allclose(*found, atol=1e-4)

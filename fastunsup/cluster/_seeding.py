@@ -1,6 +1,5 @@
 """Choosing the first centres of k-means."""
 
-import itertools
 import math
 from functools import partial
 from numbers import Integral
@@ -112,7 +111,7 @@ def _weights_near(points: Points, candidates: Array) -> Array:
 def _scalable_plusplus(blocks: Rows, count: int, random: Any) -> Array:
     """k-means‖: Bahmani, Moseley, Vattani, Kumar and Vassilvitskii, "Scalable k-means++", 2012."""
     candidates = blocks.take(random_rows(blocks, 1, random))
-    for done in itertools.count():
+    for done in range(_ROUNDS + count):  # each round adds at least one candidate
         if done >= _ROUNDS and len(candidates) >= count:
             break
         costs = partial(Points.costs, centers=candidates)

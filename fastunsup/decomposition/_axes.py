@@ -6,6 +6,7 @@
 | wide | the Gram matrix | the SVD of the centred rows |
 | sparse, or large both ways | products with the rows | products again, without the axes found |
 
+The last two first take out the axes of any columns that dwarf the rest: see `_dominant`.
 Rows in blocks take the first route or the last, which need no array over all the rows.
 """
 
@@ -15,19 +16,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastunsup_kernels.linear.moments import CHUNK
-from fastunsup_kernels.linear.project import sparse_product
 from fastunsup_kernels.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
 from .._blocks import Blocks, Rows
-from .._linear import dense_chunks, spreads_of, total_moments
-from .._memory import allocate, require_memory
+from .._constant import column_scales, is_constant
+from .._linear import dense_chunks, total_moments
+from .._memory import require_memory
 from .._points import Points
 from .._validation import check_magnitude
+from ._centering import Centering
+from ._dominant import Dominant, heavy_columns
 from ._eigen import (
     Pairs,
     Product,
@@ -37,23 +39,28 @@ from ._eigen import (
     with_signs_fixed,
     worth_iterating,
 )
+from ._rounding import NOISE, is_real
 from ._summary import (
     RESOLVED,
     Summary,
-    centered_copy,
     full_moments,
     pairs_of_root,
     root_of,
     summarize,
 )
 
-# Eigenvalues under this share of the greatest are the rounding of products with the rows.
-NOISE = 1e-26
 # Sparse rows with up to this many features are quicker made dense, a chunk at a time.
 _MOST_DENSIFIED_FEATURES = 128
 # Dense rows are iterated on if their shorter side is this many times the vectors that it would
 # take.
 _ITERATION_MARGIN = 10
+
+
+class Scales(NamedTuple):
+    """What each column is divided by."""
+
+    model: Array
+    fit: Array  # infinite for a constant column, so that its rounding makes no axis
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class Request:
     center: bool = True
     standardize: bool = False
     all_resolved: bool = False  # whether `count` depends on the smallest eigenvalues too
+    dtype: Any = np.float64  # of the user's data
 
     def needed(self, most: int) -> int:
         return most if callable(self.count) else self.count
@@ -71,9 +79,14 @@ class Request:
     def chosen(self, squares: Array) -> int:
         return self.count(squares) if callable(self.count) else self.count
 
-    def scale(self, squares: Array, weight: float) -> Array:
-        """What each column is divided by, from its centred sum of squares."""
-        return spreads_of(squares / weight) if self.standardize else np.ones(len(squares))
+    def scales(self, squares: Array, weight: float, mean: Array) -> Scales:
+        """From each column's centred sum of squares."""
+        if not self.standardize:
+            return Scales(np.ones(len(squares)), np.ones(len(squares)))
+        variances = np.maximum(squares, 0) / weight
+        scale = column_scales(variances, mean, self.dtype)
+        constant = is_constant(np.sqrt(variances), mean, self.dtype)
+        return Scales(scale, np.where(constant, np.inf, scale))
 
 
 class Axes(NamedTuple):
@@ -95,9 +108,9 @@ def _of_scatter(summary: Summary, request: Request, dtype: type) -> Axes | None:
     (n, weight, mean, _, scatter), d = summary, len(summary.mean)
     if scatter is None or request.all_resolved:
         return None
-    scale = request.scale(scatter.diagonal(), weight)
+    scale, divisors = request.scales(scatter.diagonal(), weight, mean)
     matrix = scatter if request.center else scatter + weight * np.outer(mean, mean)
-    matrix = matrix / scale / scale[:, None] if request.standardize else matrix
+    matrix = matrix / divisors / divisors[:, None] if request.standardize else matrix
     squares, vectors = leading_of_matrix(matrix, request.needed(d))
     k = request.chosen(np.maximum(squares, 0))
     rest = matrix.trace() - squares[:k].sum() if k < d else 0.0
@@ -110,11 +123,17 @@ def axes_of_summary(summary: Summary, request: Request) -> Axes:
     if axes := _of_scatter(summary, request, np.float64):
         return axes
     root, most = root_of(summary), min(summary.n_rows, len(summary.mean))
-    scale = request.scale(np.einsum("ij,ij->j", root, root), summary.weight)
+    scale, divisors = request.scales(
+        np.einsum("ij,ij->j", root, root), summary.weight, summary.mean
+    )
     if not request.center:
         root = np.vstack([root, np.sqrt(summary.weight) * summary.mean])
-    squares, vectors = pairs_of_root(root / scale, most)
-    k = request.chosen(squares)
+    squares, vectors = pairs_of_root(root / divisors, most)
+    counted = squares
+    if request.all_resolved:
+        real = is_real(squares / summary.weight, vectors, summary, divisors, request.dtype)
+        counted = np.sort(squares * real)[::-1]
+    k = request.chosen(counted)
     return Axes(squares[:k], vectors[:k], squares[k:].sum(), scale, summary)
 
 
@@ -128,43 +147,6 @@ def _by_scatter(points: Rows, request: Request, dtypes: tuple[type, ...]) -> Axe
     return axes_of_summary(summarize(points, found), request)
 
 
-@dataclass(frozen=True)
-class _Centered:
-    """``rows - outer(left, right)``: centring factors, unlike their product, loses nothing."""
-
-    rows: Any
-    columns: Any  # the transpose of `rows`, also as CSR
-    left: Array
-    right: Array
-    dtype = np.float64
-
-    @classmethod
-    def of(cls, X: Any, origin: Array, scale: Array, weights: Array) -> "_Centered":
-        roots = np.sqrt(weights) if len(weights) else np.ones(X.shape[0])
-        data = X.data * np.repeat(roots, np.diff(X.indptr)) / scale[X.indices]
-        rows = sparse.csr_array((data, X.indices, X.indptr), X.shape)
-        return cls(rows, rows.T.tocsr(), roots, origin / scale)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows.shape
-
-    @property
-    def T(self) -> "_Centered":
-        return _Centered(self.columns, self.rows, self.right, self.left)
-
-    def __matmul__(self, V: Array) -> Array:
-        out = allocate((len(self.left), V.shape[1]), self.dtype)
-        return sparse_product(self.rows, np.ascontiguousarray(V), self.left, self.right @ V, out)
-
-
-def _centered(points: Points, origin: Array, scale: Array, dtype: type) -> Any:
-    if not points.dense:
-        return _Centered.of(points.X, origin, scale, points.weights)
-    A = centered_copy(points.X, origin, points.weights, dtype)
-    return A if (scale == 1).all() else np.divide(A, scale, out=A)
-
-
 def _scatter_times(A: Any, V: Array) -> Array:
     return A.T @ (A @ V)
 
@@ -173,19 +155,23 @@ def _missed(A: Any, vectors: Array) -> float:
     return np.linalg.norm(A - A @ vectors.T @ vectors) ** 2
 
 
-def _block_product(points: Points, origin: Array, scale: Array, V: Array) -> Array:
-    return _scatter_times(_centered(points, origin, scale, np.float64), V)
+def _block_product(points: Points, view: Centering | Dominant, V: Array) -> Array:
+    return _scatter_times(view.rows_of(points, np.float64), V)
 
 
-def _block_missed(points: Points, origin: Array, scale: Array, vectors: Array) -> float:
-    return sum(
-        _missed(centered_copy(chunk, origin, points.weights[rows], np.float64) / scale, vectors)
+def _block_missed(points: Points, view: Centering | Dominant, vectors: Array) -> float:
+    chunks = (
+        Points(chunk, points.weights[rows], points.largest, False)
         for rows, chunk in dense_chunks(points.X)
     )
+    return sum(_missed(view.rows_of(chunk, np.float64), vectors) for chunk in chunks)
 
 
-def _in_rounds(times: Product, size: int, k: int, nanoseconds: float) -> Pairs:
-    """A matrix's eigenpairs. Each round keeps those that it resolves; the next avoids them."""
+def _in_rounds(times: Product, size: int, k: int, nanoseconds: float, deflated: float) -> Pairs:
+    """A matrix's eigenpairs. Each round keeps those that it resolves; the next avoids them.
+
+    `deflated` is a sum of squares that `times` takes out already, and whose rounding stays in.
+    """
     values, vectors = np.empty(0), np.empty((0, size))
 
     def product(V: Array) -> Array:
@@ -194,9 +180,14 @@ def _in_rounds(times: Product, size: int, k: int, nanoseconds: float) -> Pairs:
 
     if not worth_iterating(size, k):
         require_memory(32 * size**2, f"Finding {k:,} components")
-    while len(values) < k:
-        more, others = leading_of_product(product, size, k - len(values), nanoseconds)
-        exhausted = more[0] <= NOISE * values[:1].sum()
+    for _ in range(k):  # each keeps at least one
+        if len(values) == k:
+            break
+        deflated = values.max(initial=deflated)
+        more, others = leading_of_product(
+            product, size, k - len(values), nanoseconds, deflated=deflated
+        )
+        exhausted = more[0] <= NOISE * deflated
         count = len(more) if exhausted else np.count_nonzero(more >= RESOLVED[np.float64] * more[0])
         others = orthonormalized(others[:count], vectors)[0] if len(values) else others[:count]
         values = np.append(values, more[:count] * (not exhausted))
@@ -204,16 +195,16 @@ def _in_rounds(times: Product, size: int, k: int, nanoseconds: float) -> Pairs:
     return values, vectors
 
 
-def _across(A: Any, squares: Array, vectors: Array, k: int) -> Pairs:
-    """From vectors over the rows to `k` axes. Those past the rank are any that are orthogonal."""
-    axes = np.zeros((k, A.shape[1]))
-    axes[: len(vectors)] = (A.T @ vectors.T.astype(A.dtype)).T
-    squares = np.append(squares, np.zeros(k - len(squares)))
+def _across(A: Any, squares: Array, vectors: Array) -> Array:
+    """From vectors over the rows to axes. Those past the rank are any that are orthogonal."""
+    if not len(squares):
+        return np.empty((0, A.shape[1]))
+    axes = np.array((A.T @ vectors.T.astype(A.dtype)).T, float, order="C")
     clear = np.count_nonzero(squares > RESOLVED[np.float64] * squares[:1])
     axes[:clear] /= np.linalg.norm(axes[:clear], axis=1, keepdims=True)
-    if clear < k:
+    if clear < len(axes):
         axes[clear:] = orthonormalized(axes[clear:], axes[:clear])[0]
-    return squares, axes
+    return axes
 
 
 def _padded(squares: Array, vectors: Array, k: int) -> Pairs:
@@ -225,67 +216,96 @@ def _padded(squares: Array, vectors: Array, k: int) -> Pairs:
 
 
 class _Frame(NamedTuple):
-    """What one pass over the columns tells the routes that work by products."""
+    """What a look at the columns tells the routes that work by products.
 
-    origin: Array
+    They see the rows through `view`, and so without any dominant axes.
+    """
+
+    view: Centering | Dominant
+    dominant: Pairs
+    deflated: float  # for `_in_rounds`
     scale: Array
-    total: float  # the sum of squares along all axes
+    total: float  # the sum of squares along all other axes
     rank: int
-    needed: int
+    needed: int  # other axes
     summary: Summary
 
     @classmethod
     def of(cls, points: Rows, request: Request) -> "_Frame":
-        weight, mean, squares = total_moments(points)
-        scale, origin = request.scale(squares, float(weight)), mean * request.center
-        total = ((squares + weight * (mean - origin) ** 2) / scale**2).sum()
-        rank = min(points.n_counted - request.center, points.shape[1])
+        found = weight, mean, squares = total_moments(points)
+        d = len(mean)
+        scale, divisors = request.scales(squares, float(weight), mean)
+        sizes = (squares if request.center else squares + weight * mean**2) / divisors**2
+        rank = min(points.n_counted - request.center, d)
+        needed = min(request.needed(rank), rank)
         summary = Summary(len(points), float(weight), mean, None)
-        return cls(origin, scale, total, rank, min(request.needed(rank), rank), summary)
+        heavy = heavy_columns(sizes, needed)
+        view: Centering | Dominant
+        if len(heavy):
+            with one_blas_thread():
+                view = Dominant.of(points, found, divisors, heavy, request.center)
+            pairs = view.squares[:rank], view.axes[:rank]
+            needed = max(needed - len(pairs[0]), 0)
+            return cls(view, pairs, view.light_total, scale, view.rest, rank, needed, summary)
+        if request.center:
+            view = Centering.about_mean(points, mean, squares / weight, divisors)
+        else:
+            view = Centering.about_zero(divisors)
+        pairs = np.empty(0), np.empty((0, d))
+        return cls(view, pairs, 0.0, scale, sizes.sum(), rank, needed, summary)
 
-    def rest(
-        self, squares: Array, k: int, dtype: type, measured: Callable[[], float] | None
-    ) -> float:
-        """By subtraction, unless that cancels and it can be `measured`."""
-        rest = max(self.total - squares.sum(), 0) if k < self.rank else 0.0
-        return (
-            measured()
-            if measured and k < self.rank and rest < RESOLVED[dtype] * self.total
-            else rest
-        )
+    def chosen(self, request: Request, squares: Array) -> tuple[int, int]:
+        """How many axes to keep, and how many of them are among the others, with `squares`."""
+        k = request.chosen(np.append(self.dominant[0], np.maximum(squares, 0)))
+        return k, max(k - len(self.dominant[0]), 0)
+
+    def axes(
+        self, others: Pairs, k: int, dtype: type, measured: Callable[[], float] | None
+    ) -> Axes:
+        """The `k` leading axes. The rest is by subtraction, unless that cancels."""
+        squares, vectors = others
+        rest = 0.0
+        if k < self.rank:
+            rest = max(self.total - squares.sum(), 0)
+            if measured and rest < RESOLVED[dtype] * self.total:
+                rest = measured()
+            rest += self.dominant[0][k:].sum()
+        if isinstance(self.view, Dominant):
+            real = np.count_nonzero(squares > 0)
+            squares = np.append(self.dominant[0][:k], squares[:real])
+            vectors = np.vstack([self.dominant[1][:k], self.view.cleared(vectors[:real])])
+        return Axes(*_padded(squares, vectors, k), rest, self.scale, self.summary)
 
 
 def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], iterate: bool) -> Axes:
     (n, d), dense, frame = points.shape, points.dense, _Frame.of(points, request)
-    for dtype in dtypes:
-        A = _centered(points, frame.origin, frame.scale, dtype)
+    for dtype in (np.float64,) if isinstance(frame.view, Dominant) else dtypes:
         with one_blas_thread(points.X.size * min(n, d) if dense else 0):
+            A = frame.view.rows_of(points, dtype)
             if iterate:
                 times = partial(_scatter_times, A.T if n < d else A)
                 cost = points.X.size * (0.2 if dense else 0.5)
-                squares, vectors = _in_rounds(times, min(n, d), frame.needed, cost)
+                squares, vectors = _in_rounds(times, min(n, d), frame.needed, cost, frame.deflated)
             else:
                 require_memory(32 * n**2, f"The Gram matrix of {n:,} rows")
                 squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), frame.needed)
-            k = request.chosen(np.maximum(squares, 0))
-            squares, vectors = squares[:k], vectors[:k]
-            if not (iterate or _resolved(squares, dtype)):
+            k, others = frame.chosen(request, squares)
+            squares, vectors = squares[:others], vectors[:others]
+            clear = (squares > RESOLVED[np.float64] ** 2 * frame.deflated).all()
+            if not (iterate or (_resolved(squares, dtype) and (clear or not frame.deflated))):
                 continue
-            squares, vectors = (
-                _across(A, squares, vectors, k) if n < d else _padded(squares, vectors, k)
-            )
-            rest = frame.rest(squares, k, dtype, partial(_missed, A, vectors) if dense else None)
-        return Axes(squares, vectors, rest, frame.scale, frame.summary)
+            vectors = _across(A, squares, vectors) if n < d else vectors
+            missed = partial(_missed, A, vectors) if dense else None
+            return frame.axes((squares, vectors), k, dtype, missed)
     return axes_of_summary(summarize(points), request)
 
 
 def _by_passes(blocks: Blocks, request: Request, k: int) -> Axes:
     frame, (n, d) = _Frame.of(blocks, request), blocks.shape
-    product = partial(blocks.total, _block_product, frame.origin, frame.scale)
-    squares, vectors = _padded(*_in_rounds(product, d, frame.needed, 0.5 * n * d), k)
-    missed = partial(blocks.total, _block_missed, frame.origin, frame.scale, vectors)
-    rest = frame.rest(squares, k, np.float64, missed)
-    return Axes(squares, vectors, rest, frame.scale, frame.summary)
+    product = partial(blocks.total, _block_product, frame.view)
+    others = _in_rounds(product, d, frame.needed, 0.5 * n * d, frame.deflated)
+    missed = partial(blocks.total, _block_missed, frame.view, others[1])
+    return frame.axes(others, k, np.float64, missed)
 
 
 def _dtypes(points: Rows, request: Request) -> tuple[type, ...]:

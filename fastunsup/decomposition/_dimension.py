@@ -5,7 +5,7 @@ from scipy.special import gammaln
 
 from fastunsup_kernels.runtime import Array
 
-from ._axes import NOISE
+from ._rounding import NOISE
 
 
 def count_for_share(squares: Array, share: float) -> int:
@@ -16,11 +16,17 @@ def count_for_share(squares: Array, share: float) -> int:
 
 
 def likeliest_count(squares: Array, n: float) -> int:
-    """Minka, "Automatic choice of dimensionality for PCA", 2000, for every rank at once."""
+    """Minka, "Automatic choice of dimensionality for PCA", 2000, for every rank at once.
+
+    `squares` that are mere rounding must be zero.
+    """
     d = len(squares)
     if d == 1 or not squares[0]:
         return 1
-    values, ranks = np.maximum(squares / squares[0], NOISE), np.arange(1, d)
+    values = squares / squares[0]
+    floor = np.clip(1e-6 * values[values > 0][-1], 1e-280, NOISE)
+    values = np.maximum(values, floor)
+    ranks = np.arange(1, d)
     kept, halves = values[:-1], (d + 1 - ranks) / 2
     noise = np.cumsum(values[::-1])[::-1][1:] / (d - ranks)
     free = ranks * (d - (ranks + 1) / 2)
@@ -36,4 +42,4 @@ def likeliest_count(squares: Array, n: float) -> int:
     prior = np.cumsum(gammaln(halves) - halves * np.log(np.pi) - np.log(2))
     fit = -n / 2 * (np.cumsum(np.log(kept)) + (d - ranks) * np.log(noise))
     evidence = prior + fit + ((free + ranks) * np.log(2 * np.pi) - hessian - ranks * np.log(n)) / 2
-    return int(np.where(kept > NOISE, evidence, -np.inf).argmax()) + 1
+    return int(np.where(kept > floor, evidence, -np.inf).argmax()) + 1

@@ -15,6 +15,7 @@ from fastunsup_kernels.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array
 
 from .._blas import one_blas_thread
+from .._memory import require_memory
 
 # From columns of vectors to the matrix times them.
 Product = Callable[[Array], Array]
@@ -23,6 +24,10 @@ Pairs = tuple[Array, Array]  # eigenvalues from the greatest down, and their vec
 # A pair has converged when its residual is this share of its value, or is lost in the rounding.
 _TOLERANCE, _ROUNDING = 1e-10, 1e-14
 _BLOCK = 8
+# An iteration gives way to the whole matrix once it has cost this many times as many products.
+_MAX_PRODUCTS_PER_ROW = 4
+# One random nudge nearly always parts a block from the basis, unless either is not finite.
+_MAX_NUDGES = 20
 # The basis holds this many vectors, and as many again for each pair wanted. A larger one takes
 # fewer products to converge, but more to keep orthogonal.
 _BASIS, _BASIS_PER_PAIR = 96, 2
@@ -49,13 +54,14 @@ def orthonormalized(block: Array, basis: Array) -> Pairs:
     Where the block has no new direction, they get an arbitrary one.
     """
     (Q, R), random = _qr(block.T), None
-    while True:
+    for _ in range(_MAX_NUDGES):
         rows = Q.T - Q.T @ basis.T @ basis
         gram = rows @ rows.T
         if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
             return lapack.dtrtri(lapack.dpotrf(gram)[0])[0].T @ rows, R
         random = random or np.random.default_rng(len(basis))
         Q = _qr(rows.T + 1e-16 * random.normal(size=Q.shape))[0]
+    raise ValueError("The eigenvectors cannot be made orthogonal: rescale the data.")
 
 
 def _lanczos(
@@ -64,14 +70,15 @@ def _lanczos(
     k: int,
     width: int,
     cost: float,
-    most_steps: float,
+    most_steps: int,
     tolerance: float,
+    deflated: float,
 ) -> Pairs | None:
     room = min(max(_BASIS + _BASIS_PER_PAIR * k, k + 3 * width), size - width)
     basis, projected = np.empty((room, size)), np.zeros((room, room))
     block = orthonormalized(np.random.default_rng(0).normal(size=(width, size)), basis[:0])[0]
-    used, coupled, steps, unchecked = 0, 0, 0, 0.0
-    while (steps := steps + 1) <= most_steps:
+    used, coupled, unchecked = 0, 0, 0.0
+    for _ in range(most_steps):
         basis[used : used + width], used = block, used + width
         images = product(np.ascontiguousarray(block.T)).T
         # In exact arithmetic the images have no part along the basis before `coupled`.
@@ -85,7 +92,8 @@ def _lanczos(
         values, vectors, unchecked = values[::-1], vectors[:, ::-1], 0.0
         unit = np.abs(values).max() or 1
         residuals = np.linalg.norm(coupling @ vectors[-width:, :k] / unit, axis=0)
-        if (residuals <= tolerance * np.abs(values[:k]) / unit + _ROUNDING).all():
+        rounding = _ROUNDING * max(1, 0.1 * np.sqrt(deflated) / np.sqrt(unit))
+        if (residuals <= tolerance * np.abs(values[:k]) / unit + rounding).all():
             return values[:k], vectors[:, :k].T @ basis[:used]
         if full:
             kept = min(k + (room - k) // 3, used - width)
@@ -99,16 +107,17 @@ def _iterate(
     size: int,
     k: int,
     cost: float,
-    most_vectors: float,
+    most_vectors: int,
     tolerance: float = _TOLERANCE,
+    deflated: float = 0.0,
 ) -> Pairs | None:
     """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
-    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors / _BLOCK, tolerance)
+    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors // _BLOCK, tolerance, deflated)
     if found is not None and k > _BLOCK:
         values, close = found[0], 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
         repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
         if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
-            return _lanczos(product, size, k, k, cost, most_vectors / k, tolerance)
+            return _lanczos(product, size, k, k, cost, most_vectors // k, tolerance, deflated)
     return found
 
 
@@ -127,18 +136,30 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
 
 
 def leading_of_product(
-    product: Product, size: int, k: int, nanoseconds: float, tolerance: float = _TOLERANCE
+    product: Product,
+    size: int,
+    k: int,
+    nanoseconds: float,
+    tolerance: float = _TOLERANCE,
+    deflated: float = 0.0,
 ) -> Pairs:
-    """For a matrix known by its products, each vector of which takes about `nanoseconds`."""
+    """For a matrix known by its products, each vector of which takes about `nanoseconds`.
+
+    `deflated` is the greatest eigenvalue that `product` takes out, whose rounding stays in.
+    """
     if worth_iterating(size, k):
-        found = _iterate(product, size, k, nanoseconds, np.inf, tolerance)
-        assert found is not None
-        return found
+        most = _MAX_PRODUCTS_PER_ROW * size
+        found = _iterate(product, size, k, nanoseconds, most, tolerance, deflated)
+        if found is not None:
+            return found
+        require_memory(32 * size**2, "The iteration did not converge, and the whole matrix")
     S = np.empty((size, size))
     for first in range(0, size, 4 * _BLOCK):
         S[first : first + 4 * _BLOCK] = product(
             np.eye(size, min(4 * _BLOCK, size - first), -first)
         ).T
+    if not np.isfinite(S).all():
+        raise ValueError("The matrix whose eigenvectors are needed overflowed: rescale the data.")
     return _by_lapack(S, k, True)
 
 

@@ -36,6 +36,7 @@ from ._axes import Request, find_axes
 from ._eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
 from ._kernel_matrix import KINDS, KernelFunction
 from ._projection import Reducer
+from ._rounding import is_real
 
 # As shares of the greatest eigenvalue: smaller ones are zero, and more negative ones are an error.
 _LEAST, _MOST_NEGATIVE = 1e-12, 1e-5
@@ -214,8 +215,12 @@ class KernelPCA(Reducer):
     def _by_features(self, rows: Checked, k: int) -> Pairs:
         wide = self._function.coordinates(rows)
         axes = find_axes(Points.of(wide), Request(min(k, rows.X.shape[1])))
-        values = _without_rounding(axes.squares, 0)
-        self._origin, self._encoder = axes.summary.mean, axes.components * (values > 0)[:, None]
+        variances = axes.squares / axes.summary.weight
+        real = is_real(variances, axes.components, axes.summary, 1.0, rows.X.dtype, _LEAST)
+        order = np.argsort(~real, kind="stable")
+        values = np.where(real, axes.squares, 0)[order]
+        self._origin = axes.summary.mean
+        self._encoder = (axes.components * real[:, None])[order]
         return values, self._encode(rows).T * _inverse_roots(values)
 
     def _by_landmarks(self, rows: Checked, k: int) -> Pairs:

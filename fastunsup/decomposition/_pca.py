@@ -17,10 +17,11 @@ from .._linear import check_variances, project, squared_errors
 from .._points import Points
 from .._progress import Task
 from .._validation import Checked, check_magnitude, check_result
-from ._axes import NOISE, Axes, Request, axes_of_summary, find_axes
+from ._axes import Axes, Request, axes_of_summary, find_axes
 from ._dimension import count_for_share, likeliest_count
 from ._eigen import with_signs_fixed
 from ._projection import SOLVER_OPTIONS, Reducer, component_array
+from ._rounding import is_real, least_variances
 from ._summary import Summary, merge_summaries, summarize
 
 
@@ -105,7 +106,7 @@ class PCA(Reducer):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
-    def _request(self, n: int, d: int, weight: float) -> Request:
+    def _request(self, n: int, d: int, weight: float, dtype: Any) -> Request:
         count, estimated = self.n_components, isinstance(self.n_components, str)
         if weight <= 1.0001:  # weights that were scaled to sum to 1 can round to just above it
             raise ValueError(
@@ -125,7 +126,7 @@ class PCA(Reducer):
                 f"n_components={count} must be between 0 and min(n_samples, "
                 f"n_features)={min(n, d)}."
             )
-        return Request(count, standardize=self.standardize, all_resolved=estimated)
+        return Request(count, standardize=self.standardize, all_resolved=estimated, dtype=dtype)
 
     def _store(self, axes: Axes, rows: Rows) -> None:
         (k, d), summary, dtype = axes.components.shape, axes.summary, rows.dtype
@@ -141,7 +142,8 @@ class PCA(Reducer):
         self.scale_ = axes.scale.astype(dtype) if self.standardize else None
         self.n_components_, self.n_samples_ = k, summary.n_rows
         self._summary: Summary = summary
-        self.__dict__.pop("_density", None)
+        for name in "_density", "_varies":
+            self.__dict__.pop(name, None)
 
     @fit_method
     def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Rows:
@@ -149,7 +151,7 @@ class PCA(Reducer):
         rows = training_rows(self, X, sample_weight, reset=not resume, accept_sparse=True)
         (n, d), task = rows.shape, Task.of_fit(self, 0, X, sample_weight)
         if resume is None:
-            axes = find_axes(rows, self._request(n, d, rows.total_weight))
+            axes = find_axes(rows, self._request(n, d, rows.total_weight, rows.dtype))
         else:
             if resume and self._summary.root is None and self._summary.scatter is None:
                 raise ValueError(
@@ -159,7 +161,8 @@ class PCA(Reducer):
             check_magnitude(rows.largest)
             summary = summarize(rows)
             summary = merge_summaries(self._summary, summary) if resume else summary
-            axes = axes_of_summary(summary, self._request(summary.n_rows, d, summary.weight))
+            request = self._request(summary.n_rows, d, summary.weight, rows.dtype)
+            axes = axes_of_summary(summary, request)
             axes = axes._replace(components=with_signs_fixed(axes.components))
         self._store(axes, rows)
         task.end(model=dict)
@@ -194,12 +197,18 @@ class PCA(Reducer):
     def _decoder(self) -> Array:
         return self.components_ if self.scale_ is None else self.components_ * self.scale_
 
+    @cached_property
+    def _varies(self) -> Array:
+        """Whether the rows vary along each component by more than rounding."""
+        scale = 1.0 if self.scale_ is None else self.scale_
+        return is_real(
+            self.explained_variance_, self.components_, self._summary, scale, self.mean_.dtype
+        )
+
     def _spreads(self) -> Array:
         """Of the outputs. One that is mere rounding is left as small as it is."""
         spreads = np.sqrt(self.explained_variance_)
-        return np.where(
-            spreads > NOISE**0.5 * spreads[:1], spreads, spreads[:1] + (spreads[:1] == 0)
-        )
+        return np.where(self._varies, spreads, spreads[:1] + (spreads[:1] == 0))
 
     def _transform(self, rows: Checked) -> Array:
         return project(
@@ -238,7 +247,9 @@ class PCA(Reducer):
                 "The fitted rows do not vary along some axis, so they have no density: "
                 "keep fewer components."
             )
-        return variances, noise
+        mean = self.mean_ if self.scale_ is None else self.mean_ / self.scale_
+        least, least_noise = least_variances(self.explained_variance_, self.components_, mean)
+        return np.maximum(variances, least), max(noise, least_noise)
 
     def get_covariance(self) -> Array:
         """Return the covariance of the features under the model, which is probabilistic PCA."""

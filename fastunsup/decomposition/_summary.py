@@ -26,11 +26,16 @@ from ._eigen import Pairs, leading_of_matrix
 RESOLVED: dict[Any, float] = {np.float64: 1e-7, np.float32: 1e-3}
 # Where columns differ in scale by more than this, only Jacobi's method keeps the small ones'
 # digits.
-_GRADED = 1e5
+GRADED = 1e5
 # About this many d x d arrays exist at once.
 _COPIES = 6
 # A root grows to this many rows a feature before it is factorised: more memory, for less time.
 _STACKED = 4
+# A column repeats others if they leave under this share of its length: that much is rounding.
+_REPEATED = 3e-14
+# Looking for repeats takes a pass over the root for each huge column. Where there are more than
+# this, it is the small columns that are the exception.
+_MAX_HUGE_COLUMNS = 64
 
 
 class Summary(NamedTuple):
@@ -57,7 +62,7 @@ def full_moments(points: Rows, dtype: type) -> Moments:
     return points.total(_block_scatter, dtype, merge=merge)
 
 
-def _triangle(rows: Array) -> Array:
+def triangle(rows: Array) -> Array:
     """A root with no more rows than columns."""
     if len(rows) <= rows.shape[1]:
         return rows
@@ -65,15 +70,15 @@ def _triangle(rows: Array) -> Array:
         return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def _joined(a: Array, b: Array) -> Array:
-    return _triangle(np.vstack([a, b]))
+def joined_roots(a: Array, b: Array) -> Array:
+    return triangle(np.vstack([a, b]))
 
 
 def _root_along(points: Points, mean: Array, directions: Array) -> Array:
     root = np.zeros((len(directions), len(directions)))
     for rows, chunk in dense_chunks(points.X):
         along = project(Checked(chunk, 0), mean, directions)
-        root = _joined(
+        root = joined_roots(
             root, along * np.sqrt(points.weights[rows, None]) if points.weighted else along
         )
     return root
@@ -95,7 +100,7 @@ def root_of_scatter(scatter: Array, mean: Array, points: Rows | None = None) -> 
     if points is not None and thin.any():
         directions = np.zeros((thin.sum(), len(mean)))
         directions[:, varying] = vectors[thin] / spreads
-        part = points.total(_root_along, mean, directions, merge=_joined)
+        part = points.total(_root_along, mean, directions, merge=joined_roots)
         root[np.ix_(thin, varying)] = part @ vectors[thin] * spreads
     return root
 
@@ -115,7 +120,11 @@ def summarize(points: Rows, found: Moments | None = None) -> Summary:
     n, d = points.shape
     if n < d and isinstance(points, Points):
         weight, mean, _ = column_moments(points.X, points.weights)
-        return Summary(n, float(weight), mean, centered_copy(points.X, mean, points.weights, float))
+        root = centered_copy(points.X, mean, points.weights, float)
+        # The rounding of a large mean would pass for variance.
+        roots = np.sqrt(points.every_weight)
+        root -= np.outer(roots, np.einsum("i,ij->j", roots, root) / weight)
+        return Summary(n, float(weight), mean, root)
     weight, mean, scatter = found or full_moments(points, np.float64)
     return Summary(n, float(weight), mean, root_of_scatter(scatter, mean, points))
 
@@ -135,17 +144,64 @@ def merge_summaries(a: Summary, b: Summary) -> Summary:
     if _STACKED * len(root) >= len(gap):
         with one_blas_thread(new.size * len(gap)):
             scatter = (old.T @ old if a.scatter is None else a.scatter) + new.T @ new
-    root = _triangle(root) if len(root) > _STACKED * len(gap) else root
+    root = triangle(root) if len(root) > _STACKED * len(gap) else root
     return Summary(a.n_rows + b.n_rows, weight, a.mean + b.weight / weight * gap, root, scatter)
 
 
+def eliminate(root: Array, columns: Array) -> tuple[Array, Array, Array]:
+    """Gram-Schmidt with pivoting, on some columns. Returns its rows, their pivots, and the rest.
+
+    Stacked, the rows and the rest are a root again. A column that repeats others is left exactly
+    zero, as the rounding of a huge one would pass for an axis among the small ones.
+    """
+    rest = root.copy()
+    rows = []
+    pivots = []
+    floors = _REPEATED * np.linalg.norm(root[:, columns], axis=0)
+    for _ in range(min(len(root), len(columns))):
+        lengths = np.linalg.norm(rest[:, columns], axis=0)
+        rest[:, columns[lengths <= floors]] = 0
+        lengths[lengths <= floors] = 0
+        if not lengths.any():
+            break
+        pivots.append(columns[lengths.argmax()])
+        direction = rest[:, pivots[-1]] / lengths.max()
+        rows.append(direction @ rest)
+        rest -= np.outer(direction, rows[-1])
+        rest[:, pivots[-1]] = 0
+    rest[:, columns] = 0
+    return np.reshape(rows, (-1, root.shape[1])), np.array(pivots, np.intp), rest
+
+
 def pairs_of_root(root: Array, count: int) -> Pairs:
-    """The leading `count` eigenpairs of the scatter, where `count` is at most its size."""
-    d, spreads = root.shape[1], np.abs(root).max(axis=0, initial=0)
-    root = np.vstack([_triangle(root), np.zeros((max(count - len(root), 0), d))])
+    """The leading `count` eigenpairs of the scatter, where `count` is at most its size.
+
+    Huge columns that repeat each other are first rotated into fewer, and columns of zeros: the
+    rounding of their difference could outweigh the smallest column.
+    """
+    spreads = np.abs(root).max(axis=0, initial=0)
+    huge = np.flatnonzero(spreads > GRADED**2 * spreads.min(initial=np.inf, where=spreads > 0))
+    huge = huge[np.argsort(-spreads[huge])]  # in this order, a QR keeps the lesser ones' digits
+    if not 2 <= len(huge) <= _MAX_HUGE_COLUMNS:
+        return _pairs_by_svd(root, count)
+    rows, pivots, rest = eliminate(root, huge)
+    if len(pivots) == len(huge):
+        return _pairs_by_svd(root, count)
+    rotation, factor = np.linalg.qr(rows[:, huge].T, mode="complete")
+    rows[:, huge] = factor.T
+    values, vectors = _pairs_by_svd(np.vstack([rows, rest]), count)
+    vectors[:, huge] = vectors[:, huge] @ rotation.T
+    return values, vectors
+
+
+def _pairs_by_svd(root: Array, count: int) -> Pairs:
+    d = root.shape[1]
+    spreads = np.abs(root).max(axis=0, initial=0)
+    root = triangle(root)
+    root = np.vstack([root, np.zeros((max(count - len(root), 0), d))])
     require_memory(_COPIES * root.nbytes, "A stable factorisation of these rows")
     with one_blas_thread(root.size * min(root.shape)):
-        if spreads.max() <= _GRADED * spreads.min(initial=np.inf, where=spreads > 0):
+        if spreads.max() <= GRADED * spreads.min(initial=np.inf, where=spreads > 0):
             _, values, vectors = linalg.svd(root, full_matrices=False, check_finite=False)
             return values[:count] ** 2, vectors[:count]
         # Drmač and Veselić, "New fast and accurate Jacobi SVD algorithm", 2008. It needs a tall

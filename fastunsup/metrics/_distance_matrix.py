@@ -163,8 +163,8 @@ class ByFormula(DistanceMatrix):
             raise TypeError(f"Metric {metric!r} with these options does not support sparse input.")
         if metric not in (*BOOLEAN, "hamming", "canberra"):
             check_magnitude(max(X.largest, (Y or X).largest))
-        self._metric, self.Y = metric, as_floats(self.Y, np.float64)
         self._formula, self._columns = resolve_formula(metric, options, self.Y, self.symmetric)
+        self._metric, self.Y = metric, as_floats(self.Y, np.float64)
         self.Y = self._coordinates(self.Y)
         self.X = self.Y if self.symmetric else self._coordinates(self.X)
 

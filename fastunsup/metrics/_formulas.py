@@ -9,6 +9,8 @@ import numpy as np
 from fastunsup_kernels.distance.formulas import DICE, NAMES, Formula
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._constant import is_constant, relative_rounding
+
 BOOLEAN = NAMES[DICE:]
 # The options that each takes.
 FORMULAS = dict.fromkeys([*BOOLEAN, "braycurtis", "canberra"], ("w",)) | {
@@ -21,6 +23,8 @@ _WEIGHTED = {
     **dict.fromkeys(["euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming"], ("w",)),
 }
 _MINKOWSKI_CASES = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
+# An eigenvalue of a correlation matrix under this share of the greatest is rounding.
+_UNRESOLVED = 1e-14
 
 
 def is_formula(metric: Any, options: dict[str, Any]) -> bool:
@@ -45,6 +49,31 @@ def _shaped(values: Any, name: str, shape: tuple[int, ...]) -> Array:
     return np.array(values, np.float64, order="C")
 
 
+def _check_variances(variances: Array, metric: str) -> Array:
+    if not variances.min() >= np.finfo(float).tiny:
+        raise ValueError(f"Column {variances.argmin()} has no variance, so {metric} is not finite.")
+    return variances
+
+
+def _column_variances(X: Array, metric: str) -> Array:
+    # A long sum of the values themselves would round by more than a constant column varies.
+    variances = np.subtract(X, X[0], dtype=float).var(axis=0, ddof=1)
+    constant = is_constant(np.sqrt(variances), X[0], X.dtype)
+    return _check_variances(np.where(constant, 0, variances), metric)
+
+
+def _precision(covariance: Array, rounding: Array) -> Array:
+    """The inverse, without directions in which columns cancel to within their `rounding`."""
+    spreads = np.sqrt(_check_variances(covariance.diagonal(), "mahalanobis"))
+    values, vectors = np.linalg.eigh(covariance / spreads / spreads[:, None])
+    noise = np.square(rounding / spreads) @ np.square(vectors)
+    kept = np.abs(values) > _UNRESOLVED * values[-1] + noise
+    if kept.all():
+        return np.linalg.inv(covariance)
+    directions = vectors[:, kept] / spreads[:, None]
+    return directions / values[kept] @ directions.T
+
+
 def _inverse_spread(metric: str, options: dict[str, Any], X: Array, learn: bool) -> Array:
     n, d = X.shape
     if not (options or learn):
@@ -52,17 +81,16 @@ def _inverse_spread(metric: str, options: dict[str, Any], X: Array, learn: bool)
     if not options and n <= (d if metric == "mahalanobis" else 1):
         raise ValueError(f"{n} rows are too few to estimate 'V' for the {metric} metric.")
     if metric == "seuclidean":
-        variances = _shaped(options["V"], "V", (d,)) if options else X.var(axis=0, ddof=1)
-        if not variances.min() >= np.finfo(float).tiny:
-            raise ValueError(
-                f"Column {variances.argmin()} has no variance, so seuclidean is not finite."
-            )
-        return 1 / variances
+        if options:
+            return 1 / _check_variances(_shaped(options["V"], "V", (d,)), metric)
+        return 1 / _column_variances(X, metric)
     if "VI" in options:
         return _shaped(options["VI"], "VI", (d, d))
-    return _shaped(
-        np.linalg.inv(np.atleast_2d(options["V"] if options else np.cov(X.T))), "VI", (d, d)
-    )
+    if options:
+        return _precision(_shaped(np.atleast_2d(options["V"]), "V", (d, d)), np.zeros(d))
+    levels = np.hypot(X.mean(axis=0, dtype=float), np.sqrt(_column_variances(X, metric)))
+    covariance = np.atleast_2d(np.cov(np.subtract(X, X[0], dtype=float).T))
+    return _precision(covariance, relative_rounding(X.dtype) * levels)
 
 
 def resolve_formula(

@@ -82,7 +82,9 @@ class BinomialMixture(Mixture):
         Stop when the mean log-likelihood changes by less.
     min_probability : float, default=1e-10
         How near a probability may come to 0 or 1, so that no new row is impossible.
-    max_iter, n_init, init_params, random_state, warm_start, verbose, verbose_interval
+    init_params : {"kmeans", "k-means++", "random", "random_from_data"}, default="kmeans"
+        Start from k-means' clusters, its seeds, random responsibilities, or random rows.
+    max_iter, n_init, random_state, warm_start, verbose, verbose_interval
         As for `GaussianMixture`.
     weights_init, probabilities_init : array-like, optional
         Starting values, shaped as the attributes are.
@@ -185,6 +187,10 @@ class BinomialMixture(Mixture):
         means = sums / np.where(sizes > 0, sizes, 1)
         probabilities = (counts * means + overall) / (counts * self.n_trials_ + 1)
         return {"weights_": proportions(sizes[:, 0]), "probabilities_": probabilities}
+
+    def _standardized(self, parameters: Parameters) -> Array:
+        """The arcsine gives every binomial the same variance."""
+        return 2 * np.sqrt(self.n_trials_) * np.arcsin(np.sqrt(parameters["probabilities_"]))
 
     def _checked(self, weights: Any, probabilities: Any) -> tuple[Array, Array, Array]:
         shape = len(weights), len(self.n_trials_)

@@ -26,12 +26,15 @@ from ._starts import Members, first_members
 # A model as the fitted attributes that describe it, in float64.
 Parameters = dict[str, Array]
 _NO_LABELS, _NO_PROBABILITIES = np.empty(0, np.intp), np.empty((0, 0))
+# Components are alike if no parameter differs by this many standard deviations.
+_ALIKE = 0.25
 
 
 class _Run(NamedTuple):
     parameters: Parameters
     bounds: list[float]
     converged: bool
+    stuck: bool = False  # components started alike, and still are
 
 
 def check_given(values: Any, shape: tuple[int, ...], name: str) -> Array:
@@ -46,6 +49,13 @@ def check_given(values: Any, shape: tuple[int, ...], name: str) -> Array:
 def proportions(weights: Array) -> Array:
     """A component that has lost all its rows keeps a trace of weight, and so a finite logarithm."""
     return np.maximum(weights / weights.sum(), 1e-18)
+
+
+def _any_alike(components: Array) -> bool:
+    return any(
+        np.abs(components[:c] - components[c]).max(axis=1).min() < _ALIKE
+        for c in range(1, len(components))
+    )
 
 
 class Mixture(DensityMixin, Estimator):
@@ -76,6 +86,7 @@ class Mixture(DensityMixin, Estimator):
     verbose_interval: int
     weights_: Array
     lower_bound_: float
+    converged_: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -92,6 +103,10 @@ class Mixture(DensityMixin, Estimator):
 
     def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
         """The log-likelihood of `parameters`, and those that improve on it."""
+        raise NotImplementedError
+
+    def _standardized(self, parameters: Parameters) -> Array:
+        """A row for each component: its parameters, in standard deviations."""
         raise NotImplementedError
 
     def _attributes(self, parameters: Parameters, dtype: Any) -> dict[str, Any]:
@@ -117,9 +132,21 @@ class Mixture(DensityMixin, Estimator):
         return {"weights_": weights}
 
     def _iterate(
-        self, points: Rows, parameters: Parameters, last: float, fixed: float, task: Task
+        self,
+        points: Rows,
+        parameters: Parameters,
+        last: float,
+        fixed: float,
+        task: Task,
+        apart: bool,
     ) -> _Run:
+        """Unless they are known to be `apart`, components may start alike, which is a saddle.
+
+        There the likelihood gains little, so the run goes on until they part and the gains shrink.
+        """
         bounds: list[float] = []
+        saddle = stuck = False
+        last_gain = 0.0
         for n_iter in range(1, self.max_iter + 1):
             step = task.begin("iteration")
             likelihood, parameters = self._step(points, parameters)
@@ -127,10 +154,16 @@ class Mixture(DensityMixin, Estimator):
             line = partial("Iteration {}, log-likelihood {:.5f}.".format, n_iter, bounds[-1])
             model = partial(self._attributes, parameters, points.dtype)
             stop = step.end(None if n_iter % self.verbose_interval else line, model)
-            if stop or abs(bounds[-1] - last) < self.tol:
+            if stuck or (n_iter == 1 and not apart):
+                stuck = _any_alike(self._standardized(parameters))
+                saddle |= stuck
+            gain = abs(bounds[-1] - last)
+            leaving = stuck or (saddle and gain > last_gain)
+            if stop or (gain < self.tol and not leaving):
                 return _Run(parameters, bounds, True)
             last = bounds[-1]
-        return _Run(parameters, bounds, False)
+            last_gain = gain
+        return _Run(parameters, bounds, False, stuck)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -154,15 +187,15 @@ class Mixture(DensityMixin, Estimator):
         complete = set(self._model) <= set(given)
         random, n_starts = check_random_state(self.random_state), 1 if complete else self.n_init
         task, best = Task.of_fit(self, n_starts, X, sample_weight), None
+        last = self.lower_bound_ if resume else -np.inf
+        apart = self.converged_ if resume else self.init_params == "kmeans" and not given
         for _ in range(n_starts):
             iterations = task.begin("start", self.max_iter)
             start = given
             if not complete:
                 some, members = first_members(points, k, self.init_params, random)
                 start = self._from_members(points, some, members) | given
-            run = self._iterate(
-                points, start, self.lower_bound_ if resume else -np.inf, fixed, iterations
-            )
+            run = self._iterate(points, start, last, fixed, iterations, apart)
             if best is None or run.bounds[-1:] > best.bounds[-1:]:
                 best = run
             if iterations.end(partial("Start done; converged: {}.".format, run.converged)):
@@ -174,10 +207,14 @@ class Mixture(DensityMixin, Estimator):
         self.converged_ = best.converged
         self.lower_bound_ = best.bounds[-1] if best.bounds else -np.inf
         if self.max_iter and not self.converged_:
+            advice = (
+                "some components started alike and have not parted. Try other starts, or fewer "
+                "components."
+                if best.stuck
+                else "raise max_iter or tol, or try other starts."
+            )
             warnings.warn(
-                "The best start did not converge: raise max_iter or tol, or try other starts.",
-                ConvergenceWarning,
-                stacklevel=4,
+                f"The best start did not converge: {advice}", ConvergenceWarning, stacklevel=4
             )
         task.end(model=dict)
         return self

@@ -1,5 +1,6 @@
 """Mixtures of Gaussians."""
 
+from contextlib import suppress
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -23,8 +24,9 @@ from .._blocks import Rows
 from .._memory import require_memory
 from .._points import Points
 from .._validation import Checked, as_floats, check_result
+from ._collinear import may_cancel, with_floors
 from ._em import Mixture, Parameters, check_given, proportions
-from ._starts import Members
+from ._starts import Members, parted_members
 
 # About this many arrays of every component's covariance exist at once during a fit.
 _COPIES = 8
@@ -69,12 +71,14 @@ class GaussianMixture(Mixture):
     tol : float, default=1e-3
         Stop when the mean log-likelihood changes by less.
     reg_covar : float, default=1e-6
-        Added to every variance, in the data's squared units.
+        Added to every variance, in the data's squared units. Unless it is 0, more is added where
+        columns cancel so exactly that rounding would outweigh it.
     max_iter : int, default=100
     n_init : int, default=1
         How many starts to try.
     init_params : {"kmeans", "k-means++", "random", "random_from_data"}, default="kmeans"
-        Start from k-means' clusters, its seeds, random responsibilities, or random rows.
+        Start from k-means' clusters, its seeds, a random partition after three steps of k-means,
+        or random rows.
     weights_init, means_init, precisions_init : array-like, optional
         Starting values, shaped as the attributes are.
     random_state : int or RandomState, optional
@@ -191,7 +195,22 @@ class GaussianMixture(Mixture):
             given["precisions_cholesky_"] = self._invert(given["covariances_"], problem)
         return given, 0.0
 
-    def _maximize(self, found: Moments) -> Parameters:
+    def _factorize(self, covariances: Array, found: Moments, dtype: Any) -> tuple[Array, Array]:
+        """The covariances to keep, and the factors of their inverses."""
+        problem = (
+            "A component's covariance is singular, as when its rows are few or alike: lower "
+            "n_components, raise reg_covar, or scale the data."
+        )
+        if self._has_matrices and self.reg_covar:
+            with suppress(ValueError):
+                factors = self._invert(covariances, problem)
+                if not may_cancel(covariances, factors, found, dtype):
+                    return covariances, factors
+            with one_blas_thread(min(covariances.shape[-1] ** 3, SMALL)):
+                covariances = with_floors(covariances, found, dtype)
+        return covariances, self._invert(covariances, problem)
+
+    def _maximize(self, found: Moments, dtype: Any) -> Parameters:
         (weight, means, scatter), kind = found, self.covariance_type
         divisors = np.where(weight > 0, weight, 1).reshape(-1, *[1] * (scatter.ndim - 1))
         covariances = scatter.sum(axis=0) / weight.sum() if kind == "tied" else scatter / divisors
@@ -199,22 +218,32 @@ class GaussianMixture(Mixture):
         covariances += (
             self.reg_covar * np.eye(means.shape[1]) if self._has_matrices else self.reg_covar
         )
-        problem = (
-            "A component's covariance is singular, as when its rows are few or alike: lower "
-            "n_components, raise reg_covar, or scale the data."
-        )
+        covariances, factors = self._factorize(covariances, found, dtype)
         return {
             "weights_": proportions(weight),
             "means_": means,
             "covariances_": covariances,
-            "precisions_cholesky_": self._invert(covariances, problem),
+            "precisions_cholesky_": factors,
         }
 
     def _from_members(self, points: Rows, some: Rows, members: Members) -> Parameters:
+        if self.init_params == "random" and self.n_components > 1:
+            # Equal Gaussians are a saddle so flat that EM takes thousands of steps to leave it.
+            means = some.total(_member_moments, members, False, merge=merge).mean
+            members = parted_members(points, means)
         found = some.total(_member_moments, members, self._has_matrices, merge=merge)
         # Without rows of its own, a component starts at the mean of all.
         found.mean[found.weight == 0] = np.average(found.mean, 0, found.weight)
-        return self._maximize(found)
+        return self._maximize(found, points.dtype)
+
+    def _standardized(self, parameters: Parameters) -> Array:
+        means, covariances = parameters["means_"], parameters["covariances_"]
+        variances = covariances.diagonal(0, -2, -1) if self._has_matrices else covariances
+        if self.covariance_type == "tied":
+            return means / np.sqrt(variances)
+        spreads = np.sqrt(variances.min(axis=0))
+        units = np.outer(spreads, spreads) if self._has_matrices else spreads**2
+        return np.hstack([means / spreads, (covariances / units).reshape(len(means), -1)])
 
     def _gaussians(self, weights: Any, means: Any, factors: Any, d: int) -> Gaussians:
         """Checked at each use, because users assign their own."""
@@ -247,7 +276,7 @@ class GaussianMixture(Mixture):
         likelihood = likelihood_in(sums)
         if not np.isfinite(likelihood):
             raise ValueError("The log-likelihood overflowed: scale the data, or raise reg_covar.")
-        return likelihood, self._maximize(found)
+        return likelihood, self._maximize(found, points.dtype)
 
     def _attributes(self, parameters: Parameters, dtype: Any) -> dict[str, Any]:
         parameters = parameters | {"precisions_": self._square(parameters["precisions_cholesky_"])}

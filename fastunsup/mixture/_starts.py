@@ -9,7 +9,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import Rows
-from .._draws import random_rows, uniforms
+from .._draws import new_seed, random_rows, uniforms, weighted_rows
 from .._points import Points
 from .._progress import SILENT
 from .._validation import UNWEIGHTED
@@ -21,6 +21,9 @@ from ..metrics._labels import members_of
 
 # For a block: each component's row numbers, and the weights of all the block's rows in it.
 Members = Callable[[Points], Iterator[tuple[Array, Array]]]
+# The steps of k-means that part a random partition. More find groups more surely, but make the
+# starts more alike.
+_PARTING_STEPS = 3
 
 
 def _by_cluster(solution: Solution, points: Points) -> Iterator[tuple[Array, Array]]:
@@ -43,12 +46,36 @@ def _one_each(points: Points) -> Iterator[tuple[Array, Array]]:
         yield np.array([row]), UNWEIGHTED
 
 
+def _is_new(seeds: Array, points: Points) -> Array:
+    return points.costs(seeds) > 0
+
+
+def _distinct_rows(points: Rows, k: int, random: Any) -> Array:
+    """Random rows that differ, if enough do: components that start equal stay equal."""
+    seeds = np.array(points.take(random_rows(points, k, random)))
+    for _ in range(k):  # each round replaces at least one copy
+        copies = np.delete(np.arange(k), np.unique(seeds, axis=0, return_index=True)[1])
+        if not len(copies):
+            break
+        drawn = weighted_rows(points, [new_seed(random)], len(copies), partial(_is_new, seeds))[0]
+        if not len(drawn):
+            break
+        seeds[copies[: len(drawn)]] = points.take(drawn)
+    return seeds
+
+
+def parted_members(points: Rows, means: Array) -> Members:
+    """Clusters that grow from the slight differences between `means`."""
+    centers = means.astype(points.dtype)
+    return partial(_by_cluster, lloyd(points, centers, _PARTING_STEPS, 0, SILENT))
+
+
 def first_members(points: Rows, k: int, method: str, random: Any) -> tuple[Rows, Members]:
     """The rows to start from, and how they are shared out."""
     if method == "random":
         return points, partial(_at_random, random.randint(2**31, size=k).tolist())
     if method == "random_from_data":
-        seeds = points.take(random_rows(points, k, random))
+        seeds = _distinct_rows(points, k, random)
     else:
         seeds = spread_centers(points, k, random)
     if method != "kmeans":

@@ -209,7 +209,7 @@ SCHEMAS = {
         **_MIXTURE, probabilities_=Floats("k d", least=0), n_trials_=Ints("d", least=1)
     ),
     "PCA": Schema(
-        derived="_density",
+        derived="_density _varies",
         **_AXES,
         mean_=Floats("d"),
         scale_=OrNone(_SCALES),

@@ -17,8 +17,9 @@ from sklearn.utils.validation import _num_samples, validate_data
 from fastunsup_kernels.runtime import Array
 
 from .._blocks import row_wise
+from .._constant import is_constant
 from .._estimator import Estimator, fit_method
-from .._linear import column_moments, spreads_of
+from .._linear import column_moments
 from .._progress import Task
 from .._validation import UNWEIGHTED, check_rows, refuse_dask
 from ._labels import read_labels
@@ -129,10 +130,15 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
         versions = [check_rows(X, accept_sparse=True)]
         if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(X):
-            _, mean, squares = column_moments(versions[0].X, UNWEIGHTED)
+            values = versions[0].X
+            n, mean, squares = column_moments(values, UNWEIGHTED)
+            constant = is_constant(np.sqrt(squares / n), mean, values.dtype)
+            squares = np.where(constant, 0, squares)
             shares = squares / (squares.sum() or 1)
             if np.count_nonzero(shares) * np.square(shares).sum() > _DROWNED:
-                versions.append(check_rows((versions[0].X - mean) / spreads_of(squares)))
+                versions.append(
+                    check_rows((values - mean) / np.where(constant, np.inf, np.sqrt(squares)))
+                )
         return [LabelGraph(rows, self.n_neighbors, self.metric) for rows in versions]
 
     def _best_graph(self, X: Any, codes: Array, graphs: list[LabelGraph]) -> LabelGraph | None:

@@ -17,9 +17,22 @@ def _move_to_front(values: Array, first: int, stop: int, limit: float) -> int:
     return int(np.intp(front))
 
 
+@inline
+def _infinity_or_nan(values: Array, first: int, stop: int, rank: int) -> float:
+    """`select`, where no value is below infinity."""
+    for at in range(first, stop):
+        if values[at] == np.inf:
+            values[at], values[first] = values[first], values[at]
+            first += 1
+    return values[rank]
+
+
 @jit
 def select(values: Array, first: int, stop: int, rank: int) -> float:
-    """The value that sorting ``values[first:stop]`` would put at `rank`. Reorders them."""
+    """The value that sorting ``values[first:stop]`` would put at `rank`. Reorders them.
+
+    NaN sorts last. Every step drops at least its pivot from the range.
+    """
     state = 1
     while stop - first > 1:
         # Pivots are spread by a fixed generator, so that no natural order is a bad case.
@@ -33,10 +46,15 @@ def select(values: Array, first: int, stop: int, rank: int) -> float:
             stop = below
         elif below > first:
             first = below
-        else:
+        elif pivot < np.inf:
             first = _move_to_front(values, first, stop, np.nextafter(pivot, np.inf))
             if rank < first:
                 return pivot
+        else:
+            below = _move_to_front(values, first, stop, np.inf)
+            if rank >= below:
+                return _infinity_or_nan(values, below, stop, rank)
+            stop = below
     return values[rank]
 
 

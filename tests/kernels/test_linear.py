@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -116,3 +118,16 @@ def test_the_iteration_finds_the_leading_eigenpairs(name, k):
         np.testing.assert_allclose(values, SPECTRA[name][:k], atol=1e-12)
         np.testing.assert_allclose(vectors @ vectors.T, np.eye(k), atol=1e-12)
         np.testing.assert_allclose(vectors @ S, values[:, None] * vectors, atol=1e-9)
+
+
+@pytest.mark.any_width
+@given(RANDOM, st.integers(1, 12), st.integers(1, 6), st.integers(1, 5))
+def test_sparse_rows_near_a_far_origin_keep_their_digits(random, n, d, k):
+    X = random.normal(size=(n, d + 1)) * (random.random((n, d + 1)) < 0.5)
+    origin, encoder = random.normal(size=d + 1), random.normal(size=(k, d + 1))
+    origin[0] = 1e15
+    X[:, 0] = 1e15 + random.integers(100, size=n)
+    exact = np.vectorize(Fraction, otypes=[object])
+    expected = ((exact(X) - exact(origin)) @ exact(encoder).T).astype(float)
+    rows = check_rows(sparse.csr_array(X), accept_sparse=True)
+    np.testing.assert_allclose(project(rows, origin, encoder), expected, atol=1e-12)

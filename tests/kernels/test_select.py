@@ -1,9 +1,16 @@
 import numpy as np
 from hypothesis import given
+from hypothesis import strategies as st
 
-from fastunsup_kernels.select import percentiles
+from fastunsup_kernels.runtime import jit
+from fastunsup_kernels.select import percentiles, select
 
 from ..strategies import tables
+
+
+@jit(entry=True)
+def _select(values, rank):
+    return select(values, 0, len(values), rank)
 
 
 @given(tables(rows=(1, 300)))
@@ -12,3 +19,9 @@ def test_percentiles_are_numpys(X):
     expected = np.percentile(X.astype(float), percents, axis=0)
     np.testing.assert_allclose(percentiles(X, *percents), expected, atol=1e-9)
     np.testing.assert_allclose(percentiles(X[:, 0].copy(), *percents), expected[:, 0], atol=1e-9)
+
+
+@given(st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 2.0, np.inf, np.nan]), min_size=1), st.data())
+def test_selection_ends_among_infinities_and_nan(values, data):
+    rank = data.draw(st.integers(0, len(values) - 1))
+    np.testing.assert_equal(_select(np.array(values), rank), np.sort(values)[rank])

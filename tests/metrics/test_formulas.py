@@ -116,3 +116,21 @@ def test_nan_euclidean_skips_gaps_as_scikit_learn_does():
     assert_array_equal(model.kneighbors(X)[1], D.argsort(axis=1)[:, :5])
     with pytest.raises(ValueError, match="no column without NaN"):
         pdist([[1, np.nan], [np.nan, 1]], "nan_euclidean")
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("bits", [0, 1])
+def test_a_column_that_is_constant_up_to_rounding_is_named(bits, dtype, metric):
+    X = np.random.default_rng(0).normal(size=(900, 3)).astype(dtype)
+    X[:, 1] = 0.1 * (1 + bits * np.finfo(dtype).eps * (np.arange(900) % 2))
+    with pytest.raises(ValueError, match="Column 1 has no variance"):
+        pdist(X, metric=metric)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("units", [1, 3e5])
+def test_a_column_that_totals_others_changes_no_mahalanobis_distance(units, dtype):
+    X = (np.random.default_rng(0).normal(20, 1, (60, 3)) * [units, units, 1]).astype(dtype)
+    found = pdist(np.column_stack([X, X[:, 0] + X[:, 1]]), metric="mahalanobis")
+    assert_allclose(found, distance.pdist(X.astype(float), "mahalanobis"), atol=1e-4)

@@ -125,3 +125,15 @@ def test_suggestions_are_distinct_and_go_where_labels_are_missing():
     assert sorted(suggest_labels(np.ones((5, 2)), 4, [-1, 7, -1, -1, -1])) == [0, 2, 3, 4]
     with pytest.raises(ValueError, match="more than the 150"):
         suggest_labels(X, 151)
+
+
+def test_the_last_bits_of_a_constant_column_change_no_label():
+    X, y = load_wine(return_X_y=True)
+    y = np.where(np.arange(len(y)) % 12, -1, y)
+    bits = np.random.default_rng(0).integers(-1, 2, (len(y), 20)) * np.finfo(float).eps
+    graphs = (
+        PseudoLabelClassifier()._graphs(np.column_stack([X, ones]), y)
+        for ones in (1 + bits, 1 + 0 * bits)
+    )
+    for found, expected in zip(*graphs, strict=True):
+        np.testing.assert_array_equal(found.spread(y, 3), expected.spread(y, 3))

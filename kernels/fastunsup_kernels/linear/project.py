@@ -33,6 +33,11 @@ _CACHED_VALUES, _PANELS = 2048, 4
 # Narrow panels are taken together, up to this many features and components, to share the loops.
 _NARROW_VALUES = 64
 _SPARSE_ROWS_PER_BLOCK = 256
+# A value cancels with its column's origin if they differ by under this share. A greater share
+# keeps more digits, and sends more rows the slow way.
+_CANCELLING = 2.0**-12
+# A block that has such a value reads the whole matrix once.
+_RECENTERED_ROWS_PER_BLOCK = 4096
 
 
 @inline
@@ -125,3 +130,64 @@ def sparse_product(X: Any, B: Array, left: Array, right: Array, out: Array) -> A
     blocks, cost = count_blocks(len(out), _SPARSE_ROWS_PER_BLOCK), X.nnz * (1 + 0.2 * B.shape[1])
     _sparse_product(blocks, cost + out.size, Csr.of(X), *map(read_only, (B, left, right)), out)
     return out
+
+
+@inline
+def _add_exactly(sums: Array, c: int, value: float) -> None:
+    """Knuth's two-sum: ``sums[1, c]`` gathers what ``sums[0, c]`` rounds away."""
+    before = sums[0, c]
+    after = before + value
+    taken = after - before
+    sums[0, c] = after
+    sums[1, c] += (before - (after - taken)) + (value - taken)
+
+
+@inline
+def _cancels(X: Csr, i: int, origin: Array) -> bool:
+    found = False
+    for at in range(X.indptr[i], X.indptr[i + 1]):
+        level = element(origin, np.intp(element(X.indices, at)))
+        found |= abs(element(X.data, at) - level) < _CANCELLING * abs(level)
+    return found
+
+
+@kernel
+def _recenter(block: int, X: Csr, origin: Array, B: Array, out: Array) -> None:
+    d, k = B.shape
+    first, stop = block_range(block, _RECENTERED_ROWS_PER_BLOCK, len(out))
+    empty_row = empty((2, k), np.float64)
+    sums = empty((2, k), np.float64)
+    ready = False
+    for i in range(first, stop):
+        if not _cancels(X, i, origin):
+            continue
+        if not ready:
+            for c in range(k):
+                empty_row[0, c] = empty_row[1, c] = 0.0
+            for j in range(d):
+                for c in range(k):
+                    _add_exactly(empty_row, c, -origin[j] * B[j, c])
+            ready = True
+        for c in range(k):
+            sums[0, c] = empty_row[0, c]
+            sums[1, c] = empty_row[1, c]
+        for at in range(X.indptr[i], X.indptr[i + 1]):
+            column = np.intp(element(X.indices, at))
+            offset = element(X.data, at) - origin[column]
+            for c in range(k):
+                _add_exactly(sums, c, origin[column] * B[column, c])
+                _add_exactly(sums, c, offset * B[column, c])
+        for c in range(k):
+            out[i, c] = sums[0, c] + sums[1, c]
+
+
+def recenter_rows(X: Any, origin: Array, B: Array, out: Array) -> None:
+    """Make ``out = (X - origin) @ B`` again for sparse rows in which `sparse_product` cancels.
+
+    Such a row starts from the result for a row of zeros, held to twice the precision, from which
+    the terms of its own columns are taken back exactly.
+
+    `X` is (n, d), `origin` (d,) float64 and `B` (d, k), all read. `out`, (n, k), is written.
+    """
+    blocks = count_blocks(len(out), _RECENTERED_ROWS_PER_BLOCK)
+    _recenter(blocks, X.nnz + len(out), Csr.of(X), read_only(origin), read_only(B), out)
