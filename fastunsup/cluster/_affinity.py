@@ -41,6 +41,36 @@ def _refine(S: Array, exemplars: Array) -> Array:
     return np.sort([rows[S[np.ix_(rows, rows)].sum(axis=0).argmax()] for rows in clusters])
 
 
+def _first_copies(S: Array) -> Array:
+    """For each row, the first that has the same similarities, both to others and from them."""
+    firsts = np.arange(len(S))
+    seen: dict[int, list[int]] = {}
+    for i, row in enumerate(S):
+        alike = seen.setdefault(hash((row + 0.0).tobytes()), [])
+        same = (j for j in alike if (row == S[j]).all() and (S[:, i] == S[:, j]).all())
+        firsts[i] = next(same, i)
+        if firsts[i] == i:
+            alike.append(i)
+    return firsts
+
+
+def _merge_copies(S: Array, firsts: Array) -> tuple[Array, Array]:
+    """The most preferred row of each set of copies, and similarities that count the whole set.
+
+    Any choice of exemplars scores as it does among all the rows. But copies would tie as
+    exemplars, and their messages would oscillate, or elect several of them.
+    """
+    ranking = np.lexsort([-S.diagonal(), firsts])
+    _, starts, counts = np.unique(firsts[ranking], return_index=True, return_counts=True)
+    kept = ranking[starts]
+    require_memory(24 * len(kept) ** 2, f"Affinity propagation of {len(kept):,} distinct rows")
+    merged = S[np.ix_(kept, kept)].astype(np.float64, copy=False)
+    preferences = merged.diagonal().copy()
+    merged *= counts[:, None]
+    np.fill_diagonal(merged, preferences + (counts - 1) * S[ranking[starts + counts - 1], kept])
+    return kept, merged
+
+
 def _all_alike(S: Array) -> bool:
     """Whether all similarities are equal, and all preferences: messages could not choose."""
     n = len(S)
@@ -51,7 +81,8 @@ def _all_alike(S: Array) -> bool:
 class AffinityPropagation(ClusterMixin, Estimator):
     """Find exemplar rows, and with them the number of clusters.
 
-    It holds three n x n arrays, and each iteration reads them all.
+    It holds three n x n arrays, and each iteration reads them all. Equal rows act as one row of
+    greater weight, so they share a cluster; a fourth array then holds the distinct rows.
 
     Parameters
     ----------
@@ -78,7 +109,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
     labels_ : ndarray of shape (n_samples,)
         All -1 if no row became an exemplar.
     affinity_matrix_ : ndarray of shape (n_samples, n_samples)
-        The similarities as used: with ties broken, and the preferences on the diagonal.
+        The similarities, with the preferences on the diagonal. Ties in it may have been broken.
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
@@ -127,7 +158,8 @@ class AffinityPropagation(ClusterMixin, Estimator):
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
-    def _similarities(self, rows: Checked) -> Array:
+    def _similarities(self, rows: Checked) -> tuple[Array, Array]:
+        """The matrix, with preferences on its diagonal, and each row's first copy."""
         n = rows.X.shape[0]
         require_memory((16 + rows.X.dtype.itemsize) * n * n, f"Affinity propagation of {n:,} rows")
         if self.affinity == "precomputed":
@@ -146,15 +178,12 @@ class AffinityPropagation(ClusterMixin, Estimator):
             raise ValueError(f"preference must be one number or {n}, got {preferences.size}.")
         if max(largest, most) > min(_LARGEST_SIMILARITY, float(np.finfo(S.dtype).max) / 2):
             raise ValueError("The similarities or the preference are too large: rescale them.")
+        firsts = _first_copies(S)
         np.fill_diagonal(S, preferences)
-        return S
+        return S, firsts
 
     def _propagate(self, S: Array, task: Task) -> Array:
         if _all_alike(S):
-            warnings.warn(
-                "All samples have mutually equal similarities: the exemplars are arbitrary.",
-                stacklevel=5,
-            )
             self.n_iter_ = 0
             return np.arange(len(S) if S[0, 0] > S[0, -1] else 1)
         break_ties(S, int(check_random_state(self.random_state).randint(2**31)))
@@ -182,9 +211,20 @@ class AffinityPropagation(ClusterMixin, Estimator):
         """Cluster the rows of `X`, or by the similarities in it."""
         given = self.affinity == "precomputed"
         rows = check_features(self, X, reset=True, accept_sparse=not given)
-        self.affinity_matrix_ = S = self._similarities(rows)
+        S, firsts = self._similarities(rows)
+        self.affinity_matrix_ = S
+        if _all_alike(S):
+            warnings.warn(
+                "All samples have mutually equal similarities: the exemplars are arbitrary.",
+                stacklevel=4,
+            )
         task = Task.of_fit(self, self.max_iter, X)
-        self.cluster_centers_indices_ = exemplars = self._propagate(S, task)
+        if (firsts == np.arange(len(S))).all():
+            exemplars = self._propagate(S, task)
+        else:
+            kept, merged = _merge_copies(S, firsts)
+            exemplars = np.sort(kept[self._propagate(merged, task)])
+        self.cluster_centers_indices_ = exemplars
         self.__dict__.pop("cluster_centers_", None)
         if not given:
             self.cluster_centers_ = dense_rows(rows.X, exemplars)
@@ -192,7 +232,8 @@ class AffinityPropagation(ClusterMixin, Estimator):
             self.labels_ = np.full(len(S), -1)
         else:  # by the same rule as `predict`, where rows are equally near two exemplars
             self.labels_ = _join(S, exemplars) if given else self._nearest(rows)
-            self.labels_[exemplars] = np.arange(len(exemplars))
+            self.labels_[firsts[exemplars]] = np.arange(len(exemplars))
+            self.labels_ = self.labels_[firsts]
         task.end(lambda: f"Stopped after {self.n_iter_} iterations.", dict)
         return self
 

@@ -59,7 +59,7 @@ def _grow(
         return linkage_matrix(edges), parts
     if callable(metric):
         rows, metric = check_rows(metric(rows.X), name="the metric's result"), "precomputed"
-        check_square(rows, {})
+        rows = check_square(rows, {})
     return agglomerate(method, rows, metric, {}, task), 1
 
 
@@ -153,7 +153,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
             raise ValueError("AgglomerativeClustering needs at least 2 rows, got 1 sample.")
         _check_cut(n, self.n_clusters, self.distance_threshold)
         if is_precomputed(self.metric):
-            check_square(rows, {})
+            rows = check_square(rows, {})
         graph = self.connectivity(rows.X) if callable(self.connectivity) else self.connectivity
         task = Task.of_fit(self, None, X)
         if self.memory is None:

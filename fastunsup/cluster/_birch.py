@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.feature_tree import (
+    MIN_BRANCHING,
     FeatureTree,
     insert_rows,
     leaf_means,
@@ -39,10 +40,10 @@ _WORK_PER_CALL = 2**25
 _LEAST_INDEXED = 1024
 
 
-def _insert(tree: FeatureTree, X: Any, threshold: float) -> FeatureTree:
+def _insert(tree: FeatureTree, X: Any, threshold: float, branching_factor: int) -> FeatureTree:
     """`tree` is written to, until it has to grow."""
     done = 0
-    while (done := insert_rows(tree, X, done, threshold)) < len(X):
+    while (done := insert_rows(tree, X, done, threshold, branching_factor)) < len(X):
         nodes = 2 * nodes_needed(tree)
         require_memory(nodes * tree.means[0].nbytes, "Birch's tree, at this threshold,")
         tree = resized(tree, nodes)
@@ -58,7 +59,7 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         The largest radius of a subcluster: the root mean square of its rows' distances from its
         mean, in the data's units.
     branching_factor : int, default=50
-        The most entries in a node of the tree.
+        The most entries in a node of the tree. 2 acts as 3 once the tree has 32 levels.
     n_clusters : int, clusterer or None, default=3
         How to group the subclusters: into this many by Ward's method, by a clone of this
         estimator, or not at all.
@@ -121,10 +122,11 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         return self
 
     def _learn(self, X: Any, first: bool) -> Self:
-        rows, size = check_features(self, X, reset=first, accept_sparse=True), self.branching_factor
+        rows = check_features(self, X, reset=first, accept_sparse=True)
+        size = max(self.branching_factor, MIN_BRANCHING)
         (n, d), task = rows.X.shape, Task.of_fit(self, 2, X)
         check_magnitude(rows.largest if first else max(rows.largest, self._index.rows.largest))
-        if not first and self._tree.counts.shape[1] != size + 1:
+        if not first and max(self._tree.counts.shape[1] - 1, MIN_BRANCHING) != size:
             raise ValueError("branching_factor cannot change between calls of partial_fit.")
         require_memory(16 * size * (d + 3), f"A node with branching_factor={size}")
         tree = new_tree(d, size) if first else resized(self._tree)
@@ -132,9 +134,8 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         inserting = task.begin("tree", -(-n // step))
         for top in range(0, n, step):
             with inserting.step("rows"):
-                tree = _insert(
-                    tree, densified(rows.X[top : top + step], np.float64), float(self.threshold)
-                )
+                some = densified(rows.X[top : top + step], np.float64)
+                tree = _insert(tree, some, float(self.threshold), self.branching_factor)
         inserting.end()
         self._tree: FeatureTree = resized(tree)
         self.subcluster_centers_ = leaf_means(tree).astype(rows.X.dtype, copy=False)

@@ -17,6 +17,7 @@ from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
 from .._validation import check_rows, check_weights
+from ..metrics._distance_matrix import check_distances
 from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel
 from ..neighbors._precomputed import check_symmetric, is_precomputed
@@ -129,9 +130,8 @@ class DBSCAN(ClusterMixin, IndexedModel):
         if not self._cores.size:
             return labels
         if is_precomputed(self._cores.metric):
-            rows = check_rows(
-                rows.X[:, self.core_sample_indices_], accept_sparse=True, keep_zeros=True
-            )
+            to_cores = check_distances(rows).X[:, self.core_sample_indices_]
+            rows = check_rows(to_cores, accept_sparse=True, keep_zeros=True)
         with limit_threads(self.n_jobs):
             search = self._cores.search(rows)
             cores = nearest(search.source, 1, 1, search.reach(self._eps)).indices[:, 0]

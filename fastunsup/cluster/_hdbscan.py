@@ -11,9 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.density.hierarchy import condense
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
-from fastunsup_kernels.linkage.dendrogram import by_weight, dendrogram
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
@@ -22,26 +20,33 @@ from .._estimator import fit_method
 from .._progress import Task
 from .._validation import Checked, as_floats, check_features, check_rows, dense_rows
 from ..metrics._distance_matrix import distance_matrix
+from ..metrics._formulas import allows_nan
 from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel, own_copy
 from ..neighbors._precomputed import check_symmetric, is_precomputed
 from ._selection import number_by_first_row, outlier_scores, select_clusters
 from ._spanning_tree import reachability_tree
+from ._ties import Hierarchy
 
 _INFINITE, _MISSING = -2, -3
 # `predict` holds about this many neighbours in memory at a time.
 _NEIGHBORS_PER_STEP = 2**20
 
 
-def _finite_rows(rows: Checked) -> tuple[Checked | None, Array]:
+def _finite_rows(rows: Checked, allow_nan: bool = False) -> tuple[Checked | None, Array]:
     """The finite rows, if any, and a label for every row: -1 for these, less for the others."""
     X, labels = rows.X, np.full(rows.X.shape[0], -1)
     if not math.isnan(rows.largest):
         return rows, labels
     for test, label in (np.isinf, _INFINITE), (np.isnan, _MISSING):
-        labels[X.tocoo().row[test(X.data)] if sparse.issparse(X) else test(X).any(axis=1)] = label
+        if sparse.issparse(X):
+            labels[X.tocoo().row[test(X.data)]] = label
+        elif allow_nan and label == _MISSING:
+            labels[test(X).all(axis=1)] = label
+        else:
+            labels[test(X).any(axis=1)] = label
     kept = np.flatnonzero(labels == -1)
-    return check_rows(X[kept], accept_sparse=True) if len(kept) else None, labels
+    return check_rows(X[kept], accept_sparse=True, allow="nan") if len(kept) else None, labels
 
 
 def _check_distances(X: Any) -> Checked:
@@ -57,10 +62,25 @@ def _check_distances(X: Any) -> Checked:
     return Checked(read_only(np.where(unknown, max(far, largest), rows.X)), largest)
 
 
+def _most_listed(graph: Any) -> int:
+    """The most other rows that any one row lists."""
+    entries = graph.tocoo()
+    return int(np.bincount(entries.row[entries.row != entries.col], minlength=1).max())
+
+
+def _centroids(X: Any, weights: Array, labels: Array, count: int) -> Array:
+    centers = np.zeros((count, X.shape[1]), X.dtype)
+    if count:
+        sums = sum_by_label(X, read_only(weights), labels.astype(np.int32), count)
+        update_centers(sums, centers)
+    return centers
+
+
 class HDBSCAN(ClusterMixin, IndexedModel):
     """Find clusters of any shape and of differing densities, with no radius to choose.
 
-    The spanning tree is exact, and memory is linear in the rows.
+    The spanning tree is exact, and memory is linear in the rows. Where distances tie, as on ratings
+    and counts, the result does not depend on the order of the rows.
 
     Parameters
     ----------
@@ -81,13 +101,15 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     copy : bool, default=False
         Has no effect: `X` is never written to.
     metric, metric_params, algorithm, leaf_size, n_jobs
-        As for `NearestNeighbors`, but Euclidean by default.
+        As for `NearestNeighbors`, but Euclidean by default. Precomputed distances may leave pairs
+        unknown, as gaps in a sparse matrix or infinity in a dense one: no cluster spans two parts
+        of such a graph, and a row with too few known distances is noise.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
         Numbered in the order of their first rows. -1 is noise; a row with infinity gets -2, and
-        one with NaN -3.
+        one with NaN -3; with "nan_euclidean", only one that has nothing but NaN.
     probabilities_ : ndarray of shape (n_samples,)
         How firmly each row belongs to its cluster, from 0 to 1; NaN for a row with NaN.
     outlier_scores_ : ndarray of shape (n_samples,)
@@ -157,11 +179,11 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     def _usable_rows(self, X: Any, *, reset: bool) -> tuple[Checked | None, Array]:
         if is_precomputed(self.metric):
             return _finite_rows(check_features(self, X, reset=reset, read=_check_distances))
-        return _finite_rows(self._check_rows(X, reset=reset, finite=False))
+        return _finite_rows(self._check_rows(X, reset=reset, finite=False), allows_nan(self.metric))
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Cluster the rows of `X`. Those with NaN or infinity are left out."""
+        """Cluster the rows of `X`. Those with values that the metric cannot take are left out."""
         given, options = is_precomputed(self.metric), self._metric_options()
         if given and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
@@ -176,9 +198,13 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             index = Index(check_symmetric(rows) if given else own_copy(rows), self.metric, options)
             search = index.search()
         self._core_distances, self._edges = reachability_tree(search, min_samples, self.alpha, task)
+        if given:
+            self._mark_unknown(rows, min_samples)
         with task.step("clusters"):
-            tree = condense(dendrogram(by_weight(self._edges)), int(self.min_cluster_size))
+            hierarchy = Hierarchy(search, self._edges, self.alpha)
+            tree = hierarchy.condensed(self._core_distances, min_samples, self.min_cluster_size)
             self._flat = select_clusters(
+                hierarchy,
                 tree,
                 self.cluster_selection_method,
                 self.cluster_selection_epsilon,
@@ -196,17 +222,33 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         task.end(model=dict)
         return self
 
+    def _mark_unknown(self, rows: Checked, min_samples: int) -> None:
+        """Make infinite the levels that rest on unknown distances, and refuse a graph too thin."""
+        cores, weights = self._core_distances, self._edges.weights
+        if not sparse.issparse(rows.X):
+            cores[cores > rows.largest] = np.inf
+            weights[weights > 2 * rows.largest / min(self.alpha, 1)] = np.inf
+        elif np.isinf(cores).all() or (
+            np.isinf(cores).any() and _most_listed(rows.X) + 1 < min_samples
+        ):
+            raise ValueError(
+                f"Every row lists fewer than min_samples={min_samples} distances, its own "
+                "included: list more neighbours, or lower min_samples."
+            )
+
     def _store_centers(self, rows: Checked, options: dict[str, Any]) -> None:
         for stale in {"centroids_", "medoids_"} & set(vars(self)):
             delattr(self, stale)
         labels, strengths, limits = self._flat
         if self.store_centers in ("centroid", "both"):
-            self.centroids_ = np.zeros((len(limits), rows.X.shape[1]), rows.X.dtype)
-            if len(limits):
-                sums = sum_by_label(
-                    rows.X, read_only(strengths), labels.astype(np.int32), len(limits)
-                )
-                update_centers(sums, self.centroids_)
+            clusters = strengths, labels, len(limits)
+            if math.isnan(rows.largest):
+                known = ~np.isnan(rows.X)
+                shares = _centroids(as_floats(known, rows.X.dtype), *clusters)
+                means = _centroids(read_only(np.where(known, rows.X, 0)), *clusters)
+                self.centroids_ = means / np.where(shares > 0, shares, np.nan)
+            else:
+                self.centroids_ = _centroids(rows.X, *clusters)
         if self.store_centers in ("medoid", "both"):
             ranking = np.argsort(labels, kind="stable")
             medoids = []
@@ -230,8 +272,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         """Place new rows in the fitted hierarchy, without changing it.
 
         A row attaches to whichever of its ``2 * min_samples`` nearest fitted rows is closest in
-        mutual reachability. It takes that row's label if it attaches below the level at which the
-        cluster splits off, and is otherwise noise.
+        mutual reachability. It takes that row's label if it attaches no higher than the level at
+        which the cluster splits off, and is otherwise noise.
         """
         self._require_fitted("labels_")
         rows, labels = self._usable_rows(X, reset=False)
@@ -248,6 +290,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         search, k = self._index.search(rows), min(2 * self._min_samples, self._index.size)
         neighbors, values, _ = nearest(search.source, k, k)
         lengths = search.distances(values)
+        if is_precomputed(self._index.metric):
+            lengths[lengths > rows.largest] = np.inf
         # The row is the first of its own `min_samples`.
         own_cores = lengths[:, [self._min_samples - 2]] if self._min_samples > 1 else 0
         cores = np.maximum(own_cores, self._core_distances.take(neighbors, mode="clip"))

@@ -180,7 +180,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         n = rows.X.shape[0]
         check_enough_rows(n, k)
         if is_precomputed(self.metric):
-            check_square(rows, self.metric_params or {})
+            rows = check_square(rows, self.metric_params or {})
         if (self.sample_size or k) < k:
             raise ValueError(f"sample_size={self.sample_size} should be >= n_clusters={k}.")
         weights = read_only(Points.of(rows, sample_weight).every_weight)

@@ -21,7 +21,7 @@ from fastunsup_kernels.runtime import Array
 from .._memory import allocate
 from .._progress import SILENT, Task
 from .._validation import Checked, as_floats, check_magnitude, check_rows, densified, refuse_dask
-from ..metrics._distance_matrix import distance_matrix
+from ..metrics._distance_matrix import check_distances, distance_matrix
 from ..metrics._formulas import is_formula
 from ..metrics._gower import is_gower, rows_for
 from ..metrics._measure import resolve_metric
@@ -76,11 +76,13 @@ def _condensed(method: int, rows: Checked, metric: Any, options: dict[str, Any])
     return np.square(out, out=out) if method >= WARD else out
 
 
-def check_square(rows: Checked, options: dict[str, Any]) -> None:
+def check_square(rows: Checked, options: dict[str, Any]) -> Checked:
+    """A dense symmetric matrix of distances, none of them below zero."""
     if sparse.issparse(rows.X):
         raise TypeError("Precomputed distances must be dense here: a gap has no distance.")
-    distance_matrix(check_symmetric(rows), None, "precomputed", options)
+    matrix = distance_matrix(check_symmetric(rows), None, "precomputed", options)
     check_magnitude(rows.largest)
+    return rows._replace(X=matrix.X)
 
 
 def _merges(method: int, rows: Checked, metric: Any, options: dict[str, Any], task: Task) -> Edges:
@@ -120,10 +122,8 @@ def _copy_condensed(method: int, y: Any) -> Array:
             f"One-dimensional input is a condensed distance matrix, of length n(n - 1)/2 for some "
             f"n from 2; got length {count}. For one feature, pass X.reshape(-1, 1)."
         )
-    (distances,), largest = check_rows(np.reshape(np.asanyarray(y), (1, -1)))
+    (distances,), largest = check_distances(check_rows(np.reshape(np.asanyarray(y), (1, -1))))
     check_magnitude(largest)
-    if distances.min() < 0:
-        raise ValueError("Negative values in data: distances must be zero or more.")
     out = allocate((count,), np.float64)
     return np.multiply(distances, distances if method >= WARD else 1, out=out, dtype=np.float64)
 
@@ -181,7 +181,7 @@ def linkage(
         if rows.X.shape[0] < 2:
             raise ValueError("A linkage needs at least 2 rows, got 1 sample.")
         if given:
-            check_square(rows, kwds)
+            rows = check_square(rows, kwds)
         elif code >= WARD:
             check_euclidean(code, metric, kwds)
         if not given and _looks_like_distances(rows.X):
@@ -194,5 +194,5 @@ def linkage(
         return Z
     from scipy.cluster.hierarchy import optimal_leaf_ordering  # a slow import
 
-    distances = np.asarray(y, np.float64) if flat else _condensed(SINGLE, rows, metric, kwds)
+    distances = _copy_condensed(SINGLE, y) if flat else _condensed(SINGLE, rows, metric, kwds)
     return optimal_leaf_ordering(Z, distances)

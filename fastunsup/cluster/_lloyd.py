@@ -52,11 +52,34 @@ def _farthest(
     squares = points.squares(centers, labels)
     if points.weighted:
         squares[points.weights == 0] = 0
-    while square := squares[at := squares.argmax()]:
+    for _ in range(len(squares)):
+        at = squares.argmax()
+        if not (square := squares[at]):
+            return
         row = points.take([at])[0]
         copies = _copies_of(points, row, np.flatnonzero(squares == square))
         yield square, row, copies
         squares[copies] = 0
+
+
+def fill_empty_clusters(points: Points, centers: Array, labels: Array) -> Array:
+    """Move the centres without rows onto the farthest rows, in place. Returns those that moved.
+
+    A centre on a row of its own keeps that row, so each round fills a cluster for good.
+    """
+    moved = np.zeros(len(centers), bool)
+    for _ in range(len(centers)):
+        weights = np.bincount(labels, points.weights if points.weighted else None, len(centers))
+        empty = np.flatnonzero((weights == 0) & ~moved)
+        far = _farthest(points, read_only(centers), labels)
+        moves = list(zip(empty, far, strict=False))
+        if not moves:
+            break
+        for cluster, (_, row, _) in moves:
+            centers[cluster] = row
+            moved[cluster] = True
+        labels = points.nearest(read_only(centers))
+    return moved
 
 
 def _changes(old: Array, new: Array) -> Moves:

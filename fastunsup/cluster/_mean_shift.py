@@ -201,9 +201,13 @@ class MeanShift(ClusterMixin, Estimator):
         self, index: Index, seeds: Array, bandwidth: float, task: Task
     ) -> tuple[Array, Array]:
         """Where the seeds stop, and the number of rows around each of those places."""
-        modes, sizes, self.n_iter_ = [np.empty((0, seeds.shape[1]))], [np.empty(0, np.intp)], -1
-        while len(seeds):
-            step, self.n_iter_ = task.begin("iteration"), self.n_iter_ + 1
+        modes = [np.empty((0, seeds.shape[1]))]
+        sizes = [np.empty(0, np.intp)]
+        for n_iter in range(self.max_iter + 1):
+            if not len(seeds):
+                break
+            self.n_iter_ = n_iter
+            step = task.begin("iteration")
             seeds = seeds[_distinct(seeds)[0]]  # seeds that meet go on as one
             search = index.search(check_rows(seeds))
             means, counts = means_within(search.source, search.reach(bandwidth))

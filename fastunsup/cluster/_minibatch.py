@@ -20,10 +20,13 @@ from .._estimator import fit_method
 from .._points import Points
 from .._progress import Task
 from .._validation import check_features
-from ._centers import CenterModel
+from ._centers import CenterModel, warn_of_empty_clusters
+from ._lloyd import fill_empty_clusters
 
 # Starved centres are looked for after this many rows for each cluster.
 _ROWS_BETWEEN_REASSIGNMENTS = 10
+# A sample of this many rows for each cluster usually shows that none is empty, and spares a pass.
+_ROWS_TO_MEET_ALL = 30
 
 
 def _sampler(points: Points, random: Any) -> Callable[[int], Points]:
@@ -57,6 +60,8 @@ class _Plateau:
 
 class MiniBatchKMeans(CenterModel):
     """Approximate k-means from small random batches, or from a stream with `partial_fit`.
+
+    `fit` ends by moving any centre without rows to the farthest row, and warns if there is none.
 
     Parameters
     ----------
@@ -169,7 +174,9 @@ class MiniBatchKMeans(CenterModel):
         self._weights = self._weights * (points.total_weight / n)
         self.n_iter_ = math.ceil(self.n_steps_ * size / n)
         average = plateau.average if self.n_steps_ > 1 else inertia
-        self._label(points, estimate=average * points.total_weight + points.blank_cost)
+        estimate = average * points.total_weight + points.blank_cost
+        self._label(points, estimate)
+        warn_of_empty_clusters(self._fill_clusters(points, draw, estimate), self.n_clusters)
         task.end(model=dict)
         return self
 
@@ -252,6 +259,24 @@ class MiniBatchKMeans(CenterModel):
             random = random or np.random.default_rng((self._seed, self.n_steps_))
             self.cluster_centers_[order[:count]] = batch.take(random_rows(batch, count, random))
             weights[order[:count]] = weights[order[count]]  # or they would starve again at once
+
+    def _fill_clusters(self, points: Points, draw: Callable[[int], Points], estimate: float) -> int:
+        """Give rows to the centres that batches left without. Returns how many then have some."""
+        centers = self.cluster_centers_
+        k = len(centers)
+        if self.compute_labels:
+            labels = self.labels_
+        else:
+            sample = draw(min(_ROWS_TO_MEET_ALL * k, len(points)))
+            if np.bincount(sample.nearest(centers), minlength=k).all():
+                return k
+            labels = points.nearest(centers)
+        moved = fill_empty_clusters(points, centers, labels)
+        if moved.any():
+            labels = points.nearest(centers)
+            self._weights[moved] = np.bincount(labels, points.every_weight, k)[moved]
+            self._label(points, estimate)
+        return int(np.count_nonzero(np.bincount(labels)))
 
     def _label(self, points: Points, estimate: float | None) -> None:
         if self.compute_labels:

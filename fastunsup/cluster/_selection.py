@@ -7,6 +7,8 @@ import numpy as np
 from fastunsup_kernels.density.hierarchy import Condensed, choose_by_mass, inherit, pass_least_up
 from fastunsup_kernels.runtime import Array
 
+from ._ties import Hierarchy
+
 
 class Flat(NamedTuple):
     labels: Array
@@ -46,8 +48,42 @@ def _widen(tree: Condensed, chosen: Array, epsilon: float, allow_root: bool) -> 
     return result
 
 
+def _least_levels(tree: Condensed) -> Array:
+    """For each cluster, the level of the densest rows in it or below it.
+
+    That of copies is 0, beside which all other rows would look equally sparse. They count as lying
+    at the least positive level around them, or at the mean level of all rows if that is less: it
+    is, where nearly all rows are copies and the few others would only be compared with themselves.
+    """
+    lowest = np.full(len(tree.parents), np.inf)
+    apart = tree.exits > 0
+    np.minimum.at(lowest, tree.homes[apart], tree.exits[apart])
+    if not apart.all():
+        np.minimum.at(lowest, tree.parents, tree.births)
+        # Sorted, so that the sum's rounding does not depend on the order of the rows.
+        mean = np.sort(tree.exits[apart & (tree.exits < np.inf)]).sum() / len(apart)
+        piles = tree.homes[~apart]
+        lowest[piles] = np.minimum(lowest[piles], mean)
+    pass_least_up(tree.parents, lowest)
+    return lowest
+
+
+def _adopt_tied_rows(
+    hierarchy: Hierarchy, tree: Condensed, keys: Array, deaths: Array, largest: float
+) -> None:
+    """A row that leaves just where clusters split off could be in either: write the nearest."""
+    rows = np.flatnonzero((keys < 0) & (tree.exits == deaths[tree.homes]))
+    sizes = np.bincount(keys + 1, minlength=len(deaths) + 1)[1:]
+    births = tree.births[(sizes > 0) & (tree.births > 0) & (tree.births < np.inf)]
+    rows = rows[np.isin(tree.exits[rows], births)]
+    if len(rows):
+        found = hierarchy.nearest_clusters(tree, keys, rows)
+        sizes += np.bincount(found + 1, minlength=len(deaths) + 1)[1:]
+        keys[rows] = np.where(sizes[found] <= largest, found, -1)
+
+
 def select_clusters(
-    tree: Condensed, method: str, epsilon: float, largest: float, allow_root: bool
+    hierarchy: Hierarchy, tree: Condensed, method: str, epsilon: float, largest: float, allow_root: bool
 ) -> Flat:
     count = len(tree.parents)
     if method == "eom":
@@ -61,25 +97,24 @@ def select_clusters(
     owners = np.where(chosen, np.arange(count), -1)
     inherit(tree.parents, owners)
     # The level at which each cluster ends, by splitting or by losing its last rows.
-    deaths, limits = np.full(count, np.inf), tree.births.copy()
+    deaths, limits = np.full(count, np.inf), np.nextafter(tree.births, np.inf)
     np.minimum.at(deaths, tree.homes, tree.exits)
     np.minimum.at(deaths, tree.parents[1:], tree.births[1:])
     # The root has no birth to bound it, so it keeps only its densest rows.
     limits[0] = np.nextafter(epsilon or deaths[0], np.inf)
     keys = owners[tree.homes]
-    labels, clusters = number_by_first_row(np.where(tree.exits < limits[keys], keys, -1), count)
+    keys[tree.exits >= limits[keys]] = -1
+    _adopt_tied_rows(hierarchy, tree, keys, deaths, largest if method == "eom" else np.inf)
+    labels, clusters = number_by_first_row(keys, count)
+    if not deaths[clusters].all():
+        deaths = np.where(deaths > 0, deaths, _least_levels(tree))
     dense = tree.exits <= deaths[keys]
     strengths = np.divide(deaths[keys], tree.exits, out=np.ones(len(keys)), where=~dense)
     return Flat(labels, np.where(labels < 0, 0, strengths), limits[clusters])
 
 
 def outlier_scores(tree: Condensed) -> Array:
-    """GLOSH: 1 less the ratio of a row's density to the highest in its last cluster.
-
-    Repeated rows have infinite density, which would make every other row score 1. So the highest
-    finite density is used, and they score 0.
-    """
-    lowest, apart = np.full(len(tree.parents), np.inf), tree.exits > 0
-    np.minimum.at(lowest, tree.homes[apart], tree.exits[apart])
-    pass_least_up(tree.parents, lowest)
-    return 1 - np.divide(lowest[tree.homes], tree.exits, out=np.ones(len(apart)), where=apart)
+    """GLOSH: 1 less the ratio of a row's density to the highest in its last cluster."""
+    ratios = (tree.exits == 0).astype(float)
+    measured = (tree.exits > 0) & (tree.exits < np.inf)
+    return 1 - np.divide(_least_levels(tree)[tree.homes], tree.exits, out=ratios, where=measured)

@@ -1,5 +1,6 @@
 """What t-SNE and UMAP share: the neighbour graph, the starting layout, and placing new rows."""
 
+import math
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -24,6 +25,8 @@ from .._transformer import FloatTransformer
 from .._validation import Checked, check_features, check_rows
 from ..decomposition._axes import Request, find_axes
 from ..metrics._distance_matrix import Measured, distance_matrix
+from ..metrics._formulas import allows_nan
+from ..neighbors._fuzzy import related_neighbors
 from ..neighbors._index import Index
 from ..neighbors._model import own_copy
 from ..neighbors._nearest import k_nearest
@@ -34,12 +37,36 @@ from ..neighbors._precomputed import is_precomputed
 # neighbour wanted.
 _MOST_PRUNED_FEATURES, _LEAST_ROWS, _ROWS_PER_NEIGHBOR = 12, 65_000, 100
 _BYTES_PER_EDGE = 70
+# Rows related to no other are drawn this share of the picture's width beyond its corner.
+_MARGIN = 0.1
 
 
 def as_graph(indices: Array, weights: Array) -> Csr:
     """Equally many edges for each row, left in their order."""
     starts = np.arange(len(indices) + 1, dtype=np.int64) * indices.shape[1]
     return Csr(*map(read_only, (weights.ravel(), indices.astype(np.uint32).ravel(), starts)))
+
+
+def among(graph: Any, linked: Array) -> Any:
+    return graph if len(linked) == graph.shape[0] else graph[linked][:, linked]
+
+
+def with_isolated_rows(Y: Array, linked: Array, n: int) -> Array:
+    """Points for all `n` rows, from those of the linked ones. The rest share the upper corner."""
+    if len(linked) == n:
+        return Y
+    points = np.tile(Y.max(axis=0) + _MARGIN * np.ptp(Y, axis=0).max(), (n, 1))
+    points[linked] = Y
+    return points
+
+
+def _without_nan(rows: Checked) -> Checked:
+    """Each missing value as its column's mean, which is good enough for a start."""
+    if not math.isnan(rows.largest):
+        return rows
+    known = ~np.isnan(rows.X)
+    means = rows.X.sum(axis=0, dtype=np.float64, where=known) / known.sum(axis=0).clip(1)
+    return check_rows(np.where(known, rows.X, means.astype(rows.X.dtype)))
 
 
 class Embedding(FloatTransformer, Estimator):
@@ -62,6 +89,7 @@ class Embedding(FloatTransformer, Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
+        tags.input_tags.allow_nan = allows_nan(self.metric)
         return tags
 
     @property
@@ -75,7 +103,12 @@ class Embedding(FloatTransformer, Estimator):
         """The float32 points for the fitted rows."""
         raise NotImplementedError
 
-    def _place(self, rows: Checked) -> Array:
+    @property
+    def _new_row_neighbors(self) -> int:
+        raise NotImplementedError
+
+    def _place(self, indices: Array, distances: Array, related: Array | None) -> Array:
+        """The points for new rows, from their lists of fitted neighbours."""
         raise NotImplementedError
 
     def _neighbor_lists(
@@ -120,6 +153,7 @@ class Embedding(FloatTransformer, Estimator):
                 raise ValueError(
                     'The parameter init="pca" cannot be used with metric="precomputed".'
                 )
+            rows = _without_nan(rows)
             axes = find_axes(Points.of(rows), Request(min(k, n, d)))
             codes = project(rows, axes.summary.mean, axes.components)
             layout *= 1e-4  # parts equal rows, and fills any axes that the data lacks
@@ -128,7 +162,7 @@ class Embedding(FloatTransformer, Estimator):
 
     def _check_rows(self, X: Any, *, reset: bool) -> Checked:
         return check_features(
-            self, X, reset=reset, accept_sparse=True, keep_zeros=is_precomputed(self.metric)
+            self, X, reset=reset, accept_sparse=True, keep_zeros=is_precomputed(self.metric), allow="nan" if allows_nan(self.metric) else None,
         )
 
     @fit_method
@@ -159,8 +193,18 @@ class Embedding(FloatTransformer, Estimator):
         """Place each row among the fitted ones, which stay where they are.
 
         Every row is taken as new, so a fitted row lands near its place in `embedding_`, not on it.
+        One that has nothing in common with any fitted row goes to the picture's upper corner.
         """
         self._require_fitted("embedding_")
         rows = self._check_rows(X, reset=False)
         with limit_threads(self.n_jobs):
-            return self._place(rows).astype(rows.X.dtype)
+            k = min(self._new_row_neighbors, self._index.size)
+            indices, distances = k_nearest(self._index, rows, k)
+            related = related_neighbors(self._index, rows, distances)
+            if related is None:
+                return self._place(indices, distances, None).astype(rows.X.dtype)
+            points = np.tile(self._points.max(axis=0), (len(indices), 1))
+            linked = related[:, 0]
+            if linked.any():
+                points[linked] = self._place(indices[linked], distances[linked], related[linked])
+            return points.astype(rows.X.dtype)

@@ -24,9 +24,8 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._progress import Task
 from .._validation import Checked
-from ..neighbors._fuzzy import graph_of_lists
-from ..neighbors._nearest import k_nearest
-from ._embedding import Embedding, as_graph
+from ..neighbors._fuzzy import graph_of_lists, linked_rows, related_neighbors
+from ._embedding import Embedding, among, as_graph, with_isolated_rows
 
 _EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
 # From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
@@ -35,26 +34,34 @@ _LEAST_RENUMBERED = 50_000
 _NEW_ROW_PERPLEXITY = 5
 
 
-def conditional_weights(distances: Array, perplexity: float) -> Array:
+def conditional_weights(distances: Array, perplexity: float, related: Array | None = None) -> Array:
     """For each row, Gaussian weights of its neighbours that have this perplexity."""
     relative = distances / (distances[:, -1:] + (distances[:, -1:] == 0))
-    return calibrated_weights(relative**2 - relative[:, :1] ** 2, math.log(perplexity), True)
+    weights = calibrated_weights(relative**2 - relative[:, :1] ** 2, math.log(perplexity), True)
+    if related is not None:
+        padded = ~related[:, -1]
+        kept = weights[padded] * related[padded]
+        totals = kept.sum(axis=1, keepdims=True)
+        weights[padded] = kept / np.where(totals > 0, totals, 1)
+    return weights
 
 
-def joint_probabilities(indices: Array, distances: Array, perplexity: float) -> Any:
+def joint_probabilities(indices: Array, distances: Array, perplexity: float, related: Array | None = None) -> Any:
     # Squaring would make a negative distance a large one. A metric's rounding may pass.
     if distances[:, 0].min() < -1e-6 * distances[:, -1].max(initial=0):
         raise ValueError("The metric returned negative distances.")
-    P = graph_of_lists(indices, conditional_weights(distances, perplexity))
+    P = graph_of_lists(indices, conditional_weights(distances, perplexity, related))
     P = P + P.T
-    P.data /= 2 * len(indices)
+    P.data /= 2 * (len(indices) if related is None else np.count_nonzero(related[:, 0]))
     return P
 
 
 class TSNE(Embedding):
     """Draw rows as points in the plane, so that near rows stay near.
 
-    Distances between the clusters of the picture, and their sizes, mean little.
+    Distances between the clusters of the picture, and their sizes, mean little. Rows that have
+    nothing in common with any other, such as empty documents under "cosine", are set aside in the
+    picture's upper corner, unless all pairs are weighed.
 
     Parameters
     ----------
@@ -195,6 +202,14 @@ class TSNE(Embedding):
                 break
         return False
 
+    def _probabilities(self, rows: Checked, k: int, random: Any, task: Task) -> tuple[Any, Array]:
+        """The joint probabilities among the rows that are linked to any other, and those rows."""
+        indices, distances = self._neighbor_lists(rows, k, random, task)
+        related = related_neighbors(self._index, None, distances)
+        linked = linked_rows(indices, related)
+        P = joint_probabilities(indices, distances, self.perplexity, related)
+        return among(P, linked), linked
+
     def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
         n, exact = rows.X.shape[0], self.method == "exact"
         if self.perplexity >= n:
@@ -205,7 +220,9 @@ class TSNE(Embedding):
             1e-4 if isinstance(self.init, str) else 1
         )
         Y, k = Y.astype(np.float32), n - 1 if exact else min(n - 1, int(3 * self.perplexity + 1))
-        P = joint_probabilities(*self._neighbor_lists(rows, k, random, task), self.perplexity)
+        P, linked = self._probabilities(rows, k, random, task)
+        Y = Y[linked]
+        n = len(linked)
         automatic = max(n / self.early_exaggeration / 4, 50)
         self.learning_rate_: float = float(
             automatic if self.learning_rate == "auto" else self.learning_rate
@@ -221,14 +238,16 @@ class TSNE(Embedding):
             self._descend(Y, forces, self.n_iter_ + 1, steps)
         steps.end()
         self.kl_divergence_, Y = forces.measure(Y, True), Y[order.argsort()]
+        Y = with_isolated_rows(Y, linked, rows.X.shape[0])
         self._cells: Cells = new_cells(Y)
         refit(self._cells, Y)
         return Y
 
-    def _place(self, rows: Checked) -> Array:
+    @property
+    def _new_row_neighbors(self) -> int:
+        return int(3 * min(self.perplexity, _NEW_ROW_PERPLEXITY) + 1)
+
+    def _place(self, indices: Array, distances: Array, related: Array | None) -> Array:
         perplexity = min(self.perplexity, _NEW_ROW_PERPLEXITY)
-        indices, distances = k_nearest(
-            self._index, rows, min(int(3 * perplexity + 1), self._index.size)
-        )
-        graph = as_graph(indices, conditional_weights(distances, perplexity))
+        graph = as_graph(indices, conditional_weights(distances, perplexity, related))
         return place(graph, self._cells, self._angle, self._points)

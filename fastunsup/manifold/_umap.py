@@ -18,10 +18,9 @@ from .._blas import one_blas_thread
 from .._progress import SILENT, Task
 from .._validation import Checked
 from ..decomposition._eigen import leading_of_product, with_signs_fixed
-from ..neighbors._fuzzy import fuzzy_graph, memberships
-from ..neighbors._nearest import k_nearest
+from ..neighbors._fuzzy import fuzzy_graph, linked_rows, memberships, related_neighbors
 from ..neighbors._precomputed import is_precomputed
-from ._embedding import Embedding, as_graph
+from ._embedding import Embedding, among, as_graph, with_isolated_rows
 
 # A start needs only smooth vectors, not converged ones.
 _SPECTRAL_TOLERANCE = 1e-3
@@ -58,7 +57,9 @@ def _spectral_layout(graph: Any, k: int) -> Array:
 class UMAP(Embedding):
     """Draw rows as points in a few dimensions, so that near rows stay near.
 
-    One seed gives the same picture on any number of threads, and uses them all.
+    One seed gives the same picture on any number of threads, and uses them all. Rows that have
+    nothing in common with any other, such as empty documents under "cosine", are set aside in the
+    picture's upper corner.
 
     Parameters
     ----------
@@ -187,20 +188,18 @@ class UMAP(Embedding):
             float(self.negative_sample_rate),
         )
 
-    def _start(self, rows: Checked, random: Any) -> Array:
+    def _start(self, rows: Checked, linked: Array, graph: Any, random: Any) -> Array:
+        """The first points for the `linked` rows, which `graph` joins."""
         init, k = self.init, self.n_components
-        if isinstance(init, str) and init == "spectral":
-            if (
-                rows.X.shape[0] > k + 1
-                and connected_components(self.graph_, connection="strong")[0] == 1
-            ):
-                layout = _spectral_layout(self.graph_, k)
-                init = layout / layout.std(axis=0).max() + 1e-4 * random.standard_normal(
-                    layout.shape
-                )
-            else:
-                init = "random" if is_precomputed(self.metric) else "pca"
-        layout = self._first_layout(rows, random, init)
+        if not (isinstance(init, str) and init == "spectral"):
+            layout = self._first_layout(rows, random, init)[linked]
+        elif len(linked) > k + 1 and connected_components(graph, connection="strong")[0] == 1:
+            layout = _spectral_layout(graph, k)
+            layout = layout / layout.std(axis=0).max() + 1e-4 * random.standard_normal(layout.shape)
+            layout = np.ascontiguousarray(layout)
+        else:
+            init = "random" if is_precomputed(self.metric) else "pca"
+            layout = self._first_layout(rows, random, init)[linked]
         if isinstance(self.init, str):
             layout = 10 * (layout - layout.mean(axis=0)) / np.ptp(layout, axis=0)
         return np.ascontiguousarray(layout, np.float32)
@@ -208,14 +207,18 @@ class UMAP(Embedding):
     def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
         n, self._law = rows.X.shape[0], self._make_law()
         indices, distances = self._neighbor_lists(rows, min(self.n_neighbors, n) - 1, random, task)
+        related = related_neighbors(self._index, None, distances)
         self.graph_ = fuzzy_graph(
-            indices, distances, self.local_connectivity, self.set_op_mix_ratio
+            indices, distances, related, self.local_connectivity, self.set_op_mix_ratio
         )
-        Y, self._seed = self._start(rows, random), int(random.randint(2**31))
+        linked = linked_rows(indices, related)
+        graph = among(self.graph_, linked)
+        Y = self._start(rows, linked, graph, random)
+        self._seed = int(random.randint(2**31))
         epochs = self.n_epochs if self.n_epochs is not None else 500 if n <= 10_000 else 200
         steps = task.begin("layout", epochs)
         layouts = lay_out(
-            self._law, Csr.of(self.graph_), Y, None, epochs, float(self.learning_rate), self._seed
+            self._law, Csr.of(graph), Y, None, epochs, float(self.learning_rate), self._seed
         )
         for epoch, Y in enumerate(layouts, 1):  # noqa: B007
             if steps.begin("epoch").end(
@@ -223,12 +226,15 @@ class UMAP(Embedding):
             ):
                 break
         steps.end()
-        return Y
+        return with_isolated_rows(Y, linked, n)
 
-    def _place(self, rows: Checked) -> Array:
-        k = min(int(self.n_neighbors), self._index.size)
-        indices, distances = k_nearest(self._index, rows, k)
-        graph = as_graph(indices, memberships(distances, k, max(self.local_connectivity - 1, 0)))
+    @property
+    def _new_row_neighbors(self) -> int:
+        return int(self.n_neighbors)
+
+    def _place(self, indices: Array, distances: Array, related: Array | None) -> Array:
+        weights = memberships(distances, indices.shape[1], max(self.local_connectivity - 1, 0))
+        graph = as_graph(indices, weights if related is None else weights * related)
         start, rate = self._points[indices[:, 0]], _NEW_ROW_RATE * self.learning_rate
         return SILENT.follow(
             "layout",

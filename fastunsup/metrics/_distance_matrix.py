@@ -37,6 +37,9 @@ from ._measure import coordinates, resolve_metric, working_dtype
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
+# A given distance may lie below zero by this share of the largest, or by so many last places of 1.
+_ROUNDING = {"float32": 1e-5, "float64": 1e-10}
+_MAX_LAST_PLACES = 64
 
 
 class DistanceMatrix:
@@ -91,15 +94,39 @@ class DistanceMatrix:
         raise NotImplementedError
 
 
+def _is_rounding(negative: float, distances: Checked) -> bool:
+    if -negative <= _ROUNDING[distances.X.dtype.name] * distances.largest:
+        return True
+    # 1 - cosine errs by whole last places of 1, however small the distances are, and by those of
+    # float32 if it was widened afterwards.
+    places = [-negative / float(np.finfo(dtype).eps) for dtype in _ROUNDING]
+    return any(count <= _MAX_LAST_PLACES and count.is_integer() for count in places)
+
+
+def check_distances(distances: Checked) -> Checked:
+    """Refuse negative distances. Those that are only rounding become zeros, in a copy."""
+    table = distances.X
+    lowest = float((table.data if sparse.issparse(table) else table).min(initial=0))
+    if lowest == 0:
+        return distances
+    if not _is_rounding(lowest, distances):
+        raise ValueError(
+            f"Negative values in data: precomputed distances must be zero or more, got {lowest:g}."
+        )
+    if sparse.issparse(table):
+        table = table.copy()
+        np.maximum(table.data, 0, out=table.data)
+        return distances._replace(X=table)
+    return distances._replace(X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype))))
+
+
 class Precomputed(DistanceMatrix):
     def __init__(self, X: Checked, Y: Checked | None) -> None:
-        super().__init__(X, Y)
+        super().__init__(check_distances(X), Y)
         if self.X.shape != self.shape:
             raise ValueError(
                 f"Precomputed distances must have shape {self.shape}, got {self.X.shape}."
             )
-        if self.X.min() < 0:
-            raise ValueError("Negative values in data: precomputed distances must be zero or more.")
 
     def _fill_rows(self, rows: Any, out: Array) -> None:
         out[:] = rows.toarray() if sparse.issparse(rows) else rows

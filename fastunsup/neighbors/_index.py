@@ -114,5 +114,5 @@ class Index:
         )
         if not sparse.issparse(table):
             return Search(GivenSource(matrix.take, table.shape, self.size))
-        graph = table if queries else with_zero_diagonal(table)
+        graph = matrix.X if queries else with_zero_diagonal(matrix.X)
         return Search(GivenSource(graph.__getitem__, graph.shape, graph.nnz // graph.shape[0]))

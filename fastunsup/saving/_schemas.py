@@ -181,8 +181,8 @@ SCHEMAS = {
         finishing.hdbscan,
         "centroids_ medoids_",
         _index=_index("n"),
-        _core_distances=Floats("n", "f8", least=0),
-        _edges=Record(Edges, ends=Ints("n-1 2", least=0, below="n"), weights=Floats("n-1")),
+        _core_distances=Floats("n", "f8", least=0, finite=False),
+        _edges=Record(Edges, ends=Ints("n-1 2", least=0, below="n"), weights=Floats("n-1", finite=False)),
         _flat=Record(
             Flat,
             limits=Floats("c?", finite=False),

@@ -9,7 +9,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._memory import require_memory
 from .._validation import Checked
-from ..neighbors._fuzzy import fuzzy_graph
+from ..neighbors._fuzzy import fuzzy_graph, related_neighbors
 from ..neighbors._index import Index
 from ..neighbors._nearest import k_nearest
 
@@ -24,8 +24,12 @@ UNKNOWN = -1
 class LabelGraph:
     def __init__(self, rows: Checked, n_neighbors: int, metric: Any) -> None:
         k = min(n_neighbors, rows.X.shape[0] - 1)
-        graph = fuzzy_graph(*k_nearest(Index(rows, metric, {}), None, k)).astype(np.float64)
-        self._roots = np.sqrt(graph.sum(axis=1))
+        index = Index(rows, metric, {})
+        indices, distances = k_nearest(index, None, k)
+        related = related_neighbors(index, None, distances)
+        graph = fuzzy_graph(indices, distances, related).astype(np.float64)
+        degrees = graph.sum(axis=1)
+        self._roots = np.sqrt(np.where(degrees > 0, degrees, 1))
         graph.data *= _ONWARD / (
             self._roots.repeat(np.diff(graph.indptr)) * self._roots[graph.indices]
         )

@@ -27,6 +27,12 @@ _LANES = VECTOR_BYTES // 8
 # The fields of `FeatureTree.state`.
 _NODES, _ROOT, _HEIGHT = range(3)
 _LAST = -1
+# A node of two entries splits into one and two, which is full again: a tree of such nodes can gain
+# a level, and a node on every level, with each row. So from this height on, its nodes hold three.
+_MAX_BINARY_HEIGHT = 32
+MIN_BRANCHING = 3
+# A tree is too tall once it has this many levels more than a binary tree of as many nodes.
+_SPARE_LEVELS = 2
 
 
 class FeatureTree(NamedTuple):
@@ -145,20 +151,53 @@ def _farthest_pair(means: Array) -> tuple[int, int]:
     return pair
 
 
+@inline
+def _is_too_tall(tree: FeatureTree) -> bool:
+    return np.log2(tree.state[_NODES] + 1) + _SPARE_LEVELS <= tree.state[_HEIGHT]
+
+
+@inline
+def _sides_with(means: Array, entry: int, a: int, b: int) -> bool:
+    to_a = squared_distance(means, entry, means, a)
+    return entry == a or to_a < squared_distance(means, entry, means, b)
+
+
+@inline
+def _companion(means: Array, a: int, b: int) -> int:
+    """If `a` or `b` would be left alone, the nearest entry that the other can spare; else -1."""
+    with_a = 0
+    for entry in range(len(means)):
+        with_a += _sides_with(means, entry, a, b)
+    if len(means) <= MIN_BRANCHING or 1 < with_a < len(means) - 1:
+        return -1
+    alone = a if with_a == 1 else b
+    nearest = -1
+    least = np.inf
+    for entry in range(len(means)):
+        square = squared_distance(means, entry, means, alone)
+        if entry != a and entry != b and square < least:
+            nearest = entry
+            least = square
+    return nearest
+
+
 @jit
 def _split(tree: FeatureTree, parent: int, slot: int, leaf: bool, means: Array) -> None:
-    """Share a full node's entries between it and a new one, by its two that lie farthest apart."""
+    """Share a full node's entries between it and a new one, by its two that lie farthest apart.
+
+    Splitting off one entry leaves the node full, to split again at once. In a tree that has grown
+    too tall that way, each half gets at least two, which keeps the height logarithmic.
+    """
     node, sibling = tree.children[parent, slot], _new_node(tree)
     for entry in range(len(means)):
         for j in range(means.shape[1]):
             means[entry, j] = element(tree.means, _start(tree, node, entry) + j * _LANES)
     a, b = _farthest_pair(means)
+    companion = _companion(means, a, b) if _is_too_tall(tree) else -1
     other_slot = _append(tree, parent, sibling, 0.0)
     tree.filled[node], tree.counts[parent, slot] = 0, 0.0
     for entry in range(len(means)):
-        stays = entry == a or squared_distance(means, entry, means, a) < squared_distance(
-            means, entry, means, b
-        )
+        stays = _sides_with(means, entry, a, b) != (entry == companion)
         home, count = node if stays else sibling, tree.counts[node, entry]
         place = _append(tree, home, tree.children[node, entry], tree.spreads[node, entry])
         _absorb(tree, home, place, means, entry, count)
@@ -168,7 +207,9 @@ def _split(tree: FeatureTree, parent: int, slot: int, leaf: bool, means: Array) 
 
 
 @jit(entry=True, allocates=True)
-def insert_rows(tree: FeatureTree, X: Array, first: int, threshold: float) -> int:
+def insert_rows(
+    tree: FeatureTree, X: Array, first: int, threshold: float, branching_factor: int
+) -> int:
     """Insert float64 rows from `first` on, while there is room. Returns the first left out."""
     state, slots = tree.state, tree.counts.shape[1]
     path, means = empty((len(tree.filled), 2), np.int64), empty((slots, X.shape[1]), np.float64)
@@ -189,7 +230,9 @@ def insert_rows(tree: FeatureTree, X: Array, first: int, threshold: float) -> in
             slot = _append(tree, node, 0, 0.0)
         _absorb(tree, node, slot, X, i, 1.0)
         leaf = True
-        while tree.filled[node] == slots:
+        full = slots if state[_HEIGHT] >= _MAX_BINARY_HEIGHT else min(branching_factor + 1, slots)
+        while tree.filled[node] >= full:
+            size = tree.filled[node]
             if depth:
                 depth -= 1
                 node, slot = path[depth, 0], path[depth, 1]
@@ -200,6 +243,6 @@ def insert_rows(tree: FeatureTree, X: Array, first: int, threshold: float) -> in
                     node,
                     state[_HEIGHT] + 1,
                 )
-            _split(tree, node, slot, leaf, means)
+            _split(tree, node, slot, leaf, means[:size])
             leaf = False
     return len(X)

@@ -74,3 +74,12 @@ def test_without_exemplars_every_label_is_minus_one():
 def test_too_many_rows_are_refused_with_the_size_needed():
     with pytest.raises(MemoryError, match="GiB"):
         AffinityPropagation().fit(np.zeros((1_000_000, 1)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_share_a_cluster(seed):
+    y = np.repeat([0, 1, 2], [10, 12, 8])
+    X = np.array([[0.0, 0], [5, 5], [9, 0]])[y]
+    model = AffinityPropagation(random_state=seed).fit(X)
+    np.testing.assert_array_equal(model.labels_, y)
+    np.testing.assert_array_equal(model.predict(X), y)

@@ -39,7 +39,7 @@ def test_the_leaves_account_for_every_row_within_the_threshold(X, branching_fact
     tree, leaves, X = model._tree, [0], X.astype(float)
     while tree.following[leaves[-1]] >= 0:
         leaves.append(tree.following[leaves[-1]])
-    used = np.arange(branching_factor + 1) < tree.filled[leaves, None]
+    used = np.arange(tree.counts.shape[1]) < tree.filled[leaves, None]
     counts, spreads, means = tree.counts[leaves][used], tree.spreads[leaves][used], leaf_means(tree)
     assert counts.sum() == len(X)
     assert (spreads <= counts * threshold**2).all()
@@ -91,3 +91,16 @@ def test_radii_do_not_cancel_far_from_the_origin():
 def test_too_few_subclusters_warn():
     with pytest.warns(ConvergenceWarning, match="Decrease the threshold"):
         Birch(threshold=99).fit(blobs(50, 2, 2))
+
+
+@pytest.mark.parametrize("branching_factor", [2, 3])
+@pytest.mark.parametrize("kind", ["noise", "ever closer"])
+def test_the_tree_stays_shallow_and_linear_in_the_rows(kind, branching_factor):
+    n = 3000
+    X = np.random.default_rng(0).normal(size=(n, 60))
+    X = X if kind == "noise" else 0.99 ** np.arange(n)[:, None]
+    model = Birch(threshold=1e-30, branching_factor=branching_factor, n_clusters=None).fit(X)
+    nodes, _, height = model._tree.state
+    assert len(model.subcluster_centers_) == n
+    assert height < 45
+    assert nodes < 10 * n

@@ -12,7 +12,7 @@ from asv_bench.benchmarks.workloads.density import noisy
 from fastunsup import DBSCAN, HDBSCAN, kneighbors_graph, pairwise_distances
 
 from .. import naive
-from ..strategies import fit_for, tables
+from ..strategies import RANDOM, fit_for, tables
 
 
 def both(X, **parameters):
@@ -37,11 +37,68 @@ def test_the_spanning_tree_is_minimal(X, metric, min_samples, alpha):
 @given(
     tables(rows=(8, 70), features=st.sampled_from([1, 2, 3])), st.integers(2, 6), st.integers(1, 4)
 )
-def test_clusters_match_the_papers_algorithm_ties_and_all(X, min_cluster_size, min_samples):
+def test_clusters_are_the_papers_with_the_rows_that_leave_as_they_part(
+    X, min_cluster_size, min_samples
+):
+    X = X / (np.abs(X).max() or 1) + np.random.default_rng(0).normal(size=X.shape) / 100
     labels = HDBSCAN(min_cluster_size, min_samples).fit_predict(X)
-    M = naive.reachability(pairwise_distances(X.astype(float)), min_samples)
-    found = {frozenset(np.flatnonzero(labels == label)) for label in range(labels.max() + 1)}
-    assert found == naive.hdbscan(M, min_cluster_size)
+    M = naive.reachability(pairwise_distances(X), min_samples)
+    papers = [sorted(rows) for rows in naive.hdbscan(M, min_cluster_size)]
+    assert sorted(labels[rows[0]] for rows in papers) == list(range(labels.max() + 1))
+    for rows in papers:
+        assert (labels[rows] == labels[rows[0]]).all()
+        gaps = np.delete(M[rows].min(axis=0), rows)
+        adopted = np.delete(labels == labels[rows[0]], rows)
+        assert_allclose(gaps[adopted], gaps.min(), rtol=1e-11)
+        assert min_samples > 1 or adopted.sum() <= 1
+
+
+@given(
+    tables(rows=(8, 120), features=st.sampled_from([1, 2, 3])),
+    st.integers(2, 6),
+    st.integers(1, 4),
+    RANDOM,
+)
+def test_ties_are_settled_by_the_data_alone(X, min_cluster_size, min_samples, random):
+    order = random.permutation(len(X))
+    model, shuffled = (HDBSCAN(min_cluster_size, min_samples).fit(rows) for rows in (X, X[order]))
+    labels = model.labels_
+    assert adjusted_rand_score(labels[order], shuffled.labels_) == 1
+    assert_array_equal(labels[order] < 0, shuffled.labels_ < 0)
+    assert_allclose(model.probabilities_[order], shuffled.probabilities_, atol=1e-9)
+    assert_allclose(model.outlier_scores_[order], shuffled.outlier_scores_, atol=1e-9)
+    assert (np.bincount(labels[labels >= 0]) >= min_cluster_size).all()
+    _, firsts, copies = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
+    assert_array_equal(labels, labels[firsts][copies.ravel()])
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_ratings_cluster_as_well_as_with_a_little_jitter(unit):
+    tied, jittered = [], []
+    for random in map(np.random.default_rng, range(6)):
+        y = random.integers(0, 4, 1500)
+        X = (random.uniform(1, 5, (4, 6))[y] + 0.6 * random.normal(size=(1500, 6))).round()
+        X = X.clip(1, 5) * unit
+        tied.append(adjusted_rand_score(y, HDBSCAN(30).fit_predict(X)))
+        X += 1e-6 * random.normal(size=X.shape)
+        jittered.append(adjusted_rand_score(y, HDBSCAN(30).fit_predict(X)))
+    assert np.mean(tied) > np.mean(jittered) - 0.05
+
+
+def test_a_far_row_is_the_strangest_beside_piles_of_copies():
+    X = np.vstack([np.random.default_rng(0).integers(1, 6, (1000, 2)), [[60, 60]]])
+    scores = HDBSCAN(10).fit(X).outlier_scores_
+    assert scores[-1] > 0.9 > scores[:-1].max()
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_each_part_of_a_graph_is_clustered(dense):
+    y = np.arange(150) % 3
+    X = np.random.default_rng(0).normal(size=(150, 2)) + 50 * y[:, None]
+    graph = kneighbors_graph(X, 15, mode="distance")
+    if dense:
+        graph = np.where(y[:, None] == y, pairwise_distances(X), np.inf)
+    assert_array_equal(HDBSCAN(20, 8, metric="precomputed").fit_predict(graph), y)
 
 
 @pytest.mark.parametrize(
@@ -111,8 +168,9 @@ def test_precomputed_distances_dense_and_sparse():
         model = HDBSCAN(10, metric="precomputed").fit(given_distances)
         assert_array_equal(model.labels_, expected.labels_)
         assert_array_equal(model.predict(D), expected.predict(X))
-    with pytest.raises(ValueError, match="2 unconnected parts"):
-        model.fit(sparse.block_diag([sparse.coo_array(D)] * 2))
+    twice = model.fit_predict(sparse.block_diag([sparse.coo_array(D)] * 2))
+    assert adjusted_rand_score(twice[:300], twice[300:]) == 1
+    assert set(twice[:300]) & set(twice[300:]) <= {-1}
     with pytest.raises(ValueError, match="fewer than min_samples"):
         model.fit(sparse.eye_array(300, k=1))
 

@@ -228,3 +228,12 @@ def test_partial_fit_leaves_earlier_centers_alone():
     held, copy = model.cluster_centers_, model.cluster_centers_.copy()
     model.partial_fit(X + 1)
     assert_array_equal(held, copy)
+
+
+@pytest.mark.parametrize("compute_labels", [True, False])
+def test_mini_batches_leave_no_cluster_empty_or_say_so(compute_labels):
+    X = np.random.default_rng(1).normal(size=(30, 2)) * 50
+    model = MiniBatchKMeans(25, random_state=0, compute_labels=compute_labels)
+    assert len(set(model.fit_predict(X))) == 25
+    with pytest.warns(ConvergenceWarning, match=r"clusters \(10\)"):
+        model.fit(np.repeat(X[:10], 3, axis=0))

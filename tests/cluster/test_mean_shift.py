@@ -58,3 +58,10 @@ def test_a_sampled_bandwidth_is_scikit_learns():
 
 def test_the_bandwidth_is_a_numpy_scalar():
     assert estimate_bandwidth([[0], [1], [3]], quantile=1).round(2) == 2.67
+
+
+@pytest.mark.parametrize("bandwidth", [None, 1e-300, 0.01])
+def test_each_pile_of_copies_is_a_peak(bandwidth):
+    piles = np.array([[0.1, 0.3], [0.7, 0.9], [1.3, 0.2]])
+    centers = MeanShift(bandwidth=bandwidth).fit(np.repeat(piles, 30, axis=0)).cluster_centers_
+    assert_array_equal(centers[centers[:, 0].argsort()], piles)

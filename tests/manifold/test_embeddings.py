@@ -172,3 +172,28 @@ def test_trustworthiness_ranks_equally_near_rows_by_number(X, random):
 def test_tsne_refuses_a_metric_that_goes_negative():
     with pytest.raises(ValueError, match="negative distances"):
         TSNE(perplexity=2, metric=lambda a, b: -a @ b).fit(blobs(20, 3, 2))
+
+
+@pytest.mark.parametrize("kind", [UMAP, TSNE])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_empty_documents_move_no_other_out_of_its_topic(kind, convert):
+    random, y = np.random.default_rng(0), np.arange(600) % 6
+    X = np.zeros((630, 180))
+    for row, topic in enumerate(y):
+        X[row, 30 * topic + random.choice(30, 8, replace=False)] = 1
+    model = kind(metric="cosine", random_state=0)
+    points = model.fit_transform(convert(X))
+    centers = [np.median(points[:600][y == topic], axis=0) for topic in range(6)]
+    np.testing.assert_array_equal(fastunsup.pairwise_distances_argmin(points[:600], centers), y)
+    assert (points[600:] > points[:600].max(axis=0)).all()
+    np.testing.assert_array_equal(model.transform(convert(X[-1:])), points[-1:])
+
+
+@pytest.mark.parametrize("kind", [UMAP, TSNE])
+def test_missing_values_are_taken_under_nan_euclidean(kind):
+    y = np.arange(300) % 3
+    X = np.random.default_rng(0).normal(size=(300, 6)) + 9 * y[:, None]
+    X[np.arange(300), np.arange(300) // 50] = np.nan
+    model = kind(metric="nan_euclidean", random_state=0)
+    points = model.fit_transform(X)
+    assert KNeighborsClassifier().fit(points, y).score(model.transform(X), y) == 1
