@@ -12,7 +12,8 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
-from ._validation import refuse_dask
+from ._frames import as_narwhals, frame_columns, is_frame
+from ._validation import refuse_dask, refuse_mapping
 
 
 class Column(NamedTuple):
@@ -57,8 +58,9 @@ def _column(name: Any, values: Array, nominal: bool | None) -> Column:
 
 def read_columns(X: Any) -> Iterator[Column]:
     refuse_dask(X)
-    if nw.dependencies.is_into_dataframe(X):
-        for series in nw.from_native(X, eager_only=True).iter_columns():
+    refuse_mapping(X)
+    if is_frame(X):
+        for series in as_narwhals(X).iter_columns():
             known, kind = ~series.is_null().to_numpy(), series.dtype
             if kind == nw.Datetime and kind.time_zone:
                 series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -96,7 +98,7 @@ def is_nominal(column: Column) -> bool:
 
 def column_names(X: Any, d: int, given: Any = None) -> list[str]:
     """`given`, or else a frame's own, or else x0, x1 and so on."""
-    names = getattr(X, "columns", None) if given is None else given
+    names = frame_columns(X) if given is None else given
     names = [f"x{j}" for j in range(d)] if names is None else list(map(str, names))
     if len(names) != d:
         raise ValueError(f"feature_names has {len(names)} names, but there are {d} features.")

@@ -6,7 +6,7 @@ distinct indices and no stored zeros. It may share memory with the caller's data
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -18,12 +18,15 @@ from fastunsup_kernels.intake import by_rows, is_tidy
 from fastunsup_kernels.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
+from ._frames import float_type, frame_columns, is_sparse_frame, library_of, read_numbers, unbatched
 from ._memory import allocate
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
 # From this many values, a kernel turns columns into rows sooner than NumPy does.
 _LEAST_TRANSPOSED = 2**16
+
+_SPARSE_METRICS = "euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "cosine"
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -60,7 +63,7 @@ def dense_rows(X: Any, indices: Any) -> Array:
 
 
 def is_dask(X: Any) -> bool:
-    return type(X).__module__.startswith("dask")
+    return type(X).__module__.startswith(("dask", "fastunsup._blocks.aligned"))
 
 
 def refuse_dask(X: Any, reader: str = "This call") -> None:
@@ -71,8 +74,25 @@ def refuse_dask(X: Any, reader: str = "This call") -> None:
         )
 
 
-def _float_type(dtype: Any) -> Any:
-    return np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
+def refuse_unordered(values: Any, name: str) -> None:
+    """For one value a row, given beside rows that are in memory."""
+    if not is_dask(values):
+        return
+    from ._shuffles import has_fixed_order
+
+    if not has_fixed_order(values):
+        raise ValueError(
+            f"After a merge, shuffle or sort, Dask's rows have no fixed order, so {name} cannot be "
+            f"matched to X. Compute them together: dask.compute(X, {name})."
+        )
+
+
+def refuse_mapping(X: Any, name: str = "X") -> None:
+    if isinstance(X, Mapping) and not sparse.issparse(X):  # a DOK matrix is a dict
+        raise TypeError(
+            f"{name} is a {type(X).__name__}, but must be a table with a row for each sample: "
+            "pass pandas.DataFrame(mapping) for columns, or pandas.DataFrame([mapping]) for a row."
+        )
 
 
 def _dense(X: Any, name: str) -> Array:
@@ -83,21 +103,20 @@ def _dense(X: Any, name: str) -> Array:
             return read_only(X)
     if type(X) is not np.ndarray:
         refuse_dask(X)
+        refuse_mapping(X, name)
         if np.ma.is_masked(X):
             raise ValueError(f"{name} has masked entries: fill or drop them first.")
         array = np.empty(0)
         with suppress(TypeError, ValueError):  # check_array explains these below
             array = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
-    # polars would turn its dates into counts of days or microseconds, depending on their type.
-    kinds = X.dtypes if hasattr(X, "get_columns") else ()
-    if array.dtype.kind in "mM" or any(kind.is_temporal() for kind in kinds):
+    if array.dtype.kind in "mM":
         raise ValueError(f"{name} holds dates or durations: convert them to numbers first.")
     if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
         dtypes = [np.float64, np.float32]
         array = check_array(X, dtype=dtypes, ensure_all_finite=False, input_name=name)
     if not array.flags.aligned:
         array = array.copy()
-    return as_floats(array, _float_type(array.dtype))
+    return as_floats(array, float_type(array.dtype))
 
 
 def check_structure(matrix: Any) -> None:
@@ -109,7 +128,7 @@ def check_structure(matrix: Any) -> None:
 
 def _is_ready(X: Any) -> bool:
     parts = X.data, X.indices, X.indptr
-    typed = X.dtype == _float_type(X.dtype) and X.indices.dtype == X.indptr.dtype == np.int32
+    typed = X.dtype == float_type(X.dtype) and X.indices.dtype == X.indptr.dtype == np.int32
     return typed and all(p.ndim == 1 and p.flags.forc for p in parts) and is_tidy(*parts, X.shape)
 
 
@@ -125,7 +144,7 @@ def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
         X = type(X)((X.data, X.indices, X.indptr), X.shape)
         check_structure(X)
     # Floats first: summing duplicates could overflow a small integer type.
-    matrix = X.astype(_float_type(X.dtype), copy=False).tocsr()
+    matrix = X.astype(float_type(X.dtype), copy=False).tocsr()
     parts = matrix.data, matrix.indices
     if not (
         matrix.has_canonical_format
@@ -163,6 +182,9 @@ def check_rows(
     `keep_zeros` is for sparse distances, where a stored zero is not a missing entry. `allow`
     lets NaN, or all values, pass; `largest` is NaN if any is not finite.
     """
+    if type(X) is not np.ndarray and (library := library_of(X)):
+        # Among sparse distances a zero that is left out is unknown, but in a frame it is a value.
+        X = read_numbers(X, library, name, accept_sparse and not keep_zeros)
     if type(X) is np.ndarray or not sparse.issparse(X):
         X = values = _dense(X, name)
     elif accept_sparse:
@@ -176,6 +198,25 @@ def check_rows(
     return Checked(X, largest)
 
 
+def dense_if_needed(X: Any, metric: Any, options: dict[str, Any]) -> Any:
+    """A sparse frame as an array, if the metric takes no sparse rows. All else as it is."""
+    if type(X) is np.ndarray or not is_sparse_frame(X):
+        return X
+    name = metric.lower() if isinstance(metric, str) else None
+    named = name in _SPARSE_METRICS or (name == "minkowski" and options.get("p") in (None, 1, 2))
+    if name == "gower" or (named and options.get("w") is None):
+        return X
+    return read_numbers(X, "pandas", "X", accept_sparse=False)
+
+
+def _metric_of(parameters: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    kernel = parameters.get("kernel")
+    if callable(kernel) or kernel == "precomputed":
+        return kernel, {}
+    options = {"p": parameters.get("p"), **(parameters.get("metric_params") or {})}
+    return parameters.get("metric", "euclidean"), options
+
+
 def check_features(
     estimator: Any,
     X: Any,
@@ -185,16 +226,23 @@ def check_features(
     **options: Any,
 ) -> Checked:
     """`read` the rows, and record (`reset`) or verify the number and names of the features."""
+    columns = None
     if type(X) is not np.ndarray:
         refuse_dask(X, type(estimator).__name__)
-    state, columns = vars(estimator), getattr(X, "columns", None)
+        columns = frame_columns(X)
+        if columns is None:
+            refuse_mapping(X)
+    state = vars(estimator)
     names = state.get("feature_names_in_")
     if columns is None or names is None:
         names_match = columns is None and names is None
     else:
-        names_match = np.asarray(columns).tolist() == names.tolist()
+        listed = columns if type(columns) is list else np.asarray(columns).tolist()
+        names_match = listed == names.tolist()
     if not names_match:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        validate_data(estimator, unbatched(X), reset=reset, skip_check_array=True)
+    if columns is not None and is_sparse_frame(X):
+        X = dense_if_needed(X, *_metric_of(state))
     checked = read(X, **options)
     if reset:
         estimator.n_features_in_ = checked.X.shape[1]
@@ -247,6 +295,7 @@ def check_weights(sample_weight: Any, n: int, *, signed: bool = False, whole: bo
         return UNWEIGHTED
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
+    refuse_unordered(sample_weight, "sample_weight")
     weights = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -78,6 +79,11 @@ FORMS = {
     "list": lambda _: X.tolist(),
     "pandas": lambda _: pd.DataFrame(X, columns=list("abcd")).astype({"a": int}),
     "pandas-nullable": lambda _: pd.DataFrame(X).convert_dtypes(),
+    "pandas-arrow": lambda _: pd.DataFrame(X).convert_dtypes(dtype_backend="pyarrow"),
+    "pandas-mixed": lambda _: pd.DataFrame(X).astype(
+        {0: "category", 1: "Int16", 2: pd.SparseDtype(float, 0)}
+    ),
+    "pyarrow": lambda _: pa.table([X[:, 0].astype(int), *X.T[1:]], list("abcd")),
     "polars": lambda _: pl.DataFrame(X).cast({"column_0": pl.Int32}),
 }
 
@@ -117,6 +123,20 @@ def test_sparse_input_gives_the_dense_result_or_is_refused(entry, convert):
     expected = fitted_answers(entry, sparse.csr_array(X) if entry.chaotic else X)
     assert_same_answers(fitted_answers(entry, matrix), expected, rtol=1e-9)
     np.testing.assert_array_equal(matrix.data, stored)
+
+
+def test_a_sparse_frame_is_a_sparse_matrix_where_that_is_taken(entry):
+    frame = pd.DataFrame(X).astype(pd.SparseDtype(float, 0))
+    same = sparse.csr_array(X) if get_tags(entry.make()).input_tags.sparse else X
+    assert_same_answers(fitted_answers(entry, frame), fitted_answers(entry, same))
+
+
+def test_a_mapping_is_refused_by_every_method(entry):
+    model = entry.make().fit(X)
+    for name in ("fit", *ROW_METHODS, "kneighbors"):
+        if hasattr(model, name):
+            with pytest.raises(TypeError, match="is a dict"):
+                getattr(model, name)(dict(zip("abcd", X[0], strict=True)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -232,6 +252,8 @@ BAD = {
     "masked": np.ma.masked_equal(X, 3),
     "dates": np.ones((30, 3), "M8[s]"),
     "dates or durations": pl.DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
+    "Column 'a' of X holds dates": pa.table({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
+    "Column 'b' of X must hold numbers": pa.table({"a": np.ones(30), "b": [[1.0]] * 30}),
     "inhomogeneous": [[1, 2], [3]] * 15,
 }
 

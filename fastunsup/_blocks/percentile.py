@@ -7,6 +7,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array
 
 from .._points import Points
+from .._shuffles import with_plan
 from .base import Reader
 from .partitions import DaskBlocks, kept
 
@@ -28,9 +29,8 @@ def _count_digits(points: Points, prefixes: list[int], shift: int) -> Array:
 
 def lazy_percentile(values: Any, percent: float) -> float:
     """What `numpy.percentile` would return."""
-    blocks = DaskBlocks(
-        kept([values], even_here=True)[0][:, None], None, Reader(float, "euclidean", {})
-    )
+    column = kept([with_plan(values[:, None])], even_here=True)[0]
+    blocks = DaskBlocks(column, None, Reader(float, "euclidean", {}))
     below, part = divmod((len(blocks) - 1) * (percent / 100), 1)
     ranks, prefixes = [int(below), min(int(below) + 1, len(blocks) - 1)], [0, 0]
     for shift in range(5 * _DIGIT_BITS, -1, -_DIGIT_BITS):

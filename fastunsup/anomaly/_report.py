@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import HasMethods, Interval, validate_params
 
 from fastunsup_kernels.runtime import Array
 
 from .._columns import column_names
+from .._frames import frame_columns, is_frame, take_rows
 from .._tables import contrasted, format_table, plain, readable, to_frame
 from .._validation import check_rows
 
@@ -65,6 +65,14 @@ class Anomalies:
 
     def __getitem__(self, rank: int) -> Anomaly:
         return self._items[rank]
+
+    def __contains__(self, item: Any) -> bool:
+        if not isinstance(item, Anomaly):
+            raise TypeError(
+                f"{item!r} could be a position or a label: look for it in "
+                "[item.row for item in report] or [item.label for item in report]."
+            )
+        return item in self._items
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a pandas or polars frame, with a line for each row and reason."""
@@ -151,16 +159,16 @@ def top_anomalies(
     )
     names = column_names(X, rows.shape[1], feature_names)
     if usual.shape[1] != len(names) or (
-        hasattr(X, "columns")
-        and hasattr(reference, "columns")
-        and list(reference.columns) != list(X.columns)
+        is_frame(X)
+        and is_frame(reference)
+        and list(frame_columns(reference)) != list(frame_columns(X))
     ):
         raise ValueError("reference must have the same columns as X, in the same order.")
     some = np.flatnonzero(
         scores <= np.partition(scores, min(n, len(scores)) - 1)[min(n, len(scores)) - 1]
     )
     worst = some[scores[some].argsort(kind="stable")[:n]]
-    blames = detector.explain(_safe_indexing(X, worst) if hasattr(X, "columns") else rows[worst])
+    blames = detector.explain(take_rows(X, worst) if is_frame(X) else rows[worst])
     chosen = np.argsort(-blames, axis=1, kind="stable")[:, :n_reasons]
     deciles, items = _deciles(usual, np.unique(chosen)), []
     labels = X.index[worst].tolist() if nw.dependencies.is_pandas_dataframe(X) else worst.tolist()

@@ -18,7 +18,7 @@ from fastunsup_kernels.association.rules import LEFT, RIGHT, Criteria, generate_
 from .._estimator import Estimator, fit_method
 from .._progress import Task
 from .._validation import is_dask
-from ._baskets import check_collection
+from ._baskets import read_items
 from ._counting import LocalCounts
 from ._itemsets import Itemsets
 from ._mined import Mined
@@ -183,8 +183,7 @@ class Apriori(Estimator):
             ("antecedents", antecedents, LEFT),
             ("consequents", consequents, RIGHT),
         ):
-            check_collection(type(items), name)
-            required = set(items)
+            required = read_items(items, name, mined.numbers)
             sides[[mined.numbers[item] for item in required if item in mined.numbers]] |= side
             n_required += len(required)
         longest = (
@@ -204,7 +203,7 @@ class Apriori(Estimator):
     def recommend(
         self, basket: Iterable[Any], n: int = 5, *, min_confidence: float = 0, min_lift: float = 0
     ) -> list[Recommendation]:
-        """Return up to `n` items that are not in `basket`, each with the rule behind it.
+        """Return up to `n` items that are not in the one `basket`, each with the rule behind it.
 
         An item's rule is the most confident one from any part of the basket to that item, and items
         are ranked by it; ties go to the higher support. Unknown items are ignored, and a basket
@@ -215,13 +214,13 @@ class Apriori(Estimator):
         list of named tuples ``(item, rule)``, the best first
         """
         self._require_fitted("itemsets_")
-        check_collection(type(basket), "basket")
+        items = read_items(basket, "basket", self._mined.numbers)
         least = (
             _threshold("min_confidence", min_confidence, 1),
             _threshold("min_lift", min_lift, math.inf),
         )
         mined, counts = self._mined, self._mined.lattice.counts
-        known = np.array(sorted(set(map(mined.numbers.get, basket)) - {None}), np.int32)  # type: ignore[type-var]
+        known = np.array(sorted(set(map(mined.numbers.get, items)) - {None}), np.int32)  # type: ignore[type-var]
         best = np.empty((min(_positive("n", n), len(mined.items)), 3), np.int32)
         results = []
         for item, count, node in best[

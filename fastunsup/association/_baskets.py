@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import count, pairwise
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
+from .._frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
 from .._validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (
@@ -55,6 +55,52 @@ def check_collection(kind: type, what: str) -> None:
         )
 
 
+def _looks_like_basket(item: Any, numbers: dict[Any, int]) -> bool:
+    """A tuple can be an item too, which is likely if the known items include tuples."""
+    if isinstance(item, str | bytes) or not isinstance(item, Iterable):
+        return False
+    if not isinstance(item, tuple | frozenset):
+        return not isinstance(item, Hashable)
+    if not all(isinstance(part, Hashable) for part in item):
+        return True
+    if item in numbers or not numbers:
+        return False
+    return any(map(numbers.__contains__, item)) or not any(
+        isinstance(known, tuple | frozenset) for known in numbers
+    )
+
+
+def read_items(given: Any, what: str, numbers: dict[Any, int]) -> set[Any]:
+    """The items of one basket or itemset, to be looked up among the `numbers` of the known ones."""
+    if type(given) not in (list, tuple, set):
+        given = python_values(given)
+        if is_frame(given) or sparse.issparse(given):
+            raise TypeError(f"{what} must be one collection of items, not a table of baskets.")
+        check_collection(type(given), what)
+    items = list(given)
+    kinds = set(map(type, items))
+    if kinds <= {str, int} and not hasattr(given, "dtype"):
+        return set(items)
+    if any(map(is_arrow, kinds)):
+        items = list(map(python_values, items))
+    if any(_looks_like_basket(item, numbers) for item in items):
+        raise TypeError(
+            f"{what} must be one collection of items, but holds collections itself: "
+            "make a call for each of them."
+        )
+    distinct = set(items)
+    if kinds and kinds <= {bool, np.bool_}:
+        ticks = not any(isinstance(known, bool | np.bool_) for known in numbers)
+    else:
+        ticks = hasattr(given, "dtype") and len(items) > 2 and distinct <= {0, 1}
+    if ticks:
+        raise ValueError(
+            f"{what} looks like a row of yes and no: pass the items themselves, "
+            "as in frame.columns[row > 0] or numpy.flatnonzero(row)."
+        )
+    return distinct
+
+
 def _offsets(lengths: Any) -> Array:
     return np.append(0, np.cumsum(lengths, dtype=np.intp))
 
@@ -62,6 +108,7 @@ def _offsets(lengths: Any) -> Array:
 def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
     if isinstance(baskets, Mapping):
         raise TypeError("Got a mapping: pass its values(), each a collection of items.")
+    baskets = python_values(baskets)
     check_collection(type(baskets), "The baskets, like each of them,")
     kinds = set(map(type, baskets)) if isinstance(baskets, list | tuple) else None
     for kind in kinds or ():
@@ -77,7 +124,11 @@ def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
     purchases: list[Any] = []
     for basket in baskets:
         purchases.extend(basket)
-    return *_encode(purchases), offsets
+    items, codes = _encode(purchases)
+    if any(map(is_arrow, set(map(type, items)))):
+        items, merged = _encode(list(map(python_values, items)))
+        codes = merged[codes]
+    return items, codes, offsets
 
 
 def _from_matrix(matrix: Any, items: Iterable[Any]) -> tuple[list[Any], Array, Array]:
@@ -96,8 +147,13 @@ def _ticked(values: Array, what: str, advice: str) -> Array:
 
 
 def _from_ticks(native: Any) -> tuple[list[Any], Array, Array]:
-    frame = nw.from_native(native, eager_only=True)
     advice = f"For quantities, pass frame > 0. {_FRAME_ADVICE}"
+    frame = as_narwhals(native)
+    if is_sparse_frame(native) and len(frame):
+        matrix = check_rows(native, accept_sparse=True, allow="all", name="baskets").X
+        for at in np.flatnonzero(matrix.data != 1)[:1]:
+            _ticked(matrix.data[[at]], f"Column {frame.columns[matrix.indices[at]]!r}", advice)
+        return _from_matrix(matrix, frame.columns)
     holders = [
         np.flatnonzero(_ticked(np.asarray(column.to_native()), f"Column {column.name!r}", advice))
         for column in frame.iter_columns()
@@ -120,7 +176,7 @@ class Baskets:
         One of:
 
         - an iterable of collections of hashable items;
-        - a pandas or polars frame of booleans, or of 0 and 1, with a column for each item;
+        - a pandas, polars or pyarrow frame of booleans, or 0 and 1, with a column for each item;
         - an array of the same, or a sparse matrix in which any non-zero is a purchase. Items are
           then column numbers.
 
@@ -135,7 +191,7 @@ class Baskets:
         if sparse.issparse(baskets):
             matrix = check_rows(baskets, accept_sparse=True, name="baskets").X
             parts = _from_matrix(matrix, range(matrix.shape[1]))
-        elif not isinstance(baskets, list) and nw.dependencies.is_into_dataframe(baskets):
+        elif not isinstance(baskets, list) and is_frame(baskets):
             parts = _from_ticks(baskets)
         elif isinstance(baskets, np.ndarray) and baskets.ndim == 2 and baskets.dtype.kind in "biuf":
             advice = "For quantities, pass array > 0; for rows of item numbers, array.tolist()."
@@ -175,7 +231,7 @@ class Baskets:
 
         Parameters
         ----------
-        frame : pandas or polars DataFrame
+        frame : pandas, polars or pyarrow frame
         basket : column name, or list of them
             Rows that agree in all these columns are one basket. No value may be missing.
         item : column name
@@ -188,7 +244,7 @@ class Baskets:
         >>> list(Baskets.from_long(log, basket="who", item="what"))
         [('tea', 'milk'), ('jam',)]
         """
-        table = nw.from_native(frame, eager_only=True)
+        table = as_narwhals(frame)
         keys = basket if isinstance(basket, list | tuple) else [basket]
         if not keys or any(name not in table.columns for name in (*keys, item)):
             raise ValueError(
@@ -216,7 +272,7 @@ class Baskets:
         >>> list(Baskets.from_rows(pd.DataFrame([["tea", "milk"], ["jam", None]])))
         [('tea', 'milk'), ('jam',)]
         """
-        table = nw.from_native(frame, eager_only=True)
+        table = as_narwhals(frame)
         cells, filled = [], np.empty(table.shape[::-1], bool)
         for column, present in zip(table.iter_columns(), filled, strict=True):
             present[:] = ~column.is_null().to_numpy()
@@ -236,6 +292,10 @@ class Baskets:
             yield tuple(
                 self._items[code] for code in dict.fromkeys(self._codes[start:stop].tolist())
             )
+
+    def __contains__(self, basket: Any) -> bool:
+        """Whether some basket holds exactly these items, in any order."""
+        return read_items(basket, "A basket", dict.fromkeys(self._items, 0)) in map(set, self)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} baskets of {np.count_nonzero(np.bincount(self._codes)):,} items>"

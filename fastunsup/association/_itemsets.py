@@ -8,6 +8,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array
 
 from .._tables import SHOWN_ROWS, format_table, plain, to_frame
+from ._baskets import read_items
 from ._mined import Mined
 
 
@@ -25,7 +26,7 @@ class Itemsets:
     """The itemsets that `Apriori` found, shorter ones first, in an order fixed by the data alone.
 
     Iterating gives named tuples of ``items``, ``support`` and ``n_baskets``. Items are in sorted
-    order, where they can be sorted.
+    order, where they can be sorted. ``("a", "b") in itemsets`` takes items in any order.
 
     Examples
     --------
@@ -58,6 +59,17 @@ class Itemsets:
     def __iter__(self) -> Iterator[Itemset]:
         support, items, counts = (column.tolist() for column in self._columns(self._nodes).values())
         return map(Itemset, items, support, counts)
+
+    def __contains__(self, items: Any) -> bool:
+        if isinstance(items, Itemset):
+            return items in list(self._holding(items.items))
+        return len(self._holding(items)) > 0
+
+    def _holding(self, items: Any) -> "Itemsets":
+        """The one with exactly these items, or none."""
+        node = self._mined.node_of(read_items(items, "An itemset", self._mined.numbers))
+        found = node > 0 and (self._chosen is None or node in self._chosen)
+        return Itemsets(self._mined, np.array([node] if found else [], np.intp))
 
     def closed(self) -> "Itemsets":
         """Those with no superset in as many baskets. Supersets past `max_length` do not count."""

@@ -38,6 +38,18 @@ class Mined:
             np.maximum.at(most, links.ravel(), self.lattice.counts[nodes].repeat(links.shape[1]))
         return most
 
+    def node_of(self, items: set[Any]) -> int:
+        """The node of exactly these items, or -1 if they are not frequent."""
+        if not items <= self.numbers.keys():
+            return -1
+        node = 0
+        for number in sorted(map(self.numbers.__getitem__, items)):
+            first, stop = self.lattice.children[node : node + 2].tolist()
+            node = first + int(self.lattice.items[first:stop].searchsorted(number))
+            if node == stop or self.lattice.items[node] != number:
+                return -1
+        return node
+
     def tuple_of(self, node: int) -> tuple[Any, ...]:
         places = []
         while node:

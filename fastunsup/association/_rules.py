@@ -9,6 +9,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array
 
 from .._tables import SHOWN_ROWS, format_table, to_frame
+from ._baskets import read_items
 from ._itemsets import braces
 from ._mined import Mined
 
@@ -53,6 +54,8 @@ class Rules:
     - ``conviction`` is how many times more often the rule would fail under independence, and
       infinite if it never fails.
 
+    ``(A, C) in rules`` looks for a rule by its two collections of items.
+
     Examples
     --------
     >>> from fastunsup import Apriori
@@ -78,6 +81,14 @@ class Rules:
 
     def __iter__(self) -> Iterator[Rule]:
         return map(Rule._make, zip(*(column.tolist() for column in self._columns()), strict=True))
+
+    def __contains__(self, rule: Any) -> bool:
+        if not (isinstance(rule, Rule) or (isinstance(rule, tuple | list) and len(rule) == 2)):
+            raise TypeError(f"Look for a rule as a pair (antecedents, consequents), not {rule!r}.")
+        mined = self._mined
+        sides = [mined.node_of(read_items(side, "Each side", mined.numbers)) for side in rule[:2]]
+        found = Rules(mined, self._table[(self._table[:, :2] == sides).all(axis=1)])
+        return rule in list(found) if isinstance(rule, Rule) else len(found) > 0
 
     def top(self, n: int = 10) -> "Rules":
         """Return the `n` rules with the highest lift; of equals, the more confident first."""

@@ -16,7 +16,7 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 from .._blocks import row_wise
 from .._estimator import fit_method
 from .._progress import Task
-from .._validation import check_rows, check_weights
+from .._validation import check_rows, check_weights, dense_if_needed
 from ..metrics._distance_matrix import check_distances
 from ..neighbors._index import Index
 from ..neighbors._model import IndexedModel
@@ -190,6 +190,7 @@ def k_distances(
     """
     given = is_precomputed(metric)
     with limit_threads(n_jobs):
+        X = dense_if_needed(X, metric, metric_params)
         rows = check_rows(X, accept_sparse=True, keep_zeros=given)
         if min_samples > rows.X.shape[0]:
             raise ValueError(f"min_samples ({min_samples}) exceeds the {rows.X.shape[0]} rows.")

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._blocks import mean_and_weight, row_wise
 from .._estimator import Estimator, fit_method
+from .._frames import take_rows
 from .._points import Points
 from .._progress import Task
 from .._validation import Checked, check_features, check_rows, dense_rows
@@ -225,7 +226,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def _store_centers(self, X: Any, rows: Checked) -> None:
         if self._coding:
-            self.cluster_centers_ = _safe_indexing(X, self.medoid_indices_)
+            self.cluster_centers_ = take_rows(X, self.medoid_indices_)
             if isinstance(self.cluster_centers_, list):
                 self.cluster_centers_ = np.array(self.cluster_centers_, object)
             self._coded_centers = _some(rows, self.medoid_indices_)

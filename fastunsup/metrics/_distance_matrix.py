@@ -30,7 +30,14 @@ from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._memory import allocate
-from .._validation import Checked, as_floats, check_magnitude, check_rows, refuse_dask
+from .._validation import (
+    Checked,
+    as_floats,
+    check_magnitude,
+    check_rows,
+    dense_if_needed,
+    refuse_dask,
+)
 from ._formulas import BOOLEAN, allows_nan, is_formula, resolve_formula
 from ._gower import Coded, GowerCoding, is_gower
 from ._measure import coordinates, resolve_metric, working_dtype
@@ -342,6 +349,8 @@ def check_pair(
     if is_gower(metric):
         coding = GowerCoding(X if Y is None else Y, options)
         return coding.encode(X), None if Y is None else coding.encode(Y)
+    X = dense_if_needed(X, metric, options)
+    Y = dense_if_needed(Y, metric, options)
     if callable(metric):
         return _as_given(X), None if Y is None else _as_given(Y, "Y")
     allow: Any = "nan" if allows_nan(metric) else None

@@ -12,7 +12,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._columns import Column, is_nominal, read_columns
-from .._validation import Checked, check_rows
+from .._validation import Checked, check_rows, dense_if_needed
 from ._formulas import allows_nan
 
 _UNSEEN = -1
@@ -100,4 +100,5 @@ def rows_for(metric: Any, options: dict[str, Any], X: Any) -> Checked:
     """`check_rows`, for any metric."""
     if is_gower(metric):
         return GowerCoding(X, options).encode(X)
+    X = dense_if_needed(X, metric, options)
     return check_rows(X, accept_sparse=True, allow="nan" if allows_nan(metric) else None)

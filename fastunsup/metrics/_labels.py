@@ -7,10 +7,13 @@ from sklearn.utils import assert_all_finite, column_or_1d
 
 from fastunsup_kernels.runtime import Array
 
+from .._validation import refuse_unordered
+
 
 def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
     """The labels in order, each row's cluster number as int32, and the size of each cluster."""
     if not (type(labels) is np.ndarray and labels.ndim == 1):
+        refuse_unordered(labels, "labels")
         labels = column_or_1d(labels, warn=True, input_name="labels")
     if len(labels) != n:
         raise ValueError(f"Found inconsistent numbers of samples: {n} rows, {len(labels)} labels.")

@@ -11,6 +11,12 @@ from .._tables import contrasted, plain, to_frame
 _SHOWN_CLUSTERS = 30
 
 
+def _as_column(values: list[Any]) -> Any:
+    if len(set(map(type, values))) == 1 and not isinstance(values[0], tuple):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))
+
+
 class Trait(NamedTuple):
     feature: str
     category: Any  # None unless the feature is categorical
@@ -61,6 +67,9 @@ class ClusterReport:
     def __getitem__(self, label: Any) -> Cluster:
         return self._clusters[label]
 
+    def __contains__(self, label: Any) -> bool:
+        return label in list(self) if isinstance(label, Cluster) else label in self._clusters
+
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a pandas or polars frame: a line for each cluster, with its typical values."""
         columns = {
@@ -74,13 +83,7 @@ class ClusterReport:
             while name in columns:
                 name += "_"
             columns[name] = [cluster.typical[feature] for cluster in self]
-        kinds = {
-            name: None if len(set(map(type, values))) == 1 else object
-            for name, values in columns.items()
-        }
-        return to_frame(
-            {name: np.array(values, kinds[name]) for name, values in columns.items()}, backend
-        )
+        return to_frame({name: _as_column(values) for name, values in columns.items()}, backend)
 
     def __repr__(self) -> str:
         lines = []

@@ -16,7 +16,8 @@ from sklearn.utils.validation import _num_samples
 
 from fastunsup_kernels.runtime import Array
 
-from .._validation import refuse_dask
+from .._frames import is_sparse_frame
+from .._validation import refuse_dask, refuse_mapping
 from ..cluster import AgglomerativeClustering
 from ..metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred
@@ -72,7 +73,7 @@ class _Sweep:
             scores["silhouette"] = silhouette_score(
                 X, labels, metric=self._metric, **self._metric_options
             )
-        if self._metric in ("euclidean", "l2") and not sparse.issparse(X):
+        if self._metric in ("euclidean", "l2") and not (sparse.issparse(X) or is_sparse_frame(X)):
             scores["calinski_harabasz"] = calinski_harabasz_score(X, labels)
             scores["davies_bouldin"] = davies_bouldin_score(X, labels)
         return scores
@@ -140,6 +141,7 @@ def choose_k(
     (3, 'silhouette', 3)
     """
     refuse_dask(X, "choose_k")
+    refuse_mapping(X)
     steps = clone(estimator).steps if isinstance(estimator, Pipeline) else [("", estimator)]
     rows = X
     if len(steps) > 1:

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from fastunsup_kernels.runtime import Array
 
 from .._columns import is_gap
+from .._frames import python_values
 from .._points import Points
 from .._validation import check_rows, refuse_dask
 from ..cluster import KMeans
@@ -19,11 +20,19 @@ from ._spreading import UNKNOWN
 _STARTS = 3
 
 
+def _is_unlabelled(value: Any) -> bool:
+    if isinstance(value, str | bytes):  # NumPy turns a -1 among strings into "-1"
+        return value.strip() in ("", "-1", "-1.0", b"", b"-1")
+    return is_gap(value) or value == -1
+
+
 def read_labels(y: Any, n: int) -> tuple[Array, Array]:
     """The classes in order, and each row's number among them; `UNKNOWN` for -1 or a gap."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     refuse_dask(y)
+    if getattr(y, "null_count", 0):
+        y = python_values(y)
     if np.ma.is_masked(y) or (hasattr(y, "to_list") and np.asarray(y).dtype.kind == "f"):
         y = y.to_list() if hasattr(y, "to_list") else y.tolist()  # keeps gaps, and whole numbers
     values = np.asarray(y, object if isinstance(y, list | tuple) else None)
@@ -33,10 +42,10 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
     if values.dtype.kind in "fiub":
         known = (values == values) & (values != -1)
         given = values[known]
-    else:  # NumPy turns a -1 among strings into "-1"
-        known = np.array(
-            [not (is_gap(value) or value in (-1, "-1")) for value in values.tolist()], bool
-        )
+    else:
+        known = ~np.fromiter(map(_is_unlabelled, values.tolist()), bool, n)
+        if values.dtype.kind == "U":  # which can hold NaN only as text
+            known &= values != "nan"
         if len({isinstance(value, str) for value in values[known]}) > 1:
             raise ValueError("y mixes text and numbers.")
         given = np.array(values[known].tolist())
@@ -64,7 +73,7 @@ def suggest_labels(
     X : array-like or sparse matrix of shape (n_samples, n_features)
     n : int
     y : array-like of shape (n_samples,), optional
-        The labels so far, with -1 or a missing value for the other rows.
+        The labels so far, with -1, a missing value or blank text for the other rows.
     metric : {"euclidean", "cosine"}, default="euclidean"
     random_state : int or RandomState, optional
 

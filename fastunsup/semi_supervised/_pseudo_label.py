@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _num_samples, validate_data
@@ -19,9 +19,17 @@ from fastunsup_kernels.runtime import Array
 from .._blocks import row_wise
 from .._constant import is_constant
 from .._estimator import Estimator, fit_method
+from .._frames import take_rows, unbatched
 from .._linear import column_moments
 from .._progress import Task
-from .._validation import UNWEIGHTED, check_rows, refuse_dask
+from .._validation import (
+    UNWEIGHTED,
+    check_rows,
+    dense_if_needed,
+    refuse_dask,
+    refuse_mapping,
+    refuse_unordered,
+)
 from ._labels import read_labels
 from ._logistic import LogisticModel
 from ._spreading import UNKNOWN, LabelGraph
@@ -33,10 +41,6 @@ _DROWNED = 3
 
 def _has(method: str) -> Any:
     return lambda self: hasattr(vars(self).get("estimator_", self._base()), method)
-
-
-def _take(X: Any, rows: Array) -> Any:
-    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
 
 
 class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
@@ -117,7 +121,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
 
     def _train(self, X: Any, codes: Array) -> Any:
         rows = np.flatnonzero(codes != UNKNOWN)
-        return clone(self._base()).fit(_take(X, rows), self.classes_[codes[rows]])
+        return clone(self._base()).fit(take_rows(X, rows), self.classes_[codes[rows]])
 
     def _graphs(self, X: Any, codes: Array) -> list[LabelGraph]:
         """Of the rows as they are; for "auto", also standardised if some columns are drowned."""
@@ -127,10 +131,10 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             try:
                 X = front.fit_transform(X)
             except (TypeError, ValueError):  # a step needs labels, which its tags need not say
-                X = front.fit(_take(X, known), self.classes_[codes[known]]).transform(X)
-        versions = [check_rows(X, accept_sparse=True)]
-        if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(X):
-            values = versions[0].X
+                X = front.fit(take_rows(X, known), self.classes_[codes[known]]).transform(X)
+        versions = [check_rows(dense_if_needed(X, self.metric, {}), accept_sparse=True)]
+        values = versions[0].X
+        if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(values):
             n, mean, squares = column_moments(values, UNWEIGHTED)
             constant = is_constant(np.sqrt(squares / n), mean, values.dtype)
             squares = np.where(constant, 0, squares)
@@ -154,7 +158,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 g.spread(rest, len(self.classes_))[held] == codes[held] for g in graphs
             ]
             right[-1, held] = (
-                self._train(X, rest).predict(_take(X, held)) == self.classes_[codes[held]]
+                self._train(X, rest).predict(take_rows(X, held)) == self.classes_[codes[held]]
             )
         best = int(right[:-1].sum(axis=1).argmax())
         lead, contested = right[-1].sum() - right[best].sum(), np.sum(right[-1] != right[best])
@@ -174,7 +178,10 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.method_, given, rows = "self_training", codes, np.flatnonzero(codes == UNKNOWN)
         counts = np.bincount(given[given != UNKNOWN]) + 1
         for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
-            step, chances = task.begin("round"), self._train(X, codes).predict_proba(_take(X, rows))
+            step, chances = (
+                task.begin("round"),
+                self._train(X, codes).predict_proba(take_rows(X, rows)),
+            )
             quotas = (
                 counts / counts.sum() * len(given) * self.max_share * self.n_iter_ / self.max_iter
             )
@@ -188,10 +195,11 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
 
     @fit_method
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Learn from `y`, in which -1 or a missing value marks a row without a label."""
+        """Learn from `y`, in which -1, a missing value or blank text marks an unlabelled row."""
         refuse_dask(X, type(self).__name__)
+        refuse_mapping(X)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, unbatched(X), skip_check_array=True)
         self.classes_, given = read_labels(y, _num_samples(X))
         if len(self.classes_) < 2:
             raise ValueError(
@@ -208,7 +216,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.estimator_, self.pseudo_labelled_ = self._train(X, codes), codes != given
         self.transduction_ = self.classes_[codes]
         if len(left := np.flatnonzero(codes == UNKNOWN)):
-            self.transduction_[left] = self.estimator_.predict(_take(X, left))
+            self.transduction_[left] = self.estimator_.predict(take_rows(X, left))
         task.end(model=dict)
         return self
 
@@ -239,5 +247,6 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         classes, codes = read_labels(y, len(predicted))
         if not (known := codes != UNKNOWN).any():
             raise ValueError("No row has a label to score.")
+        refuse_unordered(sample_weight, "sample_weight")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(predicted[known] == classes[codes[known]], weights=weights))

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 import fastunsup as fu
+from fastunsup_kernels.intake import write_columns
 from fastunsup_kernels.runtime import Array
 
 from .._blocks.mapped import BLOCK_VALUES
@@ -319,4 +320,6 @@ def rehearse(recipe: Recipe) -> None:
     for X in _forms(np.asfortranarray(_rows(70_000, 2))):
         check_rows(X, accept_sparse=True)
         check_rows(X[:9], accept_sparse=True)
+    for dtype in _DTYPES:  # as for a frame, whose libraries may not be installed
+        write_columns([np.zeros(1000)], np.empty((1000, 1), dtype), 0)
     recipe()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastunsup_kernels.intake import by_rows, is_tidy, standardized
+from fastunsup_kernels.intake import by_rows, is_tidy, standardized, write_columns
 
 from ..strategies import tables
 
@@ -39,3 +39,26 @@ def test_a_matrix_is_tidy_exactly_if_its_definition_says_so(rows, which, value, 
 def test_standardized_rows_are_numpys(X):
     origin, scale = X.mean(axis=0, dtype=float), np.arange(1.0, X.shape[1] + 1)
     np.testing.assert_array_equal(standardized(X, origin, scale), (X - origin) / scale)
+
+
+@pytest.mark.parametrize("n", [3, 256, 1100])
+@pytest.mark.parametrize("step", [1, -2])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_columns_of_any_type_and_stride_are_written_as_numpy_converts_them(n, step, dtype):
+    random = np.random.default_rng(0)
+    columns = [
+        random.integers(np.iinfo(kind).min, np.iinfo(kind).max, 2 * n, kind)
+        for kind in (f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8))
+    ]
+    columns += [random.normal(size=2 * n).astype(kind) for kind in ("f2", "f4", "f8", ">f8")]
+    columns += [random.random(2 * n) < 0.5, np.broadcast_to(7.0, 2 * n)]
+    columns += [np.frombuffer(b"\0" + random.random(2 * n).tobytes(), offset=1)]
+    columns = [column[::step][:n] for column in columns]
+    out = np.zeros((n, len(columns) + 3), dtype)
+    expected = out.copy()
+    for j, column in enumerate(columns):
+        expected[:, 2 + j] = column
+    write_columns(columns, out, 2)
+    np.testing.assert_array_equal(out, expected)
+    with pytest.raises(ValueError, match="do not fit"):
+        write_columns(columns, out, 4)

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_moons
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -16,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import PCA, PseudoLabelClassifier, suggest_labels
 from fastunsup._validation import check_rows
+from fastunsup.semi_supervised._labels import read_labels
 from fastunsup.semi_supervised._spreading import LabelGraph
 
 from ..catalog import groups
@@ -137,3 +139,21 @@ def test_the_last_bits_of_a_constant_column_change_no_label():
     )
     for found, expected in zip(*graphs, strict=True):
         np.testing.assert_array_equal(found.spread(y, 3), expected.spread(y, 3))
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", "", " ", "b"],
+        np.array(["a", np.nan, -1.0, "b"]),
+        np.array([b"a", b"", b"-1", b"b"]),
+        pd.Series(["a", "", None, "b"], dtype="category"),
+        pa.array(["a", "", None, "b"]).dictionary_encode(),
+        pa.array([3, None, -1, 4]),
+    ],
+    ids=lambda y: type(y).__name__,
+)
+def test_blank_text_and_every_kind_of_missing_value_are_no_class(y):
+    classes, codes = read_labels(y, 4)
+    assert codes.tolist() == [0, -1, -1, 1]
+    assert classes.dtype.kind in "USi"

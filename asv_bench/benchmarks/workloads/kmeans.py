@@ -156,7 +156,39 @@ def fitted_models() -> Iterator[Workload]:
         )
 
 
+def typed_frame(columns: str) -> Any:
+    """Ten measurements and ten flags, in the column types of that name."""
+    X = blobs(300_000, 20, 8).astype(float)
+    frame = resolve("pandas.DataFrame")(
+        {f"x{j}": X[:, j] if j < 10 else X[:, j] > 0 for j in range(20)}
+    )
+    return frame if columns == "bool" else frame.convert_dtypes(dtype_backend=columns)
+
+
+def predicting(module: str) -> Contender:
+    def prepare(frame: Any) -> Callable[[], Any]:
+        start = frame[:8].to_numpy(float)
+        model = resolve(module + "KMeans")(len(start), init=start, max_iter=1).fit(frame[:5000])
+        return partial(model.predict, frame)
+
+    return prepare
+
+
+def typed_frames() -> Iterator[Workload]:
+    for name, columns in ("bool", "bool"), ("nullable", "numpy_nullable"), ("Arrow", "pyarrow"):
+        yield Workload(
+            f"kmeans-predict-frame-{name.lower()}",
+            f"`KMeans.predict`, 300,000 x 20 in pandas with {name} columns, k=8",
+            partial(typed_frame, columns),
+            predicting(OURS),
+            {"scikit-learn": predicting(SKLEARN)},
+            lambda _, result: float(np.sum(result + 1)),
+            target=1.5,
+        )
+
+
 def workloads() -> Iterator[Workload]:
     yield from iterations()
     yield from whole_fits()
     yield from fitted_models()
+    yield from typed_frames()
