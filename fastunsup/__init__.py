@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .semi_supervised import *  # noqa: F403
     from .serving import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 _EXPORTS = {
     "association": ["Apriori", "Baskets", "Itemsets", "Rules"],

@@ -25,6 +25,12 @@ def is_constant(spreads: Any, levels: Any, dtype: Any) -> Array:
     return spreads <= relative_rounding(dtype) * np.abs(levels)
 
 
+def has_only_rounding(values: Array, least: Any, greatest: Any) -> Any:
+    """`is_constant` for one column of any dtype. Whole numbers and dates have no rounding."""
+    rounded = values.dtype.kind == "f" and values.itemsize in _ROUNDING
+    return rounded and is_constant(greatest / 8 - least / 8, least, values.dtype)
+
+
 def column_scales(variances: Array, means: Array, dtype: Any) -> Array:
     """What standardising divides each column by.
 

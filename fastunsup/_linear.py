@@ -58,11 +58,6 @@ def column_moments(X: Any, weights: Array) -> Moments:
     return Moments(weight, mean, squares)
 
 
-def spreads_of(variances: Array) -> Array:
-    """What standardising divides each column by: 1 for a constant one."""
-    return np.sqrt(np.where(variances > 0, variances, 1))
-
-
 def _block_moments(points: Points) -> Moments:
     return column_moments(points.X, points.weights)
 

@@ -31,6 +31,9 @@ _NEW_ROW_CHECKS = dict.fromkeys(
     "transform places every row as a new one.",
 )
 
+MAGNITUDES = dict.fromkeys(["huge", "tiny"], "largest magnitude.* rescale")
+ONE_ROW = {"one row": r"1 sample|n_samples(_fit)? ?= ?1\b"}
+
 
 @dataclass
 class Entry:
@@ -52,6 +55,8 @@ class Entry:
     counts: bool = False
     # Whether it is a picture that rounding can rearrange, whose `transform` takes rows as new.
     chaotic: bool = False
+    # The kinds of extreme data that it refuses, each with the cause that its message must name.
+    refuses: dict = field(default_factory=lambda: MAGNITUDES)
 
     def make(self, adapted=True, **changes):
         cls = self.adapter if adapted and self.adapter else getattr(fastunsup, self.name)
@@ -95,8 +100,14 @@ CATALOG = [
             {"metric": "cosine"},
             {"connectivity": [[1]]},
         ),
+        refuses=MAGNITUDES | ONE_ROW,
     ),
-    Entry("AgglomerativeClustering", {"n_clusters": 3, "linkage": "average"}, most_rows=1500),
+    Entry(
+        "AgglomerativeClustering",
+        {"n_clusters": 3, "linkage": "average"},
+        most_rows=1500,
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
     Entry(
         "Birch",
         {"threshold": 2.1},
@@ -109,11 +120,29 @@ CATALOG = [
         ({"n_clusters": 151}, {"init": [0, 1, 150]}, {"sample_size": 2}, {"metric": "unknown"}),
         expected_failed_checks=_WEIGHT_CHECKS,
         most_rows=1500,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
-    Entry("KMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS),
-    Entry("KMeans", {"n_clusters": 3, "metric": "cosine"}, (), False, _WEIGHT_CHECKS),
     Entry(
-        "MiniBatchKMeans", {"n_clusters": 3}, _BAD_CENTERS, expected_failed_checks=_WEIGHT_CHECKS
+        "KMeans",
+        {"n_clusters": 3},
+        _BAD_CENTERS,
+        expected_failed_checks=_WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
+    Entry(
+        "KMeans",
+        {"n_clusters": 3, "metric": "cosine"},
+        (),
+        False,
+        _WEIGHT_CHECKS,
+        refuses=ONE_ROW | {"zero": "not all zeros"},
+    ),
+    Entry(
+        "MiniBatchKMeans",
+        {"n_clusters": 3},
+        _BAD_CENTERS,
+        expected_failed_checks=_WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
     Entry(
         "DBSCAN",
@@ -121,8 +150,13 @@ CATALOG = [
         ({"eps": np.nan}, {"eps": 0}, {"min_samples": 0}, {"metric": "unknown"}),
         for_checks={"eps": 0.5},
     ),
-    Entry("DBSCAN", {"eps": 0.01, "metric": "cosine"}, shift_invariant=False),
-    Entry("HDBSCAN", {}, ({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0})),
+    Entry("DBSCAN", {"eps": 0.01, "metric": "cosine"}, shift_invariant=False, refuses={}),
+    Entry(
+        "HDBSCAN",
+        {},
+        ({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0}),
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
     Entry(
         "IsolationForest",
         {},
@@ -134,17 +168,20 @@ CATALOG = [
             {"contamination": 0.6},
         ),
         expected_failed_checks=_WEIGHT_CHECKS,
+        refuses={},
     ),
     Entry(
         "GaussianMixture",
         {"n_components": 3},
         (*_BAD_MIXTURE, {"means_init": [[0]]}, {"precisions_init": np.zeros((3, 4, 4))}),
         expected_failed_checks=_WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
     Entry(
         "GaussianMixture",
         {"n_components": 3, "covariance_type": "diag"},
         expected_failed_checks=_WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
     Entry(
         "BinomialMixture",
@@ -153,9 +190,24 @@ CATALOG = [
         False,
         _WEIGHT_CHECKS | _SPARSE_PROBABILITIES,
         counts=True,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
-    Entry("PCA", {"n_components": 2}, ({"n_components": 5}, {"n_components": 1.5})),
-    Entry("TruncatedSVD", {}, ({"n_components": 5},), shift_invariant=False),
+    Entry(
+        "PCA",
+        {"n_components": 2},
+        ({"n_components": 5}, {"n_components": 1.5}),
+        refuses=MAGNITUDES
+        | ONE_ROW
+        | dict.fromkeys(["constant", "zero"], "do not vary")
+        | {"one column": "n_components=2"},
+    ),
+    Entry(
+        "TruncatedSVD",
+        {},
+        ({"n_components": 5},),
+        shift_invariant=False,
+        refuses=MAGNITUDES | {"one column": "n_components"},
+    ),
     Entry("KernelPCA", {"n_components": 2}, ({"n_components": 0}, {"gamma": -1}), rounding=1e-9),
     Entry(
         "KernelPCA",
@@ -168,6 +220,7 @@ CATALOG = [
         {},
         ({"n_components": 3}, {"priors": [1]}),
         adapter=WithClasses,
+        refuses=MAGNITUDES | ONE_ROW | dict.fromkeys(["constant", "zero"], "do not vary within"),
     ),
     Entry(
         "TSNE",
@@ -176,6 +229,7 @@ CATALOG = [
         expected_failed_checks=_NEW_ROW_CHECKS,
         most_rows=800,
         chaotic=True,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
     Entry(
         "UMAP",
@@ -184,6 +238,7 @@ CATALOG = [
         expected_failed_checks=_NEW_ROW_CHECKS,
         most_rows=1500,
         chaotic=True,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
     Entry(
         "SelfOrganizingMap",
@@ -200,11 +255,23 @@ CATALOG = [
         {},
         ({"contamination": 0.6}, {"mixture": "gaussian"}),
         for_checks=_FLAG_SOME,
+        refuses=MAGNITUDES | ONE_ROW,
     ),
-    Entry("ReconstructionDetector", {}, ({"estimator": fastunsup.PCA()},), for_checks=_FLAG_SOME),
-    Entry("DetectorEnsemble", {}, ({"detectors": []},)),
+    Entry(
+        "ReconstructionDetector",
+        {},
+        ({"estimator": fastunsup.PCA()},),
+        for_checks=_FLAG_SOME,
+        refuses=MAGNITUDES | ONE_ROW | {"one column": "keeps a component"},
+    ),
+    Entry("DetectorEnsemble", {}, ({"detectors": []},), refuses=MAGNITUDES | ONE_ROW),
     Entry("MeanShift", {}, ({"bandwidth": -1}, {"seeds": [[0]]})),
-    Entry("NearestNeighbors", {}, ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0})),
+    Entry(
+        "NearestNeighbors",
+        {},
+        ({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0}),
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
 ]
 
 

@@ -221,20 +221,28 @@ def affinity_messages(S, damping, iterations):
     return A, R
 
 
-def gower(rows, nominal):
-    """Rows are lists, with None for a gap."""
+def gower(rows, nominal, missing="expected"):
+    """Rows are lists, with None for a missing value."""
     known = [[v for v in column if v is not None] for column in zip(*rows, strict=True)]
 
     def term(j, x, y):
         return x != y if j in nominal or x == y else abs(x - y) / (max(known[j]) - min(known[j]))
 
+    expected = {
+        j: np.mean([term(j, x, y) for x in values for y in values])
+        for j, values in enumerate(known)
+        if values and missing == "expected"
+    }
+
     def distance(a, b):
         terms = [
-            term(j, *pair) for j, pair in enumerate(zip(a, b, strict=True)) if None not in pair
+            expected[j] if None in pair else term(j, *pair)
+            for j, pair in enumerate(zip(a, b, strict=True))
+            if None not in pair or j in expected
         ]
         return np.mean(terms) if terms else 1.0
 
-    return np.array([[distance(a, b) for b in rows] for a in rows])
+    return np.array([[0 if a is b else distance(a, b) for b in rows] for a in rows])
 
 
 def moments(X, weights):

@@ -1,7 +1,6 @@
 """What holds for every estimator in the catalog."""
 
 import pickle
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -151,26 +150,27 @@ def test_a_large_shift_changes_nothing(entry, dtype):
     assert_same_answers(far, near, rtol=rounding)
 
 
+EXTREME = {
+    "huge": X * 1e150,
+    "tiny": X * 1e-150,
+    "constant": np.ones((40, 3)),
+    "zero": np.zeros((40, 3)),
+    "one row": X[:1],
+    "one column": X[:, :1],
+    "wide": np.tile(X[:12], 9),
+}
+
+
 @quiet_about_duplicates
-@pytest.mark.parametrize(
-    "data",
-    [
-        X * 1e150,
-        X * 1e-150,
-        np.ones((40, 3)),
-        np.zeros((40, 3)),
-        X[:1],
-        X[:, :1],
-        np.tile(X[:12], 9),
-    ],
-    ids=["huge", "tiny", "constant", "zero", "one row", "one column", "wide"],
-)
-def test_extreme_data_gives_finite_answers_or_a_value_error(entry, data):
-    results = {}
-    with suppress(ValueError):
-        results = fitted_answers(entry, data)
+@pytest.mark.parametrize("kind", EXTREME)
+def test_extreme_data_gives_finite_answers_or_the_stated_refusal(entry, kind):
+    if kind in entry.refuses:
+        with pytest.raises(ValueError, match=entry.refuses[kind]):
+            fitted_answers(entry, EXTREME[kind])
+        return
+    results = fitted_answers(entry, EXTREME[kind])
+    assert results
     assert all(np.isfinite(result).all() for result in results.values())
-    assert results or data.shape[1] <= X.shape[1], "more columns than rows is no error"
 
 
 def test_fit_and_apply_at_once_is_fit_then_apply(entry):

@@ -4,11 +4,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import fastunsup
+from fastunsup_kernels.vector.type import REGISTER_BYTES
 
+from .catalog import assert_same_answers
 from .process import python
+from .seeded import seeded_answers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and signals as on Linux")
 
@@ -39,13 +43,21 @@ def test_scenario(scenario, layer):
     )
 
 
-def test_kernels_match_their_references_at_other_vector_widths():
+def test_other_vector_widths_match_the_references_and_draw_the_same(tmp_path):
     """Side by side, as each compiles everything afresh."""
-    command = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
-    targets = {"NUMBA_CPU_NAME": "generic"}, {"FASTUNSUP_REGISTER_BYTES": "64"}
+
+    def run(name, value):
+        tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
+        assert " passed" in python(*tests, timeout=1500, **{name: value})
+        python("-m", "tests.seeded", tmp_path / f"{value}.npz", **{name: value})
+        with np.load(tmp_path / f"{value}.npz") as found:
+            return dict(found)
+
+    other_width = "32" if REGISTER_BYTES == 64 else "64"
+    targets = {"NUMBA_CPU_NAME": "generic", "FASTUNSUP_REGISTER_BYTES": other_width}
     with ThreadPoolExecutor() as pool:
-        for output in pool.map(lambda target: python(*command, timeout=1500, **target), targets):
-            assert " passed" in output
+        for found in pool.map(run, targets, targets.values()):
+            assert_same_answers(found, seeded_answers(), rtol=1e-3)
 
 
 def test_importing_loads_nothing_heavy():

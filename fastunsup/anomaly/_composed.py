@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.intake import standardized
 from fastunsup_kernels.runtime import Array
 from fastunsup_kernels.select import percentiles
 
 from .._detector import Detector
 from .._estimator import draw_seed, fit_method
-from .._linear import column_moments, spreads_of
 from .._progress import Task
-from .._validation import UNWEIGHTED, Checked, check_features, check_magnitude
+from .._validation import Checked, check_features, check_magnitude
 
 # Tukey's fence for values that are "far out", in interquartile ranges.
 _FENCE = 3
@@ -51,7 +49,9 @@ class ComposedDetector(Detector):
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn what is ordinary from the rows of `X`, which may hold some anomalies."""
-        rows, task = self._check_rows(X, reset=True), Task.of_fit(self, 0, X)
+        rows = self._check_rows(X, reset=True)
+        check_magnitude(rows.largest)
+        task = Task.of_fit(self, 0, X)
         scores = self._learn(rows, draw_seed(self.random_state))
         if not scores.max() < np.inf:
             raise ValueError("The estimator gave some row a score of NaN or infinity.")
@@ -61,18 +61,3 @@ class ComposedDetector(Detector):
             self.offset_ = float(np.percentile(scores, 100 * self.contamination))
         task.end(model=dict)
         return self
-
-
-class Standardizer:
-    """To float64 columns of mean 0 and variance 1; if not `active`, only to float64."""
-
-    def __init__(self, rows: Checked, active: bool) -> None:
-        check_magnitude(rows.largest)
-        weight, mean, squares = column_moments(rows.X, UNWEIGHTED)
-        self._origin = mean * active
-        self.scale = spreads_of(active * squares / weight)
-
-    def __call__(self, X: Array) -> Array:
-        if X.shape[1] != len(self.scale) or self._origin.shape != self.scale.shape:
-            raise ValueError("The model's arrays no longer have the shapes that were fitted.")
-        return standardized(X, self._origin, self.scale)

@@ -12,9 +12,11 @@ from fastunsup_kernels.runtime import Array
 from .._blocks import row_wise
 from .._estimator import seeded_clone
 from .._linear import project
+from .._scaling import RobustScaler
 from .._validation import Checked, check_rows
 from ..mixture import BinomialMixture, GaussianMixture
-from ._composed import ComposedDetector, Standardizer
+from ._composed import ComposedDetector
+from ._standardizer import Standardizer
 
 
 def _gains(mixture: Any, component: int, X: Array) -> Array:
@@ -42,7 +44,8 @@ class DensityDetector(ComposedDetector):
         The share of the fitted rows that `predict` should flag. "auto" flags scores more than
         three interquartile ranges below their lower quartile.
     standardize : bool, default=True
-        Scale the columns first, so that their units do not matter. Counts are never scaled.
+        Scale the columns first, so that their units do not matter, and keep stray values such as
+        9999 from widening the mixture. Counts are never scaled.
     random_state : int or RandomState, optional
         If given, it seeds the mixture.
 
@@ -88,12 +91,16 @@ class DensityDetector(ComposedDetector):
             if self.mixture is None
             else self.mixture
         )
-        self._scaled = Standardizer(
-            rows, self.standardize and not isinstance(mixture, BinomialMixture)
-        )
+        self._scaled, fitted = Standardizer.identity(rows.X.shape[1]), rows.X
+        if self.standardize and not isinstance(mixture, BinomialMixture):
+            columns = RobustScaler.fit(rows.X)
+            self._scaled = Standardizer.of(rows.X, columns.mean, columns.deviation)
+            fitted = columns.clipped(rows.X)
         self._log_volume = float(np.log(self._scaled.scale).sum())
         X = self._scaled(rows.X)
-        self.mixture_ = seeded_clone(mixture, seed).fit(X)
+        self.mixture_ = seeded_clone(mixture, seed).fit(
+            X if fitted is rows.X else self._scaled(fitted)
+        )
         return self.mixture_.score_samples(X) - self._log_volume
 
     @row_wise

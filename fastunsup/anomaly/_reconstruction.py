@@ -12,12 +12,15 @@ from fastunsup_kernels.runtime import Array, read_only
 from fastunsup_kernels.select import percentiles
 
 from .._blocks import row_wise
+from .._constant import is_constant
 from .._estimator import seeded_clone
+from .._scaling import RobustScaler
 from .._validation import Checked, check_result
 from ..decomposition import PCA
-from ..decomposition._axes import NOISE
+from ..decomposition._rounding import NOISE
 from ..neural import SelfOrganizingMap
-from ._composed import ComposedDetector, Standardizer, low_fence
+from ._composed import ComposedDetector, low_fence
+from ._standardizer import Standardizer
 
 
 def _rebuilt(model: Any, X: Array) -> Array:
@@ -25,14 +28,16 @@ def _rebuilt(model: Any, X: Array) -> Array:
         return model.weights_.reshape(-1, X.shape[1])[model.predict(X)]
     if hasattr(model, "cluster_centers_"):
         return model.cluster_centers_[model.predict(X)]
+    if isinstance(model, PCA) and not model.n_components_:  # all the fitted rows were equal
+        return model.mean_
     return model.inverse_transform(model.transform(X))
 
 
-def _far_out(rows: Checked, most: float) -> Array:
+def _far_out(X: Array, deviation: Array, most: float) -> Array:
     """A mask of at most this share of the rows, by a distance that those rows cannot distort."""
-    low, middle, high = percentiles(rows.X, 25, 50, 75)
-    units = np.where(high > low, high - low, Standardizer(rows, True).scale)
-    offsets = standardized(rows.X, middle, units)
+    low, middle, high = percentiles(X, 25, 50, 75)
+    units = np.where(is_constant((high - low) / 2, middle, X.dtype), deviation, high - low)
+    offsets = standardized(X, middle, np.where(deviation > 0, units, np.inf))
     offsets.clip(-1e100, 1e100, out=offsets)
     distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     return distances > max(-low_fence(-distances), *percentiles(distances, 100 * (1 - most)))
@@ -102,13 +107,23 @@ class ReconstructionDetector(ComposedDetector):
         self.random_state = random_state
 
     def _learn(self, rows: Checked, seed: int | None) -> Array:
-        kept = rows._replace(X=read_only(rows.X.compress(~_far_out(rows, self.trim), axis=0)))
-        (n, d), self._scaled = kept.X.shape, Standardizer(kept, self.standardize)
+        columns = RobustScaler.fit(rows.X)
+        far_out = _far_out(rows.X, columns.deviation, self.trim)
+        kept = read_only(rows.X.compress(~far_out, axis=0)) if far_out.any() else rows.X
+        n, d = kept.shape
+        self._scaled = Standardizer.identity(d)
+        if self.standardize:
+            usual = RobustScaler.fit(kept) if far_out.any() else columns
+            # A column that only the far rows move takes its unit from them.
+            deviation = np.where(usual.deviation > 0, usual.deviation, columns.deviation)
+            self._scaled = Standardizer.of(kept, usual.mean, deviation)
+            kept = usual.clipped(kept)
+        X = self._scaled(kept)
         estimator = PCA(min(max(d // 2, 1), n)) if self.estimator is None else self.estimator
-        self.estimator_ = model = seeded_clone(estimator, seed).fit(self._scaled(kept.X))
+        self.estimator_ = model = seeded_clone(estimator, seed).fit(X)
         # A component along which no fitted row varies would rebuild just the strangest rows.
         if isinstance(model, PCA) and (idle := np.sum(model.explained_variance_ratio_ < NOISE)):
-            model.set_params(n_components=model.n_components_ - int(idle)).fit(self._scaled(kept.X))
+            model.set_params(n_components=model.n_components_ - int(idle)).fit(X)
         if len(getattr(model, "components_", ())) >= d:
             raise ValueError(
                 f"The estimator keeps a component for each of the n_features={d}, "

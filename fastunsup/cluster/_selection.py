@@ -83,7 +83,12 @@ def _adopt_tied_rows(
 
 
 def select_clusters(
-    hierarchy: Hierarchy, tree: Condensed, method: str, epsilon: float, largest: float, allow_root: bool
+    hierarchy: Hierarchy,
+    tree: Condensed,
+    method: str,
+    epsilon: float,
+    largest: float,
+    allow_root: bool,
 ) -> Flat:
     count = len(tree.parents)
     if method == "eom":

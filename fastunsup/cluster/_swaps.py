@@ -39,7 +39,9 @@ class SwapSearch:
             self._matrix = matrix = copy(matrix)
             matrix.dtype = matrix.X.dtype  # float32 may have been widened
             matrix.symmetric = not matrix.has_blank_rows  # as in `predict`, far even from itself
-            if matrix.dense and (matrix.X.shape[1] <= _MOST_REMEASURED_FEATURES or not roomy):
+            # The kernel would charge a row for its missing values against itself.
+            in_kernel = matrix.dense and not matrix.has_missing_costs
+            if in_kernel and (matrix.X.shape[1] <= _MOST_REMEASURED_FEATURES or not roomy):
                 self._measure, self._data = matrix.measure, matrix.X
         if isinstance(matrix, Precomputed):
             self._data = matrix.X

@@ -15,6 +15,7 @@ from fastunsup_kernels.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
 from .._blocks import Rows, row_wise, training_rows
+from .._constant import relative_rounding
 from .._detector import Detector
 from .._draws import rows_with_replacement, weighted_rows
 from .._estimator import fit_method
@@ -170,7 +171,8 @@ class IsolationForest(Detector):
         available = n if self.bootstrap else points.n_counted
         seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
         rows, bootstrap = self._rows_per_tree(n, available), bool(self.bootstrap)
-        return Plan(seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights))
+        rounding = relative_rounding(points.dtype)
+        return Plan(seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights), rounding)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:

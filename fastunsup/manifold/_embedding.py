@@ -162,7 +162,12 @@ class Embedding(FloatTransformer, Estimator):
 
     def _check_rows(self, X: Any, *, reset: bool) -> Checked:
         return check_features(
-            self, X, reset=reset, accept_sparse=True, keep_zeros=is_precomputed(self.metric), allow="nan" if allows_nan(self.metric) else None,
+            self,
+            X,
+            reset=reset,
+            accept_sparse=True,
+            keep_zeros=is_precomputed(self.metric),
+            allow="nan" if allows_nan(self.metric) else None,
         )
 
     @fit_method

@@ -46,7 +46,9 @@ def conditional_weights(distances: Array, perplexity: float, related: Array | No
     return weights
 
 
-def joint_probabilities(indices: Array, distances: Array, perplexity: float, related: Array | None = None) -> Any:
+def joint_probabilities(
+    indices: Array, distances: Array, perplexity: float, related: Array | None = None
+) -> Any:
     # Squaring would make a negative distance a large one. A metric's rounding may pass.
     if distances[:, 0].min() < -1e-6 * distances[:, -1].max(initial=0):
         raise ValueError("The metric returned negative distances.")

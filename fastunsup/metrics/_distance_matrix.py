@@ -13,6 +13,7 @@ from fastunsup_kernels.distance.metrics import (
     COSINE,
     EUCLIDEAN,
     GOWER,
+    GOWER_MISSING,
     SQEUCLIDEAN,
     Measure,
 )
@@ -124,7 +125,9 @@ def check_distances(distances: Checked) -> Checked:
         table = table.copy()
         np.maximum(table.data, 0, out=table.data)
         return distances._replace(X=table)
-    return distances._replace(X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype))))
+    return distances._replace(
+        X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype)))
+    )
 
 
 class Precomputed(DistanceMatrix):
@@ -269,6 +272,11 @@ class Measured(DistanceMatrix):
             np.isnan(X[:, 0]) if self.dense else np.diff(X.indptr) == 0 for X in (self.X, self.Y)
         )
         return any(mask.any() for mask in blank)
+
+    @property
+    def has_missing_costs(self) -> bool:
+        """Whether Gower's distance charges some row for a missing value."""
+        return self.measure.kind == GOWER and bool((self.X < GOWER_MISSING).any())
 
     def check_range(self, distances: Array) -> None:
         """Refuse results that overflowed the dtype in which they are returned."""

@@ -1,7 +1,7 @@
 """Tables of numbers, categories and gaps, as coordinates for Gower's distance. Gower, 1971.
 
-Numbers are divided by their range, categories become whole numbers, and gaps NaN. The distance in
-any column is then the difference, capped at 1.
+Numbers are divided by their range, and categories become whole numbers. The distance in any column
+is then the difference, capped at 1. A missing value carries its cost, or is NaN if it is skipped.
 """
 
 from numbers import Integral
@@ -9,13 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.distance.metrics import GOWER_MISSING
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._columns import Column, is_nominal, read_columns
+from .._constant import has_only_rounding
 from .._validation import Checked, check_rows, dense_if_needed
 from ._formulas import allows_nan
 
 _UNSEEN = -1
+# The code of each category, or half the least number and half the range.
+Scale = dict[Any, int] | tuple[float, float]
 
 
 class Coded(Checked):
@@ -41,14 +45,40 @@ def _halves(column: Column) -> Array:
     return numbers / 2
 
 
+def _mean_distance(codes: Array, nominal: bool) -> float:
+    """Between two of a column's known values, drawn independently. NaN if it has none."""
+    n = len(codes)
+    if not n:
+        return np.nan
+    if nominal:
+        return 1 - np.square(np.bincount(codes.astype(np.intp)) / n).sum()
+    ranks = np.arange(1, n)
+    return (np.diff(np.sort(codes)) * ranks * (n - ranks)).sum() * 2 / n**2
+
+
+def _codes(column: Column, scale: Scale) -> Array:
+    if isinstance(scale, dict):
+        return np.array([scale.get(value, _UNSEEN) for value in column.values.tolist()], float)
+    halves = _halves(column)
+    low, span = scale
+    if not span:
+        same = has_only_rounding(column.values, np.minimum(halves, low), np.maximum(halves, low))
+        return np.where(same, 0, np.sign(halves - low))
+    with np.errstate(over="ignore"):  # past one range either side, all is as far
+        return np.clip((halves - low) / span, -1, 2)
+
+
 class GowerCoding:
-    """Each column's range or categories, learned from one table."""
+    """Each column's range or categories, and the cost of a missing value, from one table."""
 
     def __init__(self, X: Any, options: dict[str, Any]) -> None:
-        if set(options) - {"categorical"}:
+        if set(options) - {"categorical", "missing"}:
             raise ValueError(
-                f"Metric 'gower' has one option, `categorical`; got {sorted(options)}."
+                f"Metric 'gower' takes `categorical` and `missing`; got {sorted(options)}."
             )
+        missing = options.get("missing", "expected")
+        if not (isinstance(missing, str) and missing in ("expected", "skip")):
+            raise ValueError(f"`missing` must be 'expected' or 'skip', got {missing!r}.")
         columns, listed = list(read_columns(X)), options.get("categorical")
         listed = [] if listed is None else [listed] if np.isscalar(listed) else list(listed)
         names, declared = [column.name for column in columns], set()
@@ -63,13 +93,20 @@ class GowerCoding:
         self._scales = [
             self._learn(c, i in declared or is_nominal(c)) for i, c in enumerate(columns)
         ]
+        self._expected = np.full(len(columns), np.nan)
+        if missing == "expected":
+            self._expected[:] = [
+                _mean_distance(_codes(column, scale), isinstance(scale, dict))
+                for column, scale in zip(columns, self._scales, strict=True)
+            ]
 
     @staticmethod
-    def _learn(column: Column, nominal: bool) -> dict[Any, int] | tuple[float, float]:
+    def _learn(column: Column, nominal: bool) -> Scale:
         if nominal or not len(column.values):
             return {value: code for code, value in enumerate(dict.fromkeys(column.values.tolist()))}
         halves = _halves(column)
-        return halves.min(), halves.max() - halves.min()
+        low, high = halves.min(), halves.max()
+        return low, 0.0 if has_only_rounding(column.values, low, high) else high - low
 
     def encode(self, X: Any) -> Coded:
         columns = list(read_columns(X))
@@ -79,19 +116,11 @@ class GowerCoding:
             raise ValueError("Both frames must have the same column names, in the same order.")
         if not (columns and len(columns[0].known)):
             raise ValueError("The table is empty: at least 1 sample and 1 feature are required.")
-        out = np.full((len(columns[0].known), len(columns)), np.nan)
+        out = np.empty((len(columns[0].known), len(columns)))
+        out[:] = GOWER_MISSING - self._expected
         for codes, column, scale in zip(out.T, columns, self._scales, strict=True):
-            if isinstance(scale, dict):
-                codes[column.known] = [
-                    scale.get(value, _UNSEEN) for value in column.values.tolist()
-                ]
-            else:
-                offsets, span = _halves(column) - scale[0], scale[1]
-                with np.errstate(over="ignore"):  # past one range either side, all is as far
-                    codes[column.known] = (
-                        np.clip(offsets / span, -1, 2) if span else np.sign(offsets)
-                    )
-        if (blank := np.isnan(out).all(axis=1)).any():
+            codes[column.known] = _codes(column, scale)
+        if (blank := ~(out > GOWER_MISSING).any(axis=1)).any():
             raise ValueError(f"Row {blank.argmax()} has no values at all: drop it.")
         return Coded(read_only(out), 1.0)
 

@@ -80,7 +80,8 @@ def pairwise_distances(
         Where to write the result: C-contiguous and of the result's dtype.
     **kwds
         The metric's options: `p` for "minkowski", `squared` for "euclidean", and for "gower"
-        `categorical`, the names or positions of columns whose numbers are category codes.
+        `categorical`, the names or positions of columns whose numbers are category codes, and
+        `missing`, which is "expected" or "skip".
         `V` is the variances for "seuclidean" and the covariance for "mahalanobis", or `VI` its
         inverse; without `Y`, by default those of `X`. Feature weights `w` go with "minkowski",
         "euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming", "braycurtis", "canberra"
@@ -93,10 +94,12 @@ def pairwise_distances(
 
     Notes
     -----
-    Gower's distance is the mean, over the columns in which neither row has a gap, of a distance
-    from 0 to 1. For text, booleans and categories, that is whether they differ. For numbers and
-    dates, it is their difference as a share of the column's range in `Y`, capped at 1. Rows that
-    share no column are at distance 1. The result is float64.
+    Gower's distance is the mean, over the columns, of a distance from 0 to 1. For text, booleans
+    and categories, that is whether they differ. For numbers and dates, it is their difference as a
+    share of the column's range in `Y`, capped at 1. Where either value is missing, it is the mean
+    distance between two known values of that column in `Y`. With ``missing="skip"`` such columns
+    are left out, as in Gower's paper, and rows that share none are at distance 1. The result is
+    float64.
 
     Examples
     --------
@@ -104,7 +107,7 @@ def pairwise_distances(
     array([[ 0., 10.],
            [ 5.,  5.]])
     >>> pairwise_distances([[20, "rent"], [30, "own"], [60, None]], metric="gower")[0]
-    array([0.   , 0.625, 1.   ])
+    array([0.   , 0.625, 0.75 ])
     """
     if (not ensure_all_finite or isinstance(ensure_all_finite, str)) and not allows_nan(metric):
         raise ValueError("Only ensure_all_finite=True is supported: impute missing values first.")

@@ -45,7 +45,7 @@ def linked_rows(indices: Array, related: Array | None) -> Array:
     """The rows that list a related one, or are listed as one."""
     if related is None:
         return np.arange(len(indices))
-    linked = related.any(axis=1)
+    linked = np.asarray(related.any(axis=1))
     linked[indices[related]] = True
     return np.flatnonzero(linked)
 
@@ -69,7 +69,9 @@ def graph_of_lists(indices: Array, weights: Array) -> Any:
     return sparse.csr_array((weights.ravel(), indices.flatten(), np.arange(n + 1) * k), (n, n))
 
 
-def fuzzy_graph(indices: Array, distances: Array, related: Array | None, connectivity: float = 1, mix: float = 1) -> Any:
+def fuzzy_graph(
+    indices: Array, distances: Array, related: Array | None, connectivity: float = 1, mix: float = 1
+) -> Any:
     """A symmetric float32 matrix: the union of both directions at `mix` 1, their product at 0."""
     weights, share = memberships(distances, indices.shape[1] + 1, connectivity), np.float32(mix)
     listed = graph_of_lists(indices, weights if related is None else weights * related)

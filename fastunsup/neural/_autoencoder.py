@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from fastunsup_kernels.network.activation import ACTIVATIONS
-from fastunsup_kernels.network.layout import Layout
+from fastunsup_kernels.network.layout import NOISE_LANES, Layout
 from fastunsup_kernels.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -23,7 +23,8 @@ from .._memory import require_memory
 from .._progress import Task
 from .._validation import Checked, check_features, check_magnitude
 from ..decomposition._projection import Reducer
-from ._network import Network, Scaling, first_layers
+from ._network import Network, first_layers
+from ._scaling import Scaling
 
 # Noise is read from a pool of up to this many normal draws, which is new in each epoch.
 _POOL = 2**16
@@ -36,7 +37,8 @@ _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 32, 8, 256
 class Autoencoder(Reducer):
     """Compress rows to a few numbers, along curved directions that PCA cannot follow.
 
-    Columns are scaled inside, so each counts about equally whatever its units. Training is by
+    Columns are scaled inside, so each counts about equally whatever its units, and a
+    stray value such as 9999 is read as the end of its column's range. Training is by
     Adam in float32, with a rate that falls to zero along a cosine.
 
     Parameters
@@ -170,7 +172,7 @@ class Autoencoder(Reducer):
         layers = first_layers(sizes, activation, variational, random)
         self._state: list[list[Array]] = [layers, *[list(map(np.zeros_like, layers))] * 2]
         self._seed, self._steps, self._variance = int(random.randint(2**31)), 0, 0.1
-        self.scale_, self.n_iter_ = self._scaling.scale.copy(), 0
+        self.n_iter_ = 0
         self.loss_curve_: list[float] = []
         self.validation_curve_: list[float] = []
 
@@ -198,10 +200,7 @@ class Autoencoder(Reducer):
             )
         loss, divergence = trainer.losses[:, :2].sum(axis=0) / (len(rows) * self.n_features_in_)
         if not math.isfinite(loss + divergence):
-            raise ValueError(
-                "Training diverged: lower learning_rate_init, "
-                "or bring the rows nearer to the first batch's."
-            )
+            raise ValueError("Training diverged: lower learning_rate_init.")
         self._variance, self.n_iter_ = max(float(loss), _LEAST_VARIANCE), self.n_iter_ + 1
         if variational and not bounded:
             loss = math.log(2 * math.pi * math.e * self._variance) / 2
@@ -224,13 +223,18 @@ class Autoencoder(Reducer):
                 "The network's shape and loss cannot change between calls of partial_fit."
             )
         self._design: tuple[list[int], int, bool, bool] = design
-        if not resume:
+        if resume:
+            self._scaling = self._scaling.after(X, bounded)
+        else:
             self._begin(X)
+        self.scale_ = self._scaling.scale.copy()
+        X = self._scaling.without_strays(X)
         rows, held = self._split(len(X), whole_fit and self.early_stopping)
         automatic = min(max(len(rows) // _STEPS_PER_EPOCH, _LEAST_BATCH), _MOST_BATCH)
         batch = min(automatic if self.batch_size == "auto" else self.batch_size, len(rows))
         epochs = self.max_iter if whole_fit else 1
         layout = Layout(sizes, activation, variational, np.float32)
+        width = Layout(sizes, activation, variational, np.float32, NOISE_LANES).width
         state = list(map(layout.flatten, self._state))
         coding = np.append(self._scaling.origin, 1 / self._scaling.scale)
         trainer = Trainer(layout, state, X, coding, batch)
@@ -240,7 +244,7 @@ class Autoencoder(Reducer):
         for epoch in range(epochs):
             step = task.begin("epoch")
             progress = (epoch / epochs, (epoch + 1) / epochs) if whole_fit else (0.5, 0.5)
-            self.loss_curve_.append(self._run_epoch(trainer, rows, batch, layout.width, progress))
+            self.loss_curve_.append(self._run_epoch(trainer, rows, batch, width, progress))
             since_best = 0
             if len(held):
                 network = Network(layout.matrices(state[0]), self._scaling, activation, bounded)
@@ -264,7 +268,10 @@ class Autoencoder(Reducer):
 
     @fit_method
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Train for one epoch, at half the initial rate. The first rows set the scaling."""
+        """Train for one epoch, at half the initial rate.
+
+        The first rows set the scaling. A column that outgrows it is scaled again.
+        """
         return self._learn(X, False)
 
     @row_wise

@@ -1,20 +1,18 @@
-"""An autoencoder's layers, and the scaling between them and the user's units."""
+"""An autoencoder's layers."""
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastunsup_kernels.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._linear import column_moments, project
+from .._linear import project
 from .._memory import allocate
-from .._validation import UNWEIGHTED, Checked, as_floats, check_result
+from .._validation import Checked, as_floats, check_result
+from ._scaling import Scaling
 
-# A column's unit is at least this share of its range, or one that is rarely off zero would be huge.
-_LEAST_SHARE_OF_RANGE = 0.5
 # Rows go through the layers this many values at a time, to stay in the last-level cache.
 _CHUNK_VALUES = 2**20
 
@@ -32,27 +30,6 @@ def first_layers(sizes: list[int], activation: int, variational: bool, random: A
         )
         layers.append(matrix)
     return layers
-
-
-@dataclass(frozen=True)
-class Scaling:
-    origin: Array
-    scale: Array
-
-    @classmethod
-    def of(cls, X: Array, to_unit_range: bool) -> Self:
-        weight, mean, squares = column_moments(X, UNWEIGHTED)
-        least = X.min(axis=0).astype(float)
-        span = X.max(axis=0) - least
-        scale = (
-            span
-            if to_unit_range
-            else np.maximum(np.sqrt(squares / weight), _LEAST_SHARE_OF_RANGE * span)
-        )
-        if scale.any() and not to_unit_range:  # a mean variance of 1, as the first weights assume
-            scale *= np.sqrt(np.mean(squares[scale > 0] / weight / scale[scale > 0] ** 2))
-        smallest = scale[scale > 0].min() if scale.any() else 1
-        return cls(least if to_unit_range else mean, np.where(scale > 0, scale, smallest))
 
 
 class Network:
@@ -76,11 +53,12 @@ class Network:
         self.encoder, self.decoder, self.whole = range(half), range(half, 2 * half), range(2 * half)
 
     def _through(self, X: Array, layers: range) -> Array:
+        X = X if layers.start else self._scaling.without_strays(X)
         for n in layers:
             X = project(Checked(as_floats(X, float), 0), self._origins[n], self._weights[n])
             activate(self._functions[n], self._biases[n], X)
         if layers.stop == self.whole.stop:
-            X *= self._scaling.scale
+            X *= self._scaling.output_scale
         return X
 
     def _chunks(self, n: int) -> list[slice]:

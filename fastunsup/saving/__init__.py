@@ -1,16 +1,16 @@
 """Models on disk, without pickle. docs/saving.md describes the format."""
 
 import os
+from functools import partial
 from typing import Any
 
 from .. import __version__
 from ._archive import read_archive, write_archive
+from ._migrations import FORMAT
 from ._models import build, describe
 from ._values import Decoder, Encoder
 
 __all__ = ["load", "save"]
-
-FORMAT = 1
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -60,7 +60,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             document, arrays = read_archive(file, FORMAT)
             if list(document["model"]) != ["estimator"]:
                 raise ValueError("it holds no estimator.")
-            return Decoder(arrays, build)(document["model"])
+            return Decoder(arrays, partial(build, version=document["format"]))(document["model"])
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # damage can trip any step of zipfile, json or NumPy

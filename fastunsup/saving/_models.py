@@ -10,6 +10,7 @@ import fastunsup
 from .._estimator import Estimator, own_state
 from ..semi_supervised._logistic import LogisticModel
 from ._fields import Sizes, load_fields, require
+from ._migrations import FORMAT, upgraded
 from ._schemas import SCHEMAS
 
 _OUTPUT, _REQUESTS = "_sklearn_output_config", "_metadata_request"
@@ -53,10 +54,13 @@ def _restore_settings(model: Any, settings: Group, reserved: set[str]) -> None:
             setattr(model, key, value)
 
 
-def build(name: str, parameters: Group, state: Group, settings: Group) -> Any:
+def build(
+    name: str, parameters: Group, state: Group, settings: Group, version: int = FORMAT
+) -> Any:
     require(name in SCHEMAS, f"{name!r} is not an estimator of this release.")
     schema, kind, sizes = SCHEMAS[name], _class_named(name), Sizes()
     try:
+        state = upgraded(version, name, state)
         unknown = set(parameters) - set(inspect.signature(kind).parameters)
         unknown |= set(state) - set(schema.fields)
         require(not unknown, f"has the unexpected attributes {sorted(unknown)}.")

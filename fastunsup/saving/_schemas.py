@@ -10,15 +10,15 @@ from fastunsup_kernels.association.lattice import Lattice
 from fastunsup_kernels.layout.umap import Law
 from fastunsup_kernels.linkage.dendrogram import Edges
 
-from ..anomaly._composed import Standardizer
 from ..anomaly._ensemble import Rarity
+from ..anomaly._standardizer import Standardizer
 from ..cluster._selection import Flat
 from ..decomposition._kernel_matrix import KernelFunction
 from ..decomposition._summary import Summary
 from ..metrics._gower import Coded, GowerCoding
 from ..neighbors._index import Index
 from ..neural._grid import Grid
-from ..neural._network import Scaling
+from ..neural._scaling import Scaling
 from . import _finishing as finishing
 from ._fields import (
     CheckedRows,
@@ -97,7 +97,14 @@ _LINEAR: dict[str, Any] = {
     "coef_": Floats("s d"),
     "intercept_": Floats("s"),
 }
-_STANDARDIZER = Record(bare(Standardizer), _origin=Floats("d"), scale=_SCALES)
+_STANDARDIZER = Record(
+    Standardizer,
+    origin=Floats("d"),
+    scale=_SCALES,
+    constant=Ints("c?", least=0, below="d"),
+    rounding=Floats("c?", least=0),
+    departure=_POSITIVE,
+)
 
 SCHEMAS = {
     # Users also make these two by assigning the arrays that predicting needs.
@@ -162,7 +169,10 @@ SCHEMAS = {
         medoid_indices_=Ints("k", least=0),
         _coding=OrNone(
             Record(
-                bare(GowerCoding), _names=OrNone(Of(list)), _scales=ListOf(Of(dict | tuple), "d")
+                bare(GowerCoding),
+                _names=OrNone(Of(list)),
+                _scales=ListOf(Of(dict | tuple), "d"),
+                _expected=Floats("d", "f8", finite=False),
             )
         ),
         _coded_centers=Record(lambda X: Coded(X, 1.0), X=Floats("k d", "f8", finite=False)),
@@ -182,7 +192,9 @@ SCHEMAS = {
         "centroids_ medoids_",
         _index=_index("n"),
         _core_distances=Floats("n", "f8", least=0, finite=False),
-        _edges=Record(Edges, ends=Ints("n-1 2", least=0, below="n"), weights=Floats("n-1", finite=False)),
+        _edges=Record(
+            Edges, ends=Ints("n-1 2", least=0, below="n"), weights=Floats("n-1", finite=False)
+        ),
         _flat=Record(
             Flat,
             limits=Floats("c?", finite=False),
@@ -293,7 +305,14 @@ SCHEMAS = {
         finishing.autoencoder,
         derived="_network",
         _design=Of(tuple),
-        _scaling=Record(Scaling, origin=Floats("d", "f8"), scale=_SCALES),
+        _scaling=Record(
+            Scaling,
+            origin=Floats("d", "f8"),
+            scale=_SCALES,
+            low=Floats("d", "f8", finite=False),
+            high=Floats("d", "f8", finite=False),
+            excess=Floats("d", "f8", least=0),
+        ),
         _state=ListOf(ListOf(Floats("i o", "f4")), "3"),
         _seed=_COUNT,
         _steps=_COUNT,

@@ -17,6 +17,7 @@ from fastunsup_kernels.rank_sums import rank_groups
 from fastunsup_kernels.runtime import Array
 
 from .._columns import Column, is_nominal
+from .._constant import has_only_rounding
 from ._report import Trait
 
 # Weaker differences are not worth a reader's attention.
@@ -54,6 +55,9 @@ def _numbers(names: list[str], columns: list[Array], codes: Array, k: int) -> _F
     if not dates and np.isinf(values).any():
         raise ValueError(f"Column {names[np.isinf(values).any(1).argmax()]!r} contains infinity.")
     orders = values.argsort()
+    for row, order, column in zip(values, orders, columns, strict=True):
+        if has_only_rounding(column, row[order[0]], row[order[-1]]):
+            row[:] = row[order[n // 2]]
     ranked = rank_groups(values.view(np.int64) if dates else values, orders, codes, counts)
     medians = _midway(values, *ranked.middles)
     overall = _midway(values, orders[:, [(n - 1) // 2]], orders[:, [n // 2]])[:, 0]

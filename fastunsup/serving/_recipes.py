@@ -103,6 +103,8 @@ def _neighbors() -> None:
 def _hdbscan() -> None:
     _searches(partial(fu.HDBSCAN, cluster_selection_epsilon=0.01))
     _use(fu.HDBSCAN(store_centers="both"), _rows())
+    for metric in _METRICS:  # ties
+        _use(fu.HDBSCAN(metric=metric), (3 * _rows(300)).round())
 
 
 def _mean_shift() -> None:
@@ -232,6 +234,10 @@ def _som() -> None:
         _use(fu.SelfOrganizingMap(max_iter=1), _rows(d=d))
 
 
+def _autoencoder() -> None:
+    _use(fu.Autoencoder(max_iter=1), _rows(), False)
+
+
 def _forest() -> None:
     X = _rows(70_000, 2)
     X[0, 0] = np.nan
@@ -304,7 +310,7 @@ _GROUPS: dict[str, Recipe] = {
     "UMAP": partial(_embedding, partial(fu.UMAP, n_epochs=2), {}),
     "trustworthiness": _trustworthiness,
     "SelfOrganizingMap": _som,
-    "Autoencoder": lambda: _use(fu.Autoencoder(max_iter=1), _rows(), False),
+    "Autoencoder": _autoencoder,
     "IsolationForest": _forest,
     "DensityDetector ReconstructionDetector DetectorEnsemble top_anomalies Anomalies": _detectors,
     "Apriori Baskets Itemsets Rules": _apriori,

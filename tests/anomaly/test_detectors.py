@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import fastunsup
@@ -152,3 +153,47 @@ def test_the_report_takes_the_forests_gaps_and_sparse_rows():
     assert repr(top_anomalies(model, sparse.csr_array(X), 999)) == repr(
         top_anomalies(model, X, 999)
     )
+
+
+def spiked(n=600):
+    """Beside ordinary columns: one that is zero but for three rows, and one that is constant."""
+    X = np.c_[np.random.default_rng(0).normal(size=(n, 3)), np.zeros(n), np.full(n, 7.0)]
+    X[:3, 3] = 5, 8, 6
+    return X
+
+
+@pytest.mark.parametrize("detector", [*DETECTORS[:6], *DETECTORS[7:]], ids=str)
+@pytest.mark.parametrize("unit", [2.0**-20, 2.0**20])
+def test_units_do_not_matter_in_mostly_zero_or_constant_columns(detector, unit):
+    X, units = spiked(), np.array([1, 1, 1, unit, unit])
+    new = np.vstack([X, X[5] + [0, 0, 0, 0, 0.5]])
+    model = clone(detector).set_params(random_state=0, contamination="auto")
+    expected = model.fit(X).decision_function(new)
+    np.testing.assert_allclose(
+        model.fit(X * units).decision_function(new * units), expected, rtol=1e-6, atol=1e-6
+    )
+    assert expected[-1] < expected[5]
+
+
+@pytest.mark.parametrize("detector", [*DETECTORS, IsolationForest()], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_in_a_constant_column_changes_no_score(detector, dtype):
+    X = spiked().astype(dtype)
+    rounded = X.copy()
+    rounded[[9, 99], 4] = np.nextafter(dtype(7), dtype([0, 9]))
+    model = clone(detector).set_params(random_state=0)
+    np.testing.assert_allclose(
+        model.fit(rounded).score_samples(rounded), model.fit(X).score_samples(X), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("detector", DETECTORS, ids=str)
+def test_a_sentinel_is_flagged_and_hides_no_other_anomaly_in_its_column(detector):
+    X = ordinary(2000)
+    X[0, 2] = 9999e6 * UNITS[2]
+    model = clone(detector).set_params(random_state=0, contamination="auto").fit(X)
+    new = ordinary(100, 1)
+    assert model.predict(X[:1]) == -1
+    assert (model.predict(new) == 1).mean() > 0.95
+    new[:, 2] += 12 * UNITS[2]
+    assert (model.predict(new) == -1).mean() > 0.95

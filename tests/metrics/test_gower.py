@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
+from sklearn.metrics import homogeneity_score, silhouette_samples
 
 import fastunsup
 from fastunsup import KMedoids, pairwise_distances
@@ -43,17 +44,47 @@ FORMS = {
 
 @pytest.mark.any_width
 @pytest.mark.parametrize("form", FORMS)
-@given(n=st.integers(1, 37), random=RANDOM)
-def test_any_form_of_table_gives_gowers_distance(form, n, random):
+@given(n=st.integers(1, 37), random=RANDOM, missing=st.sampled_from(["expected", "skip"]))
+def test_any_form_of_table_gives_gowers_distance(form, n, random, missing):
     rows = customers(n, random)
-    D = pairwise_distances(FORMS[form](rows), metric="gower", categorical=[4])
-    np.testing.assert_allclose(D, naive.gower(rows, {2, 3, 4}), atol=1e-14)
+    D = pairwise_distances(FORMS[form](rows), metric="gower", categorical=[4], missing=missing)
+    np.testing.assert_allclose(D, naive.gower(rows, {2, 3, 4}, missing), atol=1e-14)
 
 
 def test_new_rows_are_measured_on_the_ranges_and_categories_of_y():
     Y = [[0, "a", 5], [10, "b", 5], [None, None, 5]]
-    D = pairwise_distances([[5, "c", 5], [1e300, "a", 6], [0, None, None]], Y, "gower")
+    X = [[5, "c", 5], [1e300, "a", 6], [0, None, None]]
+    D = pairwise_distances(X, Y, "gower", missing="skip")
     np.testing.assert_allclose(D, [[0.5, 0.5, 0], [2 / 3, 1, 1], [0, 1, 1]])
+    D = pairwise_distances(X, Y, "gower")
+    np.testing.assert_allclose(3 * D, [[1.5, 1.5, 1], [2, 3, 2], [0.5, 1.5, 1]])
+
+
+@pytest.mark.parametrize(("thin", "k"), [(6, 3), (120, 3), (6, 30)])
+def test_rows_with_one_value_do_not_become_medoids(thin, k):
+    random, y = np.random.default_rng(0), np.arange(600) % 3
+    table = pd.DataFrame(random.normal(3 * y[:, None], size=(600, 4))).add_prefix("x")
+    table["shop"] = random.choice(["a", "b", "c"], 600, p=[0.9, 0.05, 0.05])
+    table.iloc[:thin, :4] = np.nan
+    model = KMedoids(k, metric="gower", random_state=0).fit(table)
+    assert model.medoid_indices_.min() >= thin
+    assert homogeneity_score(y[thin:], model.labels_[thin:]) > 0.85
+
+
+@pytest.mark.parametrize("missing", ["expected", "skip"])
+def test_silhouettes_of_a_table_are_those_of_its_distances(missing):
+    rows = [row[::-1] for row in customers(150, np.random.default_rng(0))]
+    labels = np.arange(150) % 3
+    np.testing.assert_allclose(
+        fastunsup.silhouette_samples(rows, labels, metric="gower", missing=missing),
+        silhouette_samples(naive.gower(rows, {1, 2}, missing), labels, metric="precomputed"),
+        atol=1e-12,
+    )
+
+
+def test_rounding_in_a_constant_column_is_no_range():
+    table = np.c_[np.arange(3.0), 1 + np.arange(3) * 2.0**-52]
+    np.testing.assert_allclose(pairwise_distances(table, metric="gower")[0], [0, 0.25, 0.5])
 
 
 def test_dates_count_as_numbers():
@@ -62,7 +93,7 @@ def test_dates_count_as_numbers():
         frame = pd.DataFrame({"when": column, "kind": "x"})
         for table in frame, pl.DataFrame({"when": days.to_numpy(), "kind": ["x"] * 4}):
             np.testing.assert_allclose(
-                pairwise_distances(table, metric="gower")[0], [0, 0.125, 0.5, 0]
+                pairwise_distances(table, metric="gower", missing="skip")[0], [0, 0.125, 0.5, 0]
             )
 
 
@@ -105,7 +136,8 @@ def test_hierarchies_take_a_table():
         (pd.DataFrame({"a": [1]}), {"categorical": ["b"]}, "'b'"),
         (pd.DataFrame({"a": []}), {}, "empty"),
         ([[1]], {"categorical": [True]}, "True"),
-        ([[1]], {"w": [1]}, "one option"),
+        ([[1]], {"w": [1]}, "takes `categorical` and `missing`"),
+        ([[1]], {"missing": "zero"}, "'expected' or 'skip'"),
         ([["a"]], {"Y": [[1]]}, "real numbers"),
         ([[1, 2]], {"Y": [[1]]}, "features"),
     ],

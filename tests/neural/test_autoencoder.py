@@ -5,7 +5,8 @@ from sklearn.datasets import load_digits
 
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import PCA, Autoencoder
-from fastunsup.neural._network import Network, Scaling
+from fastunsup.neural._network import Network
+from fastunsup.neural._scaling import Scaling
 from fastunsup_kernels.network.activation import ACTIVATIONS
 from fastunsup_kernels.network.layout import Layout
 from fastunsup_kernels.network.training import Trainer
@@ -79,7 +80,7 @@ def test_gradients_equal_finite_differences(activation, n, cross_entropy, variat
 def test_a_fitted_network_is_the_one_that_was_trained(activation):
     X = blobs(37, 5, 2)
     layers = random_layers(True)
-    scaling = Scaling(np.arange(5.0), np.arange(1.0, 6))
+    scaling = Scaling(np.arange(5.0), np.arange(1.0, 6), X.min(0), X.max(0), np.zeros(5))
     codes, out, _ = naive_outputs(layers, (X - scaling.origin) / scaling.scale, activation)
     network = Network(layers, scaling, ACTIVATIONS.index(activation), True)
     rows = special.expit(out) * scaling.scale + scaling.origin
@@ -176,3 +177,45 @@ def test_a_variational_model_draws_rows_like_the_data():
 def test_divergence_is_an_error():
     with pytest.raises(ValueError, match="diverged"):
         Autoencoder(learning_rate_init=1e30).fit(spiral(99))
+
+
+def unexplained(model, X):
+    """For each column, the share of its variance that the model does not rebuild."""
+    return np.square(model.inverse_transform(model.transform(X)) - X).mean(axis=0) / X.var(axis=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "cross_entropy"}], ids=str)
+@pytest.mark.parametrize("sentinels", [[9999], [-9999] * 10, [1e30, 9999, -999]], ids=str)
+def test_sentinels_ruin_no_other_row_and_show_in_their_own(sentinels, options):
+    X, count = spiral(600), len(sentinels)
+    X[:count, 0] = sentinels
+    model = Autoencoder(1, (32, 32), random_state=0, **options).fit(X)
+    assert unexplained(model, X[count:]).max() < 0.05
+    errors = model.reconstruction_error(X)
+    assert errors[:count].min() > 1000 * errors[count:].max()
+
+
+@pytest.mark.parametrize("first", [0, 1e-6], ids=["zero", "faint"])
+def test_a_column_that_wakes_in_a_later_batch_is_learned_beside_the_others(first):
+    def rows(seed, unit):
+        X = spiral(200, seed)
+        return np.c_[X, unit * X[:, 2]]
+
+    model = Autoencoder(1, (32, 32), random_state=0).partial_fit(rows(0, first))
+    for seed in range(1, 60):
+        model.partial_fit(rows(seed, 1e4))
+    assert unexplained(model, rows(99, 1e4)).max() < 0.05
+
+
+def test_a_stream_of_single_rows_is_learned():
+    model = Autoencoder(2, (16,), random_state=0)
+    for row in spiral(2500) * 1000:
+        model.partial_fit([row])
+    assert unexplained(model, spiral(99, 1) * 1000).max() < 0.1
+
+
+def test_rounding_in_a_constant_column_is_not_learned():
+    X = np.c_[spiral(300), np.ones(300)]
+    rounded = X + [0, 0, 0, 2.0**-52] * (np.arange(300)[:, None] % 2)
+    exact, noisy = (Autoencoder(max_iter=3, random_state=0).fit(rows) for rows in (X, rounded))
+    np.testing.assert_allclose(noisy.transform(rounded), exact.transform(X), atol=1e-6)

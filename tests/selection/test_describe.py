@@ -147,3 +147,9 @@ def test_users_text_cannot_break_the_lines():
 def test_errors_name_their_cause(X, options, cause):
     with pytest.raises(ValueError, match=cause):
         describe_clusters(X, [0, 1], **options)
+
+
+def test_the_last_bits_of_a_constant_column_set_no_cluster_apart():
+    labels = np.arange(200) % 2
+    report = describe_clusters(1 + labels[:, None] * 2.0**-52, labels)
+    assert not any(cluster.traits for cluster in report)

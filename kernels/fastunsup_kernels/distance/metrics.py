@@ -51,7 +51,9 @@ class Metric(IntEnum):
     JACCARD,
 ) = map(int, Metric)
 # The mean of the differences, each capped at 1, over the features in which neither row is NaN.
+# A value of `GOWER_MISSING - cost` is missing too, but adds that cost in place of a difference.
 GOWER = len(Metric)
+GOWER_MISSING = -2.0
 # No distance, but the dot product, which kernel functions start from.
 DOT = GOWER + 1
 
@@ -138,3 +140,13 @@ def embed(kind: int, X: Array, blank: float = np.nan) -> Array:
     out = np.empty((len(X), 3)) if kind == HAVERSINE else np.empty_like(X)
     _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, blank, X, out)
     return read_only(out)
+
+
+def self_distances(kind: int, X: Array) -> Array:
+    """What the tiles measure from each embedded row to itself.
+
+    That is zero, but for a row without a direction, and for the cost of Gower's missing values.
+    """
+    if kind != GOWER:
+        return np.isnan(X[:, 0])
+    return np.fmax(GOWER_MISSING - X, 0).sum(axis=1) / (X == X).sum(axis=1)

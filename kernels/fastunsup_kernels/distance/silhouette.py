@@ -17,7 +17,7 @@ from ..vector import (
     store,
     where,
 )
-from .metrics import Measure
+from .metrics import Measure, self_distances
 from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, tile_nanoseconds
 
 # Clusters are cut into segments of at most this many rows, whose panels stay in the cache.
@@ -80,7 +80,7 @@ def cluster_means(measure: Measure, X: Array, sizes: Array) -> tuple[Array, Arra
             np.minimum(other[top:bottom], nearest, out=other[top:bottom])
         np.minimum(other[end:], column_sums[end:] / size, out=other[end:])
         column_sums[end:] = 0
-    own -= np.isnan(X[:, 0])  # a row without a direction was measured at 1 from itself
+    own -= self_distances(measure.kind, X)
     return own / np.repeat(np.maximum(sizes - 1, 1), sizes), other
 
 

@@ -38,6 +38,7 @@ from .metrics import (
     DOT,
     EUCLIDEAN,
     GOWER,
+    GOWER_MISSING,
     HAMMING,
     HAVERSINE,
     JACCARD,
@@ -133,7 +134,8 @@ def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
     if step == UNEQUAL:
         return total + where(x != y, splat(x, 1), 0)
     if step == _CAPPED:
-        return total + minimum(maximum(abs(x - y), 0), 1)
+        cost = splat(x, GOWER_MISSING) - minimum(x, y)
+        return total + where(cost >= 0, cost, minimum(maximum(abs(x - y), 0), 1))
     if step == KNOWN:
         return total + minimum(maximum(abs(x - y) + 1, 0), 1)
     return total + maximum(x, y)

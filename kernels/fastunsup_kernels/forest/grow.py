@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     bootstrap: bool
     weights: Array  # empty for equal ones
     weight_ends: Array  # their running sums
+    rounding: float  # values that lie within this share of their middle are taken as equal
 
 
 class _Sample(NamedTuple):
@@ -75,7 +76,7 @@ def _fetch(
 
 @inline
 def _choose_feature(
-    X: Array | Csr, plan: Plan, sample: _Sample, start: int, stop: int
+    X: Array | Csr, plan: Plan, sample: _Sample, start: int, stop: int, rounding: float
 ) -> tuple[int, float, float, int]:
     """A random feature that parts the rows, or -1, and what `_fetch` says of it."""
     features, stream = sample.features, sample.stream
@@ -83,6 +84,8 @@ def _choose_feature(
         pick = tried + integer_below(stream, plan.features_per_tree - tried)
         features[tried], features[pick] = features[pick], features[tried]
         low, high, missing = _fetch(X, sample, start, stop, features[tried])
+        if 0 < high - low < 2 * rounding * abs(high):
+            low = high
         if low < high or (low == high and missing):
             return features[tried], low, high, missing
     return -1, 0.0, 0.0, 0
@@ -109,6 +112,7 @@ def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Fore
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, plan.rows_per_tree, 0
     node, count, whole = 0, 1, expected_length(plan.rows_per_tree)
     out.steps[tree] = 1 / whole if whole else 0.0
+    rounding = plan.rounding
     while node < count:
         start, stop, depth, at = spans[node, 0], spans[node, 1], spans[node, 2], root + node
         out.lengths[at] = (depth + expected_length(stop - start)) / whole if whole else 1.0
@@ -117,8 +121,11 @@ def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Fore
         out.depths[tree], node = depth, node + 1
         if depth == limit or stop - start < 2:
             continue
-        feature, low, high, missing = _choose_feature(X, plan, sample, start, stop)
+        feature, low, high, missing = _choose_feature(X, plan, sample, start, stop, rounding)
         if feature < 0:
+            if rounding and not depth and plan.features_per_tree == len(sample.features):
+                rounding = 0.0  # nothing but last bits tells the rows apart, so begin again
+                node = 0
             continue
         half = uniform(sample.stream) * (high / 2 - low / 2)  # in halves, which cannot overflow
         threshold = low + half + half if low + half + half < high else low

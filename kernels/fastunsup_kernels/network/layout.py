@@ -14,6 +14,8 @@ from .activation import IDENTITY
 # The columns of `Layout.table`. A row of working space holds the targets, the inputs, and then each
 # layer's outputs: SOURCE and RESULT are places in it. START is the layer's in the parameters.
 INPUTS, OUTPUTS, START, SOURCE, RESULT, FUNCTION = range(6)
+# Noise is placed as for vectors of this many lanes, so that a seed draws the same on any CPU.
+NOISE_LANES = 16
 
 
 class Layout:
@@ -22,8 +24,11 @@ class Layout:
     A variational code layer gives the means, then from the next whole vector their log-variances.
     """
 
-    def __init__(self, sizes: list[int], activation: int, variational: bool, dtype: type) -> None:
-        self._lanes, self._dtype = VECTOR_BYTES // np.dtype(dtype).itemsize, dtype
+    def __init__(
+        self, sizes: list[int], activation: int, variational: bool, dtype: type, lanes: int = 0
+    ) -> None:
+        self._lanes = lanes or VECTOR_BYTES // np.dtype(dtype).itemsize
+        self._dtype = dtype
         self._columns: list[Array] = []
         table, start, source = [], 0, self._padded(sizes[0])
         self.width = 2 * source

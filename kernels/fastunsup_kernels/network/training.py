@@ -32,7 +32,7 @@ from ..vector import (
     where,
 )
 from .activation import LOGISTIC, activated, slope
-from .layout import FUNCTION, INPUTS, OUTPUTS, RESULT, SOURCE, START, Layout
+from .layout import FUNCTION, INPUTS, NOISE_LANES, OUTPUTS, RESULT, SOURCE, START, Layout
 
 # The fields of `settings`. A network is variational if KL_WEIGHT is above zero.
 CROSS_ENTROPY, NOISE, KL_WEIGHT = range(3)
@@ -53,14 +53,15 @@ def _load_rows(
     for r in range(len(rows)):
         for j in range(0, min(d, 256), 64 // X.itemsize):
             prefetch(X, rows[min(r + 8, len(rows) - 1)] * d + j)
-        start = integer_below(stream, len(normals) - padded) if noise else 0
+        start = integer_below(stream, len(normals) - round_up(d, NOISE_LANES)) if noise else 0
         for j in range(0, d, lanes(A)):
             x = cast(load_first(A, X, rows[r] * d + j, d - j), np.float64) - load_first(
                 A, coding, j, d - j
             )
             target = cast(x * load_first(A, coding, d + j, d - j), A)
             store(A, r * A.shape[1] + j, target)
-            store(A, r * A.shape[1] + padded + j, fma(load(normals, start + j), noise, target))
+            draws = load_first(A, normals, start + j, d - j)
+            store(A, r * A.shape[1] + padded + j, fma(draws, noise, target))
 
 
 @inline
@@ -143,10 +144,11 @@ def _compare(layer: Array, cross_entropy: bool, count: int, A: Array, D: Array) 
 def _draw_codes(heads: int, k: int, normals: Array, stream: Array, count: int, A: Array) -> None:
     padded = round_up(k, lanes(A))
     for r in range(count):
-        start = integer_below(stream, len(normals) - padded)
+        start = integer_below(stream, len(normals) - round_up(k, NOISE_LANES))
         for j in range(0, k, lanes(A)):
             at = r * A.shape[1] + heads + j
-            noise = exp(minimum(load(A, at + padded), _LOG_LIMIT) * 0.5) * load(normals, start + j)
+            draws = load_first(A, normals, start + j, k - j)
+            noise = exp(minimum(load(A, at + padded), _LOG_LIMIT) * 0.5) * draws
             store(A, at + 2 * padded, load(A, at) + noise)
             store(A, at + 3 * padded, noise)
 

@@ -1,0 +1,47 @@
+"""Putting a detector's columns on one scale, so that their units do not matter."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fastunsup_kernels.intake import standardized
+from fastunsup_kernels.runtime import Array
+
+from .._constant import relative_rounding
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """To float64 columns of mean 0 and variance 1.
+
+    A constant column has no unit to measure a change by. So any change beyond its rounding counts
+    as `departure`, which is what it would have scored as the only one among the fitted rows.
+    """
+
+    origin: Array
+    scale: Array
+    constant: Array  # the numbers of such columns
+    rounding: Array  # for each of those
+    departure: float
+
+    @classmethod
+    def of(cls, X: Array, mean: Array, deviation: Array) -> Self:
+        constant = np.flatnonzero(deviation == 0)
+        # The whole range of a constant column lies within this of its mean.
+        rounding = 8 * relative_rounding(X.dtype) * np.abs(mean[constant])
+        return cls(mean, np.where(deviation > 0, deviation, 1), constant, rounding, len(X) ** 0.5)
+
+    @classmethod
+    def identity(cls, d: int) -> Self:
+        return cls(np.zeros(d), np.ones(d), np.empty(0, np.intp), np.empty(0), 1.0)
+
+    def __call__(self, X: Array) -> Array:
+        if X.shape[1] != len(self.scale) or self.origin.shape != self.scale.shape:
+            raise ValueError("The model's arrays no longer have the shapes that were fitted.")
+        out = standardized(X, self.origin, self.scale)
+        if len(self.constant):
+            changes = out[:, self.constant]
+            changed = np.abs(changes) > self.rounding
+            out[:, self.constant] = np.where(changed, np.copysign(self.departure, changes), 0)
+        return out
