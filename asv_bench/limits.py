@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 import fastunsup as fu
-from fastunsup._validation import check_rows
-from fastunsup_kernels.distance.nearest import nearest_centers
-from fastunsup_kernels.linear.moments import moments
+from fastunsup._data.validation import check_rows
+from fastunsup_kernels.blocks.distance.nearest import nearest_centers
+from fastunsup_kernels.blocks.linear.moments import moments
 from fastunsup_kernels.runtime import kernel, thread_count
 from fastunsup_kernels.vector import fma, lanes, splat, store
 from fastunsup_kernels.vector.type import VECTOR_BYTES

@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import fastunsup as fu
-from fastunsup._frames import as_narwhals
-from fastunsup._validation import check_rows
+from fastunsup._data.frames import as_narwhals
+from fastunsup._data.validation import check_rows
 
 from .catalog import groups
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from fastunsup._scaling import RobustScaler
-from fastunsup_kernels.column_ranges import column_extremes, count_outside
+from fastunsup._linalg.scaling import RobustScaler
+from fastunsup_kernels.blocks.column_ranges import column_extremes, count_outside
 from fastunsup_kernels.runtime import read_only
 
 from .strategies import tables

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from fastunsup_kernels.blocks.select import percentiles
 from fastunsup_kernels.runtime import Array
-from fastunsup_kernels.select import percentiles
 
-from .._detector import Detector
-from .._estimator import draw_seed, fit_method
-from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude
+from .._base.estimator import draw_seed, fit_method
+from .._base.progress import Task
+from .._data.validation import Checked, check_features, check_magnitude
+from .._mixins.detector import Detector
 
 # Tukey's fence for values that are "far out", in interquartile ranges.
 _FENCE = 3

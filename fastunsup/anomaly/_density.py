@@ -9,11 +9,11 @@ from sklearn.utils._param_validation import HasMethods
 
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import row_wise
-from .._estimator import seeded_clone
-from .._linear import project
-from .._scaling import RobustScaler
-from .._validation import Checked, check_rows
+from .._base.estimator import seeded_clone
+from .._data.blocks import row_wise
+from .._data.validation import Checked, check_rows
+from .._linalg.products import project
+from .._linalg.scaling import RobustScaler
 from ..mixture import BinomialMixture, GaussianMixture
 from ._composed import ComposedDetector
 from ._standardizer import Standardizer

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import row_wise
-from .._estimator import seeded_clone
-from .._validation import Checked
+from .._base.estimator import seeded_clone
+from .._data.blocks import row_wise
+from .._data.validation import Checked
 from ..ensemble import IsolationForest
 from ._composed import ComposedDetector
 from ._density import DensityDetector

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import HasMethods, Interval
 
-from fastunsup_kernels.intake import standardized
+from fastunsup_kernels.blocks.intake import standardized
+from fastunsup_kernels.blocks.select import percentiles
 from fastunsup_kernels.runtime import Array, read_only
-from fastunsup_kernels.select import percentiles
 
-from .._blocks import row_wise
-from .._constant import is_constant
-from .._estimator import seeded_clone
-from .._scaling import RobustScaler
-from .._validation import Checked, check_result
+from .._base.estimator import seeded_clone
+from .._data.blocks import row_wise
+from .._data.constant import is_constant
+from .._data.validation import Checked, check_result
+from .._linalg.rounding import NOISE
+from .._linalg.scaling import RobustScaler
 from ..decomposition import PCA
-from ..decomposition._rounding import NOISE
 from ..neural import SelfOrganizingMap
 from ._composed import ComposedDetector, low_fence
 from ._standardizer import Standardizer

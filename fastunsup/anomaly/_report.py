@@ -13,10 +13,10 @@ from sklearn.utils._param_validation import HasMethods, Interval, validate_param
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import column_names
-from .._frames import frame_columns, is_frame, take_rows
-from .._tables import contrasted, format_table, plain, readable, to_frame
-from .._validation import check_rows
+from .._data.columns import column_names
+from .._data.frames import frame_columns, is_frame, take_rows
+from .._data.tables import contrasted, format_table, plain, readable, to_frame
+from .._data.validation import check_rows
 
 # Fewer rows than this say nothing of what is typical.
 _LEAST_ROWS = 7

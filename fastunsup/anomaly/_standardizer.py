@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from fastunsup_kernels.intake import standardized
+from fastunsup_kernels.blocks.intake import standardized
 from fastunsup_kernels.runtime import Array
 
-from .._constant import relative_rounding
+from .._data.constant import relative_rounding
 
 
 @dataclass(frozen=True)

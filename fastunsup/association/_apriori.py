@@ -10,14 +10,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.association.lattice import MOST_ITEMSETS, MOST_LENGTH
-from fastunsup_kernels.association.levels import Miner
-from fastunsup_kernels.association.recommend import recommend
-from fastunsup_kernels.association.rules import LEFT, RIGHT, Criteria, generate_rules
+from fastunsup_kernels.methods.association.lattice import MOST_ITEMSETS, MOST_LENGTH
+from fastunsup_kernels.methods.association.levels import Miner
+from fastunsup_kernels.methods.association.recommend import recommend
+from fastunsup_kernels.methods.association.rules import LEFT, RIGHT, Criteria, generate_rules
 
-from .._estimator import Estimator, fit_method
-from .._progress import Task
-from .._validation import is_dask
+from .._base.estimator import Estimator, fit_method
+from .._base.lazy import is_dask
+from .._base.progress import Task
 from ._baskets import read_items
 from ._counting import LocalCounts
 from ._itemsets import Itemsets

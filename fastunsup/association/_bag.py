@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.association.database import Database
-from fastunsup_kernels.association.levels import Miner, count_candidates
+from fastunsup_kernels.methods.association.database import Database
+from fastunsup_kernels.methods.association.levels import Miner, count_candidates
 from fastunsup_kernels.runtime import Array
 
-from .._blocks.partitions import kept, merged, shared, split_rows, task
+from .._data.blocks.partitions import kept, merged, shared, split_rows, task
 from ._counting import LocalCounts
 
 

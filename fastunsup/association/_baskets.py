@@ -12,8 +12,8 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
-from .._frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
-from .._validation import check_rows, refuse_dask
+from .._data.frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
+from .._data.validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (
     "Use Baskets.from_long(frame, basket=, item=) for one row a purchase, "

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.association.database import Database, build_database, count_items
-from fastunsup_kernels.association.levels import Miner
+from fastunsup_kernels.methods.association.database import Database, build_database, count_items
+from fastunsup_kernels.methods.association.levels import Miner
 from fastunsup_kernels.runtime import Array
 
 from ._baskets import Baskets

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.association.lattice import Lattice, item_table, subset_links
-from fastunsup_kernels.association.recommend import Extensions, list_extensions
+from fastunsup_kernels.methods.association.lattice import Lattice, item_table, subset_links
+from fastunsup_kernels.methods.association.recommend import Extensions, list_extensions
 from fastunsup_kernels.runtime import Array
 
 

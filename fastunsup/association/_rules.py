@@ -8,7 +8,7 @@ import numpy as np
 
 from fastunsup_kernels.runtime import Array
 
-from .._tables import SHOWN_ROWS, format_table, to_frame
+from .._data.tables import SHOWN_ROWS, format_table, to_frame
 from ._baskets import read_items
 from ._itemsets import braces
 from ._mined import Mined

@@ -10,7 +10,7 @@ from ._kmedoids import KMedoids
 from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
 from ._minibatch import MiniBatchKMeans
-from ._seeding import kmeans_plusplus
+from ._plusplus import kmeans_plusplus
 
 __all__ = [
     "DBSCAN",

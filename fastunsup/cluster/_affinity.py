@@ -11,16 +11,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.exemplars.affinity import break_ties, no_messages, pass_messages
+from fastunsup_kernels.methods.exemplars.affinity import break_ties, no_messages, pass_messages
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import row_wise
-from .._estimator import Estimator, fit_method
-from .._memory import require_memory
-from .._progress import Task
-from .._validation import Checked, check_features, check_rows, dense_rows
-from ..metrics._distance_matrix import distance_matrix
-from ..metrics._labels import members_of
+from .._base.estimator import Estimator, fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.labels import members_of
+from .._data.validation import Checked, check_features, check_rows, dense_rows
+from .._distance.matrix import distance_matrix
 from ..metrics.pairwise import nearest_in
 from ._centers import check_centers
 

@@ -10,15 +10,15 @@ from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_memory
 
-from fastunsup_kernels.linkage.dendrogram import linkage_matrix, pass_down
-from fastunsup_kernels.linkage.methods import METHODS, WARD
+from fastunsup_kernels.methods.linkage.dendrogram import linkage_matrix, pass_down
+from fastunsup_kernels.methods.linkage.methods import METHODS, WARD
 from fastunsup_kernels.runtime import Array
 
-from .._estimator import Estimator, fit_method
-from .._progress import SILENT, Task
-from .._validation import Checked, check_features, check_rows
-from ..metrics._gower import rows_for
-from ..neighbors._precomputed import is_precomputed
+from .._base.estimator import Estimator, fit_method
+from .._base.progress import SILENT, Task
+from .._data.validation import Checked, check_features, check_rows
+from .._distance.gower import rows_for
+from .._distance.precomputed import is_precomputed
 from ._connectivity import agglomerate_in_graph
 from ._linkage import agglomerate, check_euclidean, check_square
 

@@ -11,7 +11,7 @@ from sklearn.base import ClusterMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.feature_tree import (
+from fastunsup_kernels.methods.feature_tree import (
     MIN_BRANCHING,
     FeatureTree,
     insert_rows,
@@ -23,15 +23,15 @@ from fastunsup_kernels.feature_tree import (
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import row_wise
-from .._estimator import Estimator, fit_method
-from .._memory import require_memory
-from .._progress import Task
-from .._transformer import FloatTransformer
-from .._validation import Checked, check_features, check_magnitude, check_rows, densified
-from ..metrics._distance_matrix import distance_matrix
+from .._base.estimator import Estimator, fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.validation import Checked, check_features, check_magnitude, check_rows, densified
+from .._distance.matrix import distance_matrix
+from .._mixins.transformer import FloatTransformer
+from .._search.index import Index
 from ..metrics.pairwise import nearest_in
-from ..neighbors._index import Index
 from ._agglomerative import AgglomerativeClustering
 
 # Rows are inserted until they have met about this many entries' features, so that Ctrl-C is seen.

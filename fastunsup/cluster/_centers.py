@@ -11,20 +11,20 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
-from fastunsup_kernels.magnitude import LARGEST
+from fastunsup_kernels.blocks.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
+from fastunsup_kernels.blocks.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import Rows, mean_and_weight, row_wise
-from .._draws import random_rows
-from .._estimator import Estimator
-from .._points import Points
-from .._progress import SILENT, Task
-from .._transformer import FloatTransformer
-from .._validation import Checked, check_features, check_magnitude, check_rows
-from ..metrics._distance_matrix import Measured
-from ._lloyd import mean_variance
-from ._seeding import check_enough_rows, spread_centers
+from .._base.estimator import Estimator
+from .._base.progress import SILENT, Task
+from .._data.blocks import Rows, mean_and_weight, row_wise
+from .._data.draws import random_rows
+from .._data.points import Points
+from .._data.validation import Checked, check_features, check_magnitude, check_rows
+from .._distance.matrix import Measured
+from .._kmeans.lloyd import mean_variance
+from .._kmeans.seeding import check_enough_rows, spread_centers
+from .._mixins.transformer import FloatTransformer
 
 _MEASURES = {"euclidean": Measure(EUCLIDEAN), "cosine": Measure(COSINE)}
 

@@ -7,19 +7,19 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fastunsup_kernels.linkage.dendrogram import Edges, by_weight, no_edges
-from fastunsup_kernels.linkage.graph import merge_in_graph
-from fastunsup_kernels.linkage.methods import SINGLE, WARD
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, no_edges
+from fastunsup_kernels.methods.linkage.graph import merge_in_graph
+from fastunsup_kernels.methods.linkage.methods import SINGLE, WARD
 from fastunsup_kernels.runtime import Array
 
-from .._memory import require_memory
-from .._progress import Task
-from .._validation import Checked, as_floats, check_rows, densified
-from ..metrics._distance_matrix import DistanceMatrix, distance_matrix
-from ..neighbors._index import Index
-from ..neighbors._precomputed import check_symmetric
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.validation import Checked, as_floats, check_rows, densified
+from .._distance.matrix import DistanceMatrix, distance_matrix
+from .._distance.precomputed import check_symmetric
+from .._search.index import Index
+from .._search.spanning_tree import reachability_tree
 from ._linkage import finish
-from ._spanning_tree import reachability_tree
 
 _BYTES_PER_EDGE = 100
 

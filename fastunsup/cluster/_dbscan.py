@@ -8,19 +8,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.density.dbscan import classify, find_cliques, label_borders, label_cores
+from fastunsup_kernels.methods.density.dbscan import (
+    classify,
+    find_cliques,
+    label_borders,
+    label_cores,
+)
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._blocks import row_wise
-from .._estimator import fit_method
-from .._progress import Task
-from .._validation import check_rows, check_weights, dense_if_needed
-from ..metrics._distance_matrix import check_distances
-from ..neighbors._index import Index
-from ..neighbors._model import IndexedModel
-from ..neighbors._precomputed import check_symmetric, is_precomputed
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.validation import check_rows, check_weights, dense_if_needed
+from .._distance.matrix import check_distances
+from .._distance.precomputed import check_symmetric, is_precomputed
+from .._mixins.indexed import IndexedModel
+from .._search.index import Index
 
 
 class DBSCAN(ClusterMixin, IndexedModel):

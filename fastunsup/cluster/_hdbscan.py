@@ -15,17 +15,17 @@ from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._blocks import row_wise
-from .._estimator import fit_method
-from .._progress import Task
-from .._validation import Checked, as_floats, check_features, check_rows, dense_rows
-from ..metrics._distance_matrix import distance_matrix
-from ..metrics._formulas import allows_nan
-from ..neighbors._index import Index
-from ..neighbors._model import IndexedModel, own_copy
-from ..neighbors._precomputed import check_symmetric, is_precomputed
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.validation import Checked, as_floats, check_features, check_rows, dense_rows
+from .._distance.formulas import allows_nan
+from .._distance.matrix import distance_matrix
+from .._distance.precomputed import check_symmetric, is_precomputed
+from .._mixins.indexed import IndexedModel, own_copy
+from .._search.index import Index
+from .._search.spanning_tree import reachability_tree
 from ._selection import number_by_first_row, outlier_scores, select_clusters
-from ._spanning_tree import reachability_tree
 from ._ties import Hierarchy
 
 _INFINITE, _MISSING = -2, -3

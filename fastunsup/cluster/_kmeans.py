@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
-from .._blocks import Rows, training_rows
-from .._estimator import fit_method
-from .._progress import Task
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.blocks import Rows, training_rows
+from .._kmeans.lloyd import Solution, lloyd
 from ._centers import CenterModel, warn_of_empty_clusters
-from ._lloyd import Solution, lloyd
 
 
 class KMeans(CenterModel):

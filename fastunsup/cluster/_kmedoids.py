@@ -15,19 +15,19 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import mean_and_weight, row_wise
-from .._estimator import Estimator, fit_method
-from .._frames import take_rows
-from .._points import Points
-from .._progress import Task
-from .._validation import Checked, check_features, check_rows, dense_rows
-from ..metrics._distance_matrix import DistanceMatrix, distance_matrix
-from ..metrics._gower import GowerCoding, is_gower
+from .._base.estimator import Estimator, fit_method
+from .._base.progress import Task
+from .._data.blocks import mean_and_weight, row_wise
+from .._data.frames import take_rows
+from .._data.points import Points
+from .._data.validation import Checked, check_features, check_rows, dense_rows
+from .._distance.gower import GowerCoding, is_gower
+from .._distance.matrix import DistanceMatrix, distance_matrix
+from .._distance.precomputed import is_precomputed
+from .._kmeans.seeding import check_enough_rows
 from ..metrics.pairwise import nearest_in
-from ..neighbors._precomputed import is_precomputed
 from ._centers import check_centers, warn_of_empty_clusters
 from ._linkage import check_square
-from ._seeding import check_enough_rows
 from ._swaps import SwapSearch
 
 _SAMPLES = 5

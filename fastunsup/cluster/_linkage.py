@@ -9,25 +9,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fastunsup_kernels.distance.metrics import EUCLIDEAN
-from fastunsup_kernels.distance.pairwise import condensed_row
-from fastunsup_kernels.linkage.closest_pair import merge_by_centers, merge_by_matrix
-from fastunsup_kernels.linkage.dendrogram import Edges, by_weight, linkage_matrix, no_edges
-from fastunsup_kernels.linkage.few_rows import are_few, link_few
-from fastunsup_kernels.linkage.methods import METHODS, SINGLE, WARD
-from fastunsup_kernels.linkage.ward import merge_by_ward
+from fastunsup_kernels.blocks.distance.metrics import EUCLIDEAN
+from fastunsup_kernels.blocks.distance.pairwise import condensed_row
+from fastunsup_kernels.methods.linkage.closest_pair import merge_by_centers, merge_by_matrix
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, linkage_matrix, no_edges
+from fastunsup_kernels.methods.linkage.few_rows import are_few, link_few
+from fastunsup_kernels.methods.linkage.methods import METHODS, SINGLE, WARD
+from fastunsup_kernels.methods.linkage.ward import merge_by_ward
 from fastunsup_kernels.runtime import Array
 
-from .._memory import allocate
-from .._progress import SILENT, Task
-from .._validation import Checked, as_floats, check_magnitude, check_rows, densified, refuse_dask
-from ..metrics._distance_matrix import check_distances, distance_matrix
-from ..metrics._formulas import is_formula
-from ..metrics._gower import is_gower, rows_for
-from ..metrics._measure import resolve_metric
-from ..neighbors._index import Index
-from ..neighbors._precomputed import check_symmetric, is_precomputed
-from ._spanning_tree import reachability_tree
+from .._base.memory import allocate
+from .._base.progress import SILENT, Task
+from .._data.validation import (
+    Checked,
+    as_floats,
+    check_magnitude,
+    check_rows,
+    densified,
+    refuse_dask,
+)
+from .._distance.coordinates import resolve_metric
+from .._distance.formulas import is_formula
+from .._distance.gower import is_gower, rows_for
+from .._distance.matrix import check_distances, distance_matrix
+from .._distance.precomputed import check_symmetric, is_precomputed
+from .._search.index import Index
+from .._search.spanning_tree import reachability_tree
 
 # Up to this many rows, a condensed matrix is a megabyte at most, and quicker than any index.
 _FEW_ROWS = 512

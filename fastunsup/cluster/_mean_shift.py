@@ -10,16 +10,16 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.density.mean_shift import means_within
-from fastunsup_kernels.distance.quantile import kth_squares
+from fastunsup_kernels.blocks.distance.quantile import kth_squares
+from fastunsup_kernels.methods.density.mean_shift import means_within
 from fastunsup_kernels.neighbors.queries import list_within, nearest
 from fastunsup_kernels.runtime import Array, limit_threads
 
-from .._blocks import row_wise
-from .._estimator import Estimator, fit_method
-from .._progress import Task
-from .._validation import Checked, as_floats, check_features, check_magnitude, check_rows
-from ..neighbors._index import Index
+from .._base.estimator import Estimator, fit_method
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.validation import Checked, as_floats, check_features, check_magnitude, check_rows
+from .._search.index import Index
 from ._centers import check_centers
 
 # A seed has arrived once it moves by no more than this share of the bandwidth.

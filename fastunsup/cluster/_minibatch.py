@@ -15,13 +15,13 @@ from sklearn.utils._param_validation import Interval
 from fastunsup_kernels.kmeans.sums import add_centers, cluster_weights, sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array
 
-from .._draws import random_rows
-from .._estimator import fit_method
-from .._points import Points
-from .._progress import Task
-from .._validation import check_features
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.draws import random_rows
+from .._data.points import Points
+from .._data.validation import check_features
+from .._kmeans.lloyd import fill_empty_clusters
 from ._centers import CenterModel, warn_of_empty_clusters
-from ._lloyd import fill_empty_clusters
 
 # Starved centres are looked for after this many rows for each cluster.
 _ROWS_BETWEEN_REASSIGNMENTS = 10

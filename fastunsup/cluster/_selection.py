@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastunsup_kernels.density.hierarchy import Condensed, choose_by_mass, inherit, pass_least_up
+from fastunsup_kernels.methods.density.hierarchy import (
+    Condensed,
+    choose_by_mass,
+    inherit,
+    pass_least_up,
+)
 from fastunsup_kernels.runtime import Array
 
 from ._ties import Hierarchy

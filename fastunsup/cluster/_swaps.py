@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.exemplars.medoids import (
+from fastunsup_kernels.methods.exemplars.medoids import (
     Problem,
     Ranking,
     pair_nanoseconds,
@@ -15,9 +15,9 @@ from fastunsup_kernels.exemplars.medoids import (
 )
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._memory import has_room
-from .._progress import Task
-from ..metrics._distance_matrix import DistanceMatrix, Measured, Precomputed
+from .._base.memory import has_room
+from .._base.progress import Task
+from .._distance.matrix import DistanceMatrix, Measured, Precomputed
 
 # Larger batches of candidates share out better among threads, but are priced on older medoids.
 _BATCH = 256

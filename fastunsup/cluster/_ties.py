@@ -8,14 +8,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastunsup_kernels.density.hierarchy import Condensed, condense
-from fastunsup_kernels.density.ties import Lists, first_of_parts, nearest_cluster, order_ties
-from fastunsup_kernels.linkage.dendrogram import Edges, by_weight, dendrogram
+from fastunsup_kernels.methods.density.hierarchy import Condensed, condense
+from fastunsup_kernels.methods.density.ties import (
+    Lists,
+    first_of_parts,
+    nearest_cluster,
+    order_ties,
+)
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, dendrogram
 from fastunsup_kernels.neighbors.groups import ABSENT, UNGROUPED, make_groups
 from fastunsup_kernels.neighbors.queries import within_block
 from fastunsup_kernels.runtime import Array
 
-from ..neighbors._index import Search
+from .._search.index import Search
 
 # Levels within this factor differ only by rounding, as 0.3 - 0.2 and 0.2 - 0.1 do.
 _SLACK = 1 + 2.0**-40

@@ -5,7 +5,7 @@ from scipy.special import gammaln
 
 from fastunsup_kernels.runtime import Array
 
-from ._rounding import NOISE
+from .._linalg.rounding import NOISE
 
 
 def count_for_share(squares: Array, share: float) -> int:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from fastunsup_kernels.distance.metrics import COSINE, embed
-from fastunsup_kernels.distance.sparse import unit_rows
-from fastunsup_kernels.linear.similarity import (
+from fastunsup_kernels.blocks.distance.metrics import COSINE, embed
+from fastunsup_kernels.blocks.distance.sparse import unit_rows
+from fastunsup_kernels.blocks.linear.similarity import (
     LINEAR,
     POLYNOMIAL,
     RBF,
@@ -21,9 +21,9 @@ from fastunsup_kernels.linear.similarity import (
 )
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._memory import require_memory
-from .._validation import Checked, as_floats
-from ..metrics._distance_matrix import distance_matrix
+from .._base.memory import require_memory
+from .._data.validation import Checked, as_floats
+from .._distance.matrix import distance_matrix
 
 KINDS = {"linear": LINEAR, "cosine": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF}
 # Values in a strip of the matrix: it should stay in the last-level cache.

@@ -11,19 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.distance.pairwise import asymmetry
-from fastunsup_kernels.linear.moments import merge, moments
-from fastunsup_kernels.linear.symmetric import symmetric_product
+from fastunsup_kernels.blocks.distance.pairwise import asymmetry
+from fastunsup_kernels.blocks.linear.moments import merge, moments
+from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._blas import one_blas_thread
-from .._blocks import row_wise
-from .._estimator import fit_method
-from .._linear import check_variances, project
-from .._memory import allocate, require_memory
-from .._points import Points
-from .._progress import Task
-from .._validation import (
+from .._base.blas import one_blas_thread
+from .._base.estimator import fit_method
+from .._base.memory import allocate, require_memory
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.points import Points
+from .._data.validation import (
     UNWEIGHTED,
     Checked,
     check_features,
@@ -32,11 +31,13 @@ from .._validation import (
     check_rows,
     densified,
 )
-from ._axes import Request, find_axes
-from ._eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
+from .._linalg.axes import Request, find_axes
+from .._linalg.eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
+from .._linalg.moments import check_variances
+from .._linalg.products import project
+from .._linalg.rounding import is_real
+from .._mixins.transformer import Reducer
 from ._kernel_matrix import KINDS, KernelFunction
-from ._projection import Reducer
-from ._rounding import is_real
 
 # As shares of the greatest eigenvalue: smaller ones are zero, and more negative ones are an error.
 _LEAST, _MOST_NEGATIVE = 1e-12, 1e-5

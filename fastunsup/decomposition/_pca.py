@@ -11,18 +11,20 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import Rows, mean_and_weight, row_wise, training_rows
-from .._estimator import fit_method
-from .._linear import check_variances, project, squared_errors
-from .._points import Points
-from .._progress import Task
-from .._validation import Checked, check_magnitude, check_result
-from ._axes import Axes, Request, axes_of_summary, find_axes
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
+from .._data.points import Points
+from .._data.validation import Checked, check_magnitude, check_result
+from .._linalg.axes import Axes, Request, axes_of_summary, find_axes
+from .._linalg.eigen import with_signs_fixed
+from .._linalg.moments import check_variances
+from .._linalg.products import project, squared_errors
+from .._linalg.rounding import is_real, least_variances
+from .._linalg.summary import Summary, merge_summaries, summarize
+from .._mixins.transformer import Reducer
 from ._dimension import count_for_share, likeliest_count
-from ._eigen import with_signs_fixed
-from ._projection import SOLVER_OPTIONS, Reducer, component_array
-from ._rounding import is_real, least_variances
-from ._summary import Summary, merge_summaries, summarize
+from ._projection import SOLVER_OPTIONS, component_array
 
 
 class PCA(Reducer):

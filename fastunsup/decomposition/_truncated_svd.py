@@ -9,14 +9,16 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import row_wise
-from .._estimator import fit_method
-from .._linear import check_variances, column_moments, project
-from .._points import Points
-from .._progress import Task
-from .._validation import UNWEIGHTED, check_features, check_result
-from ._axes import Request, find_axes
-from ._projection import SOLVER_OPTIONS, Reducer, component_array
+from .._base.estimator import fit_method
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.points import Points
+from .._data.validation import UNWEIGHTED, check_features, check_result
+from .._linalg.axes import Request, find_axes
+from .._linalg.moments import check_variances, column_moments
+from .._linalg.products import project
+from .._mixins.transformer import Reducer
+from ._projection import SOLVER_OPTIONS, component_array
 
 
 class TruncatedSVD(Reducer):

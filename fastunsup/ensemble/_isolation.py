@@ -9,20 +9,20 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.forest.grow import Plan, grow_trees, join_forests, sampled_rows
-from fastunsup_kernels.forest.layout import MOST_FEATURES, Forest, frozen
-from fastunsup_kernels.forest.score import explain, score_samples
+from fastunsup_kernels.methods.forest.grow import Plan, grow_trees, join_forests, sampled_rows
+from fastunsup_kernels.methods.forest.layout import MOST_FEATURES, Forest, frozen
+from fastunsup_kernels.methods.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
-from .._blocks import Rows, row_wise, training_rows
-from .._constant import relative_rounding
-from .._detector import Detector
-from .._draws import rows_with_replacement, weighted_rows
-from .._estimator import fit_method
-from .._memory import allocate
-from .._points import Points
-from .._progress import Task
-from .._validation import UNWEIGHTED, check_features
+from .._base.estimator import fit_method
+from .._base.memory import allocate
+from .._base.progress import Task
+from .._data.blocks import Rows, row_wise, training_rows
+from .._data.constant import relative_rounding
+from .._data.draws import rows_with_replacement, weighted_rows
+from .._data.points import Points
+from .._data.validation import UNWEIGHTED, check_features
+from .._mixins.detector import Detector
 
 # Trees are grown in waves of about this many sampled rows, which bounds the working memory.
 _ROWS_PER_WAVE = 2**19
@@ -213,7 +213,7 @@ class IsolationForest(Detector):
             return float(np.percentile(score_samples(self.forest_, points.X), percent))
         if not points.remote:
             return float(np.percentile(self.score_samples(X), percent, overwrite_input=True))
-        from .._blocks.percentile import lazy_percentile
+        from .._data.blocks.percentile import lazy_percentile
 
         return lazy_percentile(self.score_samples(X), percent)
 

@@ -9,28 +9,28 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.distance.metrics import HAVERSINE
-from fastunsup_kernels.distance.sparse import Csr
+from fastunsup_kernels.blocks.distance.metrics import HAVERSINE
+from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.neighbors.descent import descend
-from fastunsup_kernels.neighbors.scale import from_search_units
+from fastunsup_kernels.neighbors.units import from_search_units
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._blocks import row_wise
-from .._estimator import Estimator, fit_method
-from .._linear import project
-from .._memory import require_memory
-from .._points import Points
-from .._progress import Task
-from .._transformer import FloatTransformer
-from .._validation import Checked, check_features, check_rows
-from ..decomposition._axes import Request, find_axes
-from ..metrics._distance_matrix import Measured, distance_matrix
-from ..metrics._formulas import allows_nan
-from ..neighbors._fuzzy import related_neighbors
-from ..neighbors._index import Index
-from ..neighbors._model import own_copy
+from .._base.estimator import Estimator, fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.points import Points
+from .._data.validation import Checked, check_features, check_rows
+from .._distance.formulas import allows_nan
+from .._distance.matrix import Measured, distance_matrix
+from .._distance.precomputed import is_precomputed
+from .._linalg.axes import Request, find_axes
+from .._linalg.products import project
+from .._mixins.indexed import own_copy
+from .._mixins.transformer import FloatTransformer
+from .._search.fuzzy import related_neighbors
+from .._search.index import Index
 from ..neighbors._nearest import k_nearest
-from ..neighbors._precomputed import is_precomputed
 
 # With more features than this a tree prunes little, and exact search measures most pairs.
 # NN-descent is then quicker from about this many rows, and this many more for each

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.distance.ranks import fill_ranks
+from fastunsup_kernels.blocks.distance.ranks import fill_ranks
 
-from .._validation import check_rows
-from ..metrics._distance_matrix import check_pair, distance_matrix
-from ..neighbors._index import Index
+from .._data.validation import check_rows
+from .._distance.matrix import check_pair, distance_matrix
+from .._search.index import Index
 from ..neighbors._nearest import k_nearest
 
 

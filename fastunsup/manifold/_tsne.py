@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.distance.sparse import Csr
-from fastunsup_kernels.layout.affinities import calibrated_weights
-from fastunsup_kernels.layout.tsne import (
+from fastunsup_kernels.blocks.distance.sparse import Csr
+from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.methods.layout.affinities import calibrated_weights
+from fastunsup_kernels.methods.layout.tsne import (
     Cells,
     Forces,
     new_cells,
@@ -19,12 +20,11 @@ from fastunsup_kernels.layout.tsne import (
     refit,
     take_step,
 )
-from fastunsup_kernels.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._progress import Task
-from .._validation import Checked
-from ..neighbors._fuzzy import graph_of_lists, linked_rows, related_neighbors
+from .._base.progress import Task
+from .._data.validation import Checked
+from .._search.fuzzy import graph_of_lists, linked_rows, related_neighbors
 from ._embedding import Embedding, among, as_graph, with_isolated_rows
 
 _EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50

@@ -9,17 +9,17 @@ from scipy import optimize
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.distance.sparse import Csr
-from fastunsup_kernels.layout.umap import Law, lay_out
-from fastunsup_kernels.linear.project import sparse_product
+from fastunsup_kernels.blocks.distance.sparse import Csr
+from fastunsup_kernels.blocks.linear.project import sparse_product
+from fastunsup_kernels.methods.layout.umap import Law, lay_out
 from fastunsup_kernels.runtime import Array
 
-from .._blas import one_blas_thread
-from .._progress import SILENT, Task
-from .._validation import Checked
-from ..decomposition._eigen import leading_of_product, with_signs_fixed
-from ..neighbors._fuzzy import fuzzy_graph, linked_rows, memberships, related_neighbors
-from ..neighbors._precomputed import is_precomputed
+from .._base.blas import one_blas_thread
+from .._base.progress import SILENT, Task
+from .._data.validation import Checked
+from .._distance.precomputed import is_precomputed
+from .._linalg.eigen import leading_of_product, with_signs_fixed
+from .._search.fuzzy import fuzzy_graph, linked_rows, memberships, related_neighbors
 from ._embedding import Embedding, among, as_graph, with_isolated_rows
 
 # A start needs only smooth vectors, not converged ones.

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastunsup_kernels.distance.nearest import paired_squares
+from fastunsup_kernels.blocks.distance.nearest import paired_squares
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._validation import check_magnitude, check_rows, check_weights
-from ._distance_matrix import distance_matrix
-from ._labels import encode_labels
+from .._data.labels import encode_labels
+from .._data.validation import check_magnitude, check_rows, check_weights
+from .._distance.matrix import distance_matrix
 
 
 def _clusters(X: ArrayLike, labels: ArrayLike) -> tuple[Array, Array, Array, Array]:

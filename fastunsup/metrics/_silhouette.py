@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.distance.silhouette import cluster_means, stored_cluster_means
+from fastunsup_kernels.blocks.distance.silhouette import cluster_means, stored_cluster_means
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
-from .._validation import Checked, as_floats
-from ._distance_matrix import DistanceMatrix, Measured, Precomputed, distance_matrix
-from ._gower import rows_for
-from ._labels import encode_labels
+from .._data.labels import encode_labels
+from .._data.validation import Checked, as_floats
+from .._distance.gower import rows_for
+from .._distance.matrix import DistanceMatrix, Measured, Precomputed, distance_matrix
 
 # Smaller clusters fill too few lanes to be summed a cluster at a time.
 _LEAST_MEAN_SIZE = 24

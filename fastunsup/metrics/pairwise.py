@@ -8,15 +8,19 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from fastunsup_kernels.distance.metrics import CORRELATION, EUCLIDEAN, SQEUCLIDEAN
-from fastunsup_kernels.distance.nearest import nearest_centers, nearest_targets, paired_squares
+from fastunsup_kernels.blocks.distance.metrics import CORRELATION, EUCLIDEAN, SQEUCLIDEAN
+from fastunsup_kernels.blocks.distance.nearest import (
+    nearest_centers,
+    nearest_targets,
+    paired_squares,
+)
 from fastunsup_kernels.runtime import Array, limit_threads
 
-from .._memory import allocate
-from .._validation import as_result
-from ._distance_matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
-from ._formulas import BOOLEAN, allows_nan
-from ._gower import rows_for
+from .._base.memory import allocate
+from .._data.validation import as_result
+from .._distance.formulas import BOOLEAN, allows_nan
+from .._distance.gower import rows_for
+from .._distance.matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
 
 __all__ = [
     "pairwise_distances",

@@ -6,20 +6,20 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.mixture.binomial import (
+from fastunsup_kernels.methods.mixture.binomial import (
     binomials,
     evaluate,
     expected_counts,
     log_coefficients,
 )
-from fastunsup_kernels.mixture.posterior import Outputs
+from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import Rows
-from .._linear import column_moments, total_moments
-from .._memory import require_memory
-from .._points import Points
-from .._validation import Checked, densified
+from .._base.memory import require_memory
+from .._data.blocks import Rows
+from .._data.points import Points
+from .._data.validation import Checked, densified
+from .._linalg.moments import column_moments, total_moments
 from ._em import Mixture, Parameters, check_given, proportions
 from ._starts import Members
 

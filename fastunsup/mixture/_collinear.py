@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.linear.moments import Moments
+from fastunsup_kernels.blocks.linear.moments import Moments
 from fastunsup_kernels.runtime import Array
 
 # A variance under this share of those that it is computed from is lost in a scatter's rounding.

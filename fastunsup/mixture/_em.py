@@ -13,14 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.mixture.posterior import Outputs
+from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import Rows, mean_and_weight, row_wise, training_rows
-from .._estimator import Estimator, check_n_samples, fit_method
-from .._memory import allocate
-from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude
+from .._base.estimator import Estimator, check_n_samples, fit_method
+from .._base.memory import allocate
+from .._base.progress import Task
+from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
+from .._data.validation import Checked, check_features, check_magnitude
 from ._starts import Members, first_members
 
 # A model as the fitted attributes that describe it, in float64.

@@ -8,22 +8,22 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.linear.moments import Moments, merge, moments, settled_moments
-from fastunsup_kernels.mixture.gaussian import (
+from fastunsup_kernels.blocks.linear.moments import Moments, merge, moments, settled_moments
+from fastunsup_kernels.methods.mixture.gaussian import (
     Gaussians,
     evaluate,
     expected_sums,
     first_origins,
     likelihood_in,
 )
-from fastunsup_kernels.mixture.posterior import Outputs
+from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blas import SMALL, one_blas_thread
-from .._blocks import Rows
-from .._memory import require_memory
-from .._points import Points
-from .._validation import Checked, as_floats, check_result
+from .._base.blas import SMALL, one_blas_thread
+from .._base.memory import require_memory
+from .._data.blocks import Rows
+from .._data.points import Points
+from .._data.validation import Checked, as_floats, check_result
 from ._collinear import may_cancel, with_floors
 from ._em import Mixture, Parameters, check_given, proportions
 from ._starts import Members, parted_members

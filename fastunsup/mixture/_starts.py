@@ -8,16 +8,16 @@ import numpy as np
 
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import Rows
-from .._draws import new_seed, random_rows, uniforms, weighted_rows
-from .._points import Points
-from .._progress import SILENT
-from .._validation import UNWEIGHTED
+from .._base.progress import SILENT
+from .._data.blocks import Rows
+from .._data.draws import new_seed, random_rows, uniforms, weighted_rows
+from .._data.labels import members_of
+from .._data.points import Points
+from .._data.validation import UNWEIGHTED
+from .._kmeans.lloyd import Solution, lloyd, mean_variance
+from .._kmeans.seeding import spread_centers
 from ..cluster._centers import warn_of_empty_clusters
 from ..cluster._kmeans import KMeans
-from ..cluster._lloyd import Solution, lloyd, mean_variance
-from ..cluster._seeding import spread_centers
-from ..metrics._labels import members_of
 
 # For a block: each component's row numbers, and the weights of all the block's rows in it.
 Members = Callable[[Points], Iterator[tuple[Array, Array]]]

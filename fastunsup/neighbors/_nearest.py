@@ -13,13 +13,13 @@ from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads
 
-from .._blocks import row_wise
-from .._estimator import fit_method
-from .._memory import require_memory
-from .._progress import Task
-from .._validation import Checked, as_result
-from ._index import Index
-from ._model import IndexedModel, own_copy
+from .._base.estimator import fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.validation import Checked, as_result
+from .._mixins.indexed import IndexedModel, own_copy
+from .._search.index import Index
 
 
 def _graph(starts: Array, indices: Array, distances: Array, n_columns: int, mode: str) -> Any:

@@ -12,17 +12,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from fastunsup_kernels.network.activation import ACTIVATIONS
-from fastunsup_kernels.network.layout import NOISE_LANES, Layout
-from fastunsup_kernels.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
+from fastunsup_kernels.methods.network.activation import ACTIVATIONS
+from fastunsup_kernels.methods.network.layout import NOISE_LANES, Layout
+from fastunsup_kernels.methods.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._blocks import mean_and_weight, row_wise
-from .._estimator import check_n_samples, fit_method
-from .._memory import require_memory
-from .._progress import Task
-from .._validation import Checked, check_features, check_magnitude
-from ..decomposition._projection import Reducer
+from .._base.estimator import check_n_samples, fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import mean_and_weight, row_wise
+from .._data.validation import Checked, check_features, check_magnitude
+from .._mixins.transformer import Reducer
 from ._network import Network, first_layers
 from ._scaling import Scaling
 

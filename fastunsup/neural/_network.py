@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
+from fastunsup_kernels.methods.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._linear import project
-from .._memory import allocate
-from .._validation import Checked, as_floats, check_result
+from .._base.memory import allocate
+from .._data.validation import Checked, as_floats, check_result
+from .._linalg.products import project
 from ._scaling import Scaling
 
 # Rows go through the layers this many values at a time, to stay in the last-level cache.

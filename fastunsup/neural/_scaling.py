@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from fastunsup_kernels.column_ranges import count_outside
+from fastunsup_kernels.blocks.column_ranges import count_outside
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._constant import is_constant
-from .._scaling import MAX_STRAY_SHARE, STRAY_GAP, RobustScaler
+from .._data.constant import is_constant
+from .._linalg.scaling import MAX_STRAY_SHARE, STRAY_GAP, RobustScaler
 
 # A column's unit is at least this share of its range, or one that is rarely off zero would be huge.
 _MIN_SHARE_OF_RANGE = 0.5

@@ -12,18 +12,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastunsup_kernels.kmeans.sums import portable, sum_by_label
 from fastunsup_kernels.runtime import Array
 
-from .._blas import one_blas_thread
-from .._blocks import Rows, mean_and_weight, row_wise, training_rows
-from .._draws import random_rows
-from .._estimator import fit_method
-from .._memory import require_memory
-from .._points import Points
-from .._progress import Task
-from .._validation import Checked, check_magnitude, check_rows
-from ..decomposition._axes import Request, find_axes
-from ..decomposition._projection import Reducer
-from ..metrics._distance_matrix import distance_matrix
-from ..neighbors._index import Index
+from .._base.blas import one_blas_thread
+from .._base.estimator import fit_method
+from .._base.memory import require_memory
+from .._base.progress import Task
+from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
+from .._data.draws import random_rows
+from .._data.points import Points
+from .._data.validation import Checked, check_magnitude, check_rows
+from .._distance.matrix import distance_matrix
+from .._linalg.axes import Request, find_axes
+from .._mixins.transformer import Reducer
+from .._search.index import Index
 from ..neighbors._nearest import k_nearest
 from ._grid import Grid
 

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from fastunsup_kernels.runtime import Array
 
-from .._tables import plain
+from .._data.tables import plain
 
 # A user's text is never read as a formula.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from .._data.labels import distinct_labels
 from ..cluster import k_distances
 from ..metrics import silhouette_samples
-from ..metrics._labels import distinct_labels
 from ..selection import Choice
 from ._canvas import ACCENT, AS_TEXT, axes, colors_of, panels, short
 

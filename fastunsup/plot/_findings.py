@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from .._tables import readable
+from .._data.tables import readable
 from ..anomaly._report import Anomaly
 from ..association import Rules
 from ._canvas import ACCENT, AS_TEXT, axes, short

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import column_names
+from .._data.columns import column_names
 from ._canvas import AS_TEXT, axes, panels, short
 
 _MOST_PLANES = 36

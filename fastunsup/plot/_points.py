@@ -7,10 +7,10 @@ from matplotlib.patches import Ellipse
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import column_names
-from .._validation import check_rows, densified
+from .._data.columns import column_names
+from .._data.labels import distinct_labels
+from .._data.validation import check_rows, densified
 from ..decomposition import PCA
-from ..metrics._labels import distinct_labels
 from ._canvas import AS_TEXT, axes, colors_of, label_legend, short
 
 # More points than this are summed into an image with this many pixels a side.

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import column_names
-from .._validation import check_rows
+from .._data.columns import column_names
+from .._data.validation import check_rows
 from ..cluster import linkage
 from ..cluster._agglomerative import top_clusters
 from ._canvas import AS_TEXT, axes, colors_of, short

@@ -4,17 +4,10 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from fastunsup_kernels.layout.tsne import new_cells, refit
-from fastunsup_kernels.network.activation import ACTIVATIONS
+from fastunsup_kernels.methods.layout.tsne import new_cells, refit
+from fastunsup_kernels.methods.network.activation import ACTIVATIONS
 
-from .._validation import check_rows
-from ..association import Itemsets
-from ..decomposition._kernel_matrix import KINDS
-from ..metrics._formulas import allows_nan
-from ..neighbors._index import Index
-from ..neighbors._precomputed import is_precomputed
-from ..neural._network import Network
-from ._fields import (
+from .._base.fields import (
     Floats,
     ListOf,
     Number,
@@ -22,6 +15,13 @@ from ._fields import (
     Whole,
     require,
 )
+from .._data.validation import check_rows
+from .._distance.formulas import allows_nan
+from .._distance.precomputed import is_precomputed
+from .._search.index import Index
+from ..association import Itemsets
+from ..decomposition._kernel_matrix import KINDS
+from ..neural._network import Network
 from ._structures import check_merges
 
 

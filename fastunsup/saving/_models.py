@@ -7,9 +7,9 @@ from sklearn import config_context
 
 import fastunsup
 
-from .._estimator import Estimator, own_state
+from .._base.estimator import Estimator, own_state
+from .._base.fields import Sizes, load_fields, require
 from ..semi_supervised._logistic import LogisticModel
-from ._fields import Sizes, load_fields, require
 from ._migrations import FORMAT, upgraded
 from ._schemas import SCHEMAS
 

@@ -6,21 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.association.lattice import Lattice
-from fastunsup_kernels.layout.umap import Law
-from fastunsup_kernels.linkage.dendrogram import Edges
+from fastunsup_kernels.methods.association.lattice import Lattice
+from fastunsup_kernels.methods.layout.umap import Law
+from fastunsup_kernels.methods.linkage.dendrogram import Edges
 
-from ..anomaly._ensemble import Rarity
-from ..anomaly._standardizer import Standardizer
-from ..cluster._selection import Flat
-from ..decomposition._kernel_matrix import KernelFunction
-from ..decomposition._summary import Summary
-from ..metrics._gower import Coded, GowerCoding
-from ..neighbors._index import Index
-from ..neural._grid import Grid
-from ..neural._scaling import Scaling
-from . import _finishing as finishing
-from ._fields import (
+from .._base.fields import (
     CheckedRows,
     Field,
     Fitted,
@@ -38,6 +28,16 @@ from ._fields import (
     Whole,
     bare,
 )
+from .._distance.gower import Coded, GowerCoding
+from .._linalg.summary import Summary
+from .._search.index import Index
+from ..anomaly._ensemble import Rarity
+from ..anomaly._standardizer import Standardizer
+from ..cluster._selection import Flat
+from ..decomposition._kernel_matrix import KernelFunction
+from ..neural._grid import Grid
+from ..neural._scaling import Scaling
+from . import _finishing as finishing
 from ._structures import sound_feature_tree, sound_forest, sound_itemsets
 
 Finish = Callable[[Any, Sizes], None]

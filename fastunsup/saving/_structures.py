@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.association.lattice import Lattice, subset_links
-from fastunsup_kernels.feature_tree import FeatureTree, resized
-from fastunsup_kernels.forest.layout import ABREAST, FEATURE_STEP, HIGHEST_KEY, Forest, frozen
+from fastunsup_kernels.methods.association.lattice import Lattice, subset_links
+from fastunsup_kernels.methods.feature_tree import FeatureTree, resized
+from fastunsup_kernels.methods.forest.layout import (
+    ABREAST,
+    FEATURE_STEP,
+    HIGHEST_KEY,
+    Forest,
+    frozen,
+)
 from fastunsup_kernels.runtime import Array
 
+from .._base.fields import require
 from ..association._mined import Mined
-from ._fields import require
 
 # A tree's depth is the logarithm of the rows that it drew.
 _DEEPEST = 64

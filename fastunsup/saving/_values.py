@@ -16,7 +16,7 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
-from .._validation import check_structure
+from .._data.validation import check_structure
 from ._frames import FRAME_TAGS, Tag, frame_tag
 
 _ARRAY_KINDS = "biufcSUmM"

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastunsup_kernels.runtime import Array
 
-from .._tables import format_table, readable, to_frame
+from .._data.tables import format_table, readable, to_frame
 
 # 1 where higher is better, and -1 where lower is. Inertia always falls, so its elbow stands for it.
 DIRECTIONS = {

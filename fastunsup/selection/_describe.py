@@ -10,9 +10,9 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import column_names, read_columns
-from .._validation import check_rows
-from ..metrics._labels import distinct_labels, members_of
+from .._data.columns import column_names, read_columns
+from .._data.labels import distinct_labels, members_of
+from .._data.validation import check_rows
 from ._report import Cluster, ClusterReport
 from ._traits import of_sparse, of_table
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._tables import contrasted, plain, to_frame
+from .._data.tables import contrasted, plain, to_frame
 
 _SHOWN_CLUSTERS = 30
 

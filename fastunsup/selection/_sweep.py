@@ -16,8 +16,8 @@ from sklearn.utils.validation import _num_samples
 
 from fastunsup_kernels.runtime import Array
 
-from .._frames import is_sparse_frame
-from .._validation import refuse_dask, refuse_mapping
+from .._data.frames import is_sparse_frame
+from .._data.validation import refuse_dask, refuse_mapping
 from ..cluster import AgglomerativeClustering
 from ..metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred

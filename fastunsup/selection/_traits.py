@@ -13,11 +13,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fastunsup_kernels.rank_sums import rank_groups
+from fastunsup_kernels.methods.rank_sums import rank_groups
 from fastunsup_kernels.runtime import Array
 
-from .._columns import Column, is_nominal
-from .._constant import has_only_rounding
+from .._data.columns import Column, is_nominal
+from .._data.constant import has_only_rounding
 from ._report import Trait
 
 # Weaker differences are not worth a reader's attention.

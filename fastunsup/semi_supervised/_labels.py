@@ -10,10 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fastunsup_kernels.runtime import Array
 
-from .._columns import is_gap
-from .._frames import python_values
-from .._points import Points
-from .._validation import check_rows, refuse_dask
+from .._data.columns import is_gap
+from .._data.frames import python_values
+from .._data.points import Points
+from .._data.validation import check_rows, refuse_dask
 from ..cluster import KMeans
 from ._spreading import UNKNOWN
 

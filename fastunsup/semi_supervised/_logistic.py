@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 
 from fastunsup_kernels.runtime import Array
 
-from .._blas import one_blas_thread
-from .._classifier import LinearClassifier
-from .._estimator import Estimator
-from .._linear import project
-from .._validation import check_features
+from .._base.blas import one_blas_thread
+from .._base.estimator import Estimator
+from .._data.validation import check_features
+from .._linalg.products import project
+from .._mixins.classifier import LinearClassifier
 
 
 class LogisticModel(LinearClassifier, Estimator):

@@ -16,13 +16,12 @@ from sklearn.utils.validation import _num_samples, validate_data
 
 from fastunsup_kernels.runtime import Array
 
-from .._blocks import row_wise
-from .._constant import is_constant
-from .._estimator import Estimator, fit_method
-from .._frames import take_rows, unbatched
-from .._linear import column_moments
-from .._progress import Task
-from .._validation import (
+from .._base.estimator import Estimator, fit_method
+from .._base.progress import Task
+from .._data.blocks import row_wise
+from .._data.constant import is_constant
+from .._data.frames import take_rows, unbatched
+from .._data.validation import (
     UNWEIGHTED,
     check_rows,
     dense_if_needed,
@@ -30,6 +29,7 @@ from .._validation import (
     refuse_mapping,
     refuse_unordered,
 )
+from .._linalg.moments import column_moments
 from ._labels import read_labels
 from ._logistic import LogisticModel
 from ._spreading import UNKNOWN, LabelGraph

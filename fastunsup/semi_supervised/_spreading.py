@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.linear.project import sparse_product
+from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.runtime import Array
 
-from .._memory import require_memory
-from .._validation import Checked
-from ..neighbors._fuzzy import fuzzy_graph, related_neighbors
-from ..neighbors._index import Index
+from .._base.memory import require_memory
+from .._data.validation import Checked
+from .._search.fuzzy import fuzzy_graph, related_neighbors
+from .._search.index import Index
 from ..neighbors._nearest import k_nearest
 
 # The share of a label that goes on at each step. Nearer 1, labels reach farther, in more

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import sparse
 
 import fastunsup as fu
-from fastunsup_kernels.intake import write_columns
+from fastunsup_kernels.blocks.intake import write_columns
 from fastunsup_kernels.runtime import Array
 
-from .._blocks.mapped import BLOCK_VALUES
-from .._validation import check_rows
+from .._data.blocks.mapped import BLOCK_VALUES
+from .._data.validation import check_rows
 
 Recipe = Callable[[], None]
 

@@ -4,10 +4,11 @@ The names in ``__all__`` can be called from your own ``@njit`` functions, withou
 scikit-learn; see docs/embedding.md. Everything else in this package is private.
 """
 
-from .distance.metrics import Metric
-from .public import distances, lloyd_step, nearest_center
-from .public_forest import isolation_score
-from .public_neighbors import build_index, nearest_rows, rows_within
+from .api.forest import isolation_score
+from .api.kmeans import lloyd_step, nearest_center
+from .api.neighbors import build_index, nearest_rows, rows_within
+from .api.pairs import distances
+from .blocks.distance.metrics import Metric
 
 __all__ = [
     "Metric",

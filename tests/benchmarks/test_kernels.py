@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from asv_bench.benchmarks.workloads import WORKLOADS
-from fastunsup._validation import check_weights
-from fastunsup_kernels.distance.metrics import Measure, Metric
-from fastunsup_kernels.distance.nearest import nearest_centers
-from fastunsup_kernels.distance.pairwise import FULL, store_distances
-from fastunsup_kernels.distance.silhouette import cluster_means
+from fastunsup._data.validation import check_weights
+from fastunsup_kernels.blocks.distance.metrics import Measure, Metric
+from fastunsup_kernels.blocks.distance.nearest import nearest_centers
+from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
+from fastunsup_kernels.blocks.distance.silhouette import cluster_means
 from fastunsup_kernels.kmeans.sums import cluster_weights, sum_by_label
 from fastunsup_kernels.runtime import read_only
 

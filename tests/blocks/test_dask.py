@@ -20,9 +20,9 @@ from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 
 import fastunsup as fu
-from fastunsup._blocks import training_rows
-from fastunsup._blocks.percentile import lazy_percentile
-from fastunsup._draws import rows_with_replacement, weighted_rows
+from fastunsup._data.blocks import training_rows
+from fastunsup._data.blocks.percentile import lazy_percentile
+from fastunsup._data.draws import rows_with_replacement, weighted_rows
 
 from ..catalog import CATALOG, answers, groups
 from .cases import CASES, REPEATS, WEIGHTS, X, assert_same_fit

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fastunsup as fu
-from fastunsup._blocks import mapped
+from fastunsup._data.blocks import mapped
 
 from ..catalog import CATALOG, answers, assert_same_answers
 from ..process import python

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fastunsup as fu
-from fastunsup._blocks import training_rows
+from fastunsup._data.blocks import training_rows
 
 from .test_dask import two_workers
 

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import AffinityPropagation, affinity_propagation
-from fastunsup_kernels.exemplars.affinity import no_messages, pass_messages
+from fastunsup_kernels.methods.exemplars.affinity import no_messages, pass_messages
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive

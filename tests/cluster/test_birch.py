@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import Birch, KMeans
-from fastunsup_kernels.feature_tree import leaf_means
+from fastunsup_kernels.methods.feature_tree import leaf_means
 
 from ..strategies import tables
 

@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import linkage
 from fastunsup.cluster import _linkage
-from fastunsup_kernels.linkage import closest_pair, ward
-from fastunsup_kernels.linkage.methods import METHODS
+from fastunsup_kernels.methods.linkage import closest_pair, ward
+from fastunsup_kernels.methods.linkage.methods import METHODS
 
 from .. import naive
 from ..strategies import tables

@@ -8,7 +8,8 @@ import pytest
 from scipy import sparse
 
 from fastunsup import PCA, KernelPCA, TruncatedSVD
-from fastunsup.decomposition import _axes, _eigen
+from fastunsup._linalg import axes as axes_module
+from fastunsup._linalg import eigen
 
 K = 6
 
@@ -101,7 +102,7 @@ def test_every_route_gives_the_exact_axes(way, shape, name, monkeypatch, tmp_pat
     rows = sparse.csr_array(X) if way in ("sparse", "batches") else X
     model = PCA(K)
     if way in ("iterated", "mapped"):
-        monkeypatch.setattr(_axes, "_ITERATION_MARGIN", 1)
+        monkeypatch.setattr(axes_module, "_ITERATION_MARGIN", 1)
     if way == "mapped":
         np.save(tmp_path / "X.npy", X)
         rows = np.load(tmp_path / "X.npy", mmap_mode="r")
@@ -207,6 +208,6 @@ def test_a_column_that_totals_others_shifts_every_score_alike(units, dtype):
 
 def test_an_iteration_that_cannot_converge_gives_way_to_the_whole_matrix(monkeypatch):
     X, expected = case("id", 320, 280)
-    monkeypatch.setattr(_eigen, "_MAX_PRODUCTS_PER_ROW", 0)
+    monkeypatch.setattr(eigen, "_MAX_PRODUCTS_PER_ROW", 0)
     rows = sparse.csr_array(X)
     assert_exact(PCA(K).fit(rows), rows, expected)

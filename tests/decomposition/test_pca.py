@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from asv_bench.benchmarks.workloads.datasets import blobs, documents, real
 from fastunsup import PCA, KernelPCA, TruncatedSVD
-from fastunsup.decomposition import _axes
+from fastunsup._linalg import axes as axes_module
 
 from ..strategies import RANDOM, tables
 
@@ -56,7 +56,7 @@ def test_pure_noise_gives_its_true_leading_components(shape, convert, dtype):
 
 @pytest.mark.parametrize("shape", [(300, 400), (400, 300)])
 def test_dense_rows_that_are_large_both_ways_are_iterated_on(shape, monkeypatch):
-    monkeypatch.setattr(_axes, "_ITERATION_MARGIN", 1)
+    monkeypatch.setattr(axes_module, "_ITERATION_MARGIN", 1)
     X = blobs(*shape, 4)
     assert_same_model(PCA(5).fit(X), full_svd(5, X))
 

@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import IsolationForest
 from fastunsup_kernels import isolation_score
-from fastunsup_kernels.forest.layout import ABREAST, FEATURE_STEP
+from fastunsup_kernels.blocks.streams import draw_rows, new_stream
+from fastunsup_kernels.methods.forest.layout import ABREAST, FEATURE_STEP
 from fastunsup_kernels.runtime import jit
-from fastunsup_kernels.streams import draw_rows, new_stream
 
 from ..process import python
 from ..strategies import RANDOM, tables

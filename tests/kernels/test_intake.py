@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastunsup_kernels.intake import by_rows, is_tidy, standardized, write_columns
+from fastunsup_kernels.blocks.intake import by_rows, is_tidy, standardized, write_columns
 
 from ..strategies import tables
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastunsup_kernels.distance.nearest import nearest_centers
-from fastunsup_kernels.distance.sieve import fill_sieve, make_sieve
+from fastunsup_kernels.blocks.distance.nearest import nearest_centers
+from fastunsup_kernels.blocks.distance.quantized import fill_sieve, make_sieve
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
 from fastunsup_kernels.kmeans.seeding import draw_rows, score_candidates
 from fastunsup_kernels.kmeans.sums import Moves, move_rows, sum_by_label, update_centers

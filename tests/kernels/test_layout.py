@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from asv_bench.benchmarks.workloads.datasets import blobs
+from fastunsup._search.fuzzy import memberships
 from fastunsup.manifold._tsne import conditional_weights
-from fastunsup.neighbors._fuzzy import memberships
-from fastunsup_kernels.distance.sparse import Csr
-from fastunsup_kernels.layout.mesh import Mesh
-from fastunsup_kernels.layout.tsne import Forces, new_state, take_step
-from fastunsup_kernels.layout.umap import Law, lay_out
+from fastunsup_kernels.blocks.distance.sparse import Csr
+from fastunsup_kernels.methods.layout.mesh import Mesh
+from fastunsup_kernels.methods.layout.tsne import Forces, new_state, take_step
+from fastunsup_kernels.methods.layout.umap import Law, lay_out
 from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 

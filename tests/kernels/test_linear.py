@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastunsup._linear import column_moments, project, squared_errors
-from fastunsup._validation import check_rows, check_weights
-from fastunsup.decomposition._eigen import leading_of_matrix
-from fastunsup_kernels.linear.moments import merge, moments
-from fastunsup_kernels.linear.symmetric import STRIP, symmetric_product
+from fastunsup._data.validation import check_rows, check_weights
+from fastunsup._linalg.eigen import leading_of_matrix
+from fastunsup._linalg.moments import column_moments
+from fastunsup._linalg.products import project, squared_errors
+from fastunsup_kernels.blocks.linear.moments import merge, moments
+from fastunsup_kernels.blocks.linear.symmetric import STRIP, symmetric_product
 
 from .. import naive
 from ..strategies import RANDOM, tables, tolerance

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from fastunsup_kernels.rank_sums import rank_groups
+from fastunsup_kernels.methods.rank_sums import rank_groups
 
 from ..strategies import RANDOM, tables
 

@@ -84,7 +84,7 @@ def test_the_cache_sees_every_import_that_python_does():
 
 _PROBE = """
 import numpy as np
-from fastunsup_kernels.magnitude import largest_in_range as f
+from fastunsup_kernels.blocks.magnitude import largest_in_range as f
 print(f(np.array([-3.0, 2.0]), 0, 2), len(f.stats.cache_hits))
 """
 
@@ -105,7 +105,7 @@ def test_the_cache_is_reused_until_a_file_that_the_kernel_imports_changes(copied
         ).split()
 
     assert [probe(), probe()] == [["3.0", "0"], ["3.0", "1"]]
-    unrelated = copied_package / "layout" / "tsne.py"
+    unrelated = copied_package / "methods" / "layout" / "tsne.py"
     unrelated.write_text(unrelated.read_text() + "\n")
     assert probe() == ["3.0", "1"]
     callee = copied_package / "vector" / "arithmetic.py"

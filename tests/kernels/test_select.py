@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fastunsup_kernels.blocks.select import percentiles, select
 from fastunsup_kernels.runtime import jit
-from fastunsup_kernels.select import percentiles, select
 
 from ..strategies import tables
 

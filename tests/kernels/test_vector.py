@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fastunsup_kernels import vector as v
-from fastunsup_kernels.magnitude import largest_magnitude
+from fastunsup_kernels.blocks.magnitude import largest_magnitude
 from fastunsup_kernels.runtime import jit
 
 from ..process import python

@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 import fastunsup
 from fastunsup import pairwise_distances, pdist
-from fastunsup.metrics._formulas import BOOLEAN
-from fastunsup_kernels.distance.formulas import NAMES
+from fastunsup._distance.formulas import BOOLEAN
+from fastunsup_kernels.blocks.distance.formulas import NAMES
 
 from ..strategies import RANDOM, pairs, tolerance
 

@@ -9,8 +9,8 @@ from scipy.spatial import distance
 from sklearn.exceptions import DataConversionWarning
 
 from fastunsup import pairwise_distances, pairwise_distances_argmin_min, pdist
-from fastunsup.metrics._measure import METRIC_NAMES
-from fastunsup_kernels.distance.pairwise import CONDENSED, row_start
+from fastunsup._distance.coordinates import METRIC_NAMES
+from fastunsup_kernels.blocks.distance.pairwise import CONDENSED, row_start
 from fastunsup_kernels.runtime import jit
 
 from .. import naive

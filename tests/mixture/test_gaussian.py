@@ -10,8 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from asv_bench.benchmarks.workloads.datasets import blobs, labelled_blobs
 from fastunsup import GaussianMixture
-from fastunsup_kernels.linear.moments import settled_moments
-from fastunsup_kernels.mixture.gaussian import Gaussians, expected_sums, first_origins
+from fastunsup_kernels.blocks.linear.moments import settled_moments
+from fastunsup_kernels.methods.mixture.gaussian import Gaussians, expected_sums, first_origins
 from fastunsup_kernels.runtime import read_only
 
 from ..strategies import tables

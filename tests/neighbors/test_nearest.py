@@ -12,8 +12,8 @@ import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import NearestNeighbors, pairwise_distances
 from fastunsup_kernels import build_index, nearest_rows, rows_within
+from fastunsup_kernels.blocks.select import select
 from fastunsup_kernels.runtime import jit
-from fastunsup_kernels.select import select
 
 from .. import naive
 from ..strategies import RANDOM, fit_for, pairs, tables

@@ -7,9 +7,9 @@ from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import PCA, Autoencoder
 from fastunsup.neural._network import Network
 from fastunsup.neural._scaling import Scaling
-from fastunsup_kernels.network.activation import ACTIVATIONS
-from fastunsup_kernels.network.layout import Layout
-from fastunsup_kernels.network.training import Trainer
+from fastunsup_kernels.methods.network.activation import ACTIVATIONS
+from fastunsup_kernels.methods.network.layout import Layout
+from fastunsup_kernels.methods.network.training import Trainer
 from fastunsup_kernels.runtime import read_only
 
 FUNCTIONS = {

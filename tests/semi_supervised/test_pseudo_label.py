@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import PCA, PseudoLabelClassifier, suggest_labels
-from fastunsup._validation import check_rows
+from fastunsup._data.validation import check_rows
 from fastunsup.semi_supervised._labels import read_labels
 from fastunsup.semi_supervised._spreading import LabelGraph
 

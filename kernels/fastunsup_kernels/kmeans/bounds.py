@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.nearest import rows_per_block
-from ..distance.sieve import (
+from ..blocks.distance.nearest import rows_per_block
+from ..blocks.distance.quantized import (
     DOWN,
     UP,
     Frame,
@@ -27,7 +27,7 @@ from ..distance.sieve import (
     make_workspace,
     screen,
 )
-from ..distance.tiles import TILE_ROWS, pack, squared_distance
+from ..blocks.distance.tiles import TILE_ROWS, pack, squared_distance
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ..vector import (
     append_lanes,

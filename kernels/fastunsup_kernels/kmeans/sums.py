@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..distance.sparse import Csr, by_layout
+from ..blocks.distance.sparse import Csr, by_layout
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, round_up, thread_count
 from ..vector import (
     VECTOR_BYTES,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.metrics import SQEUCLIDEAN, Measure
-from ..distance.pairwise import FULL, store_rectangle
-from ..distance.tiles import squared_distance
-from ..linear.project import project_rows
+from ..blocks.distance.metrics import SQEUCLIDEAN, Measure
+from ..blocks.distance.pairwise import FULL, store_rectangle
+from ..blocks.distance.tiles import squared_distance
+from ..blocks.linear.project import project_rows
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
 from ..vector import (
     bits,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..blocks.union_find import find
 from ..runtime import Array, inline, jit
-from ..union_find import find
 from ..vector import element
 from .tree import RIGHT, START, STOP
 

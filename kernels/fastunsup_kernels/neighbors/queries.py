@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..blocks.select import precedes, replace_greatest, sort_heap
 from ..runtime import Array, block_range, count_blocks, inline, kernel
-from ..select import precedes, replace_greatest, sort_heap
 from ..vector import bits, element, empty, extract, splat, trailing_zeros, where
 from .groups import UNGROUPED, Groups
 from .search import (

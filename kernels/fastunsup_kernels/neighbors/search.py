@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, Measure
-from ..distance.sieve import UP, encode, row_terms, tile_bounds
-from ..distance.sparse import Csr
-from ..distance.tiles import (
+from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, Measure
+from ..blocks.distance.quantized import UP, encode, row_terms, tile_bounds
+from ..blocks.distance.sparse import Csr
+from ..blocks.distance.tiles import (
     ABSOLUTE,
     LARGEST,
     SQUARE,
     TILE_ROWS,
-    Rows,
-    Tile,
     accumulate,
     distance_tile,
     four_rows,
@@ -27,6 +25,7 @@ from ..distance.tiles import (
     squared_distance,
     sweep,
 )
+from ..blocks.product import Rows, Tile
 from ..runtime import Array, block_range, inline, jit
 from ..vector import (
     Vector,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..distance.sparse import Csr
+from ..blocks.distance.sparse import Csr
 from ..runtime import Array, count_blocks, read_only
 from .search import Batch
 from .tree import Tree, neighborly_order, no_tree

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distance.metrics import MINKOWSKI, Measure
-from ..distance.sieve import Frame, Sieve, fill_sieve, make_sieve
-from ..magnitude import largest_magnitude
+from ..blocks.distance.metrics import MINKOWSKI, Measure
+from ..blocks.distance.quantized import Frame, Sieve, fill_sieve, make_sieve
+from ..blocks.magnitude import largest_magnitude
+from ..blocks.select import select
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
-from ..select import select
 from ..vector import VECTOR_BYTES, element, empty, maximum, minimum
 
 # The columns of `Tree.nodes`. RIGHT is 0 in a leaf; FIRST is the least original row number.

@@ -144,7 +144,7 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     if runnable and function.__module__.startswith("fastunsup_kernels."):
         name = f"{function.__module__}.{function.__qualname__.replace('.', '-')}"
         # Public functions refuse a read-only output as they compile.
-        dispatcher._cache = _Cache(name, strict=name.startswith("fastunsup_kernels.public"))
+        dispatcher._cache = _Cache(name, strict=name.startswith("fastunsup_kernels.api."))
     return dispatcher
 
 

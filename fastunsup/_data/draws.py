@@ -1,0 +1,80 @@
+"""Random rows, wherever they are. A seed draws the same ones however they are cut into blocks."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastunsup_kernels.runtime import Array
+
+from .blocks import Blocks, Rows
+from .points import Points
+
+_Entrants = tuple[Array, Array]  # for each race, the times and the row numbers
+
+
+def new_seed(random: Any) -> int:
+    """From a `RandomState` or a `Generator`."""
+    return int.from_bytes(random.bytes(8))
+
+
+def uniforms(points: Points, seed: int) -> Array:
+    """This block's part of one stream with a number from 0 to 1 for each row."""
+    return np.random.Generator(np.random.PCG64(seed).advance(points.first)).random(len(points))
+
+
+def _earliest(count: int, *entrants: _Entrants) -> _Entrants:
+    times, rows = map(np.hstack, zip(*entrants, strict=True))
+    if times.shape[1] <= count:
+        return times, rows
+    best = np.argpartition(times, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(times, best, 1), np.take_along_axis(rows, best, 1)
+
+
+def _race(points: Points, seeds: list[int], count: int, factor: Any) -> _Entrants:
+    chances = points.every_weight * (factor(points) if factor else 1)
+    rows = np.flatnonzero(chances)
+    logs, races = np.log(chances[rows]), []
+    for seed in seeds:
+        times = np.log(-np.log(uniforms(points, seed)[rows] + 2.0**-54) + 2.0**-60) - logs
+        races.append(_earliest(count, (times[None], points.first + rows[None])))
+    times, winners = map(np.vstack, zip(*races, strict=True))
+    return times, winners
+
+
+def weighted_rows(
+    points: Rows, seeds: list[int], count: int, factor: Callable[[Points], Array] | None = None
+) -> Array:
+    """For each seed, up to `count` distinct rows, drawn by their weights times any `factor`.
+
+    Each row has an exponential clock, and the first to ring win: Efraimidis and Spirakis, 2006.
+    """
+    times, rows = points.total(_race, seeds, count, factor, merge=partial(_earliest, count))
+    return np.take_along_axis(rows, times.argsort(axis=1), 1)
+
+
+def random_rows(points: Rows, count: int, random: Any) -> Array:
+    """Distinct rows drawn by weight. If too few have any weight, those are repeated."""
+    if points.weighted:
+        return np.resize(weighted_rows(points, [new_seed(random)], count)[0], count)
+    return np.random.default_rng(new_seed(random)).choice(len(points), count, replace=False)
+
+
+def _at_shares(weights: Array, shares: Array) -> tuple[Array, Array]:
+    """Which weight each share of their sum falls in, and how far through it."""
+    ends = np.cumsum(weights) / weights.sum()
+    found = np.minimum(ends.searchsorted(shares, "right"), np.flatnonzero(weights)[-1])
+    return found, np.clip(1 - (ends[found] - shares) * weights.sum() / weights[found], 0, 1)
+
+
+def _rows_at_shares(shares: Array, points: Points) -> list[Array]:
+    return [points.first + _at_shares(points.every_weight, shares)[0]]
+
+
+def rows_with_replacement(blocks: Blocks, shape: tuple[int, int], seed: Any) -> Array:
+    random = np.random.default_rng(seed)
+    owners, shares = _at_shares(blocks.block_weights, np.sort(random.random(shape), axis=None))
+    jobs: Any = {b: partial(_rows_at_shares, shares[owners == b]) for b in np.unique(owners)}
+    return random.permutation(np.concatenate(blocks.run(jobs, operator.add))).reshape(shape)

@@ -1,0 +1,47 @@
+"""Cluster labels of any kind, as numbers from zero."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite, column_or_1d
+
+from fastunsup_kernels.runtime import Array
+
+from .validation import refuse_unordered
+
+
+def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
+    """The labels in order, each row's cluster number as int32, and the size of each cluster."""
+    if not (type(labels) is np.ndarray and labels.ndim == 1):
+        refuse_unordered(labels, "labels")
+        labels = column_or_1d(labels, warn=True, input_name="labels")
+    if len(labels) != n:
+        raise ValueError(f"Found inconsistent numbers of samples: {n} rows, {len(labels)} labels.")
+    if labels.dtype.kind == "i" and int(labels.max()) - int(labels.min()) <= n:
+        offsets = np.subtract(labels, labels.min(), dtype=np.intp)  # counting spares a sort
+        sizes = np.bincount(offsets)
+        names = np.flatnonzero(sizes) + labels.min()
+        codes, sizes = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[offsets], sizes[sizes > 0]
+    else:
+        try:
+            assert_all_finite(labels, input_name="labels")
+            names, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        except TypeError as error:
+            raise ValueError("labels mix types or have missing values.") from error
+    return names, codes.astype(np.int32, copy=False), sizes
+
+
+def members_of(codes: Array, sizes: Array) -> list[Array]:
+    """Each cluster's row numbers, in order."""
+    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts those in linear time
+    return np.split(narrow.argsort(kind="stable"), np.cumsum(sizes)[:-1])
+
+
+def encode_labels(labels: Any, n: int) -> tuple[Array, Array]:
+    """The numbers and sizes, for a score: it needs two clusters, one of them with two rows."""
+    _, codes, sizes = distinct_labels(labels, n)
+    if not 1 < len(sizes) < n:
+        raise ValueError(
+            f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
+        )
+    return codes, sizes

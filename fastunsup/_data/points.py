@@ -1,0 +1,167 @@
+"""The rows of a fit, or a block of them: dense or sparse, weighted, and unit for cosine."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastunsup_kernels.blocks.distance.metrics import COSINE, embed
+from fastunsup_kernels.blocks.distance.nearest import nearest_centers, paired_squares
+from fastunsup_kernels.blocks.distance.sparse import unit_rows
+from fastunsup_kernels.blocks.distance.sparse_to_dense import nearest_dense, paired_dense
+from fastunsup_kernels.runtime import Array, read_only
+
+from .validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights, dense_rows
+
+Merge = Callable[[Any, Any], Any]
+
+
+def unless_ones(weights: Array) -> Array:
+    """Weighted rows are drawn in another way, but weights of 1 must change nothing."""
+    return UNWEIGHTED if len(weights) and (weights == 1).all() else weights
+
+
+@dataclass(slots=True)
+class Points:
+    """On the sphere, half the squared distance is the cosine distance, so one method serves both.
+
+    A row of zeros has no direction. It is at cosine distance 1 from every centre, so it joins
+    cluster 0, pulls on nothing (its weight here is zero), and adds `blank_cost` to the inertia.
+    """
+
+    X: Any
+    weights: Array  # empty if all are 1
+    largest: float
+    spherical: bool
+    blank: Array | None = None  # a mask, if there are such rows
+    blank_cost: float = 0.0
+    first: int = 0  # the first row's number, among those of all blocks
+    remote: ClassVar[bool] = False  # as for `Blocks`
+
+    @classmethod
+    def of(cls, rows: Checked, sample_weight: Any = None, metric: str = "euclidean") -> "Points":
+        return cls.weighed(rows, unless_ones(check_weights(sample_weight, rows.X.shape[0])), metric)
+
+    @classmethod
+    def weighed(cls, rows: Checked, weights: Array, metric: str) -> "Points":
+        X, n = rows.X, rows.X.shape[0]
+        if metric == "euclidean":
+            return cls(X, weights, rows.largest, False)
+        if isinstance(X, np.ndarray):
+            X, blank = embed(COSINE, X, 0.0), np.logical_not(X.any(axis=1))
+        else:
+            X, blank = unit_rows(X), np.diff(X.indptr) == 0
+        if not blank.any():
+            return cls(X, weights, 1.0, True)
+        weights = weights if len(weights) else np.ones(n)
+        return cls(X, read_only(weights * ~blank), 1.0, True, blank, float(weights[blank].sum()))
+
+    @classmethod
+    def beside(
+        cls, rows: Checked, centers: Checked, sample_weight: Any = None, metric: str = "euclidean"
+    ) -> tuple["Points", Array]:
+        """New rows and a model's centres, in the wider of their dtypes."""
+        if metric == "euclidean":
+            check_magnitude(max(rows.largest, centers.largest))
+        if rows.X.dtype == centers.X.dtype:
+            return cls.of(rows, sample_weight, metric), centers.X
+        wide = rows._replace(X=as_floats(rows.X, np.float64))
+        return cls.of(wide, sample_weight, metric), centers.X.astype(np.float64)
+
+    def __len__(self) -> int:
+        return self.X.shape[0]
+
+    def __sizeof__(self) -> int:
+        """Dask places and spills blocks by their size."""
+        return self.X.size * (self.dtype.itemsize + 4 * (not self.dense)) + self.weights.nbytes
+
+    def total(self, function: Callable[..., Any], *args: Any, merge: Merge = operator.add) -> Any:
+        """As `Blocks.total`, for the only block."""
+        return function(self, *args)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.X.dtype
+
+    @property
+    def weighted(self) -> bool:
+        return len(self.weights) > 0
+
+    @property
+    def every_weight(self) -> Array:
+        return self.weights if self.weighted else np.ones(len(self))
+
+    @property
+    def heaviest(self) -> float:
+        return float(self.weights.max()) if self.weighted else 1.0
+
+    @property
+    def n_counted(self) -> int:
+        """The rows that have any weight."""
+        return int(np.count_nonzero(self.weights)) if self.weighted else len(self)
+
+    @property
+    def dense(self) -> bool:
+        return isinstance(self.X, np.ndarray)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.weights.sum()) if len(self.weights) else len(self)
+
+    def unweighted(self, indices: Array) -> "Points":
+        """The rows at `indices`, each with weight 1."""
+        X = read_only(self.X.take(indices, axis=0)) if self.dense else self.X[indices]
+        return Points(X, UNWEIGHTED, self.largest, self.spherical)
+
+    def take(self, indices: Any) -> Array:
+        """A dense copy of some rows."""
+        return dense_rows(self.X, indices)
+
+    def nearest(self, centers: Array) -> Array:
+        if self.dense:
+            return self.label_blanks(nearest_centers(self.X, read_only(centers)))
+        return self._nearest_squares(centers)[0]
+
+    def _nearest_squares(self, centers: Array) -> tuple[Array, Array]:
+        if self.dense:
+            labels = self.nearest(centers)
+            return labels, self.squares(centers, labels)
+        labels, squares = nearest_dense(self.X, read_only(centers))
+        return self.label_blanks(labels), squares
+
+    def assign(self, centers: Array) -> tuple[Array, float]:
+        """Each row's nearest centre, and the inertia."""
+        labels, squares = self._nearest_squares(centers)
+        return labels, self._cost(squares)
+
+    def label_blanks(self, labels: Array) -> Array:
+        if self.blank is not None:
+            labels[self.blank] = 0
+        return labels
+
+    def squares(self, centers: Array, labels: Array) -> Array:
+        """Each row's squared distance to its centre."""
+        return (paired_squares if self.dense else paired_dense)(self.X, read_only(centers), labels)
+
+    def weighted_sum(self, values: Array) -> float:
+        return float((values * self.weights if len(self.weights) else values).sum())
+
+    def _cost(self, squares: Array) -> float:
+        total = self.weighted_sum(squares)
+        return total / 2 + self.blank_cost if self.spherical else total
+
+    def inertia(self, centers: Array, labels: Array) -> float:
+        return self._cost(self.squares(centers, labels))
+
+    def costs(self, centers: Array) -> Array:
+        """What each row adds to the inertia, for each unit of its weight."""
+        costs = self._nearest_squares(centers)[1] / (1 + self.spherical)
+        if self.blank is not None:
+            costs[self.blank] = 1
+        return costs

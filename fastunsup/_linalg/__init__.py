@@ -1,0 +1,1 @@
+"""Moments, projections, principal axes and eigenvectors."""

@@ -1,0 +1,193 @@
+"""The leading eigenpairs of a symmetric matrix, to convergence.
+
+Block Lanczos with full reorthogonalisation and thick restarts: Golub and Underwood, 1977; Wu and
+Simon, 2000. A block costs one trip through the matrix, as ARPACK's single vector does.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
+from fastunsup_kernels.runtime import Array
+
+from .._base.blas import one_blas_thread
+from .._base.memory import require_memory
+
+# From columns of vectors to the matrix times them.
+Product = Callable[[Array], Array]
+Pairs = tuple[Array, Array]  # eigenvalues from the greatest down, and their vectors as rows
+
+# A pair has converged when its residual is this share of its value, or is lost in the rounding.
+_TOLERANCE, _ROUNDING = 1e-10, 1e-14
+_BLOCK = 8
+# An iteration gives way to the whole matrix once it has cost this many times as many products.
+_MAX_PRODUCTS_PER_ROW = 4
+# One random nudge nearly always parts a block from the basis, unless either is not finite.
+_MAX_NUDGES = 20
+# The basis holds this many vectors, and as many again for each pair wanted. A larger one takes
+# fewer products to converge, but more to keep orthogonal.
+_BASIS, _BASIS_PER_PAIR = 96, 2
+
+
+def worth_iterating(size: int, k: int) -> bool:
+    return size > 200 + 10 * k
+
+
+@lru_cache(maxsize=1)
+def _upper(size: int) -> Array:
+    return np.tri(size).T
+
+
+def _qr(columns: Array) -> tuple[Array, Array]:
+    """Straight from LAPACK: for a block of vectors, NumPy's wrapper takes longer than the work."""
+    packed, scales = lapack.dgeqrf(columns)[:2]
+    return lapack.dorgqr(packed, scales)[0], packed[: len(scales)] * _upper(len(scales))
+
+
+def orthonormalized(block: Array, basis: Array) -> Pairs:
+    """Orthonormal rows that extend `basis` towards those of `block`, and the block's `R` factor.
+
+    Where the block has no new direction, they get an arbitrary one.
+    """
+    (Q, R), random = _qr(block.T), None
+    for _ in range(_MAX_NUDGES):
+        rows = Q.T - Q.T @ basis.T @ basis
+        gram = rows @ rows.T
+        if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
+            return lapack.dtrtri(lapack.dpotrf(gram)[0])[0].T @ rows, R
+        random = random or np.random.default_rng(len(basis))
+        Q = _qr(rows.T + 1e-16 * random.normal(size=Q.shape))[0]
+    raise ValueError("The eigenvectors cannot be made orthogonal: rescale the data.")
+
+
+def _lanczos(
+    product: Product,
+    size: int,
+    k: int,
+    width: int,
+    cost: float,
+    most_steps: int,
+    tolerance: float,
+    deflated: float,
+) -> Pairs | None:
+    room = min(max(_BASIS + _BASIS_PER_PAIR * k, k + 3 * width), size - width)
+    basis, projected = np.empty((room, size)), np.zeros((room, room))
+    block = orthonormalized(np.random.default_rng(0).normal(size=(width, size)), basis[:0])[0]
+    used, coupled, unchecked = 0, 0, 0.0
+    for _ in range(most_steps):
+        basis[used : used + width], used = block, used + width
+        images = product(np.ascontiguousarray(block.T)).T
+        # In exact arithmetic the images have no part along the basis before `coupled`.
+        projected[used - width : used, coupled:used] = along = images @ basis[coupled:used].T
+        block, coupling = orthonormalized(images - along @ basis[coupled:used], basis[:used])
+        coupled = used - width
+        unchecked, full = unchecked + width * (cost + 0.2 * size * used), used + width > room
+        if not (full or (used >= k and unchecked > used**2 * (300 + used))):
+            continue
+        values, vectors = np.linalg.eigh(projected[:used, :used])
+        values, vectors, unchecked = values[::-1], vectors[:, ::-1], 0.0
+        unit = np.abs(values).max() or 1
+        residuals = np.linalg.norm(coupling @ vectors[-width:, :k] / unit, axis=0)
+        rounding = _ROUNDING * max(1, 0.1 * np.sqrt(deflated) / np.sqrt(unit))
+        if (residuals <= tolerance * np.abs(values[:k]) / unit + rounding).all():
+            return values[:k], vectors[:, :k].T @ basis[:used]
+        if full:
+            kept = min(k + (room - k) // 3, used - width)
+            basis[:kept], used = vectors[:, :kept].T @ basis[:used], kept
+            projected, coupled = np.diag(np.append(values[:kept], np.zeros(room - kept))), 0
+    return None
+
+
+def _iterate(
+    product: Product,
+    size: int,
+    k: int,
+    cost: float,
+    most_vectors: int,
+    tolerance: float = _TOLERANCE,
+    deflated: float = 0.0,
+) -> Pairs | None:
+    """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
+    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors // _BLOCK, tolerance, deflated)
+    if found is not None and k > _BLOCK:
+        values, close = found[0], 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
+        repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
+        if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
+            return _lanczos(product, size, k, k, cost, most_vectors // k, tolerance, deflated)
+    return found
+
+
+def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
+    """Reads the upper triangle."""
+    size = len(S)
+    solve = partial(linalg.eigh, S.T, check_finite=False)
+    with one_blas_thread(size**3):
+        # The subset driver can return too few pairs where eigenvalues repeat.
+        values, vectors = S[0, :0], S
+        if 0 < 6 * k < size:
+            values, vectors = solve(subset_by_index=(size - k, size - 1))
+        if len(values) != k or not k:
+            values, vectors = solve(driver="evd", overwrite_a=overwrite)
+    return values[::-1][:k], vectors.T[::-1][:k]
+
+
+def leading_of_product(
+    product: Product,
+    size: int,
+    k: int,
+    nanoseconds: float,
+    tolerance: float = _TOLERANCE,
+    deflated: float = 0.0,
+) -> Pairs:
+    """For a matrix known by its products, each vector of which takes about `nanoseconds`.
+
+    `deflated` is the greatest eigenvalue that `product` takes out, whose rounding stays in.
+    """
+    if worth_iterating(size, k):
+        most = _MAX_PRODUCTS_PER_ROW * size
+        found = _iterate(product, size, k, nanoseconds, most, tolerance, deflated)
+        if found is not None:
+            return found
+        require_memory(32 * size**2, "The iteration did not converge, and the whole matrix")
+    S = np.empty((size, size))
+    for first in range(0, size, 4 * _BLOCK):
+        S[first : first + 4 * _BLOCK] = product(
+            np.eye(size, min(4 * _BLOCK, size - first), -first)
+        ).T
+    if not np.isfinite(S).all():
+        raise ValueError("The matrix whose eigenvectors are needed overflowed: rescale the data.")
+    return _by_lapack(S, k, True)
+
+
+def leading_of_matrix(S: Array, k: int, means: Array | None = None) -> Pairs:
+    """`S` is as `symmetric_product` reads it. Given its row `means`, it is centred both ways."""
+    shares = np.full(len(S), 1 / len(S))
+
+    def product(V: Array) -> Array:
+        if means is None:
+            return symmetric_product(S, V)
+        images = symmetric_product(S, V - shares @ V)
+        return images - shares @ images
+
+    if k and worth_iterating(len(S), k):
+        with one_blas_thread():
+            found = _iterate(product, len(S), k, 0.04 * S.size, 2 * len(S))
+        if found is not None:
+            return found
+    if means is None:
+        return _by_lapack(S, k, False)
+    centered = S - means
+    centered -= (means - means.mean())[:, None]
+    return _by_lapack(centered, k, True)
+
+
+def with_signs_fixed(vectors: Array) -> Array:
+    """Each row with its largest entry positive, as in scikit-learn."""
+    if not vectors.size:
+        return vectors
+    largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1)
+    return vectors * np.where(largest < 0, -1, 1)

@@ -1,0 +1,42 @@
+"""What the linear classifiers share: classes and probabilities from their scores."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import ClassifierMixin
+
+from fastunsup_kernels.runtime import Array
+
+from .._data.blocks import row_wise
+
+
+class LinearClassifier(ClassifierMixin):
+    classes_: Array
+
+    def _scores(self, X: Any) -> Array:
+        """The log-odds of the second of two classes; otherwise, up to a constant, of each."""
+        raise NotImplementedError
+
+    @row_wise
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the likeliest class of each row."""
+        scores = self._scores(X)
+        return self.classes_.take(
+            scores[:, 0] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
+        )
+
+    def _all_scores(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return np.hstack([np.zeros_like(scores), scores]) if len(self.classes_) == 2 else scores
+
+    @row_wise
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the probability of each class for each row."""
+        return special.softmax(self._all_scores(X), axis=1)
+
+    @row_wise
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """Return the logarithm of `predict_proba`, which is finite even where that is zero."""
+        return special.log_softmax(self._all_scores(X), axis=1)

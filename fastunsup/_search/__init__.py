@@ -1,0 +1,1 @@
+"""The neighbour index, and the graphs and spanning trees that are built with it."""

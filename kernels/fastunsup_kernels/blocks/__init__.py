@@ -1,0 +1,1 @@
+"""Building blocks that many methods share."""

@@ -1,0 +1,152 @@
+"""The metrics, and the coordinates in which each is measured."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ...vector import (
+    Vector,
+    cast,
+    fma,
+    lane_max,
+    lane_numbers,
+    lane_sum,
+    lanes,
+    load_doubles,
+    maximum,
+    splat,
+    store_lanes,
+    where,
+)
+
+
+class Metric(IntEnum):
+    """The metrics that compiled code can name."""
+
+    EUCLIDEAN = 0
+    SQEUCLIDEAN = 1
+    COSINE = 2
+    CORRELATION = 3
+    HAVERSINE = 4
+    MANHATTAN = 5
+    CHEBYSHEV = 6
+    MINKOWSKI = 7
+    HAMMING = 8
+    JACCARD = 9
+
+
+(
+    EUCLIDEAN,
+    SQEUCLIDEAN,
+    COSINE,
+    CORRELATION,
+    HAVERSINE,
+    MANHATTAN,
+    CHEBYSHEV,
+    MINKOWSKI,
+    HAMMING,
+    JACCARD,
+) = map(int, Metric)
+# The mean of the differences, each capped at 1, over the features in which neither row is NaN.
+# A value of `GOWER_MISSING - cost` is missing too, but adds that cost in place of a difference.
+GOWER = len(Metric)
+GOWER_MISSING = -2.0
+# No distance, but the dot product, which kernel functions start from.
+DOT = GOWER + 1
+
+
+class Measure(NamedTuple):
+    """A `Metric` as a plain integer, with Minkowski's exponent.
+
+    It is a run-time value: one compiled kernel serves every metric.
+    """
+
+    kind: int
+    p: float = 2.0
+
+
+_ROWS_PER_BLOCK = 1024
+
+
+@inline
+def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: float) -> Vector:
+    """Features from `j` on, scaled and then centred in two steps; zero past the last feature."""
+    d = X.shape[1]
+    x = load_doubles(X, i * d + j, d - j)
+    return where(lane_numbers(x) < d - j, x * scale - first - mean, 0.0)
+
+
+@jit
+def _unit_row(X: Array, i: int, center: bool, blank: float, out: Array) -> None:
+    """Row `i` scaled to unit length, after centring if asked; `blank` if it has no direction."""
+    d, zeros = X.shape[1], splat(np.float64, 0.0)
+    width, largest, total, squares = lanes(zeros), zeros, zeros, zeros
+    for j in range(0, d, width):
+        largest = maximum(largest, abs(_less_offset(X, i, j, 1.0, 0.0, 0.0)))
+    # A power of two, so that scaling is exact and no square overflows or underflows.
+    top = lane_max(largest)
+    scale = 2.0**-600 if top > 2.0**300 else 2.0**600 if top < 2.0**-300 else 1.0
+    first = mean = 0.0
+    if center:
+        first = X[i, 0] * scale  # removed exactly, so that a constant row becomes zero
+        for j in range(0, d, width):
+            total += _less_offset(X, i, j, scale, first, 0.0)
+        mean = lane_sum(total) / d
+    for j in range(0, d, width):
+        x = _less_offset(X, i, j, scale, first, mean)
+        squares = fma(x, x, squares)
+    length = math.sqrt(lane_sum(squares))
+    for j in range(0, d, width):
+        x = _less_offset(X, i, j, scale, first, mean) / length if length else splat(zeros, blank)
+        store_lanes(out, i * d + j, cast(x, out), 0, d - j)
+
+
+@jit
+def embed_rows(kind: int, blank: float, X: Array, first: int, stop: int, out: Array) -> None:
+    for i in range(first, stop):
+        if kind == HAVERSINE:
+            latitude, longitude = np.float64(X[i, 0]), np.float64(X[i, 1])
+            radius = math.cos(latitude)
+            out[i, 0] = radius * math.cos(longitude)
+            out[i, 1] = radius * math.sin(longitude)
+            out[i, 2] = math.sin(latitude)
+        elif COSINE <= kind <= CORRELATION:
+            _unit_row(X, i, kind == CORRELATION, blank, out)
+        else:
+            for j in range(X.shape[1]):
+                out[i, j] = X[i, j] != 0 if kind == JACCARD else X[i, j]
+
+
+@kernel
+def _embed(block: int, kind: int, blank: float, X: Array, out: Array) -> None:
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
+    embed_rows(kind, blank, X, first, stop, out)
+
+
+EMBEDDED = (COSINE, CORRELATION, HAVERSINE, JACCARD)
+
+
+def embed(kind: int, X: Array, blank: float = np.nan) -> Array:
+    """Rows in the coordinates that the tiles measure, for a metric in `EMBEDDED`.
+
+    The angular metrics become chords of the unit sphere, which keep small angles accurate where
+    ``1 - x . y`` cancels. Rows without a direction become `blank`; the tiles put a row of NaN at
+    distance 1 from all others. Points on the Earth are float64, as float32 would move them by
+    decimetres. Jaccard's rows become 0 or 1.
+    """
+    out = np.empty((len(X), 3)) if kind == HAVERSINE else np.empty_like(X)
+    _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, blank, X, out)
+    return read_only(out)
+
+
+def self_distances(kind: int, X: Array) -> Array:
+    """What the tiles measure from each embedded row to itself.
+
+    That is zero, but for a row without a direction, and for the cost of Gower's missing values.
+    """
+    if kind != GOWER:
+        return np.isnan(X[:, 0])
+    return np.fmax(GOWER_MISSING - X, 0).sum(axis=1) / (X == X).sum(axis=1)

@@ -1,0 +1,125 @@
+"""The nearest of a set of targets to each row. Of equally near targets, the first wins."""
+
+import numpy as np
+
+from ...runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, jit, kernel
+from ...vector import (
+    cast,
+    empty,
+    lane_numbers,
+    lanes,
+    minimum,
+    splat,
+    store_lanes,
+    where,
+)
+from ..magnitude import largest_in_range
+from .metrics import Measure
+from .quantized import encode, fill_sieve, make_sieve, make_workspace, screen
+from .tiles import (
+    TILE_ROWS,
+    distance_tile,
+    four_rows,
+    pack_rows,
+    prefetch_ahead,
+    row_numbers,
+    squared_distance,
+    tile_nanoseconds,
+)
+
+# Fewer rows than this do not repay the making of a sieve.
+_LEAST_SIEVED_ROWS = 4
+
+
+def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
+    """Enough blocks to share out, none longer than about 20 ms, in whole vectors on any CPU."""
+    shared = n if n * row_nanoseconds < SERIAL_NANOSECONDS else max(n // 16, 128)
+    return 32 * count_blocks(min(most, shared, int(2e7 / row_nanoseconds) + 1), 32)
+
+
+@jit
+def _nearest_directly(X: Array, i: int, centers: Array) -> int:
+    best, label = np.inf, 0
+    for c in range(len(centers)):
+        distance = squared_distance(X, i, centers, c)
+        if distance < best:
+            best, label = distance, c
+    return label
+
+
+@kernel
+def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels: Array) -> None:
+    first, stop = block_range(block, size, len(X))
+    if stop - first < _LEAST_SIEVED_ROWS:
+        for i in range(first, stop):
+            labels[i] = _nearest_directly(X, i, centers)
+        return
+    k, d = centers.shape
+    order, width = empty((k,), np.int32), lanes(np.int32)
+    for c in range(k):
+        order[c] = c
+    sieve = make_sieve(centers, order, largest_in_range(centers, 0, k * d))
+    fill_sieve(sieve)
+    space, floats = make_workspace(sieve, k), empty(((d + 1) * width,), np.float32)
+    for row in range(first, stop, width):
+        rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
+        prefetch_ahead(X, row, width)
+        encode(X, rows, sieve.frame, floats, space.panel)
+        winners = screen(sieve, space, X, rows, (0, k), ceiling)[0]
+        store_lanes(labels, row, cast(winners, labels), 0, stop - row)
+
+
+def nearest_centers(X: Array, centers: Array) -> Array:
+    """Each row's nearest centre by Euclidean distance, as direct differences in float64 find it."""
+    n, labels = len(X), np.empty(len(X), np.int32)
+    row_cost = 3 + 0.03 * centers.size
+    size = n if n <= 32 else rows_per_block(n, row_cost, 4096)
+    nearest_center_block(count_blocks(n, size), n * row_cost, size, X, centers, labels)
+    return labels
+
+
+_PAIRS_PER_BLOCK = 2048
+
+
+@kernel
+def paired_block(block: int, X: Array, Y: Array, partners: Array, out: Array) -> None:
+    first, stop = block_range(block, _PAIRS_PER_BLOCK, len(X))
+    for i in range(first, stop):
+        out[i] = squared_distance(X, i, Y, partners[i])
+
+
+def paired_squares(X: Array, Y: Array, partners: Array) -> Array:
+    """The squared distance from each ``X[i]`` to ``Y[partners[i]]``, in float64."""
+    out = np.empty(len(X))
+    paired_block(
+        count_blocks(len(X), _PAIRS_PER_BLOCK), 3 * len(X) + 0.2 * X.size, X, Y, partners, out
+    )
+    return out
+
+
+@kernel
+def _argmin(
+    block: int, size: int, measure: Measure, X: Array, Y: Array, indices: Array, distances: Array
+) -> None:
+    first, stop = block_range(block, size, len(X))
+    m, d = Y.shape
+    panel = empty((d * lanes(X),), X)
+    for row in range(first, stop, lanes(X)):
+        pack_rows(X, row, min(row + lanes(X), stop), panel)
+        best, winner = splat(X, np.inf), lane_numbers(X) * 0
+        for j in range(0, m, TILE_ROWS):
+            index = j
+            for distance in distance_tile(measure, panel, 0, Y, four_rows(j, m, d)):
+                winner, best = where(distance < best, index, winner), minimum(distance, best)
+                index += 1
+        store_lanes(indices, row, cast(winner, indices), 0, stop - row)
+        store_lanes(distances, row, best, 0, stop - row)
+
+
+def nearest_targets(measure: Measure, X: Array, Y: Array) -> tuple[Array, Array]:
+    """The position and value of the least entry in each row of the distance matrix."""
+    n, row_cost = len(X), tile_nanoseconds(measure, *Y.shape)
+    indices, distances = np.empty(n, np.intp), np.empty(n, X.dtype)
+    size = rows_per_block(n, row_cost, 4096)
+    _argmin(count_blocks(n, size), n * row_cost, size, measure, X, Y, indices, distances)
+    return indices, distances

@@ -1,0 +1,189 @@
+"""Every distance stored: as a matrix, or condensed as SciPy's `pdist` returns it."""
+
+import math
+
+import numpy as np
+
+from ...runtime import (
+    SERIAL_NANOSECONDS,
+    Array,
+    block_range,
+    by_type,
+    count_blocks,
+    inline,
+    jit,
+    kernel,
+)
+from ...vector import Vector, cast, empty, lanes, load_columns, maximum, store, store_lanes
+from ..product import Rows, Tile
+from .formulas import Formula, formula_nanoseconds, formula_tile
+from .metrics import SQEUCLIDEAN, Measure
+from .tiles import (
+    SQUARE,
+    TILE_ROWS,
+    distance_tile,
+    four_rows,
+    pack_rows,
+    row_numbers,
+    sum_runs,
+    tile_nanoseconds,
+)
+
+# Which pairs (i, j) are stored: all, or those with j > i, in a square matrix or condensed.
+FULL, UPPER, CONDENSED = range(3)
+
+# Panels are packed this many values at a time, to stay in the second-level cache; fewer for
+# a few rows, which do not repay the trip there.
+_PACKED_VALUES = 16_384
+# A block is at least this high, to pay for packing, and at most this wide, so that there are many.
+_LEAST_HEIGHT, _MOST_WIDTH = 96, 8192
+# Long rows are packed from memory, so their blocks are higher; but none costs more than this,
+# unless it must to spend this much on each value that it packs.
+_MOST_NANOSECONDS, _REPAYING_NANOSECONDS = 3e7, 4
+# Above this cost of a pair, in nanoseconds, copying the upper triangle beats computing the lower.
+_MIRROR_NANOSECONDS = 3.0
+_MIRROR_SIDE = 64
+
+# None is squared Euclidean distance, for which far less has to be compiled.
+AnyMeasure = Measure | Formula | None
+_other_tile = by_type(lambda kind: kind.instance_class is Formula, formula_tile, distance_tile)
+
+
+@inline
+def _tile(measure: AnyMeasure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    if measure is None:
+        return sum_runs(SQUARE, panel, at, Y, rows)
+    return _other_tile(measure, panel, at, Y, rows)
+
+
+@inline
+def row_start(layout: int, i: int, m: int) -> int:
+    """The flat position of pair ``(i, 0)`` among `m` columns, were it stored."""
+    return i * (2 * m - i - 3) // 2 - 1 if layout == CONDENSED else i * m
+
+
+def condensed_row(i: int, n: int) -> slice:
+    """Where the distances from row `i` to the later ones lie in a condensed matrix."""
+    start = row_start.py_func(CONDENSED, i, n)
+    return slice(start + i + 1, start + n)
+
+
+@inline
+def _put(distances: Vector, layout: int, i: int, j: int, m: int, out: Array) -> None:
+    skip = 0 if layout == FULL else i + 1 - j
+    if skip <= 0 and j + lanes(distances) <= m:
+        store(out, row_start(layout, i, m) + j, cast(distances, out))
+    else:
+        store_lanes(out, row_start(layout, i, m) + j, cast(distances, out), skip, m - j)
+
+
+@jit(allocates=True)
+def store_rectangle(
+    measure: AnyMeasure,
+    X: Array,
+    Y: Array,
+    layout: int,
+    rows: tuple[int, int],
+    columns: tuple[int, int],
+    out: Array,
+) -> None:
+    """Write the distances from a range of rows of `X` to a range of rows of `Y`."""
+    (top, bottom), (left, right), (m, d) = rows, columns, Y.shape
+    chunk = (
+        min(min(_PACKED_VALUES, 128 * (bottom - top)) // d, right - left) // lanes(Y) + 1
+    ) * lanes(Y)
+    panels = empty((chunk * d,), Y)
+    for first in range(left, right, chunk):
+        stop = min(first + chunk, right)
+        if layout != FULL and stop <= top:
+            continue
+        pack_rows(Y, first, stop, panels)
+        for i in range(top, bottom, TILE_ROWS):
+            offsets = four_rows(i, bottom, d)
+            for j in range(first, stop, lanes(Y)):
+                if layout != FULL and j + lanes(Y) <= i:
+                    continue
+                a, b, c, e = _tile(measure, panels, (j - first) * d, X, offsets)
+                _put(a, layout, i, j, m, out)
+                _put(b, layout, min(i + 1, bottom - 1), j, m, out)
+                _put(c, layout, min(i + 2, bottom - 1), j, m, out)
+                _put(e, layout, min(i + 3, bottom - 1), j, m, out)
+
+
+@kernel
+def _store(
+    block: int, measure: AnyMeasure, X: Array, Y: Array, layout: int, height: int, out: Array
+) -> None:
+    across = (len(Y) - 1) // _MOST_WIDTH + 1
+    rows = block_range(block // across, height, len(X))
+    store_rectangle(
+        measure, X, Y, layout, rows, block_range(block % across, _MOST_WIDTH, len(Y)), out
+    )
+
+
+@kernel
+def _mirror(block: int, out: Array) -> None:
+    """Fill a strip of rows below the diagonal from the columns above it."""
+    n = len(out)
+    top, bottom = block_range(block, _MIRROR_SIDE, n)
+    step = 2 * lanes(out) // lanes(np.float64)
+    whole = top if bottom - top == _MIRROR_SIDE else 0
+    for j in range(0, whole, lanes(out)):
+        sources = row_numbers(out, j, n)
+        for first in range(top, bottom, step):
+            i = first
+            for column in load_columns(out, sources, first):
+                store(out, i * n + j, column)
+                i += 1
+    for j in range(whole, bottom):
+        for i in range(max(top, j + 1), bottom):
+            out[i, j] = out[j, i]
+
+
+@kernel
+def _asymmetry(block: int, D: Array, out: Array) -> None:
+    top, bottom = block_range(block, _MIRROR_SIDE, len(D))
+    largest = 0.0
+    for j in range(bottom):
+        for i in range(top, bottom):
+            largest = maximum(largest, abs(D[i, j] - D[j, i]))
+    out[block] = largest
+
+
+def asymmetry(D: Array) -> float:
+    """The most that a square matrix differs from its transpose."""
+    out = np.empty(count_blocks(len(D), _MIRROR_SIDE))
+    _asymmetry(len(out), D.size, D, out)
+    return float(out.max())
+
+
+def _nanoseconds(measure: AnyMeasure, n_pairs: int, d: int) -> float:
+    if isinstance(measure, Formula):
+        return formula_nanoseconds(measure, n_pairs)
+    return tile_nanoseconds(measure or Measure(SQEUCLIDEAN), n_pairs, d)
+
+
+def store_distances(measure: AnyMeasure, X: Array, Y: Array, layout: int, out: Array) -> None:
+    """Fill `out`, which is C-contiguous, with the distances between embedded rows."""
+    n, (m, d) = len(X), Y.shape
+    width = min(m, _MOST_WIDTH)
+    row_cost = _nanoseconds(measure, width, d)
+    longest = max(_MOST_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)
+    height = math.ceil(min(max(1e5 / row_cost, _LEAST_HEIGHT, d // 2), longest / row_cost))
+    cost = _nanoseconds(measure, (n + TILE_ROWS) * m, d)
+    if cost > SERIAL_NANOSECONDS:  # enough blocks to share out
+        height = min(height, max(n // 8, 16))
+    height = height // TILE_ROWS * TILE_ROWS
+    blocks = count_blocks(n, height) * count_blocks(m, _MOST_WIDTH)
+    _store(blocks, cost, measure, X, Y, layout, height, out.reshape(-1))
+
+
+def store_symmetric(measure: AnyMeasure, X: Array, out: Array) -> None:
+    """Fill the square `out` with the distances among the rows of `X`, all but its diagonal."""
+    # A formula's rounding can depend on which row comes first.
+    mirrored = (
+        isinstance(measure, Formula) or _nanoseconds(measure, 1, X.shape[1]) > _MIRROR_NANOSECONDS
+    )
+    store_distances(measure, X, X, UPPER if mirrored else FULL, out)
+    if mirrored:
+        _mirror(count_blocks(len(X), _MIRROR_SIDE), 0.5 * out.size, out)

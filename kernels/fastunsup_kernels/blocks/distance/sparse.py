@@ -1,0 +1,156 @@
+"""Distances from sparse rows, at a cost that follows their non-zeros.
+
+Each is the two rows' norms less a sum over the features that they share. Where that subtraction
+would lose more than `_LOST_BITS` of float64's 53, the pair is settled by direct differences.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from ...runtime import Array, block_range, by_type, count_blocks, inline, jit, kernel, read_only
+from ...vector import element, empty, lane_sum, lanes, load_doubles, splat
+from .metrics import COSINE, EUCLIDEAN, MANHATTAN
+from .pairwise import FULL, row_start
+
+_LOST_BITS = 10
+CANCELLED = 2.0**-_LOST_BITS
+
+
+class Csr(NamedTuple):
+    """Rows with sorted, distinct column indices."""
+
+    data: Array
+    indices: Array  # uint32
+    indptr: Array  # int64
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Csr":
+        """Read-only views of a SciPy matrix in canonical form."""
+        indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(*map(read_only, (matrix.data, indices, matrix.indptr.astype(np.int64))))
+
+
+def by_layout(dense: Any, sparse: Any) -> Any:
+    """One function for compiled code: `dense` if its first argument is an array, else `sparse`."""
+    return by_type(lambda kind: isinstance(kind, types.Array), dense, sparse)
+
+
+@inline
+def _cost(kind: int, difference: float) -> float:
+    return abs(difference) if kind == MANHATTAN else difference * difference
+
+
+@inline
+def row_norm(kind: int, X: Csr, i: int) -> float:
+    """The sum of a row's magnitudes for Manhattan distance, else of its squares."""
+    total, stop = splat(np.float64, 0.0), X.indptr[i + 1]
+    for a in range(X.indptr[i], stop, lanes(total)):
+        total += _cost(kind, load_doubles(X.data, a, stop - a))
+    return lane_sum(total)
+
+
+@jit
+def direct_cost(kind: int, X: Csr, i: int, Y: Csr, j: int) -> float:
+    a, a_stop, b, b_stop = X.indptr[i], X.indptr[i + 1], Y.indptr[j], Y.indptr[j + 1]
+    total = 0.0
+    while a < a_stop or b < b_stop:
+        from_x = b == b_stop or (a < a_stop and X.indices[a] <= Y.indices[b])
+        from_y = a == a_stop or (b < b_stop and Y.indices[b] <= X.indices[a])
+        x, y = np.float64(X.data[a]) if from_x else 0.0, np.float64(Y.data[b]) if from_y else 0.0
+        total += _cost(kind, x - y)
+        a, b = a + from_x, b + from_y
+    return total
+
+
+@jit(entry=True)
+def _fill_norms(kind: int, X: Csr, norms: Array) -> None:
+    for i in range(len(norms)):
+        # Taking empty rows as unit ones too puts them at cosine distance 1 from all others.
+        norms[i] = 1.0 if kind == COSINE else row_norm(kind, X, i)
+
+
+@jit(entry=True)
+def _fill_unit_rows(X: Csr, out: Array) -> None:
+    for i in range(len(X.indptr) - 1):
+        largest = total = 0.0
+        for a in range(X.indptr[i], X.indptr[i + 1]):
+            largest = max(largest, abs(np.float64(X.data[a])))
+        for a in range(X.indptr[i], X.indptr[i + 1]):
+            total += _cost(COSINE, X.data[a] / largest)
+        for a in range(X.indptr[i], X.indptr[i + 1]):
+            out[a] = X.data[a] / largest / math.sqrt(total) if largest else 0.0
+
+
+def unit_rows(matrix: Any) -> Any:
+    """A CSR matrix with each row that is not zero scaled to unit length."""
+    data = np.empty_like(matrix.data)
+    _fill_unit_rows(Csr.of(matrix), data)
+    return type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+class Indexed(NamedTuple):
+    """Sparse targets, by row and by column."""
+
+    rows: Csr
+    columns: Csr
+    norms: Array
+
+
+def _norms(kind: int, X: Csr) -> Array:
+    norms = np.empty(len(X.indptr) - 1)
+    _fill_norms(kind, X, norms)
+    return norms
+
+
+def index_targets(kind: int, matrix: Any) -> Indexed:
+    rows = Csr.of(matrix)
+    return Indexed(rows, Csr.of(matrix.tocsc()), _norms(kind, rows))
+
+
+@kernel
+def _store_sparse(
+    block: int, size: int, kind: int, X: Csr, norms: Array, Y: Indexed, layout: int, out: Array
+) -> None:
+    m, columns = len(Y.norms), Y.columns
+    shared = empty((m,), np.float64)
+    first, stop = block_range(block, size, len(norms))
+    for i in range(first, stop):
+        for j in range(m):
+            shared[j] = 0.0
+        for a in range(X.indptr[i], X.indptr[i + 1]):
+            x, feature = np.float64(X.data[a]), X.indices[a]
+            for b in range(columns.indptr[feature], columns.indptr[feature + 1]):
+                y = np.float64(element(columns.data, b))
+                overlap = abs(x) + abs(y) - abs(x - y) if kind == MANHATTAN else 2 * x * y
+                shared[element(columns.indices, b)] += overlap
+        left, norm = 0 if layout == FULL else i + 1, norms[i]
+        for j in range(np.uintp(left), np.uintp(m)):
+            both = norm + Y.norms[j]
+            shared[j] = both - shared[j]
+            if shared[j] < CANCELLED * both:
+                shared[j] = direct_cost(kind, X, i, Y.rows, np.intp(j))
+        start, factor = row_start(layout, i, m), 0.5 if kind == COSINE else 1.0
+        row, totals = out[start + left : start + m], shared[left:]
+        for j in range(len(row)):
+            row[j] = math.sqrt(totals[j]) if kind == EUCLIDEAN else totals[j] * factor
+
+
+def store_sparse_distances(kind: int, matrix: Any, Y: Indexed, layout: int, out: Array) -> None:
+    """Fill `out`, which is C-contiguous. For cosine, rows must have unit length or be zero."""
+    X, n = Csr.of(matrix), matrix.shape[0]
+    row_cost = 2 * len(Y.norms) + matrix.nnz / n * len(Y.rows.data) / matrix.shape[1] + 10
+    size = max(min(int(2e5 / row_cost), n // 8), 1)
+    _store_sparse(
+        count_blocks(n, size),
+        n * row_cost,
+        size,
+        kind,
+        X,
+        _norms(kind, X),
+        Y,
+        layout,
+        out.reshape(-1),
+    )

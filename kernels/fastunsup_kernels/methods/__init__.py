@@ -1,0 +1,1 @@
+"""The kernels that serve one method, or one family of them."""

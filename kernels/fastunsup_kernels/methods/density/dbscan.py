@@ -1,0 +1,196 @@
+"""DBSCAN in three searches, none of which stores a neighbourhood. Ester et al., 1996.
+
+Counting stops once a row is known to be a core. Joining looks only at earlier rows, and passes over
+nodes whose cores are already in the query's cluster. A node that is smaller than eps needs no
+counting and no joining within it. So nothing slows down as eps grows.
+All arrays here are by position in the tree.
+"""
+
+import numpy as np
+
+from ...blocks.union_find import find, flatten, union
+from ...neighbors.groups import ABSENT, UNGROUPED, Groups, make_groups
+from ...neighbors.search import (
+    ANY_ROW,
+    LIMIT,
+    Batch,
+    hits,
+    in_mask,
+    load_packet,
+    new_packet,
+    next_hits,
+    packet_starts,
+    per_lane,
+    read_hit,
+)
+from ...neighbors.source import Source
+from ...neighbors.tree import PACKET, START, STOP
+from ...runtime import Array, jit, kernel
+from ...vector import (
+    bits,
+    cast,
+    element,
+    extract,
+    load,
+    minimum,
+    splat,
+    store,
+    trailing_zeros,
+    where,
+)
+
+CORE, SPARSE, ALONE, _UNDECIDED = range(4)
+# With long searches, one sparse row would hold up its whole packet. So a first pass gives up after
+# this many steps, and the rows that it leaves undecided make full packets of their own.
+_FIRST_PASS_STEPS = 24
+# Lifts a box's diagonal above any rounding of the distances within it.
+_SLACK = 1 + 2.0**-30
+
+
+@kernel
+def _count(
+    block: int,
+    batch: Batch,
+    groups: Groups,
+    reach: float,
+    weights: Array,
+    needed: float,
+    enough: float,
+    steps: int,
+    kinds: Array,
+) -> None:
+    packet = new_packet(batch)
+    for first in packet_starts(block, batch):
+        count = load_packet(batch, packet, first, reach)
+        total, once, twice, step = cast(splat(np.float32, 0), np.float64), 0, 0, 0
+        undecided = 2**count - 1
+        while undecided and step < steps and next_hits(batch, packet, groups):
+            for hit in hits(packet):
+                position, mask, _ = read_hit(packet, hit)
+                weight = element(weights, position) if len(weights) else 1.0
+                total += where(in_mask(mask), splat(total, weight), 0)
+                once, twice = once | mask, twice | (once & mask)
+            store(packet.reach, 0, where(total >= enough, -1, per_lane(packet.reach, 0)))
+            undecided, step = undecided & ~bits(total >= enough), step + 1
+        cores, unfinished = bits(total >= needed), undecided if step == steps else 0
+        for lane in range(count):
+            kind = CORE if cores >> lane & 1 else SPARSE if twice >> lane & 1 else ALONE
+            kinds[packet.queries[lane]] = _UNDECIDED if unfinished >> lane & 1 else kind
+
+
+@jit(entry=True)
+def _mark_cliques(nodes: Array, boxes: Array, reach: float, needed: float, leaders: Array) -> None:
+    done = 0
+    for node in range(len(nodes)):
+        start, stop = nodes[node, START], nodes[node, STOP]
+        if start < done or stop - start < needed:
+            continue
+        diagonal = 0.0
+        for j in range(boxes.shape[2]):
+            side = boxes[node, 1, j] - boxes[node, 0, j]
+            diagonal += side * side
+        if diagonal * _SLACK <= reach:
+            for position in range(np.uintp(start), np.uintp(stop)):
+                leaders[position] = start
+            done = stop
+
+
+def find_cliques(source: Source, reach: float, weights: Array, needed: float) -> Array:
+    """For each row in a node whose rows all reach each other, the first of them; else `ABSENT`."""
+    tree, leaders = source.tree, np.full(source.n_queries, ABSENT, np.int32)
+    if tree.measure is None and not len(weights):
+        _mark_cliques(tree.nodes, tree.boxes, reach, needed, leaders)
+    return leaders
+
+
+def classify(source: Source, reach: float, weights: Array, needed: float, cliques: Array) -> Array:
+    """Whether each row is a `CORE`, has other neighbours (`SPARSE`), or is `ALONE`."""
+    # A negative weight could bring a total back down, so then no count can stop early.
+    enough = np.inf if len(weights) and weights.min() < 0 else needed
+    kinds = np.where(cliques == ABSENT, np.int8(_UNDECIDED), np.int8(CORE))
+    options = (UNGROUPED, reach, weights, needed, enough)
+    for steps in _FIRST_PASS_STEPS if len(source.tree.nodes) else ANY_ROW, ANY_ROW:
+        source.run(_count, np.flatnonzero(kinds == _UNDECIDED), *options, steps, kinds)
+    return kinds
+
+
+@kernel
+def _join(block: int, batch: Batch, groups: Groups, reach: float) -> None:
+    packet, parents = new_packet(batch), groups.parents
+    for first in packet_starts(block, batch):
+        count = load_packet(batch, packet, first, reach)
+        packet.state[LIMIT] = packet.queries[count - 1]
+        for lane in range(PACKET):
+            packet.group[lane] = find(parents, packet.queries[lane])
+        while next_hits(batch, packet, groups):
+            roots = load(packet.group, 0)
+            for hit in hits(packet):
+                position, mask, _ = read_hit(packet, hit)
+                root = find(parents, position)
+                mask &= bits(roots != root)
+                while mask:
+                    other = extract(roots, trailing_zeros(mask))
+                    union(parents, root, other)
+                    joined, root = (roots == root) | (roots == other), minimum(root, other)
+                    roots = where(joined, root, roots)
+                    mask &= bits(roots != root)
+            store(packet.group, 0, roots)
+
+
+@jit(entry=True)
+def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
+    """Label the cores, numbering clusters by their first original row."""
+    for position in range(len(order)):
+        labels[np.uintp(order[position])] = parents[position]
+    for position in range(len(order)):
+        if parents[position] == position:
+            parents[position] = -2
+    count = 0
+    for row in range(len(labels)):
+        root = labels[row]
+        if root >= 0:
+            if parents[root] == -2:
+                parents[root], count = count, count + 1
+            labels[row] = parents[root]
+
+
+def label_cores(source: Source, reach: float, kinds: Array, cliques: Array) -> Array:
+    """The cluster of each core, and -1 for other rows, by original row."""
+    tree, parents = source.tree, np.arange(len(kinds), dtype=np.int32)
+    parents[kinds != CORE] = ABSENT
+    cores = parents[parents >= 0]
+    np.copyto(parents, cliques, where=cliques != ABSENT)
+    source.run(_join, cores, make_groups(parents, tree.nodes), reach)
+    flatten(parents)
+    labels = np.empty(len(kinds), np.intp)
+    _number_clusters(parents, tree.order, labels)
+    return labels
+
+
+@kernel
+def _adopt(block: int, batch: Batch, groups: Groups, reach: float, labels: Array) -> None:
+    packet, order = new_packet(batch), batch.tree.order
+    for first in packet_starts(block, batch):
+        count, least = load_packet(batch, packet, first, reach), splat(np.int32, ANY_ROW)
+        while next_hits(batch, packet, groups):
+            for hit in hits(packet):
+                position, mask, _ = read_hit(packet, hit)
+                least = where(
+                    in_mask(mask), minimum(least, element(labels, element(order, position))), least
+                )
+        for lane in range(count):
+            if extract(least, lane) != ANY_ROW:
+                labels[order[packet.queries[lane]]] = extract(least, lane)
+
+
+def label_borders(source: Source, reach: float, kinds: Array, labels: Array) -> None:
+    """Give each other row the lowest cluster among the cores within its reach."""
+    parents = np.arange(len(kinds), dtype=np.int32)
+    parents[kinds != CORE] = ABSENT
+    source.run(
+        _adopt,
+        np.flatnonzero(kinds == SPARSE),
+        make_groups(parents, source.tree.nodes),
+        reach,
+        labels,
+    )

@@ -1,0 +1,92 @@
+"""From a spanning tree to HDBSCAN's clusters. Campello, Moulavi, Zimek and Sander, 2015.
+
+As in the paper, edges of equal weight are removed together. So the result depends neither on the
+order of the rows nor on which of several minimal trees was found. A *level* is a distance; the
+paper's density λ is its inverse.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Array, jit
+from ...vector import minimum
+from ..linkage.dendrogram import Dendrogram
+
+
+class Condensed(NamedTuple):
+    """Clusters, each after its parent; cluster 0 is all rows."""
+
+    parents: Array
+    sizes: Array
+    births: Array  # the level at which each splits off
+    homes: Array  # (n,) the last cluster that each row is in
+    exits: Array  # (n,) the level at which it leaves that one
+    crowded: Array  # (n,) whether enough rows leave with it to make a further cluster
+
+
+@jit(entry=True)
+def _condense(
+    tree: Dendrogram, least: int, split: Array, branches: Array, loose: Array, out: Condensed
+) -> int:
+    above, sizes, levels, _ = tree
+    root, count = len(above) - 1, 1
+    # Merges at one level act as one split: `split` names it, and `branches` counts its large parts.
+    # `loose` counts the rows in its small ones.
+    split[root] = root
+    for node in range(root - 1, -1, -1):
+        same = node > root // 2 and levels[node] == levels[above[node]]
+        split[node] = split[above[node]] if same else node
+        branches[split[above[node]]] += not same and sizes[node] >= least
+        loose[split[above[node]]] += sizes[node] * (not same and sizes[node] < least)
+    out.parents[0], out.sizes[0], out.births[0] = 0, sizes[root], np.inf
+    out.homes[root], out.exits[root] = 0, levels[root]
+    out.crowded[root] = False
+    for node in range(root - 1, -1, -1):
+        parent = split[above[node]]
+        out.homes[node] = out.homes[parent]
+        out.exits[node] = levels[parent] if sizes[parent] >= least else out.exits[parent]
+        crowded = loose[parent] >= (least if branches[parent] else 2 * least)
+        out.crowded[node] = crowded if sizes[parent] >= least else out.crowded[parent]
+        if split[node] == node and sizes[node] >= least and branches[parent] > 1:
+            out.parents[count], out.sizes[count] = out.homes[parent], sizes[node]
+            out.births[count], out.homes[node], count = levels[parent], count, count + 1
+    return count
+
+
+def condense(tree: Dendrogram, min_cluster_size: int) -> Condensed:
+    """Keep only the splits into two or more parts of at least `min_cluster_size` rows."""
+    nodes = len(tree.above)
+    n, most = nodes // 2 + 1, nodes // min_cluster_size + 2
+    parents, sizes, births = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
+    by_node = np.empty(nodes, np.intp), np.empty(nodes), np.empty(nodes, bool)
+    out = Condensed(parents, sizes, births, *by_node)
+    branches, loose = np.zeros((2, nodes), np.int32)
+    count = _condense(tree, min_cluster_size, np.empty(nodes, np.intp), branches, loose, out)
+    return Condensed(
+        parents[:count], sizes[:count], births[:count], *(part[:n] for part in by_node)
+    )
+
+
+@jit(entry=True)
+def choose_by_mass(
+    parents: Array, stability: Array, allowed: Array, below: Array, chosen: Array
+) -> None:
+    """Mark each cluster that is at least as stable as the best choice among its descendants."""
+    for cluster in range(len(parents) - 1, -1, -1):
+        chosen[cluster] = allowed[cluster] and stability[cluster] >= below[cluster]
+        below[parents[cluster]] += stability[cluster] if chosen[cluster] else below[cluster]
+
+
+@jit(entry=True)
+def inherit(parents: Array, values: Array) -> None:
+    """Overwrite each value with that of the highest ancestor that has one: one not negative."""
+    for node in range(len(parents)):
+        if values[parents[node]] >= 0:
+            values[node] = values[parents[node]]
+
+
+@jit(entry=True)
+def pass_least_up(parents: Array, values: Array) -> None:
+    for node in range(len(parents) - 1, 0, -1):
+        values[parents[node]] = minimum(values[parents[node]], values[node])

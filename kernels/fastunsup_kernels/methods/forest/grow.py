@@ -1,0 +1,221 @@
+"""Growing isolation trees, each from a random stream of its own."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...blocks.distance.sparse import Csr, by_layout
+from ...blocks.streams import draw_rows, integer_below, new_stream, uniform
+from ...runtime import Array, inline, jit, kernel
+from ...vector import element, empty, maximum, minimum
+from .layout import ABREAST, FEATURE_STEP, HIGHEST_KEY, MOST_NODES, Forest, frozen, key_of
+
+_TOO_LARGE = f"A forest may have {MOST_NODES:,} nodes: lower n_estimators or max_samples."
+_DRAWN = np.empty((0, 0), np.intp)
+
+
+class Plan(NamedTuple):
+    seed: int
+    n_rows: int
+    n_features: int
+    rows_per_tree: int
+    features_per_tree: int
+    bootstrap: bool
+    weights: Array  # empty for equal ones
+    weight_ends: Array  # their running sums
+    rounding: float  # values that lie within this share of their middle are taken as equal
+
+
+class _Sample(NamedTuple):
+    """One tree's working space."""
+
+    rows: Array  # each node's rows are adjacent
+    values: Array  # of the feature in hand
+    features: Array  # the tree's own come first
+    spans: Array  # (nodes, 3): each node's first row, the one after its last, and its depth
+    stream: Array
+
+
+@inline
+def expected_length(n: int) -> float:
+    """The mean depth of a row in a fully grown random tree of `n` rows."""
+    return n - 1.0 if n <= 2 else 2 * (math.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n
+
+
+@inline
+def _dense_value(X: Array, row: int, feature: int) -> float:
+    return element(X, row * X.shape[1] + feature)
+
+
+@inline
+def _sparse_value(X: Csr, row: int, feature: int) -> float:
+    low, high = X.indptr[row], X.indptr[row + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if X.indices[middle] == feature:
+            return X.data[middle]
+        low, high = (middle + 1, high) if X.indices[middle] < feature else (low, middle)
+    return 0.0
+
+
+_value = by_layout(_dense_value, _sparse_value)
+
+
+@inline
+def _fetch(
+    X: Array | Csr, sample: _Sample, start: int, stop: int, feature: int
+) -> tuple[float, float, int]:
+    """Load a feature of a node's rows. Returns its range, and how many rows lack it."""
+    low, high, missing = np.inf, -np.inf, 0
+    for i in range(np.uintp(start), np.uintp(stop)):
+        x = sample.values[i] = np.float64(_value(X, sample.rows[i], feature))
+        low, high, missing = minimum(x, low), maximum(x, high), missing + (x != x)
+    return low, high, missing
+
+
+@inline
+def _choose_feature(
+    X: Array | Csr, plan: Plan, sample: _Sample, start: int, stop: int, rounding: float
+) -> tuple[int, float, float, int]:
+    """A random feature that parts the rows, or -1, and what `_fetch` says of it."""
+    features, stream = sample.features, sample.stream
+    for tried in range(plan.features_per_tree):
+        pick = tried + integer_below(stream, plan.features_per_tree - tried)
+        features[tried], features[pick] = features[pick], features[tried]
+        low, high, missing = _fetch(X, sample, start, stop, features[tried])
+        if 0 < high - low < 2 * rounding * abs(high):
+            low = high
+        if low < high or (low == high and missing):
+            return features[tried], low, high, missing
+    return -1, 0.0, 0.0, 0
+
+
+@inline
+def _partition(
+    sample: _Sample, start: int, stop: int, threshold: float, missing_goes_left: bool
+) -> int:
+    rows, front = sample.rows, np.uintp(start)
+    for i in range(np.uintp(start), np.uintp(stop)):
+        x = sample.values[i]
+        rows[i], rows[front] = rows[front], rows[i]
+        front += np.uintp((x <= threshold) | ((x != x) & missing_goes_left))
+    return int(np.intp(front))
+
+
+@jit
+def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Forest) -> int:
+    """Write the tree from its root on, breadth first, and return its number of nodes."""
+    spans, root, limit = sample.spans, np.intp(out.roots[tree]), 1
+    while 2**limit < plan.rows_per_tree:
+        limit += 1
+    spans[0, 0], spans[0, 1], spans[0, 2] = 0, plan.rows_per_tree, 0
+    node, count, whole = 0, 1, expected_length(plan.rows_per_tree)
+    out.steps[tree] = 1 / whole if whole else 0.0
+    rounding = plan.rounding
+    while node < count:
+        start, stop, depth, at = spans[node, 0], spans[node, 1], spans[node, 2], root + node
+        out.lengths[at] = (depth + expected_length(stop - start)) / whole if whole else 1.0
+        out.tests[at], out.thresholds[at], out.children[at] = 0, HIGHEST_KEY, node
+        out.lows[at], out.highs[at] = -np.inf, np.inf
+        out.depths[tree], node = depth, node + 1
+        if depth == limit or stop - start < 2:
+            continue
+        feature, low, high, missing = _choose_feature(X, plan, sample, start, stop, rounding)
+        if feature < 0:
+            if rounding and not depth and plan.features_per_tree == len(sample.features):
+                rounding = 0.0  # nothing but last bits tells the rows apart, so begin again
+                node = 0
+            continue
+        half = uniform(sample.stream) * (high / 2 - low / 2)  # in halves, which cannot overflow
+        threshold = low + half + half if low + half + half < high else low
+        side = 1 if low == high else integer_below(sample.stream, 2)
+        middle = _partition(sample, start, stop, threshold, side == 0)
+        # With no missing value to learn from, one goes with the majority.
+        side = side if missing else int(stop - middle >= middle - start)
+        out.tests[at] = feature * FEATURE_STEP + side * ABREAST
+        out.lows[at], out.highs[at] = low, high
+        out.thresholds[at], out.children[at] = key_of(threshold, False), count
+        spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
+        spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, stop, depth + 1
+        count += 2
+    return count
+
+
+@kernel
+def _draw(block: int, plan: Plan, first: int, out: Array) -> None:
+    stream = new_stream(plan.seed, first + block)
+    draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, out[block])
+
+
+def sampled_rows(plan: Plan, first: int, count: int) -> Array:
+    """For each of these trees, the rows that `grow_trees` would draw."""
+    out = np.empty((count, plan.rows_per_tree), np.intp)
+    _draw(count, 20 * out.size, plan, first, out)
+    return out
+
+
+@kernel
+def _grow(
+    block: int, X: Array | Csr, plan: Plan, first: int, given: Array, out: Forest, counts: Array
+) -> None:
+    n, features = plan.rows_per_tree, empty((plan.n_features,), np.intp)
+    stream = new_stream(plan.seed, first + block)
+    sample = _Sample(
+        empty((n,), np.intp), empty((n,), np.float64), features, empty((2 * n, 3), np.intp), stream
+    )
+    draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, sample.rows)
+    for i in range(given.shape[1]):  # after the draw, so that the stream goes on alike
+        sample.rows[i] = given[block, i]
+    for j in range(len(features)):
+        features[j] = j
+    for j in range(plan.features_per_tree if plan.features_per_tree < len(features) else 0):
+        pick = j + integer_below(stream, len(features) - j)
+        features[j], features[pick] = features[pick], features[j]
+    counts[block] = _grow_tree(X, plan, sample, block, out)
+
+
+@jit(entry=True)
+def _close_up(trees: Forest, counts: Array) -> int:
+    """Move the trees together, number children within the forest, and return the nodes in use."""
+    used = 0
+    for tree in range(len(counts)):
+        for node in range(counts[tree]):
+            source, target = np.uintp(trees.roots[tree] + node), np.uintp(used + node)
+            trees.tests[target], trees.lengths[target] = trees.tests[source], trees.lengths[source]
+            trees.lows[target], trees.highs[target] = trees.lows[source], trees.highs[source]
+            trees.thresholds[target] = trees.thresholds[source]
+            trees.children[target] = trees.children[source] + used
+        trees.roots[tree], used = used, used + counts[tree]
+    return used
+
+
+def grow_trees(X: Any, plan: Plan, first: int, count: int, given: Array = _DRAWN) -> Forest:
+    """The `count` trees numbered from `first` on. `given` says where in `X` their rows are."""
+    room, counts = 2 * plan.rows_per_tree, np.empty(count, np.intp)
+    if count * room > MOST_NODES:
+        raise ValueError(_TOO_LARGE)
+    nodes = [
+        np.empty(count * room, dtype)
+        for dtype in (np.uint32, np.uint64, np.uint32, float, float, float)
+    ]
+    roots, depths = np.arange(count, dtype=np.uint32) * room, np.empty(count, np.int64)
+    trees = Forest._make([*nodes, roots, depths, np.empty(count), plan.n_features])
+    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
+    _grow(count, 50 * count * room, rows, plan, first, given, trees, counts)
+    used = _close_up(trees, counts)
+    return Forest._make([*(part[:used].copy() for part in nodes), *trees[len(nodes) :]])
+
+
+def join_forests(forests: list[Forest]) -> Forest:
+    arrays = [
+        np.concatenate(parts) for parts in zip(*(forest[:-1] for forest in forests), strict=True)
+    ]
+    joined = Forest._make([*arrays, forests[0].n_features])
+    sizes = [len(forest.tests) for forest in forests]
+    if sum(sizes) > MOST_NODES:
+        raise ValueError(_TOO_LARGE)
+    starts = (np.cumsum(sizes) - sizes).astype(np.uint32)
+    joined.children[:] += np.repeat(starts, sizes)
+    joined.roots[:] += np.repeat(starts, [len(forest.roots) for forest in forests])
+    return frozen(joined)

@@ -1,0 +1,123 @@
+"""The linkage of a few rows in one call, where driving the steps from Python would take longer.
+
+Single linkage is the spanning tree of Prim, "Shortest connection networks", 1957.
+"""
+
+import math
+
+import numpy as np
+
+from ...blocks.distance.pairwise import CONDENSED, row_start
+from ...blocks.select import replace_greatest, sort_heap
+from ...runtime import Array, jit, round_up
+from ...vector import (
+    empty,
+    lane_min,
+    lane_numbers,
+    lanes,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    store_lanes,
+    where,
+)
+from .centers import copy_center, panels_of, squares_from
+from .closest_pair import merge_at_once
+from .dendrogram import Edges, linkage_matrix
+from .methods import SINGLE, WARD
+
+# Pairs times features, counting a merge as eight more features. Beyond this, threads and tiles pay.
+_MOST_WORK = 2**20
+
+
+def are_few(n: int, d: int) -> bool:
+    return n * n * (d + 8) <= 2 * _MOST_WORK
+
+
+@jit(allocates=True)
+def _new_edges(n: int) -> Edges:
+    return Edges(empty((n - 1, 2), np.int32), empty((n - 1,), np.float64))
+
+
+@jit(allocates=True)
+def _spanning_tree(panels: Array, n: int, d: int) -> Edges:
+    """With squared lengths. The rows outside the tree are kept in the first slots."""
+    edges, slots, width = _new_edges(n), round_up(n, lanes(panels)), lanes(panels)
+    rows, nearest = empty((slots,), np.int64), empty((slots,), np.int64)
+    best, squares, center = empty((slots,), panels), empty((slots,), panels), empty((d,), panels)
+    for x in range(slots):
+        rows[x], nearest[x], best[x] = x, 0, np.inf
+    x = 0
+    for outside in range(n - 1, 0, -1):
+        squares_from(panels, x, 0, outside + 1, center, squares)
+        newest = rows[x]
+        rows[x], nearest[x], best[x] = rows[outside], nearest[outside], best[outside]
+        squares[x] = squares[outside]
+        copy_center(panels, outside, x, d)
+        least = splat(best, np.inf)
+        winner = numbers = lane_numbers(least)
+        for y in range(0, outside, width):
+            square, known = load(squares, y), load(best, y)
+            store(nearest, y, where(square < known, newest, load(nearest, y)))
+            known = where(numbers < outside - y, minimum(square, known), np.inf)
+            store(best, y, known)
+            winner, least = where(known < least, numbers + y, winner), minimum(known, least)
+        x, step = lane_min(where(least == lane_min(least), winner, slots)), n - 1 - outside
+        edges.ends[step, 0], edges.ends[step, 1], edges.weights[step] = nearest[x], rows[x], best[x]
+    return edges
+
+
+@jit(entry=True, allocates=True)
+def _link_singly(X: Array) -> Array:
+    n, d = X.shape
+    found, edges, ranking = (
+        _spanning_tree(panels_of(X), n, d),
+        _new_edges(n),
+        empty((n - 1,), np.int32),
+    )
+    for step in range(n - 1):
+        edges.weights[step], ranking[step] = np.inf, n
+    for step in range(n - 1):
+        replace_greatest(edges.weights, ranking, n - 1, math.sqrt(found.weights[step]), step)
+    sort_heap(edges.weights, ranking)
+    for step in range(n - 1):
+        edges.ends[step, 0] = found.ends[ranking[step], 0]
+        edges.ends[step, 1] = found.ends[ranking[step], 1]
+    return linkage_matrix(edges)
+
+
+@jit(allocates=True)
+def _condensed(panels: Array, n: int, d: int) -> Array:
+    width, matrix = lanes(panels), empty((n * (n - 1) // 2,), panels)
+    squares, center = empty((round_up(n, width),), panels), empty((d,), panels)
+    for x in range(n - 1):
+        first, start = (x + 1) & -width, row_start(CONDENSED, x, n)
+        squares_from(panels, x, first, n, center, squares)
+        for y in range(first, n, width):
+            if x < y <= n - width:
+                store(matrix, start + y, sqrt(load(squares, y)))
+            else:
+                store_lanes(matrix, start + y, sqrt(load(squares, y)), x + 1 - y, n - y)
+    return matrix
+
+
+@jit(entry=True, allocates=True)
+def _link_by_pairs(method: int, X: Array) -> Array:
+    (n, d), panels, nothing = X.shape, panels_of(X), empty((0,), X)
+    edges, level = _new_edges(n), 0.0
+    if method < WARD:
+        merge_at_once(method, np.intp(0), _condensed(panels, n, d), nothing, edges)
+        return linkage_matrix(edges)
+    merge_at_once(method, d, nothing, panels, edges)
+    for step in range(n - 1):  # only rounding can put one of Ward's merges below the last
+        level = maximum(edges.weights[step], level if method == WARD else 0.0)
+        edges.weights[step] = math.sqrt(level)
+    return linkage_matrix(edges)
+
+
+def link_few(method: int, X: Array) -> Array:
+    """The linkage matrix of float64 rows, by Euclidean distance."""
+    return _link_singly(X) if method == SINGLE else _link_by_pairs(method, X)
