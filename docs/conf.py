@@ -3,7 +3,7 @@
 project = "fastunsup"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 default_role = "code"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,

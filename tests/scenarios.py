@@ -13,6 +13,7 @@ import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, product
 from pathlib import Path
 
 import numba
@@ -28,7 +29,8 @@ def digest(_=None):
     """A hash of every estimator's answers on data large enough to use the threads."""
     import fastunsup
 
-    from .catalog import CATALOG, answers, groups
+    from .cases import answers, groups
+    from .catalog import CATALOG
 
     X = groups(6000) + np.random.default_rng(0).normal(size=(6000, 4))
     results = [fastunsup.silhouette_samples(X[:2000], np.arange(2000) % 3)]
@@ -41,9 +43,9 @@ def digest(_=None):
     )
     labels = np.where(np.arange(1500) < 90, np.arange(1500) % 3, -1)
     results.append(fastunsup.PseudoLabelClassifier().fit(X[:1500], labels).predict_proba(X))
-    for entry in CATALOG:
-        some = entry.suited(X[: entry.most_rows])
-        results.extend(answers(entry.make().fit(some), some).values())
+    for case in CATALOG:
+        some = case.suited(X[: case.most_rows])
+        results.extend(answers(case.make().fit(some), some).values())
     return hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()
 
 
@@ -85,13 +87,14 @@ def any_thread_count():
 
 
 def many_threads():
-    from .catalog import CATALOG, answers, assert_same_answers, groups
+    from .cases import answers, assert_same_answers, groups
+    from .catalog import CATALOG
 
     expected, X = digest(), groups(6000)
     pools = threadpool_info()
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(digest, range(8))) == {expected}
-        for model in (entry.make().fit(X[: entry.most_rows]) for entry in CATALOG):
+        for model in (case.make().fit(X[: case.most_rows]) for case in CATALOG):
             for result in pool.map(answers, [model] * 8, [X[:1500]] * 8):
                 assert_same_answers(result, answers(model, X[:1500]))
     assert threadpool_info() == pools
@@ -135,48 +138,10 @@ def start_method_stays_open():
 
 def interrupt():
     """Each job would run for minutes, so finishing within the test's time limit shows the cut."""
-    import fastunsup
+    from .catalog import declared
 
     expected, X = digest(), np.random.default_rng(0).random((1_000_000, 16))
-    jobs = [
-        lambda X: fastunsup.KMeans(len(X) // 4, init=X[::4]).fit(X),
-        lambda X: fastunsup.pairwise_distances_argmin(X, X, metric="manhattan"),
-        lambda X: fastunsup.silhouette_score(X, X[:, 0] > 0.5),
-        lambda X: fastunsup.HDBSCAN().fit(X),
-        lambda X: fastunsup.DBSCAN(0.6, min_samples=1000).fit(X),
-        lambda X: fastunsup.IsolationForest(n_estimators=len(X) // 20).fit_predict(X),
-        lambda X: fastunsup.MeanShift().fit(X),
-        lambda X: fastunsup.linkage(X, "ward"),
-        lambda X: fastunsup.linkage(X, "centroid"),
-        lambda X: fastunsup.KMedoids().fit(X),
-        lambda X: fastunsup.GaussianMixture(
-            len(X) // 500, init_params="random_from_data", tol=0.1
-        ).fit(X),
-        lambda X: fastunsup.BinomialMixture(len(X) // 500, init_params="random", tol=0).fit(
-            X > 0.5
-        ),
-        lambda X: fastunsup.MiniBatchKMeans(
-            len(X) // 40, init="random", max_no_improvement=None
-        ).fit(X),
-        lambda X: fastunsup.AgglomerativeClustering(linkage="single").fit(X),
-        lambda X: fastunsup.AffinityPropagation(max_iter=len(X) // 99, convergence_iter=10**6).fit(
-            X[:1500]
-        ),
-        lambda X: fastunsup.Birch(threshold=0.01).fit(X),
-        lambda X: fastunsup.NearestNeighbors().fit(X).kneighbors(),
-        lambda X: fastunsup.KernelPCA(2, kernel="rbf", n_landmarks=len(X) // 500).fit(X),
-        lambda X: fastunsup.TSNE(max_iter=250).fit(X),
-        lambda X: fastunsup.UMAP(n_epochs=len(X) // 500).fit(X),
-        lambda X: fastunsup.SelfOrganizingMap(max_iter=len(X) // 500).fit(X),
-        lambda X: fastunsup.Autoencoder(max_iter=len(X) // 2000).fit(X),
-        lambda X: fastunsup.DetectorEnsemble(
-            [fastunsup.IsolationForest(n_estimators=len(X) // 20)]
-        ).fit(X),
-        lambda X: fastunsup.PseudoLabelClassifier().fit(
-            X, np.minimum(np.arange(len(X)) % 99, 2) - 3 * (np.arange(len(X)) % 99 > 1)
-        ),
-        lambda X: fastunsup.Apriori(1, 4).fit(np.tile(X > 0.05, len(X) // 125_000 + 1)),
-    ]
+    jobs = chain.from_iterable(declared("LONG_JOBS"))
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for job in jobs:
@@ -196,24 +161,27 @@ def without_compiling():
     import fastunsup
     from fastunsup_kernels.runtime.numba_internals import STORE
 
-    from .catalog import CATALOG, answers, groups
-    from .saving.models import CASES, everything, fitted
+    from .cases import answers, groups
+    from .catalog import CATALOG
+    from .precompiled import nothing_more_compiled
+    from .saving.models import MODELS, everything, fitted
 
     STORE.write = None
     warnings.simplefilter("ignore")
     with (
+        nothing_more_compiled(),
         event.install_recorder("numba:compile") as compiled,
         tempfile.TemporaryDirectory() as folder,
     ):
         digest()
-        for entry in CATALOG:
-            X = entry.suited(groups(200, 37))
+        for case, d in product(CATALOG, (37, 210)):
+            X = case.suited(groups(200, d))
             forms = [X.astype("f4"), X, sparse.csc_array(X.astype("f4"))]
-            forms = forms[: 2 + get_tags(entry.make()).input_tags.sparse]
-            for model in (entry.make().fit(rows) for rows in forms):
-                for rows in forms:
-                    answers(model, rows)
-        for name in CASES:
+            forms = forms[: 2 + get_tags(case.make()).input_tags.sparse]
+            for model in (case.make().fit(rows) for rows in forms):
+                for rows, count in product(forms, (1, 5, 200)):
+                    answers(model, rows[:count])
+        for name in MODELS:
             fastunsup.save(fitted(name), Path(folder, "model"))
             everything(fastunsup.load(Path(folder, "model")), name)
     assert not compiled.buffer
@@ -242,7 +210,8 @@ def no_leaks():
     import fastunsup
     import fastunsup_kernels as kernels
 
-    from .catalog import CATALOG, ROW_METHODS, groups
+    from .cases import ROW_METHODS, groups
+    from .catalog import CATALOG
 
     X = groups()
     index, forest = kernels.build_index(X), fastunsup.IsolationForest().fit(X).forest_
@@ -253,7 +222,7 @@ def no_leaks():
         lambda row: kernels.nearest_rows(index, row[0], np.empty(2, int), np.empty(2)),
         lambda row: kernels.isolation_score(forest, row[0]),
     ]
-    for model in (entry.make().fit(X) for entry in CATALOG):
+    for model in (case.make().fit(X) for case in CATALOG):
         calls += [getattr(model, n) for n in (*ROW_METHODS, "kneighbors") if hasattr(model, n)]
 
     def held_after(call, count):

@@ -6,6 +6,8 @@ from sklearn.covariance import OAS
 from asv_bench.benchmarks.workloads.datasets import labelled_blobs, real
 from fastunsup import LinearDiscriminantAnalysis
 
+from .cases import MAGNITUDES, ONE_ROW, Case
+
 OPTIONS = [
     {},
     {"store_covariance": True, "n_components": 1},
@@ -15,6 +17,21 @@ OPTIONS = [
     {"solver": "eigen", "shrinkage": 0.3},
     {"solver": "eigen", "shrinkage": "auto"},
     {"solver": "eigen", "covariance_estimator": OAS()},
+]
+
+
+class WithClasses(LinearDiscriminantAnalysis):
+    def fit(self, X, y=None):
+        return super().fit(X, np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 3)
+
+
+CASES = [
+    Case(
+        LinearDiscriminantAnalysis,
+        out_of_range=({"n_components": 3}, {"priors": [1]}),
+        adapter=WithClasses,
+        refuses=MAGNITUDES | ONE_ROW | dict.fromkeys(["constant", "zero"], "do not vary within"),
+    )
 ]
 
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.callback import FitCallback
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -18,22 +17,28 @@ from sklearn.utils.validation import check_is_fitted
 
 import fastunsup
 
-from .catalog import CATALOG, ROW_METHODS, answers, assert_same_answers, groups
+from .cases import (
+    ROW_METHODS,
+    Recorder,
+    answers,
+    assert_same_answers,
+    groups,
+    quiet_about_duplicates,
+    untidy_csr,
+)
+from .catalog import CATALOG
 
 X = groups()
 X.flags.writeable = False
-quiet_about_duplicates = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:All samples have mutually equal"
-)
 
 
 @pytest.fixture(params=CATALOG, ids=str)
-def entry(request):
+def case(request):
     return request.param
 
 
-def fitted_answers(entry, data):
-    return answers(entry.make().fit(data), data)
+def fitted_answers(case, data):
+    return answers(case.make().fit(data), data)
 
 
 def test_catalog_holds_every_public_estimator():
@@ -42,15 +47,15 @@ def test_catalog_holds_every_public_estimator():
         n for n, c in public.items() if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
     # These take baskets, or whatever their classifier does. Their own tests cover this ground.
-    assert estimators - {"Apriori", "PseudoLabelClassifier"} == {entry.name for entry in CATALOG}
+    assert estimators - {"Apriori", "PseudoLabelClassifier"} == {case.name for case in CATALOG}
 
 
-_EXPECTED = {entry.name: entry.expected_failed_checks for entry in CATALOG}
+_EXPECTED = {case.name: case.expected_failed_checks for case in CATALOG}
 
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [entry.make(False, **entry.for_checks) for entry in CATALOG],
+    [case.make(False, **case.for_checks) for case in CATALOG],
     expected_failed_checks=lambda model: _EXPECTED[type(model).__name__],
 )
 def test_scikit_learn_checks(estimator, check):
@@ -88,50 +93,40 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(entry, form, tmp_path):
+def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(case, form, tmp_path):
     data = FORMS[form](tmp_path)
-    assert_same_answers(fitted_answers(entry, data), fitted_answers(entry, X))
+    assert_same_answers(fitted_answers(case, data), fitted_answers(case, X))
     np.testing.assert_array_equal(np.asarray(data, float), X)
 
 
 @quiet_about_duplicates
-def test_booleans_are_zeros_and_ones(entry):
-    assert_same_answers(fitted_answers(entry, X > 4), fitted_answers(entry, (X > 4) * 1.0))
-
-
-def untidy_csr(dense):
-    """With unsorted and duplicate indices, explicit zeros and 64-bit indices."""
-    n, d = dense.shape
-    matrix = sparse.csr_array(dense.shape)
-    matrix.data = np.hstack([dense[:, ::-1] - 1, np.ones((n, d))]).ravel()
-    matrix.indices = np.tile(np.r_[d - 1 : -1 : -1, :d], n).astype(np.int64)
-    matrix.indptr = np.arange(n + 1, dtype=np.int64) * 2 * d
-    return matrix
+def test_booleans_are_zeros_and_ones(case):
+    assert_same_answers(fitted_answers(case, X > 4), fitted_answers(case, (X > 4) * 1.0))
 
 
 @pytest.mark.parametrize(
     "convert", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, untidy_csr]
 )
-def test_sparse_input_gives_the_dense_result_or_is_refused(entry, convert):
+def test_sparse_input_gives_the_dense_result_or_is_refused(case, convert):
     matrix = convert(X)
-    if not get_tags(entry.make()).input_tags.sparse:
+    if not get_tags(case.make()).input_tags.sparse:
         with pytest.raises(TypeError, match="dense data is required"):
-            entry.make().fit(matrix)
+            case.make().fit(matrix)
         return
     stored = matrix.data.copy()
-    expected = fitted_answers(entry, sparse.csr_array(X) if entry.chaotic else X)
-    assert_same_answers(fitted_answers(entry, matrix), expected, rtol=1e-9)
+    expected = fitted_answers(case, sparse.csr_array(X) if case.chaotic else X)
+    assert_same_answers(fitted_answers(case, matrix), expected, rtol=1e-9)
     np.testing.assert_array_equal(matrix.data, stored)
 
 
-def test_a_sparse_frame_is_a_sparse_matrix_where_that_is_taken(entry):
+def test_a_sparse_frame_is_a_sparse_matrix_where_that_is_taken(case):
     frame = pd.DataFrame(X).astype(pd.SparseDtype(float, 0))
-    same = sparse.csr_array(X) if get_tags(entry.make()).input_tags.sparse else X
-    assert_same_answers(fitted_answers(entry, frame), fitted_answers(entry, same))
+    same = sparse.csr_array(X) if get_tags(case.make()).input_tags.sparse else X
+    assert_same_answers(fitted_answers(case, frame), fitted_answers(case, same))
 
 
-def test_a_mapping_is_refused_by_every_method(entry):
-    model = entry.make().fit(X)
+def test_a_mapping_is_refused_by_every_method(case):
+    model = case.make().fit(X)
     for name in ("fit", *ROW_METHODS, "kneighbors"):
         if hasattr(model, name):
             with pytest.raises(TypeError, match="is a dict"):
@@ -139,14 +134,14 @@ def test_a_mapping_is_refused_by_every_method(entry):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_large_shift_changes_nothing(entry, dtype):
-    if not entry.shift_invariant:
+def test_a_large_shift_changes_nothing(case, dtype):
+    if not case.shift_invariant:
         pytest.skip("directions depend on the origin")
-    if entry.chaotic:  # a start that the shift does not round
-        entry = replace(entry, parameters=entry.parameters | {"init": "random"})
+    if case.chaotic:  # a start that the shift does not round
+        case = replace(case, parameters=case.parameters | {"init": "random"})
     shift, rounding = (2.0**16, 1e-2) if dtype == np.float32 else (2.0**36, 1e-4)
-    near = fitted_answers(entry, X.astype(dtype))
-    far = fitted_answers(entry, (X + shift).astype(dtype))
+    near = fitted_answers(case, X.astype(dtype))
+    far = fitted_answers(case, (X + shift).astype(dtype))
     assert_same_answers(far, near, rtol=rounding)
 
 
@@ -163,35 +158,35 @@ EXTREME = {
 
 @quiet_about_duplicates
 @pytest.mark.parametrize("kind", EXTREME)
-def test_extreme_data_gives_finite_answers_or_the_stated_refusal(entry, kind):
-    if kind in entry.refuses:
-        with pytest.raises(ValueError, match=entry.refuses[kind]):
-            fitted_answers(entry, EXTREME[kind])
+def test_extreme_data_gives_finite_answers_or_the_stated_refusal(case, kind):
+    if kind in case.refuses:
+        with pytest.raises(ValueError, match=case.refuses[kind]):
+            fitted_answers(case, EXTREME[kind])
         return
-    results = fitted_answers(entry, EXTREME[kind])
+    results = fitted_answers(case, EXTREME[kind])
     assert results
     assert all(np.isfinite(result).all() for result in results.values())
 
 
-def test_fit_and_apply_at_once_is_fit_then_apply(entry):
-    expected, model = fitted_answers(entry, X), entry.make()
+def test_fit_and_apply_at_once_is_fit_then_apply(case):
+    expected, model = fitted_answers(case, X), case.make()
     if hasattr(model, "fit_predict"):
         np.testing.assert_array_equal(
             model.fit_predict(X), expected.get("labels_", expected.get("predict"))
         )
-    if hasattr(model, "fit_transform") and not entry.chaotic:
+    if hasattr(model, "fit_transform") and not case.chaotic:
         np.testing.assert_allclose(
-            model.fit_transform(X), expected["transform"], rtol=0, atol=entry.rounding
+            model.fit_transform(X), expected["transform"], rtol=0, atol=case.rounding
         )
-    if {"labels_", "predict"} <= set(expected) and entry.name not in ("DBSCAN", "HDBSCAN"):
+    if {"labels_", "predict"} <= set(expected) and case.predicts_labels:
         np.testing.assert_array_equal(expected["labels_"], expected["predict"])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_row_does_not_depend_on_its_batch(entry, dtype):
-    data = entry.suited(X + np.random.default_rng(0).random(X.shape)).astype(dtype)
-    model = entry.make().fit(data)
-    batch = np.vstack([data[:50], entry.suited(np.full((1, 4), 1e15, dtype))])
+def test_a_row_does_not_depend_on_its_batch(case, dtype):
+    data = case.suited(X + np.random.default_rng(0).random(X.shape)).astype(dtype)
+    model = case.make().fit(data)
+    batch = np.vstack([data[:50], case.suited(np.full((1, 4), 1e15, dtype))])
     together = answers(model, batch)
     for i in 0, 17, 49, 50:
         for name, alone in answers(model, batch[i : i + 1]).items():
@@ -199,27 +194,25 @@ def test_a_row_does_not_depend_on_its_batch(entry, dtype):
                 np.testing.assert_array_equal(alone[0], together[name][i], err_msg=name)
 
 
-def test_the_model_keeps_no_view_of_the_data(entry):
+def test_the_model_keeps_no_view_of_the_data(case):
     data = X.copy()
-    model = entry.make().fit(data)
+    model = case.make().fit(data)
     before = answers(model, X)
     data[:] = -5
     assert_same_answers(answers(model, X), before)
 
 
-def test_small_numpy_integers_are_parameters_like_any_other(entry):
-    plain = {k: min(v, 127) for k, v in entry.make().get_params().items() if type(v) is int}
-    if entry.name == "TSNE":
-        del plain["max_iter"]  # its least is 250
-    model = (
-        entry.make().set_params(**{name: np.int8(value) for name, value in plain.items()}).fit(X)
-    )
-    assert_same_answers(answers(model, X), answers(entry.make().set_params(**plain).fit(X), X))
+def test_small_numpy_integers_are_parameters_like_any_other(case):
+    plain = {k: min(v, 127) for k, v in case.make().get_params().items() if type(v) is int}
+    for name in case.large_parameters:
+        del plain[name]
+    model = case.make().set_params(**{name: np.int8(value) for name, value in plain.items()}).fit(X)
+    assert_same_answers(answers(model, X), answers(case.make().set_params(**plain).fit(X), X))
     assert all(type(getattr(model, name)) is np.int8 for name in plain)
 
 
-def test_centers_that_the_user_assigns_are_used_or_refused(entry):
-    model = entry.make().fit(X)
+def test_centers_that_the_user_assigns_are_used_or_refused(case):
+    model = case.make().fit(X)
     if not hasattr(model, "cluster_centers_"):
         pytest.skip("it has no centres")
     model.cluster_centers_ = X[[4, 2, 0, 7]] * [[1], [9], [1], [0.1]]
@@ -236,8 +229,8 @@ def test_centers_that_the_user_assigns_are_used_or_refused(entry):
             model.predict(X)
 
 
-def test_a_pickled_model_gives_the_same_answers(entry):
-    model = entry.make().fit(X)
+def test_a_pickled_model_gives_the_same_answers(case):
+    model = case.make().fit(X)
     assert_same_answers(answers(pickle.loads(pickle.dumps(model)), X), answers(model, X))
 
 
@@ -259,11 +252,11 @@ BAD = {
 
 
 @pytest.mark.parametrize("cause", BAD)
-def test_bad_data_names_its_cause_and_leaves_the_model_as_it_was(entry, cause):
-    if "infinity" in cause and entry.name == "HDBSCAN":
+def test_bad_data_names_its_cause_and_leaves_the_model_as_it_was(case, cause):
+    if "infinity" in cause and case.takes_infinity:
         pytest.skip("it labels such rows, as scikit-learn does")
     frame = pd.DataFrame(X, columns=list("abcd"))
-    model, fresh = entry.make().fit(frame), entry.make()
+    model, fresh = case.make().fit(frame), case.make()
     before = answers(model, frame)
     for attempt in model, fresh:
         with pytest.raises(ValueError, match=cause):
@@ -273,9 +266,9 @@ def test_bad_data_names_its_cause_and_leaves_the_model_as_it_was(entry, cause):
         check_is_fitted(fresh)
 
 
-def test_reordered_columns_are_refused(entry):
+def test_reordered_columns_are_refused(case):
     frame = pd.DataFrame(X, columns=list("abcd"))
-    model = entry.make().fit(frame)
+    model = case.make().fit(frame)
     for name in (*ROW_METHODS, "kneighbors"):
         if hasattr(model, name):
             with pytest.raises(ValueError, match="same order"):
@@ -283,43 +276,23 @@ def test_reordered_columns_are_refused(entry):
 
 
 @pytest.mark.parametrize(
-    ("entry", "changes"), [(e, c) for e in CATALOG for c in e.out_of_range], ids=str
+    ("case", "changes"), [(e, c) for e in CATALOG for c in e.out_of_range], ids=str
 )
-def test_parameters_out_of_range_are_refused_by_name(entry, changes):
+def test_parameters_out_of_range_are_refused_by_name(case, changes):
     with pytest.raises(ValueError, match=f"(?i){next(iter(changes))}"):
-        entry.make(**changes).fit(X)
+        case.make(**changes).fit(X)
 
 
-class Recorder(FitCallback):
-    def __init__(self, fail_at=None, stop=False):
-        self.events, self.fail_at, self.stop = [], fail_at, stop
-
-    def setup(self, estimator, context):
-        self.events.append("setup")
-
-    def teardown(self, estimator, context):
-        self.events.append("teardown")
-
-    def on_fit_task_begin(self, estimator, context):
-        self.events.append("begin")
-
-    def on_fit_task_end(self, estimator, context):
-        self.events.append("end")
-        if self.events.count("end") == self.fail_at:
-            raise KeyboardInterrupt
-        return self.stop
-
-
-def test_callbacks_see_every_task_begin_and_end_and_change_nothing(entry):
+def test_callbacks_see_every_task_begin_and_end_and_change_nothing(case):
     recorder = Recorder()
-    model = entry.make().set_callbacks(recorder).fit(X)
+    model = case.make().set_callbacks(recorder).fit(X)
     assert (recorder.events[0], recorder.events[-1]) == ("setup", "teardown")
     assert recorder.events.count("begin") == recorder.events.count("end") > 0
-    assert_same_answers(answers(model, X), fitted_answers(entry, X))
+    assert_same_answers(answers(model, X), fitted_answers(case, X))
 
 
-def test_an_interrupted_fit_leaves_the_last_model(entry):
-    model = entry.make().fit(X)
+def test_an_interrupted_fit_leaves_the_last_model(case):
+    model = case.make().fit(X)
     before = answers(model, X)
     with pytest.raises(KeyboardInterrupt):
         model.set_callbacks(Recorder(fail_at=1)).fit(groups(seed=1)[:, :3])

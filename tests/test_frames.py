@@ -16,7 +16,7 @@ import fastunsup as fu
 from fastunsup._data.frames import as_narwhals
 from fastunsup._data.validation import check_rows
 
-from .catalog import groups
+from .cases import groups
 
 X = groups()
 NAMES = list("abcd")

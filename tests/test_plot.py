@@ -9,7 +9,7 @@ import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import plot
 
-from .catalog import groups
+from .cases import groups
 
 FORMULA = r"_$\bad{$"
 X = pd.DataFrame(groups(45), columns=[FORMULA, "b", "c", "d"], index=[FORMULA] * 45)

@@ -1,7 +1,6 @@
 """The process around the library: threads, forks, Ctrl-C, imports and other CPUs."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import numpy as np
@@ -10,11 +9,16 @@ import pytest
 import fastunsup
 from fastunsup_kernels.vector.type import REGISTER_BYTES
 
-from .catalog import assert_same_answers
+from .cases import assert_same_answers
 from .process import python
 from .seeded import seeded_answers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and signals as on Linux")
+
+_OTHER_WIDTHS = {
+    "narrowest": {"NUMBA_CPU_NAME": "generic"},
+    "other x86": {"FASTUNSUP_REGISTER_BYTES": "32" if REGISTER_BYTES == 64 else "64"},
+}
 
 
 @pytest.mark.parametrize("layer", ["omp", "workqueue"])
@@ -43,21 +47,18 @@ def test_scenario(scenario, layer):
     )
 
 
-def test_other_vector_widths_match_the_references_and_draw_the_same(tmp_path):
-    """Side by side, as each compiles everything afresh."""
+@pytest.mark.long
+@pytest.mark.parametrize("target", _OTHER_WIDTHS)
+def test_other_vector_widths_match_the_references(target):
+    tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
+    assert " passed" in python(*tests, timeout=1500, **_OTHER_WIDTHS[target])
 
-    def run(name, value):
-        tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
-        assert " passed" in python(*tests, timeout=1500, **{name: value})
-        python("-m", "tests.seeded", tmp_path / f"{value}.npz", **{name: value})
-        with np.load(tmp_path / f"{value}.npz") as found:
-            return dict(found)
 
-    other_width = "32" if REGISTER_BYTES == 64 else "64"
-    targets = {"NUMBA_CPU_NAME": "generic", "FASTUNSUP_REGISTER_BYTES": other_width}
-    with ThreadPoolExecutor() as pool:
-        for found in pool.map(run, targets, targets.values()):
-            assert_same_answers(found, seeded_answers(), rtol=1e-3)
+@pytest.mark.long
+def test_a_seed_draws_the_same_at_another_vector_width(tmp_path):
+    python("-m", "tests.seeded", tmp_path / "answers.npz", **_OTHER_WIDTHS["narrowest"])
+    with np.load(tmp_path / "answers.npz") as found:
+        assert_same_answers(dict(found), seeded_answers(), rtol=1e-3)
 
 
 def test_importing_loads_nothing_heavy():

@@ -1,12 +1,13 @@
 """What a service relies on: nothing compiled at run time, no threads if asked, and no leaks."""
 
+import os
 import sys
 
 import pytest
 
 import fastunsup
-from fastunsup.serving._recipes import RECIPES
 
+from . import precompiled
 from .process import python
 
 _FIRST_CALLS = """
@@ -22,8 +23,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
     assert runs == ["fastunsup WARNING\n", ""]
 
 
-def test_every_public_name_can_be_precompiled():
-    assert set(RECIPES) == set(fastunsup.__all__)
+def test_an_unknown_name_is_refused_with_the_known_ones():
     with pytest.raises(ValueError, match=r"\['kmeans'\].* KMeans,"):
         fastunsup.precompile("kmeans")
 
@@ -34,10 +34,32 @@ def test_precompiling_fails_if_nothing_can_be_kept(tmp_path):
         python("-m", "fastunsup", "precompile", "load", NUMBA_CACHE_DIR=str(blocker))
 
 
+@pytest.fixture
+def record(tmp_path, monkeypatch):
+    if precompiled.RECORD not in os.environ:
+        precompiled.precompile(tmp_path / "record.json")
+        monkeypatch.setenv(precompiled.RECORD, str(tmp_path / "record.json"))
+
+
+@pytest.mark.usefixtures("record")
 def test_after_precompiling_nothing_is_compiled_or_written():
-    """The recipes are checked against other data, options and sizes than their own."""
-    assert "compiled UMAP" in python("-m", "fastunsup", "precompile", timeout=1400)
+    """The warm-up calls are checked against other data, options and sizes than their own."""
     python("-m", "tests.scenarios", "without_compiling")
+
+
+def test_that_check_fails_for_a_kernel_that_is_in_the_cache_but_was_not_precompiled(tmp_path):
+    fastunsup.pdist([[0], [1]])
+    (empty := tmp_path / "record.json").write_text("[]")
+    program = (
+        "import fastunsup, tests.precompiled as p\n"
+        "with p.nothing_more_compiled(): fastunsup.pdist([[0], [1]])"
+    )
+    with pytest.raises(AssertionError, match=r"No warm-up call compiles these: .*pairwise"):
+        python("-c", program, **{precompiled.RECORD: str(empty)})
+
+
+def test_the_command_reports_each_name():
+    assert "compiled pdist" in python("-m", "fastunsup", "precompile", "pdist")
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,27 @@ import inspect
 from collections.abc import Callable
 from functools import cache, wraps
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, _fit_context, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import limit_threads
 
 from . import blas  # noqa: F401 (applies FASTUNSUP_SERIAL)
+from .fields import Sizes
 from .lazy import is_dask
+from .schema import Schema
+from .sklearn_internals import (
+    is_callback_attribute,
+    parameter_names,
+    validate_parameter_constraints,
+    with_fit_context,
+)
+from .warm_up import exercise, sample_rows
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -24,10 +32,25 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
     parameters = inspect.signature(kind.__init__).parameters
-    return {name: parameters[name].default for name in kind._get_param_names()}
+    return {name: parameters[name].default for name in parameter_names(kind)}
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
+    """Besides its methods, an estimator declares what saving and precompiling need of it."""
+
+    # What `save` stores. Only a class that declares its own can be saved.
+    _saved: ClassVar[Schema]
+    # The public names whose kernels it also runs, which `precompile` warms up too.
+    _uses: ClassVar[tuple[str, ...]] = ()
+
+    def _restore(self, sizes: Sizes) -> None:
+        """After loading: make the checks that span several fields, and rebuild what is derived."""
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        """Make small calls that between them run each of its kernels, with every type."""
+        exercise(cls(), sample_rows())
+
     def _validate_params(self) -> None:
         """Only those that differ from their defaults: checking all would double a small fit."""
         changed = {
@@ -46,14 +69,13 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             check_is_fitted(self, attribute)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels are a recipe that holds all the data, so a copy of the model has none."""
+        """Dask labels refer to X, so they are not pickled."""
         return {name: v for name, v in super().__getstate__().items() if not is_dask(v)}
 
 
 def own_state(model: Estimator) -> dict[str, Any]:
     """Its attributes without the callbacks, which belong to the process that set them."""
-    state, prefixes = model.__getstate__(), ("_skl_callbacks", "_parent_callback", "_callback_fit")
-    return {name: value for name, value in state.items() if not name.startswith(prefixes)}
+    return {k: v for k, v in model.__getstate__().items() if not is_callback_attribute(k)}
 
 
 def seeded_clone(estimator: Any, seed: int | None) -> Any:
@@ -77,7 +99,7 @@ def fit_method(method: _Method) -> _Method:
 
     The method may rebind attributes, but must not write into arrays that the model already holds.
     """
-    managed = _fit_context(prefer_skip_nested_validation=True)(method)
+    managed = with_fit_context(method)
 
     @wraps(method)
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:

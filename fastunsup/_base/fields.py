@@ -4,18 +4,16 @@ A shape is a string of sizes, such as ``"n-1 2"``. A letter stands for the same 
 model, which is at least 1 unless the letter is followed by ``?``.
 """
 
+import copy
 import math
 import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-
-from .._data.validation import Checked, check_rows
 
 Sizes = dict[str, int]
 
@@ -25,7 +23,7 @@ def require(holds: Any, problem: str) -> None:
         raise ValueError(problem)
 
 
-def _match(shape: str, actual: tuple[int, ...], sizes: Sizes) -> None:
+def match_shape(shape: str, actual: tuple[int, ...], sizes: Sizes) -> None:
     require(len(shape.split()) == len(actual), f"has shape {actual}, not ({shape}).")
     for term, size in zip(shape.split(), actual, strict=True):
         letter, optional, offset = re.findall(r"^([a-z]?)(\??)(.*)$", term)[0]
@@ -37,6 +35,14 @@ def _match(shape: str, actual: tuple[int, ...], sizes: Sizes) -> None:
 
 class Field:
     """As it stands, any plain value or estimator."""
+
+    attribute: str | None = None
+
+    def held_as(self, attribute: str) -> Self:
+        """This field, for an attribute whose name is not its key. A key can never change."""
+        field = copy.copy(self)
+        field.attribute = attribute
+        return field
 
     def dump(self, value: Any) -> Any:
         return value
@@ -65,7 +71,7 @@ class Whole(Field):
         whole = isinstance(value, Integral) and not isinstance(value, bool)
         require(whole and self.least <= value < 2**62, f"cannot be {value!r}.")
         if self.letter:
-            _match(self.letter, (value,), sizes)
+            match_shape(self.letter, (value,), sizes)
         return value
 
 
@@ -100,7 +106,7 @@ class Table(Field):
         typed = not self.dtypes or value.dtype.str[1:] in self.dtypes.split()
         require(typed, f"cannot have the type {value.dtype}.")
         if self.shape is not None:
-            _match(self.shape, value.shape, sizes)
+            match_shape(self.shape, value.shape, sizes)
         return np.asarray(value, order=self.order)
 
 
@@ -149,33 +155,6 @@ class Ints(Table):
 
 
 @dataclass
-class Matrix(Field):
-    """Dense or sparse rows, as validation leaves them. They may hold NaN."""
-
-    shape: str
-
-    def _checked(self, value: Any, sizes: Sizes) -> Checked:
-        require(isinstance(value, np.ndarray) or sparse.issparse(value), "is not a matrix.")
-        require(value.dtype in (np.float32, np.float64), f"cannot have the type {value.dtype}.")
-        _match(self.shape, value.shape, sizes)
-        if 0 in value.shape:
-            return Checked(value, 0.0)
-        return check_rows(value, accept_sparse=True, keep_zeros=True, allow="nan", name="it")
-
-    def load(self, value: Any, sizes: Sizes) -> Any:
-        rows = self._checked(value, sizes).X
-        return rows if sparse.issparse(rows) else np.ascontiguousarray(value)
-
-
-class CheckedRows(Matrix):
-    def dump(self, value: Any) -> Any:
-        return value.X
-
-    def load(self, value: Any, sizes: Sizes) -> Any:
-        return self._checked(value, sizes)
-
-
-@dataclass
 class OrNone(Field):
     field: Field
 
@@ -199,7 +178,7 @@ class ListOf(Field):
     def load(self, value: Any, sizes: Sizes) -> Any:
         require(isinstance(value, list), "is not a list.")
         if self.shape:
-            _match(self.shape, (len(value),), sizes)
+            match_shape(self.shape, (len(value),), sizes)
         return [self.field.load(item, sizes.copy()) for item in value]
 
 
@@ -211,17 +190,19 @@ class Fitted(Field):
 
     def load(self, value: Any, sizes: Sizes) -> Any:
         require(hasattr(value, self.method), f"has no {self.method}.")
-        _match("d", (getattr(value, "n_features_in_", 0),), sizes)
+        match_shape("d", (getattr(value, "n_features_in_", 0),), sizes)
         return value
 
 
 def load_fields(fields: dict[str, Field], values: dict[str, Any], sizes: Sizes) -> dict[str, Any]:
+    """From stored values by key to checked ones by attribute."""
     loaded = {}
-    for name in filter(values.__contains__, fields):
-        try:
-            loaded[name] = fields[name].load(values[name], sizes)
-        except ValueError as error:
-            raise ValueError(f"{name} {error}") from None
+    for key, field in fields.items():
+        if key in values:
+            try:
+                loaded[field.attribute or key] = field.load(values[key], sizes)
+            except ValueError as error:
+                raise ValueError(f"{key} {error}") from None
     return loaded
 
 
@@ -232,7 +213,8 @@ class Record(Field):
         self._build, self._fields = build, fields
 
     def dump(self, value: Any) -> Any:
-        return {name: field.dump(getattr(value, name)) for name, field in self._fields.items()}
+        fields = self._fields.items()
+        return {key: field.dump(getattr(value, field.attribute or key)) for key, field in fields}
 
     def load(self, value: Any, sizes: Sizes) -> Any:
         require(isinstance(value, dict) and set(value) == set(self._fields), "has the wrong parts.")
@@ -248,3 +230,13 @@ def bare(kind: Any) -> Callable[..., Any]:
         return value
 
     return build
+
+
+FLAG = Of(bool | np.bool_)
+TEXT = Of(str)
+COUNT = Whole()
+REAL = Number()
+POSITIVE = Number(math.ulp(0))
+SCORE = Number(-math.inf, math.inf)
+LABELS = Ints("l")
+SCALES = Floats("d", least=math.ulp(0))

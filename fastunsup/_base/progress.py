@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .sklearn_internals import callback_context
+
 _Attributes = Callable[[], dict[str, Any]]
 
 
@@ -20,9 +22,7 @@ class Task:
         cls, estimator: Any, n_subtasks: int | None, X: Any, sample_weight: Any = None
     ) -> "Task":
         """Begin the whole fit, inside a `fit_method`."""
-        context = None
-        if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
-            context = estimator._init_callback_context(max_subtasks=n_subtasks)
+        context = callback_context(estimator, n_subtasks)
         metadata = None if sample_weight is None else {"sample_weight": sample_weight}
         return cls(estimator, context, {"X": X, "metadata": metadata})
 

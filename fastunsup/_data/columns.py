@@ -1,4 +1,4 @@
-"""Reading a table of numbers, categories, dates and gaps, a column at a time."""
+"""Reading a table of numbers, categories, dates and missing values, a column at a time."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, timedelta
@@ -18,12 +18,12 @@ from .validation import refuse_dask, refuse_mapping
 
 class Column(NamedTuple):
     name: Any
-    known: Array  # a mask of the rows without a gap
+    known: Array  # a mask of the rows that have a value
     values: Array  # of those rows
     nominal: bool | None  # None for Python objects, whose own types decide
 
 
-def is_gap(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     same = value == value  # pandas.NA answers with itself
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
@@ -46,7 +46,7 @@ def _as_array(values: Array) -> Array:
 
 def _column(name: Any, values: Array, nominal: bool | None) -> Column:
     if values.dtype.kind == "O":
-        known = ~np.fromiter(map(is_gap, values), bool, len(values))
+        known = ~np.fromiter(map(is_missing, values), bool, len(values))
         values = values[known] if nominal else _as_array(values[known])
     else:
         known = values == values

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.blocks.streams import ring_time
 from fastunsup_kernels.runtime import Array
 
 from .blocks import Blocks, Rows
@@ -34,11 +35,11 @@ def _earliest(count: int, *entrants: _Entrants) -> _Entrants:
 
 
 def _race(points: Points, seeds: list[int], count: int, factor: Any) -> _Entrants:
-    chances = points.every_weight * (factor(points) if factor else 1)
+    chances = points.row_weights * (factor(points) if factor else 1)
     rows = np.flatnonzero(chances)
     logs, races = np.log(chances[rows]), []
     for seed in seeds:
-        times = np.log(-np.log(uniforms(points, seed)[rows] + 2.0**-54) + 2.0**-60) - logs
+        times = ring_time.py_func(uniforms(points, seed)[rows], logs)
         races.append(_earliest(count, (times[None], points.first + rows[None])))
     times, winners = map(np.vstack, zip(*races, strict=True))
     return times, winners
@@ -47,10 +48,7 @@ def _race(points: Points, seeds: list[int], count: int, factor: Any) -> _Entrant
 def weighted_rows(
     points: Rows, seeds: list[int], count: int, factor: Callable[[Points], Array] | None = None
 ) -> Array:
-    """For each seed, up to `count` distinct rows, drawn by their weights times any `factor`.
-
-    Each row has an exponential clock, and the first to ring win: Efraimidis and Spirakis, 2006.
-    """
+    """For each seed, up to `count` distinct rows, drawn by their weights times any `factor`."""
     times, rows = points.total(_race, seeds, count, factor, merge=partial(_earliest, count))
     return np.take_along_axis(rows, times.argsort(axis=1), 1)
 
@@ -62,19 +60,39 @@ def random_rows(points: Rows, count: int, random: Any) -> Array:
     return np.random.default_rng(new_seed(random)).choice(len(points), count, replace=False)
 
 
-def _at_shares(weights: Array, shares: Array) -> tuple[Array, Array]:
-    """Which weight each share of their sum falls in, and how far through it."""
-    ends = np.cumsum(weights) / weights.sum()
-    found = np.minimum(ends.searchsorted(shares, "right"), np.flatnonzero(weights)[-1])
-    return found, np.clip(1 - (ends[found] - shares) * weights.sum() / weights[found], 0, 1)
+class _Shares:
+    """Weights laid end to end from 0 to 1."""
+
+    def __init__(self, weights: Array) -> None:
+        self.ends = np.cumsum(weights)
+        self.ends /= self.ends[-1]
+
+    def owners(self, shares: Array) -> Array:
+        """The weight in which each share falls. It is never one of zero."""
+        return self.ends.searchsorted(np.minimum(shares, 1 - 2**-53), "right")
+
+
+def batch_sampler(points: Points, random: Any) -> Callable[[int], Points]:
+    """A function that draws so many rows, with replacement and in proportion to their weights."""
+    if not points.weighted:
+        return lambda size: points.unweighted(random.randint(len(points), size=size))
+    rows = _Shares(points.weights)
+    # One draw from each equal share of the weight: less noise, and rows in memory order.
+    return lambda size: points.unweighted(
+        rows.owners((np.arange(size) + random.random_sample(size)) / size)
+    )
 
 
 def _rows_at_shares(shares: Array, points: Points) -> list[Array]:
-    return [points.first + _at_shares(points.every_weight, shares)[0]]
+    return [points.first + _Shares(points.row_weights).owners(shares)]
 
 
 def rows_with_replacement(blocks: Blocks, shape: tuple[int, int], seed: Any) -> Array:
     random = np.random.default_rng(seed)
-    owners, shares = _at_shares(blocks.block_weights, np.sort(random.random(shape), axis=None))
-    jobs: Any = {b: partial(_rows_at_shares, shares[owners == b]) for b in np.unique(owners)}
+    shares = np.sort(random.random(shape), axis=None)
+    whole = _Shares(blocks.block_weights)
+    owners = whole.owners(shares)
+    starts = np.append(0, whole.ends)[owners]
+    within = (shares - starts) / (whole.ends[owners] - starts)
+    jobs: Any = {b: partial(_rows_at_shares, within[owners == b]) for b in np.unique(owners)}
     return random.permutation(np.concatenate(blocks.run(jobs, operator.add))).reshape(shape)

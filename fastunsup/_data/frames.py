@@ -13,12 +13,12 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from fastunsup_kernels.blocks.intake import write_columns
 from fastunsup_kernels.runtime import Array
 
 from .._base.memory import allocate
+from .._base.sklearn_internals import safe_indexing
 
 # With fewer rows, one call that converts the whole frame is quicker than a call for each column.
 _MIN_ROWS_BY_COLUMN = 2**13
@@ -80,7 +80,7 @@ def take_rows(X: Any, rows: Array) -> Any:
     """The rows at these positions, in a container of the same library."""
     if library_of(X) == "pyarrow":
         return unbatched(X).take(rows)
-    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
+    return safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
 
 
 def is_arrow(kind: type) -> bool:
@@ -166,8 +166,8 @@ def _pandas_column(values: Any, place: str) -> Array:
         used = values.remove_unused_categories() if _pandas_number_type(dtype) is None else values
         return np.append(_pandas_column(used.categories.array, place), np.nan)[used.codes]
     if (number_type := _pandas_number_type(dtype)) is None:
-        gaps = sys.modules["pandas"].isna(values)
-        return _parse_objects(np.where(gaps, np.nan, np.asarray(values, object)), place)
+        missing = sys.modules["pandas"].isna(values)
+        return _parse_objects(np.where(missing, np.nan, np.asarray(values, object)), place)
     if isinstance(values, np.ndarray):
         return values
     if values.isna().any():

@@ -7,18 +7,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.metrics import COSINE, embed
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers, paired_squares
-from fastunsup_kernels.blocks.distance.sparse import unit_rows
+from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.blocks.distance.sparse_to_dense import nearest_dense, paired_dense
 from fastunsup_kernels.runtime import Array, read_only
 
-from .validation import UNWEIGHTED, Checked, as_floats, check_magnitude, check_weights, dense_rows
+from .validation import (
+    UNWEIGHTED,
+    ValidatedArray,
+    check_magnitude,
+    check_weights,
+    dense_rows,
+)
 
 Merge = Callable[[Any, Any], Any]
 
 
-def unless_ones(weights: Array) -> Array:
+def drop_unit_weights(weights: Array) -> Array:
     """Weighted rows are drawn in another way, but weights of 1 must change nothing."""
     return UNWEIGHTED if len(weights) and (weights == 1).all() else weights
 
@@ -28,47 +33,59 @@ class Points:
     """On the sphere, half the squared distance is the cosine distance, so one method serves both.
 
     A row of zeros has no direction. It is at cosine distance 1 from every centre, so it joins
-    cluster 0, pulls on nothing (its weight here is zero), and adds `blank_cost` to the inertia.
+    cluster 0, pulls on nothing (its weight here is zero), and adds `zero_norm_cost` to the inertia.
     """
 
     X: Any
     weights: Array  # empty if all are 1
     largest: float
     spherical: bool
-    blank: Array | None = None  # a mask, if there are such rows
-    blank_cost: float = 0.0
+    zero_norm: Array | None = None  # a mask, if there are such rows
+    zero_norm_cost: float = 0.0
     first: int = 0  # the first row's number, among those of all blocks
     remote: ClassVar[bool] = False  # as for `Blocks`
 
     @classmethod
-    def of(cls, rows: Checked, sample_weight: Any = None, metric: str = "euclidean") -> "Points":
-        return cls.weighed(rows, unless_ones(check_weights(sample_weight, rows.X.shape[0])), metric)
+    def of(
+        cls, rows: ValidatedArray, sample_weight: Any = None, spherical: bool = False
+    ) -> "Points":
+        return cls.with_weights(
+            rows, drop_unit_weights(check_weights(sample_weight, rows.X.shape[0])), spherical
+        )
 
     @classmethod
-    def weighed(cls, rows: Checked, weights: Array, metric: str) -> "Points":
+    def with_weights(cls, rows: ValidatedArray, weights: Array, spherical: bool) -> "Points":
         X, n = rows.X, rows.X.shape[0]
-        if metric == "euclidean":
+        if not spherical:
             return cls(X, weights, rows.largest, False)
-        if isinstance(X, np.ndarray):
-            X, blank = embed(COSINE, X, 0.0), np.logical_not(X.any(axis=1))
-        else:
-            X, blank = unit_rows(X), np.diff(X.indptr) == 0
-        if not blank.any():
+        X, zero_norm = directions(X)
+        if not zero_norm.any():
             return cls(X, weights, 1.0, True)
         weights = weights if len(weights) else np.ones(n)
-        return cls(X, read_only(weights * ~blank), 1.0, True, blank, float(weights[blank].sum()))
+        return cls(
+            X,
+            read_only(weights * ~zero_norm),
+            1.0,
+            True,
+            zero_norm,
+            float(weights[zero_norm].sum()),
+        )
 
     @classmethod
-    def beside(
-        cls, rows: Checked, centers: Checked, sample_weight: Any = None, metric: str = "euclidean"
+    def for_predict(
+        cls,
+        rows: ValidatedArray,
+        centers: ValidatedArray,
+        sample_weight: Any = None,
+        spherical: bool = False,
     ) -> tuple["Points", Array]:
         """New rows and a model's centres, in the wider of their dtypes."""
-        if metric == "euclidean":
+        if not spherical:
             check_magnitude(max(rows.largest, centers.largest))
         if rows.X.dtype == centers.X.dtype:
-            return cls.of(rows, sample_weight, metric), centers.X
-        wide = rows._replace(X=as_floats(rows.X, np.float64))
-        return cls.of(wide, sample_weight, metric), centers.X.astype(np.float64)
+            return cls.of(rows, sample_weight, spherical), centers.X
+        wide = rows.astype(np.float64)
+        return cls.of(wide, sample_weight, spherical), centers.X.astype(np.float64)
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -94,11 +111,11 @@ class Points:
         return len(self.weights) > 0
 
     @property
-    def every_weight(self) -> Array:
+    def row_weights(self) -> Array:
         return self.weights if self.weighted else np.ones(len(self))
 
     @property
-    def heaviest(self) -> float:
+    def max_weight(self) -> float:
         return float(self.weights.max()) if self.weighted else 1.0
 
     @property
@@ -125,7 +142,7 @@ class Points:
 
     def nearest(self, centers: Array) -> Array:
         if self.dense:
-            return self.label_blanks(nearest_centers(self.X, read_only(centers)))
+            return self.label_zero_norm(nearest_centers(self.X, read_only(centers)))
         return self._nearest_squares(centers)[0]
 
     def _nearest_squares(self, centers: Array) -> tuple[Array, Array]:
@@ -133,16 +150,16 @@ class Points:
             labels = self.nearest(centers)
             return labels, self.squares(centers, labels)
         labels, squares = nearest_dense(self.X, read_only(centers))
-        return self.label_blanks(labels), squares
+        return self.label_zero_norm(labels), squares
 
     def assign(self, centers: Array) -> tuple[Array, float]:
         """Each row's nearest centre, and the inertia."""
         labels, squares = self._nearest_squares(centers)
         return labels, self._cost(squares)
 
-    def label_blanks(self, labels: Array) -> Array:
-        if self.blank is not None:
-            labels[self.blank] = 0
+    def label_zero_norm(self, labels: Array) -> Array:
+        if self.zero_norm is not None:
+            labels[self.zero_norm] = 0
         return labels
 
     def squares(self, centers: Array, labels: Array) -> Array:
@@ -154,7 +171,7 @@ class Points:
 
     def _cost(self, squares: Array) -> float:
         total = self.weighted_sum(squares)
-        return total / 2 + self.blank_cost if self.spherical else total
+        return total / 2 + self.zero_norm_cost if self.spherical else total
 
     def inertia(self, centers: Array, labels: Array) -> float:
         return self._cost(self.squares(centers, labels))
@@ -162,6 +179,6 @@ class Points:
     def costs(self, centers: Array) -> Array:
         """What each row adds to the inertia, for each unit of its weight."""
         costs = self._nearest_squares(centers)[1] / (1 + self.spherical)
-        if self.blank is not None:
-            costs[self.blank] = 1
+        if self.zero_norm is not None:
+            costs[self.zero_norm] = 1
         return costs

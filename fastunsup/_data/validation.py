@@ -14,20 +14,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from fastunsup_kernels.blocks.intake import by_rows, is_tidy
+from fastunsup_kernels.blocks.intake import by_rows, is_canonical
 from fastunsup_kernels.blocks.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.lazy import is_dask
 from .._base.memory import allocate
-from .frames import float_type, frame_columns, is_sparse_frame, library_of, read_numbers, unbatched
+from .frames import float_type, frame_columns, library_of, read_numbers, unbatched
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
 _WEIGHT_RANGE = 1e30
 # From this many values, a kernel turns columns into rows sooner than NumPy does.
-_LEAST_TRANSPOSED = 2**16
+_MIN_TRANSPOSED = 2**16
 
-_SPARSE_METRICS = "euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "cosine"
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -35,17 +34,28 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 UNWEIGHTED = read_only(np.empty(0))
 
 
-class Checked(NamedTuple):
+class ValidatedArray(NamedTuple):
     X: Any
     largest: float  # the largest absolute value
 
+    def astype(self, dtype: Any) -> "ValidatedArray":
+        return ValidatedArray(as_floats(self.X, dtype), self.largest)
+
+    def take(self, indices: Array) -> "ValidatedArray":
+        X = self.X[indices]
+        return ValidatedArray(X if sparse.issparse(X) else read_only(X), self.largest)
+
+    def copy(self) -> "ValidatedArray":
+        """Rows that a later write to the caller's array cannot change."""
+        return ValidatedArray(self.X.copy(), self.largest)
+
 
 def as_floats(X: Any, dtype: Any) -> Any:
-    """Checked rows as `dtype`, copied only if they have to be."""
+    """Validated rows as `dtype`, copied only if they have to be."""
     if isinstance(X, np.ndarray):
         if (flags := X.flags).c_contiguous and not flags.writeable and X.dtype == dtype:
             return np.asarray(X)
-        if X.size > _LEAST_TRANSPOSED and flags.fnc and X.ndim == 2 and X.dtype == dtype:
+        if X.size > _MIN_TRANSPOSED and flags.fnc and X.ndim == 2 and X.dtype == dtype:
             X = by_rows(X)
         return read_only(np.ascontiguousarray(X, dtype))
     return X.astype(dtype, copy=False)
@@ -126,7 +136,9 @@ def check_structure(matrix: Any) -> None:
 def _is_ready(X: Any) -> bool:
     parts = X.data, X.indices, X.indptr
     typed = X.dtype == float_type(X.dtype) and X.indices.dtype == X.indptr.dtype == np.int32
-    return typed and all(p.ndim == 1 and p.flags.forc for p in parts) and is_tidy(*parts, X.shape)
+    return (
+        typed and all(p.ndim == 1 and p.flags.forc for p in parts) and is_canonical(*parts, X.shape)
+    )
 
 
 def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
@@ -170,18 +182,20 @@ def check_rows(
     X: Any,
     *,
     accept_sparse: bool = False,
+    dense_frames: bool = False,
     keep_zeros: bool = False,
     allow: Literal["nan", "all"] | None = None,
     name: str = "X",
-) -> Checked:
+) -> ValidatedArray:
     """Turn any table of numbers into clean rows, or raise an error that says what is wrong.
 
-    `keep_zeros` is for sparse distances, where a stored zero is not a missing entry. `allow`
-    lets NaN, or all values, pass; `largest` is NaN if any is not finite.
+    `dense_frames` reads even a sparse frame as an array. `keep_zeros` is for sparse distances,
+    where a stored zero is not a missing entry. `allow` lets NaN, or all values, pass; `largest` is
+    NaN if any is not finite.
     """
     if type(X) is not np.ndarray and (library := library_of(X)):
         # Among sparse distances a zero that is left out is unknown, but in a frame it is a value.
-        X = read_numbers(X, library, name, accept_sparse and not keep_zeros)
+        X = read_numbers(X, library, name, accept_sparse and not (dense_frames or keep_zeros))
     if type(X) is np.ndarray or not sparse.issparse(X):
         X = values = _dense(X, name)
     elif accept_sparse:
@@ -192,36 +206,12 @@ def check_rows(
     largest = largest_magnitude(values)
     if math.isnan(largest) and (not allow or (allow == "nan" and has_infinity(values))):
         _refuse(X, name, allow)
-    return Checked(X, largest)
-
-
-def dense_if_needed(X: Any, metric: Any, options: dict[str, Any]) -> Any:
-    """A sparse frame as an array, if the metric takes no sparse rows. All else as it is."""
-    if type(X) is np.ndarray or not is_sparse_frame(X):
-        return X
-    name = metric.lower() if isinstance(metric, str) else None
-    named = name in _SPARSE_METRICS or (name == "minkowski" and options.get("p") in (None, 1, 2))
-    if name == "gower" or (named and options.get("w") is None):
-        return X
-    return read_numbers(X, "pandas", "X", accept_sparse=False)
-
-
-def _metric_of(parameters: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    kernel = parameters.get("kernel")
-    if callable(kernel) or kernel == "precomputed":
-        return kernel, {}
-    options = {"p": parameters.get("p"), **(parameters.get("metric_params") or {})}
-    return parameters.get("metric", "euclidean"), options
+    return ValidatedArray(X, largest)
 
 
 def check_features(
-    estimator: Any,
-    X: Any,
-    *,
-    reset: bool,
-    read: Callable[..., Checked] = check_rows,
-    **options: Any,
-) -> Checked:
+    estimator: Any, X: Any, *, reset: bool, read: Callable[[Any], ValidatedArray]
+) -> ValidatedArray:
     """`read` the rows, and record (`reset`) or verify the number and names of the features."""
     columns = None
     if type(X) is not np.ndarray:
@@ -238,9 +228,7 @@ def check_features(
         names_match = listed == names.tolist()
     if not names_match:
         validate_data(estimator, unbatched(X), reset=reset, skip_check_array=True)
-    if columns is not None and is_sparse_frame(X):
-        X = dense_if_needed(X, *_metric_of(state))
-    checked = read(X, **options)
+    checked = read(X)
     if reset:
         estimator.n_features_in_ = checked.X.shape[1]
     elif checked.X.shape[1] != state.get("n_features_in_", checked.X.shape[1]):

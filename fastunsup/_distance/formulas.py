@@ -1,46 +1,19 @@
-"""From the name and options of a metric that no tree can search to its `Formula`."""
+"""The `Formula` of a metric that is weighted or rare, with any variances that it needs."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.formulas import DICE, NAMES, Formula
+from fastunsup_kernels.blocks.distance.formulas import Formula
+from fastunsup_kernels.blocks.distance.metrics import EUCLIDEAN, MAHALANOBIS
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._data.constant import is_constant, relative_rounding
+from .metric import SEUCLIDEAN, ResolvedMetric
 
-BOOLEAN = NAMES[DICE:]
-# The options that each takes.
-FORMULAS = dict.fromkeys([*BOOLEAN, "braycurtis", "canberra"], ("w",)) | {
-    "seuclidean": ("V",),
-    "mahalanobis": ("V", "VI"),
-    "nan_euclidean": (),
-}
-_WEIGHTED = {
-    "minkowski": ("w", "p"),
-    **dict.fromkeys(["euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming"], ("w",)),
-}
-_MINKOWSKI_CASES = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 # An eigenvalue of a correlation matrix under this share of the greatest is rounding.
 _UNRESOLVED = 1e-14
-
-
-def is_formula(metric: Any, options: dict[str, Any]) -> bool:
-    return isinstance(metric, str) and (
-        metric in FORMULAS or (metric in _WEIGHTED and options.get("w") is not None)
-    )
-
-
-def allows_nan(metric: Any) -> bool:
-    return isinstance(metric, str) and metric == "nan_euclidean"
-
-
-def check_exponent(p: Any) -> float:
-    if not (isinstance(p, Real) and float(p) > 0):
-        raise ValueError(f"p must be greater than 0, got {p!r}.")
-    return float(p)
 
 
 def _shaped(values: Any, name: str, shape: tuple[int, ...]) -> Array:
@@ -74,13 +47,16 @@ def _precision(covariance: Array, rounding: Array) -> Array:
     return directions / values[kept] @ directions.T
 
 
-def _inverse_spread(metric: str, options: dict[str, Any], X: Array, learn: bool) -> Array:
+def _inverse_spread(resolved: ResolvedMetric, X: Array, learn: bool) -> Array:
     n, d = X.shape
+    metric = resolved.given
+    options = resolved.formula_options()
+    diagonal = resolved.kind == SEUCLIDEAN
     if not (options or learn):
         raise ValueError(f"The option 'V' is required for the {metric} metric here.")
-    if not options and n <= (d if metric == "mahalanobis" else 1):
+    if not options and n <= (1 if diagonal else d):
         raise ValueError(f"{n} rows are too few to estimate 'V' for the {metric} metric.")
-    if metric == "seuclidean":
+    if diagonal:
         if options:
             return 1 / _check_variances(_shaped(options["V"], "V", (d,)), metric)
         return 1 / _column_variances(X, metric)
@@ -93,19 +69,15 @@ def _inverse_spread(metric: str, options: dict[str, Any], X: Array, learn: bool)
     return _precision(covariance, relative_rounding(X.dtype) * levels)
 
 
-def resolve_formula(
-    metric: str, options: dict[str, Any], X: Array, learn: bool
-) -> tuple[Formula, Array | None]:
+def resolve_formula(metric: ResolvedMetric, X: Array, learn: bool) -> tuple[Formula, Array | None]:
     """The formula, and the columns that it takes if some have no weight.
 
-    With `learn`, any variances that `options` lack are those of `X`.
+    With `learn`, any variances that its options lack are those of `X`.
     """
-    options = {name: value for name, value in options.items() if value is not None}
-    if unknown := set(options) - set(FORMULAS.get(metric, _WEIGHTED.get(metric, ()))):
-        raise ValueError(f"Metric {metric!r} does not support the options {sorted(unknown)}.")
-    d, p, columns = X.shape[1], check_exponent(options.get("p", 2.0)), None
-    if metric in ("seuclidean", "mahalanobis"):
-        weights = _inverse_spread(metric, options, X, learn)
+    options = metric.formula_options()
+    d, p, columns = X.shape[1], metric.exponent, None
+    if metric.kind in (SEUCLIDEAN, MAHALANOBIS):
+        weights = _inverse_spread(metric, X, learn)
     elif "w" in options:
         weights = _shaped(options["w"], "w", (d,))
         if not (weights.min() >= 0 and 0 < weights.max() < math.inf):
@@ -115,6 +87,6 @@ def resolve_formula(
             weights, d = weights[columns], len(columns)
     else:
         weights = np.ones(d)
-    name = _MINKOWSKI_CASES.get(p, metric) if metric in ("minkowski", "seuclidean") else metric
+    kind = EUCLIDEAN if metric.kind == SEUCLIDEAN else metric.kind
     total = float(weights.sum()) if "w" in options else float(d)
-    return Formula(NAMES.index(name), p, read_only(weights.reshape(-1, d)), total), columns
+    return Formula(kind, p, read_only(weights.reshape(-1, d)), total), columns

@@ -1,4 +1,4 @@
-"""Tables of numbers, categories and gaps, as coordinates for Gower's distance. Gower, 1971.
+"""Mixed tables with missing values, as coordinates for Gower's distance. Gower, 1971.
 
 Numbers are divided by their range, and categories become whole numbers. The distance in any column
 is then the difference, capped at 1. A missing value carries its cost, or is NaN if it is skipped.
@@ -12,22 +12,14 @@ import numpy as np
 from fastunsup_kernels.blocks.distance.metrics import GOWER_MISSING
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._base.fields import REAL, Floats, ListOf, Of, OrNone, Record, bare, require
 from .._data.columns import Column, is_nominal, read_columns
 from .._data.constant import has_only_rounding
-from .._data.validation import Checked, check_rows, dense_if_needed
-from .formulas import allows_nan
+from .._data.validation import ValidatedArray
 
 _UNSEEN = -1
 # The code of each category, or half the least number and half the range.
 Scale = dict[Any, int] | tuple[float, float]
-
-
-class Coded(Checked):
-    """Rows from `GowerCoding.encode`."""
-
-
-def is_gower(metric: Any) -> bool:
-    return isinstance(metric, str) and metric == "gower"
 
 
 def _halves(column: Column) -> Array:
@@ -108,7 +100,7 @@ class GowerCoding:
         low, high = halves.min(), halves.max()
         return low, 0.0 if has_only_rounding(column.values, low, high) else high - low
 
-    def encode(self, X: Any) -> Coded:
+    def encode(self, X: Any) -> ValidatedArray:
         columns = list(read_columns(X))
         if len(columns) != len(self._scales):
             raise ValueError(f"Expected {len(self._scales)} features, got {len(columns)}.")
@@ -120,14 +112,21 @@ class GowerCoding:
         out[:] = GOWER_MISSING - self._expected
         for codes, column, scale in zip(out.T, columns, self._scales, strict=True):
             codes[column.known] = _codes(column, scale)
-        if (blank := ~(out > GOWER_MISSING).any(axis=1)).any():
-            raise ValueError(f"Row {blank.argmax()} has no values at all: drop it.")
-        return Coded(read_only(out), 1.0)
+        if (all_missing := ~(out > GOWER_MISSING).any(axis=1)).any():
+            raise ValueError(f"Row {all_missing.argmax()} has no values at all: drop it.")
+        return ValidatedArray(read_only(out), 1.0)
 
 
-def rows_for(metric: Any, options: dict[str, Any], X: Any) -> Checked:
-    """`check_rows`, for any metric."""
-    if is_gower(metric):
-        return GowerCoding(X, options).encode(X)
-    X = dense_if_needed(X, metric, options)
-    return check_rows(X, accept_sparse=True, allow="nan" if allows_nan(metric) else None)
+def _validate_coding(**parts: Any) -> GowerCoding:
+    for scale in parts["_scales"]:
+        require(isinstance(scale, dict) or len(scale) == 2, "has a column without a range.")
+        ListOf(REAL).load(list(scale.values() if isinstance(scale, dict) else scale), {})
+    return bare(GowerCoding)(**parts)
+
+
+SAVED_CODING = Record(
+    _validate_coding,
+    _names=OrNone(Of(list)),
+    _scales=ListOf(Of(dict | tuple), "d"),
+    _expected=Floats("d", "f8", finite=False),
+)

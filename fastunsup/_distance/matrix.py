@@ -9,13 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.metrics import (
-    CORRELATION,
-    COSINE,
+    CHEAP_FROM_SQUARE,
     EUCLIDEAN,
-    GOWER,
     GOWER_MISSING,
     SQEUCLIDEAN,
-    Measure,
+    zero_norm_rows,
+)
+from fastunsup_kernels.blocks.distance.nearest import (
+    nearest_centers,
+    nearest_targets,
+    paired_squares,
 )
 from fastunsup_kernels.blocks.distance.pairs import edge_distances
 from fastunsup_kernels.blocks.distance.pairwise import (
@@ -28,32 +31,31 @@ from fastunsup_kernels.blocks.distance.pairwise import (
 from fastunsup_kernels.blocks.distance.sparse import Indexed, index_targets, store_sparse_distances
 from fastunsup_kernels.blocks.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, largest_magnitude
+from fastunsup_kernels.neighbors.units import from_search_units
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import allocate
+from .._base.warm_up import forms, sample_rows
 from .._data.validation import (
-    Checked,
+    ValidatedArray,
     as_floats,
+    as_result,
     check_magnitude,
     check_rows,
-    dense_if_needed,
-    refuse_dask,
 )
-from .coordinates import coordinates, resolve_metric, working_dtype
-from .formulas import BOOLEAN, allows_nan, is_formula, resolve_formula
-from .gower import Coded, GowerCoding, is_gower
+from .coordinates import coordinates, working_dtype
+from .formulas import resolve_formula
+from .metric import EUCLIDEAN_DISTANCE, ResolvedMetric, resolve_metric
+from .precomputed import check_distances, check_symmetric
 
 # Values in a strip of the matrix: it should stay in the last-level cache.
 _STRIP_VALUES = 2**20
-# A given distance may lie below zero by this share of the largest, or by so many last places of 1.
-_ROUNDING = {"float32": 1e-5, "float64": 1e-10}
-_MAX_LAST_PLACES = 64
 
 
 class DistanceMatrix:
     """The distances from the rows of `X` to those of `Y`, or among them if `Y` is None."""
 
-    def __init__(self, X: Checked, Y: Checked | None) -> None:
+    def __init__(self, X: ValidatedArray, Y: ValidatedArray | None) -> None:
         self.symmetric = Y is None
         self.X, self.Y = X.X, (Y or X).X
         self.shape = self.X.shape[0], self.Y.shape[0]
@@ -101,37 +103,17 @@ class DistanceMatrix:
         """The distance for each entry of a CSR matrix that links rows of `X`."""
         raise NotImplementedError
 
-
-def _is_rounding(negative: float, distances: Checked) -> bool:
-    if -negative <= _ROUNDING[distances.X.dtype.name] * distances.largest:
-        return True
-    # 1 - cosine errs by whole last places of 1, however small the distances are, and by those of
-    # float32 if it was widened afterwards.
-    places = [-negative / float(np.finfo(dtype).eps) for dtype in _ROUNDING]
-    return any(count <= _MAX_LAST_PLACES and count.is_integer() for count in places)
-
-
-def check_distances(distances: Checked) -> Checked:
-    """Refuse negative distances. Those that are only rounding become zeros, in a copy."""
-    table = distances.X
-    lowest = float((table.data if sparse.issparse(table) else table).min(initial=0))
-    if lowest == 0:
-        return distances
-    if not _is_rounding(lowest, distances):
-        raise ValueError(
-            f"Negative values in data: precomputed distances must be zero or more, got {lowest:g}."
-        )
-    if sparse.issparse(table):
-        table = table.copy()
-        np.maximum(table.data, 0, out=table.data)
-        return distances._replace(X=table)
-    return distances._replace(
-        X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype)))
-    )
+    def nearest(self) -> tuple[Array, Array]:
+        """The position and value of the least distance in each row."""
+        indices, distances = np.empty(self.shape[0], np.intp), np.empty(self.shape[0], self.dtype)
+        for top, strip in self.strips():
+            nearest = strip.argmin(axis=1, out=indices[top : top + len(strip)])
+            distances[top : top + len(strip)] = strip[np.arange(len(strip)), nearest]
+        return indices, distances
 
 
 class Precomputed(DistanceMatrix):
-    def __init__(self, X: Checked, Y: Checked | None) -> None:
+    def __init__(self, X: ValidatedArray, Y: ValidatedArray | None) -> None:
         super().__init__(check_distances(X), Y)
         if self.X.shape != self.shape:
             raise ValueError(
@@ -154,11 +136,9 @@ class Precomputed(DistanceMatrix):
 class ByFunction(DistanceMatrix):
     """A Python function of two rows, called for each pair."""
 
-    def __init__(
-        self, X: Checked, Y: Checked | None, function: Any, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric) -> None:
         super().__init__(X, Y)
-        self._function, self._options = function, options
+        self._function, self._options = metric.given, metric.options
 
     def _distance(self, x: Any, y: Any) -> Any:
         distance = self._function(x, y, **self._options)
@@ -194,28 +174,31 @@ class ByFunction(DistanceMatrix):
 class ByFormula(DistanceMatrix):
     """A metric that some pairs may lack, so that each distance is checked before it is used."""
 
-    def __init__(self, X: Checked, Y: Checked | None, metric: str, options: dict[str, Any]) -> None:
+    def __init__(self, X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric) -> None:
         super().__init__(X, Y)
         if not (isinstance(self.X, np.ndarray) and isinstance(self.Y, np.ndarray)):
-            raise TypeError(f"Metric {metric!r} with these options does not support sparse input.")
-        if metric not in (*BOOLEAN, "hamming", "canberra"):
+            raise TypeError(
+                f"Metric {metric.given!r} with these options does not support sparse input."
+            )
+        if not metric.scale_free:
             check_magnitude(max(X.largest, (Y or X).largest))
-        self._formula, self._columns = resolve_formula(metric, options, self.Y, self.symmetric)
+        self._formula, self._columns = resolve_formula(metric, self.Y, self.symmetric)
         self._metric, self.Y = metric, as_floats(self.Y, np.float64)
         self.Y = self._coordinates(self.Y)
         self.X = self.Y if self.symmetric else self._coordinates(self.X)
 
     def _coordinates(self, X: Array) -> Array:
         X = X if self._columns is None else X[:, self._columns]
-        return as_floats(X != 0 if self._metric in BOOLEAN else X, np.float64)
+        return as_floats(X != 0 if self._metric.binary else X, np.float64)
 
     def _checked(self, out: Array) -> Array:
         if not math.isnan(largest_magnitude(read_only(out.reshape(1, -1)))):
             return out
-        if allows_nan(self._metric) and np.isnan(out).any():
+        if self._metric.allows_nan and np.isnan(out).any():
             raise ValueError("Some pair of rows has no column without NaN, and so no distance.")
         raise ValueError(
-            f"The {self._metric} distance is not finite, in {out.dtype}, for some pair of rows."
+            f"The {self._metric.given} distance is not finite, in {out.dtype}, "
+            "for some pair of rows."
         )
 
     def _fill_rows(self, rows: Any, out: Array) -> None:
@@ -226,9 +209,8 @@ class ByFormula(DistanceMatrix):
         if not self.symmetric:
             return super().fill(out)
         store_symmetric(self._formula, self.X, out)
-        out.reshape(-1)[:: len(out) + 1] = (
-            0  # by "russellrao", a row is otherwise apart from itself
-        )
+        # By "russellrao", a row is otherwise apart from itself.
+        out.reshape(-1)[:: len(out) + 1] = 0
         self._checked(out)
 
     def strips(self) -> Iterator[tuple[int, Array]]:
@@ -248,39 +230,36 @@ class ByFormula(DistanceMatrix):
         return self._checked(out)
 
 
-class Measured(DistanceMatrix):
-    """A built-in metric. `X` and `Y` hold the rows in its coordinates."""
+class ByTile(DistanceMatrix):
+    """A metric of the distance tile. `X` and `Y` hold the rows in its coordinates."""
 
-    def __init__(self, X: Checked, Y: Checked | None, measure: Measure) -> None:
+    def __init__(self, X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric) -> None:
         super().__init__(X, Y)
-        self.measure, self._largest = measure, max(X.largest, (Y or X).largest)
-        dtype = working_dtype(measure, self.dtype, self._largest)
+        self.metric = metric
+        self.tile = metric.tile
+        self._largest = max(X.largest, (Y or X).largest)
+        dtype = working_dtype(metric, self.dtype, self._largest)
         self.dense = isinstance(self.X, np.ndarray) and isinstance(self.Y, np.ndarray)
         if not self.dense:
             self.X = sparse.csr_array(self.X)
-            if measure.kind not in (EUCLIDEAN, SQEUCLIDEAN):
+            if metric.kind not in (EUCLIDEAN, SQEUCLIDEAN):
                 self.Y = sparse.csr_array(self.Y)
-        self.X = coordinates(measure, self.X, dtype)
-        self.Y = self.X if self.symmetric else coordinates(measure, self.Y, dtype)
+        self.X = coordinates(metric, self.X, dtype)
+        self.Y = self.X if self.symmetric else coordinates(metric, self.Y, dtype)
 
     @property
-    def has_blank_rows(self) -> bool:
+    def has_zero_norm_rows(self) -> bool:
         """Whether the metric is angular, and some row has no direction."""
-        if self.measure.kind not in (COSINE, CORRELATION):
-            return False
-        blank = (
-            np.isnan(X[:, 0]) if self.dense else np.diff(X.indptr) == 0 for X in (self.X, self.Y)
-        )
-        return any(mask.any() for mask in blank)
+        return self.metric.angular and any(zero_norm_rows(X).any() for X in (self.X, self.Y))
 
     @property
     def has_missing_costs(self) -> bool:
         """Whether Gower's distance charges some row for a missing value."""
-        return self.measure.kind == GOWER and bool((self.X < GOWER_MISSING).any())
+        return self.metric.gower and bool((self.X < GOWER_MISSING).any())
 
     def check_range(self, distances: Array) -> None:
         """Refuse results that overflowed the dtype in which they are returned."""
-        at_risk = self._largest > LARGEST_SINGLE or self.measure.p < 1
+        at_risk = self._largest > LARGEST_SINGLE or self.tile.p < 1
         if at_risk and not np.isfinite(distances.max(initial=0)):
             raise ValueError(
                 f"Some distances are too large for {distances.dtype}: rescale the data."
@@ -288,15 +267,15 @@ class Measured(DistanceMatrix):
 
     @cached_property
     def _indexed(self) -> Indexed:
-        return index_targets(self.measure.kind, self.Y)
+        return index_targets(self.tile.kind, self.Y)
 
     def _store(self, rows: Any, layout: int, out: Array) -> None:
         if self.dense:
-            store_distances(self.measure, rows, self.Y, layout, out)
+            store_distances(self.tile, rows, self.Y, layout, out)
         elif sparse.issparse(self.Y):
-            store_sparse_distances(self.measure.kind, rows, self._indexed, layout, out)
+            store_sparse_distances(self.tile.kind, rows, self._indexed, layout, out)
         else:
-            store_distances_to_dense(rows, self.Y, self.measure.kind == SQEUCLIDEAN, out)
+            store_distances_to_dense(rows, self.Y, self.tile.kind == SQEUCLIDEAN, out)
         self.check_range(out)
 
     def _fill_rows(self, rows: Any, out: Array) -> None:
@@ -304,10 +283,10 @@ class Measured(DistanceMatrix):
 
     def fill(self, out: Array) -> None:
         if self.symmetric and self.dense:
-            store_symmetric(self.measure, self.X, out)
+            store_symmetric(self.tile, self.X, out)
         else:
             super().fill(out)
-        if self.symmetric:  # a row without a direction is otherwise at distance 1 from itself
+        if self.symmetric:  # a row of zero norm is otherwise at distance 1 from itself
             out.reshape(-1)[:: len(out) + 1] = 0
             self.check_range(out)
 
@@ -315,52 +294,51 @@ class Measured(DistanceMatrix):
         self._store(self.X, CONDENSED, out)
 
     def along(self, graph: Any) -> Array:
-        distances = edge_distances(self.measure, self.X, graph)
+        distances = edge_distances(self.tile, self.X, graph)
         self.check_range(distances)
         return distances
 
+    def nearest(self) -> tuple[Array, Array]:
+        if not self.dense:
+            return super().nearest()
+        if self.tile.kind in CHEAP_FROM_SQUARE and not self.has_zero_norm_rows:
+            indices = nearest_centers(self.X, self.Y)
+            distances = from_search_units(self.tile.kind, paired_squares(self.X, self.Y, indices))
+        else:
+            indices, distances = nearest_targets(self.tile, self.X, self.Y)
+        self.check_range(distances)
+        return indices.astype(np.intp, copy=False), as_result(distances, self.dtype)
+
 
 def distance_matrix(
-    X: Checked, Y: Checked | None, metric: Any, options: dict[str, Any]
+    X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric = EUCLIDEAN_DISTANCE
 ) -> DistanceMatrix:
-    if isinstance(metric, str) and metric == "precomputed":
-        if options:
-            raise ValueError(f"Precomputed distances take no options, got {sorted(options)}.")
+    """Under Gower's distance, the rows are those of a `GowerCoding`."""
+    if metric.precomputed:
+        if metric.options:
+            raise ValueError(
+                f"Precomputed distances take no options, got {sorted(metric.options)}."
+            )
         return Precomputed(X, Y)
     if Y is not None and X.X.ndim == Y.X.ndim == 2 and X.X.shape[1] != Y.X.shape[1]:
         raise ValueError(
             "Incompatible dimension for X and Y matrices: "
             f"X.shape[1] == {X.X.shape[1]} while Y.shape[1] == {Y.X.shape[1]}"
         )
-    if callable(metric):
-        return ByFunction(X, Y, metric, options)
-    if is_formula(metric, options):
-        return ByFormula(X, Y, metric, options)
-    return Measured(
-        X, Y, Measure(GOWER) if isinstance(X, Coded) else resolve_metric(metric, options)
-    )
+    if metric.by_function:
+        return ByFunction(X, Y, metric)
+    return ByFormula(X, Y, metric) if metric.by_formula else ByTile(X, Y, metric)
 
 
-def _as_given(X: Any, name: str = "X") -> Checked:
-    """For the caller's own function, booleans, whole numbers, text and objects stay as they are."""
-    refuse_dask(X)
-    items = np.asarray(X)
-    if items.dtype.kind in "biuSUO" and items.ndim and items.size and not np.ma.is_masked(X):
-        return Checked(read_only(items), 0)
-    return check_rows(X, accept_sparse=True, name=name)
+def check_square(rows: ValidatedArray, metric: ResolvedMetric) -> ValidatedArray:
+    """A dense symmetric matrix of distances, none of them below zero."""
+    if sparse.issparse(rows.X):
+        raise TypeError("Precomputed distances must be dense here: an absent entry has none.")
+    matrix = distance_matrix(check_symmetric(rows), None, metric)
+    check_magnitude(rows.largest)
+    return rows._replace(X=matrix.X)
 
 
-def check_pair(
-    X: Any, Y: Any, metric: Any, options: dict[str, Any]
-) -> tuple[Checked, Checked | None]:
-    """Check both arguments; the second stays None if it is."""
-    if is_gower(metric):
-        coding = GowerCoding(X if Y is None else Y, options)
-        return coding.encode(X), None if Y is None else coding.encode(Y)
-    X = dense_if_needed(X, metric, options)
-    Y = dense_if_needed(Y, metric, options)
-    if callable(metric):
-        return _as_given(X), None if Y is None else _as_given(Y, "Y")
-    allow: Any = "nan" if allows_nan(metric) else None
-    rows = check_rows(X, accept_sparse=True, allow=allow)
-    return rows, None if Y is None else check_rows(Y, accept_sparse=True, allow=allow, name="Y")
+def warm_up_formulas() -> None:
+    for X in forms(sample_rows(), False):
+        distance_matrix(check_rows(X), None, resolve_metric("canberra")).computed()

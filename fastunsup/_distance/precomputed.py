@@ -1,4 +1,4 @@
-"""Precomputed distances. In a sparse matrix a stored zero is a distance, and a gap is unknown."""
+"""Precomputed distances. If sparse, a stored zero is a distance and an absent entry is unknown."""
 
 from typing import Any
 
@@ -6,16 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
-from .._data.validation import Checked
+from .._base.memory import allocate
+from .._data.validation import ValidatedArray
 
 # Distances computed through dot products can differ by this share of the largest, either way round.
 _ASYMMETRY = {"float32": 1e-3, "float64": 1e-7}
-
-
-def is_precomputed(metric: Any) -> bool:
-    return isinstance(metric, str) and metric == "precomputed"
+# A given distance may lie below zero by this share of the largest, or by so many last places of 1.
+_ROUNDING = {"float32": 1e-5, "float64": 1e-10}
+_MAX_LAST_PLACES = 64
 
 
 def _extended(graph: Any, rows: Array, columns: Array, distances: Array) -> Any:
@@ -34,7 +34,7 @@ def with_zero_diagonal(graph: Any) -> Any:
     return _extended(graph, own, own, np.zeros(len(own), graph.dtype))
 
 
-def check_symmetric(distances: Checked) -> Checked:
+def check_symmetric(distances: ValidatedArray) -> ValidatedArray:
     """Distances fit for clustering. A sparse matrix knows a pair if it lists it either way."""
     table = distances.X
     if table.shape[0] != table.shape[1]:
@@ -45,3 +45,31 @@ def check_symmetric(distances: Checked) -> Checked:
     if asymmetry(table) > _ASYMMETRY[table.dtype.name] * distances.largest:
         raise ValueError("Precomputed distances must be symmetric.")
     return distances
+
+
+def _is_rounding(negative: float, distances: ValidatedArray) -> bool:
+    if -negative <= _ROUNDING[distances.X.dtype.name] * distances.largest:
+        return True
+    # 1 - cosine errs by whole last places of 1, however small the distances are, and by those of
+    # float32 if it was widened afterwards.
+    places = [-negative / float(np.finfo(dtype).eps) for dtype in _ROUNDING]
+    return any(count <= _MAX_LAST_PLACES and count.is_integer() for count in places)
+
+
+def check_distances(distances: ValidatedArray) -> ValidatedArray:
+    """Refuse negative distances. Those that are only rounding become zeros, in a copy."""
+    table = distances.X
+    lowest = float((table.data if sparse.issparse(table) else table).min(initial=0))
+    if lowest == 0:
+        return distances
+    if not _is_rounding(lowest, distances):
+        raise ValueError(
+            f"Negative values in data: precomputed distances must be zero or more, got {lowest:g}."
+        )
+    if sparse.issparse(table):
+        table = table.copy()
+        np.maximum(table.data, 0, out=table.data)
+        return distances._replace(X=table)
+    return distances._replace(
+        X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype)))
+    )

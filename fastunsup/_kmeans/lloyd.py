@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
 from fastunsup_kernels.kmeans.sums import (
@@ -23,8 +24,13 @@ from fastunsup_kernels.kmeans.sums import (
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.progress import Task
+from .._base.warn import warn
 from .._data.blocks import Blocks, Rows
 from .._data.points import Points
+
+# The defaults of `KMeans`. The tolerance is a share of `mean_variance`.
+MAX_ITER = 300
+TOLERANCE = 1e-4
 
 
 class Solution(NamedTuple):
@@ -132,7 +138,7 @@ class _InMemory:
         self._moves = self._assignment.update(shifts)
 
     def outcome(self) -> tuple[Array | None, float, Any]:
-        labels = self._points.label_blanks(self._assignment.labels.copy())
+        labels = self._points.label_zero_norm(self._assignment.labels.copy())
         return (
             labels,
             self._points.inertia(self._centers, labels),
@@ -256,3 +262,12 @@ def mean_variance(points: Rows) -> float:
     mean = np.zeros((1, points.shape[1]), points.dtype)
     update_centers(from_portable(points.total(_sum_of_all, merge=add_portable)), mean)
     return points.total(_squares_about, mean) / (points.total_weight * mean.size)
+
+
+def warn_of_empty_clusters(found: int, n_clusters: int) -> None:
+    if found < n_clusters:
+        warn(
+            f"Number of distinct clusters ({found}) found smaller than n_clusters "
+            f"({n_clusters}). Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+        )

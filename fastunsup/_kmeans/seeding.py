@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.metrics import SQEUCLIDEAN, Measure
+from fastunsup_kernels.blocks.distance.metrics import SQEUCLIDEAN
 from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
 from fastunsup_kernels.blocks.distance.sparse import index_targets, store_sparse_distances
-from fastunsup_kernels.kmeans.seeding import draw_rows, score_candidates
+from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.progress import SILENT, Task
@@ -18,9 +18,9 @@ from .._data.draws import new_seed, random_rows, weighted_rows
 from .._data.points import Points
 from .._data.validation import as_floats
 from .._distance.coordinates import working_dtype
+from .._distance.metric import SQUARED_DISTANCE
 from .lloyd import lloyd
 
-_SQUARED = Measure(SQEUCLIDEAN)
 # k-means‖ draws this many rows a cluster in each of its rounds, as its paper advises, and then runs
 # up to this many iterations on those alone.
 _OVERSAMPLING, _ROUNDS, _POLISH = 2, 5, 30
@@ -63,11 +63,13 @@ def greedy_plusplus(
     `points` are in memory or memory-mapped. The latter are read twice for each centre.
     """
     n_trials, chosen = n_trials or 2 + int(math.log(count)), np.empty(count, np.intp)
-    closest = np.full(len(points), np.inf, working_dtype(_SQUARED, points.dtype, points.largest))
+    closest = np.full(
+        len(points), np.inf, working_dtype(SQUARED_DISTANCE, points.dtype, points.largest)
+    )
     whole = _Part(points, closest, n_trials) if isinstance(points, Points) else None
     weights = points.weights
-    if points.weighted and not whole:  # under cosine, blank rows have lost theirs
-        weights = np.concatenate([block.every_weight for block in points])
+    if points.weighted and not whole:  # under cosine, rows of zeros have lost theirs
+        weights = np.concatenate([block.row_weights for block in points])
     if points.weighted:
         candidates = random_rows(points, 1, random)
     else:
@@ -95,7 +97,9 @@ def greedy_plusplus(
                 part.measure(rows[[best]])
                 part.adopt(0)
         candidates = np.empty(n_trials, np.intp)
-        draw_rows(closest, weights, potentials[best], random.random_sample(n_trials), candidates)
+        draw_candidates(
+            closest, weights, potentials[best], random.random_sample(n_trials), candidates
+        )
     return chosen
 
 

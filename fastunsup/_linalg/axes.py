@@ -51,7 +51,7 @@ from .summary import (
 )
 
 # Sparse rows with up to this many features are quicker made dense, a chunk at a time.
-_MOST_DENSIFIED_FEATURES = 128
+_MAX_DENSIFIED_FEATURES = 128
 # Dense rows are iterated on if their shorter side is this many times the vectors that it would
 # take.
 _ITERATION_MARGIN = 10
@@ -216,7 +216,7 @@ def _padded(squares: Array, vectors: Array, k: int) -> Pairs:
     return np.append(squares, np.zeros(len(extra))), np.vstack([vectors, extra])
 
 
-class _Frame(NamedTuple):
+class _ColumnScan(NamedTuple):
     """What a look at the columns tells the routes that work by products.
 
     They see the rows through `view`, and so without any dominant axes.
@@ -232,7 +232,7 @@ class _Frame(NamedTuple):
     summary: Summary
 
     @classmethod
-    def of(cls, points: Rows, request: Request) -> "_Frame":
+    def of(cls, points: Rows, request: Request) -> "_ColumnScan":
         found = weight, mean, squares = total_moments(points)
         d = len(mean)
         scale, divisors = request.scales(squares, float(weight), mean)
@@ -279,39 +279,39 @@ class _Frame(NamedTuple):
 
 
 def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], iterate: bool) -> Axes:
-    (n, d), dense, frame = points.shape, points.dense, _Frame.of(points, request)
-    for dtype in (np.float64,) if isinstance(frame.view, Dominant) else dtypes:
+    (n, d), dense, scan = points.shape, points.dense, _ColumnScan.of(points, request)
+    for dtype in (np.float64,) if isinstance(scan.view, Dominant) else dtypes:
         with one_blas_thread(points.X.size * min(n, d) if dense else 0):
-            A = frame.view.rows_of(points, dtype)
+            A = scan.view.rows_of(points, dtype)
             if iterate:
                 times = partial(_scatter_times, A.T if n < d else A)
                 cost = points.X.size * (0.2 if dense else 0.5)
-                squares, vectors = _in_rounds(times, min(n, d), frame.needed, cost, frame.deflated)
+                squares, vectors = _in_rounds(times, min(n, d), scan.needed, cost, scan.deflated)
             else:
                 require_memory(32 * n**2, f"The Gram matrix of {n:,} rows")
-                squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), frame.needed)
-            k, others = frame.chosen(request, squares)
+                squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), scan.needed)
+            k, others = scan.chosen(request, squares)
             squares, vectors = squares[:others], vectors[:others]
-            clear = (squares > RESOLVED[np.float64] ** 2 * frame.deflated).all()
-            if not (iterate or (_resolved(squares, dtype) and (clear or not frame.deflated))):
+            clear = (squares > RESOLVED[np.float64] ** 2 * scan.deflated).all()
+            if not (iterate or (_resolved(squares, dtype) and (clear or not scan.deflated))):
                 continue
             vectors = _across(A, squares, vectors) if n < d else vectors
             missed = partial(_missed, A, vectors) if dense else None
-            return frame.axes((squares, vectors), k, dtype, missed)
+            return scan.axes((squares, vectors), k, dtype, missed)
     return axes_of_summary(summarize(points), request)
 
 
 def _by_passes(blocks: Blocks, request: Request, k: int) -> Axes:
-    frame, (n, d) = _Frame.of(blocks, request), blocks.shape
-    product = partial(blocks.total, _block_product, frame.view)
-    others = _in_rounds(product, d, frame.needed, 0.5 * n * d, frame.deflated)
-    missed = partial(blocks.total, _block_missed, frame.view, others[1])
-    return frame.axes(others, k, np.float64, missed)
+    scan, (n, d) = _ColumnScan.of(blocks, request), blocks.shape
+    product = partial(blocks.total, _block_product, scan.view)
+    others = _in_rounds(product, d, scan.needed, 0.5 * n * d, scan.deflated)
+    missed = partial(blocks.total, _block_missed, scan.view, others[1])
+    return scan.axes(others, k, np.float64, missed)
 
 
 def _dtypes(points: Rows, request: Request) -> tuple[type, ...]:
     """Those in which to try the products, the quickest first."""
-    size = points.largest * np.sqrt(points.heaviest)
+    size = points.largest * np.sqrt(points.max_weight)
     narrow = points.dtype == np.float32 and SMALLEST_SINGLE <= size <= LARGEST_SINGLE
     quick = narrow and not (request.all_resolved or request.standardize)
     return (np.float32, np.float64) if quick else (np.float64,)
@@ -328,7 +328,7 @@ def _find(points: Rows, request: Request) -> Axes:
     if points.dense:
         iterate = worth_iterating(min(n, d) // _ITERATION_MARGIN, k)
     else:
-        iterate = n < d or (d > _MOST_DENSIFIED_FEATURES and worth_iterating(d, k))
+        iterate = n < d or (d > _MAX_DENSIFIED_FEATURES and worth_iterating(d, k))
     dtypes = _dtypes(points, request) if points.dense and not iterate else (np.float64,)
     if iterate or n < d:
         return _by_products(points, request, dtypes, iterate)

@@ -23,13 +23,11 @@ _MAX_ROUNDED_RATIO = 1e9
 
 
 def root_weights(points: Points) -> Array:
-    return np.sqrt(points.every_weight)
+    return np.sqrt(points.row_weights)
 
 
 def _offset_sums(points: Points, columns: Array, origin: Array) -> Array:
-    return np.einsum(
-        "i,ij->j", points.every_weight, densified(points.X[:, columns], float) - origin
-    )
+    return np.einsum("i,ij->j", points.row_weights, densified(points.X[:, columns], float) - origin)
 
 
 class Centering(NamedTuple):

@@ -70,7 +70,7 @@ def _lanczos(
     k: int,
     width: int,
     cost: float,
-    most_steps: int,
+    max_steps: int,
     tolerance: float,
     deflated: float,
 ) -> Pairs | None:
@@ -78,7 +78,7 @@ def _lanczos(
     basis, projected = np.empty((room, size)), np.zeros((room, room))
     block = orthonormalized(np.random.default_rng(0).normal(size=(width, size)), basis[:0])[0]
     used, coupled, unchecked = 0, 0, 0.0
-    for _ in range(most_steps):
+    for _ in range(max_steps):
         basis[used : used + width], used = block, used + width
         images = product(np.ascontiguousarray(block.T)).T
         # In exact arithmetic the images have no part along the basis before `coupled`.
@@ -107,17 +107,17 @@ def _iterate(
     size: int,
     k: int,
     cost: float,
-    most_vectors: int,
+    max_vectors: int,
     tolerance: float = _TOLERANCE,
     deflated: float = 0.0,
 ) -> Pairs | None:
     """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
-    found = _lanczos(product, size, k, _BLOCK, cost, most_vectors // _BLOCK, tolerance, deflated)
+    found = _lanczos(product, size, k, _BLOCK, cost, max_vectors // _BLOCK, tolerance, deflated)
     if found is not None and k > _BLOCK:
         values, close = found[0], 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
         repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
         if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
-            return _lanczos(product, size, k, k, cost, most_vectors // k, tolerance, deflated)
+            return _lanczos(product, size, k, k, cost, max_vectors // k, tolerance, deflated)
     return found
 
 

@@ -11,21 +11,21 @@ from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import allocate
-from .._data.validation import UNWEIGHTED, Checked, as_floats, check_result, densified
+from .._data.validation import UNWEIGHTED, ValidatedArray, as_floats, check_result, densified
 
 _NO_ERRORS = np.empty(0)
 # Sparse rows are made dense this many values at a time.
 _CHUNK_VALUES = 2**21
 
 
-def dense_chunks(X: Any, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
+def dense_chunks(X: Any, min_rows: int = 1) -> Iterator[tuple[slice, Array]]:
     """Consecutive rows as float64."""
-    step = max(_CHUNK_VALUES // X.shape[1], least_rows)
+    step = max(_CHUNK_VALUES // X.shape[1], min_rows)
     for top in range(0, X.shape[0], step):
         yield slice(top, top + step), densified(X[top : top + step], np.float64)
 
 
-def _operands(rows: Checked, origin: Array, encoder: Array) -> tuple[Any, Any]:
+def _operands(rows: ValidatedArray, origin: Array, encoder: Array) -> tuple[Any, Any]:
     """The dtype to work in, and that of the result. Users can assign a model's arrays."""
     d = rows.X.shape[1]
     if origin.shape != (d,) or encoder.shape[1:] != (d,):
@@ -37,7 +37,7 @@ def _operands(rows: Checked, origin: Array, encoder: Array) -> tuple[Any, Any]:
     return result if rows.largest <= LARGEST_SINGLE else np.float64, result
 
 
-def project(rows: Checked, origin: Array, encoder: Array) -> Array:
+def project(rows: ValidatedArray, origin: Array, encoder: Array) -> Array:
     """``(X - origin) @ encoder.T``."""
     X, (dtype, result) = rows.X, _operands(rows, origin, encoder)
     out = allocate((X.shape[0], len(encoder)), dtype)
@@ -59,7 +59,7 @@ def project(rows: Checked, origin: Array, encoder: Array) -> Array:
 
 
 def squared_errors(
-    rows: Checked, origin: Array, encoder: Array, decoder: Array, units: Array
+    rows: ValidatedArray, origin: Array, encoder: Array, decoder: Array, units: Array
 ) -> Array:
     """What `decoder` misses of each row, and its projection, times `units`, squared and summed."""
     n = rows.X.shape[0]

@@ -47,7 +47,7 @@ def is_real(
     return real
 
 
-def least_variances(variances: Array, axes: Array, mean: Array) -> tuple[Array, float]:
+def variance_floors(variances: Array, axes: Array, mean: Array) -> tuple[Array, float]:
     """Along each axis, and along the others, the least that a density can use.
 
     Where columns cancel, as a total does with its parts, the rows vary only by rounding. That

@@ -56,8 +56,8 @@ class RobustScaler(NamedTuple):
 
 def _narrow_columns(X: Array, mean: Array, span: Array) -> Array:
     """Those whose bulk may be narrow enough to leave room for a gap. Only they are sorted."""
-    reach = span / (STRAY_GAP + 1) / 2
-    outside = count_outside(X, mean - reach, mean + reach).min(axis=0)
+    half_width = span / (STRAY_GAP + 1) / 2
+    outside = count_outside(X, mean - half_width, mean + half_width).min(axis=0)
     return np.flatnonzero((outside <= MAX_STRAY_SHARE * len(X)) & (span > 0))
 
 

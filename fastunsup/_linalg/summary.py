@@ -17,7 +17,7 @@ from .._base.blas import one_blas_thread
 from .._base.memory import allocate, require_memory
 from .._data.blocks import Rows
 from .._data.points import Points
-from .._data.validation import Checked, densified
+from .._data.validation import ValidatedArray, densified
 from .eigen import Pairs, leading_of_matrix
 from .moments import column_moments
 from .products import dense_chunks, project
@@ -78,7 +78,7 @@ def joined_roots(a: Array, b: Array) -> Array:
 def _root_along(points: Points, mean: Array, directions: Array) -> Array:
     root = np.zeros((len(directions), len(directions)))
     for rows, chunk in dense_chunks(points.X):
-        along = project(Checked(chunk, 0), mean, directions)
+        along = project(ValidatedArray(chunk, 0), mean, directions)
         root = joined_roots(
             root, along * np.sqrt(points.weights[rows, None]) if points.weighted else along
         )
@@ -123,7 +123,7 @@ def summarize(points: Rows, found: Moments | None = None) -> Summary:
         weight, mean, _ = column_moments(points.X, points.weights)
         root = centered_copy(points.X, mean, points.weights, float)
         # The rounding of a large mean would pass for variance.
-        roots = np.sqrt(points.every_weight)
+        roots = np.sqrt(points.row_weights)
         root -= np.outer(roots, np.einsum("i,ij->j", roots, root) / weight)
         return Summary(n, float(weight), mean, root)
     weight, mean, scatter = found or full_moments(points, np.float64)

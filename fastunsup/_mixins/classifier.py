@@ -9,7 +9,14 @@ from sklearn.base import ClassifierMixin
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.fields import Floats, Sizes, Table, require
 from .._data.blocks import row_wise
+
+LINEAR_FIELDS: dict[str, Any] = {
+    "classes_": Table("c"),
+    "coef_": Floats("s d"),
+    "intercept_": Floats("s"),
+}
 
 
 class LinearClassifier(ClassifierMixin):
@@ -40,3 +47,7 @@ class LinearClassifier(ClassifierMixin):
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """Return the logarithm of `predict_proba`, which is finite even where that is zero."""
         return special.log_softmax(self._all_scores(X), axis=1)
+
+    def _restore(self, sizes: Sizes) -> None:
+        slopes = 1 if sizes["c"] == 2 else sizes["c"]
+        require(sizes["s"] == slopes, "has slopes for other classes.")

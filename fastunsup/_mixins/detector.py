@@ -8,11 +8,11 @@ from sklearn.base import OutlierMixin
 
 from fastunsup_kernels.runtime import Array
 
-from .._base.estimator import Estimator
 from .._data.blocks import row_wise
+from .rows import RowEstimator
 
 
-class Detector(OutlierMixin, Estimator):
+class Detector(OutlierMixin, RowEstimator):
     offset_: float
 
     def score_samples(self, X: Any) -> Array:

@@ -1,63 +1,67 @@
-"""What estimators on the neighbour index share: their metric's parameters, and checking rows."""
+"""What estimators that keep a neighbour index share: their metric, and checking rows by it."""
 
-import warnings
+from itertools import product
 from numbers import Integral
-from typing import Any, ClassVar
 
-from sklearn.utils._param_validation import Interval, StrOptions
+from .._base.sklearn_internals import Any, Interval, StrOptions
+from .._base.warm_up import (
+    METRICS,
+    NARROW,
+    WIDE,
+    exercise,
+    sample_distances,
+    sample_places,
+    sample_rows,
+)
+from .._base.warn import warn
+from .._data.validation import ValidatedArray
+from .._distance.matrix import warm_up_formulas
+from .._distance.metric import ResolvedMetric, resolve_metric
+from .._search.index import Index
+from .rows import RowEstimator
 
-from fastunsup_kernels.blocks.distance.metrics import Metric
-
-from .._base.estimator import Estimator
-from .._data.validation import Checked, check_features
-from .._distance.coordinates import METRIC_NAMES
-from .._distance.formulas import allows_nan
-from .._distance.precomputed import is_precomputed
-
-
-def own_copy(rows: Checked) -> Checked:
-    """Rows that a later write to the caller's array cannot change."""
-    return rows._replace(X=rows.X.copy())
+# The parameters of scikit-learn's searches.
+SEARCH_CONSTRAINTS: dict[str, list[Any]] = {
+    "metric": [str, callable],
+    "metric_params": [dict, None],
+    "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+    "leaf_size": [Interval(Integral, 1, None, closed="left")],
+    "n_jobs": [Integral, None],
+}
 
 
-class IndexedModel(Estimator):
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "metric": [str, callable],
-        "metric_params": [dict, None],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
-        "n_jobs": [Integral, None],
-    }
-
+class IndexedModel(RowEstimator):
     metric: Any
-    metric_params: dict[str, Any] | None
+    _index: Index
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = allows_nan(self.metric)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
+        metric = resolve_metric(self.metric)
+        tags = metric.set_tags(super().__sklearn_tags__())
+        tags.input_tags.allow_nan = metric.allows_nan
         return tags
 
-    def _metric_options(self) -> dict[str, Any]:
-        """`metric_params`, and `p` where the metric has one and they do not give it."""
-        options, p = dict(self.metric_params or {}), getattr(self, "p", None)
-        named = METRIC_NAMES.get(self.metric.lower()) if isinstance(self.metric, str) else None
-        if named != Metric.MINKOWSKI or p is None:
-            return options
-        if options.setdefault("p", p) != p:
-            warnings.warn(
-                f"p={options['p']} in metric_params overrides p={p}.", SyntaxWarning, stacklevel=5
-            )
-        return options
+    def _resolve_metric(self) -> ResolvedMetric:
+        """With `metric_params`, and with `p` where the metric has one and they do not give it."""
+        options = dict(getattr(self, "metric_params", None) or {})
+        p = getattr(self, "p", None)
+        applies = p is not None and resolve_metric(self.metric).takes_exponent
+        if applies and options.setdefault("p", p) != p:
+            warn(f"p={options['p']} in metric_params overrides p={p}.", SyntaxWarning)
+        return resolve_metric(self.metric, options)
 
-    def _check_rows(self, X: Any, *, reset: bool, finite: bool = True) -> Checked:
-        given = is_precomputed(self.metric)
-        return check_features(
-            self,
-            X,
-            reset=reset,
-            accept_sparse=True,
-            keep_zeros=given,
-            allow="all" if not (finite or given) else "nan" if allows_nan(self.metric) else None,
-        )
+    def _read_rows(self, X: Any) -> ValidatedArray:
+        return self._index.metric.check_rows(X)
+
+    def _check_fit_rows(self, X: Any) -> tuple[ValidatedArray, ResolvedMetric]:
+        metric = self._resolve_metric()
+        return self._check_rows(X, reset=True, read=metric.check_rows), metric
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        warm_up_formulas()
+        for metric, d in product(METRICS, (NARROW, WIDE)):
+            exercise(cls(metric=metric), sample_rows(300, d))
+        for X in sample_places():
+            cls(metric="haversine").fit(X)
+        for distances in sample_distances():
+            cls(metric="precomputed").fit(distances)

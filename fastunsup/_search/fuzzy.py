@@ -9,16 +9,16 @@ from scipy import sparse
 from fastunsup_kernels.methods.layout.affinities import calibrated_weights
 from fastunsup_kernels.runtime import Array
 
-from .._data.validation import Checked
-from .._distance.precomputed import is_precomputed
+from .._data.validation import ValidatedArray
 from .index import Index
 
-# Under these, rows with nothing in common are 1 apart, up to the rounding that follows.
-_OVERLAPS = "cosine", "correlation", "jaccard", "dice", "braycurtis", "russellrao", "sokalsneath"
+# A distance within this share of the farthest possible one is that one.
 _ROUNDING = 1e-12
 
 
-def related_neighbors(index: Index, queries: Checked | None, distances: Array) -> Array | None:
+def related_neighbors(
+    index: Index, queries: ValidatedArray | None, distances: Array
+) -> Array | None:
     """Which of the listed neighbours have anything in common with their row; None if all do.
 
     An empty document is equally far from all others, so its list is filled with the first rows of
@@ -27,9 +27,9 @@ def related_neighbors(index: Index, queries: Checked | None, distances: Array) -
     table = (queries or index.rows).X
     if distances.shape[1] >= index.size - (queries is None):
         return None
-    if isinstance(index.metric, str) and index.metric.lower() in _OVERLAPS:
+    if index.metric.measures_overlap:
         farthest = np.ones((len(distances), 1))
-    elif is_precomputed(index.metric) and not sparse.issparse(table):
+    elif index.metric.precomputed and not sparse.issparse(table):
         farthest = table.max(axis=1, keepdims=True).astype(np.float64)
     else:
         return None
@@ -58,9 +58,9 @@ def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Arra
         distances[np.arange(len(copies)), np.clip(copies + rank, 0, last)]
         for rank in (whole - 1, whole)
     )
-    reach = low + part * (high - low) if whole else part * high
+    offset = low + part * (high - low) if whole else part * high
     return calibrated_weights(
-        np.maximum(distances - reach[:, None], 0), math.log2(n_neighbors), False
+        np.maximum(distances - offset[:, None], 0), math.log2(n_neighbors), False
     )
 
 

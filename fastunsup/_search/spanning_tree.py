@@ -4,40 +4,40 @@ import numpy as np
 
 from fastunsup_kernels.methods.density.spanning_tree import grow_spanning_tree
 from fastunsup_kernels.methods.density.ties import first_of_parts
-from fastunsup_kernels.methods.linkage.dendrogram import Edges, no_edges
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, empty_edges
 from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
+from fastunsup_kernels.neighbors.source import Source
 from fastunsup_kernels.runtime import Array
 
 from .._base.progress import Task
-from .index import Search
 
 # Longer lists of neighbours spare searches later, which matters more with more features.
-_LEAST_LISTED, _MOST_LISTED = 4, 16
+_MIN_LISTED, _MAX_LISTED = 4, 16
 
 
 def reachability_tree(
-    search: Search, min_samples: int, alpha: float, task: Task
+    source: Source, min_samples: int, alpha: float, task: Task
 ) -> tuple[Array, Edges]:
     """Each row's core distance, and the minimum spanning tree under mutual reachability.
 
     Where distances are unknown, a row with too few has an infinite core distance, and edges of
     infinite weight join the parts of the graph.
     """
-    source, order = search.source, search.source.tree.order
+    order = source.tree.order
     n, d = source.tree.rows.shape
     with task.step("core distances"):
-        kept = min(_LEAST_LISTED + (d or _MOST_LISTED), _MOST_LISTED, n)
+        kept = min(_MIN_LISTED + (d or _MAX_LISTED), _MAX_LISTED, n)
         listed = nearest(source, max(min_samples, kept), kept)
         units = listed.kth if min_samples > kept else listed.distances[:, min_samples - 1].copy()
-        positions = np.append(search.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
+        positions = np.append(source.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
         positions.take(listed.indices, out=listed.indices, mode="clip")
     # Dividing lengths by alpha ranks the edges as multiplying the core distances by it does.
-    cores = search.distances(units)
-    units = units if alpha == 1 else search.units(alpha * cores)
+    cores = source.to_distances(units)
+    units = units if alpha == 1 else source.to_search_units(alpha * cores)
     edges = task.follow("spanning tree", grow_spanning_tree(source, listed, units))
-    ends, weights = edges or no_edges(1)
-    levels = search.distances(weights)
+    ends, weights = edges or empty_edges(1)
+    levels = source.to_distances(weights)
     if alpha != 1:
         levels = np.where(
             weights > units[ends].max(axis=1), levels / alpha, cores[ends].max(axis=1)
@@ -46,4 +46,4 @@ def reachability_tree(
         firsts = np.unique(first_of_parts(ends, n))
         ends = np.vstack([ends, np.column_stack([firsts[:-1], firsts[1:]])])
         levels = np.append(levels, np.full(len(firsts) - 1, np.inf))
-    return search.by_row(cores), Edges(order[ends], levels)
+    return source.by_row(cores), Edges(order[ends], levels)

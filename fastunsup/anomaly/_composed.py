@@ -5,14 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.blocks.select import percentiles
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import draw_seed, fit_method
 from .._base.progress import Task
-from .._data.validation import Checked, check_features, check_magnitude
+from .._base.sklearn_internals import Interval, StrOptions
+from .._data.blocks import percentile
+from .._data.validation import ValidatedArray, check_magnitude
 from .._mixins.detector import Detector
 
 # Tukey's fence for values that are "far out", in interquartile ranges.
@@ -30,21 +31,17 @@ class ComposedDetector(Detector):
         "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
         "random_state": ["random_state"],
     }
+    _accepts_sparse = False
 
     contamination: Any
     random_state: Any
 
-    def _learn(self, rows: Checked, seed: int | None) -> Array:
+    def _learn(self, rows: ValidatedArray, seed: int | None) -> Array:
         """Fit the parts, and return the rows' scores."""
         raise NotImplementedError
 
     def _automatic_offset(self, scores: Array) -> float:
         return low_fence(scores)
-
-    def _check_rows(self, X: Any, *, reset: bool = False) -> Checked:
-        if not reset:
-            self._require_fitted("offset_")
-        return check_features(self, X, reset=reset)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -58,6 +55,6 @@ class ComposedDetector(Detector):
         if self.contamination == "auto":
             self.offset_ = self._automatic_offset(scores)
         else:
-            self.offset_ = float(np.percentile(scores, 100 * self.contamination))
+            self.offset_ = percentile(scores, 100 * self.contamination)
         task.end(model=dict)
         return self

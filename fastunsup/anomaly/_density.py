@@ -5,18 +5,20 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.utils._param_validation import HasMethods
 
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import seeded_clone
+from .._base.fields import REAL, Fitted
+from .._base.schema import Schema
+from .._base.sklearn_internals import HasMethods
 from .._data.blocks import row_wise
-from .._data.validation import Checked, check_rows
+from .._data.validation import ValidatedArray, check_rows
 from .._linalg.products import project
 from .._linalg.scaling import RobustScaler
 from ..mixture import BinomialMixture, GaussianMixture
 from ._composed import ComposedDetector
-from ._standardizer import Standardizer
+from ._standardizer import SAVED_STANDARDIZER, Standardizer
 
 
 def _gains(mixture: Any, component: int, X: Array) -> Array:
@@ -71,6 +73,10 @@ class DensityDetector(ComposedDetector):
         "mixture": [HasMethods(["fit", "score_samples", "predict_proba"]), None],
         "standardize": ["boolean"],
     }
+    _saved = Schema(
+        mixture_=Fitted("n_iter_"), _scaled=SAVED_STANDARDIZER, _log_volume=REAL, offset_=REAL
+    )
+    _uses = ("GaussianMixture",)
 
     def __init__(
         self,
@@ -85,21 +91,21 @@ class DensityDetector(ComposedDetector):
         self.standardize = standardize
         self.random_state = random_state
 
-    def _learn(self, rows: Checked, seed: int | None) -> Array:
+    def _learn(self, rows: ValidatedArray, seed: int | None) -> Array:
         mixture = (
             GaussianMixture(init_params="random_from_data", random_state=0)
             if self.mixture is None
             else self.mixture
         )
-        self._scaled, fitted = Standardizer.identity(rows.X.shape[1]), rows.X
+        self._standardizer, fitted = Standardizer.identity(rows.X.shape[1]), rows.X
         if self.standardize and not isinstance(mixture, BinomialMixture):
             columns = RobustScaler.fit(rows.X)
-            self._scaled = Standardizer.of(rows.X, columns.mean, columns.deviation)
+            self._standardizer = Standardizer.of(rows.X, columns.mean, columns.deviation)
             fitted = columns.clipped(rows.X)
-        self._log_volume = float(np.log(self._scaled.scale).sum())
-        X = self._scaled(rows.X)
+        self._log_volume = float(np.log(self._standardizer.scale).sum())
+        X = self._standardizer(rows.X)
         self.mixture_ = seeded_clone(mixture, seed).fit(
-            X if fitted is rows.X else self._scaled(fitted)
+            X if fitted is rows.X else self._standardizer(fitted)
         )
         return self.mixture_.score_samples(X) - self._log_volume
 
@@ -107,7 +113,7 @@ class DensityDetector(ComposedDetector):
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's log-likelihood, in the data's own units: lower is stranger."""
         rows = self._check_rows(X)
-        return self.mixture_.score_samples(self._scaled(rows.X)) - self._log_volume
+        return self.mixture_.score_samples(self._standardizer(rows.X)) - self._log_volume
 
     @row_wise
     def explain(self, X: ArrayLike) -> Array:
@@ -121,7 +127,7 @@ class DensityDetector(ComposedDetector):
         ndarray of shape (n_samples, n_features)
         """
         rows = self._check_rows(X)
-        scaled = self._scaled(rows.X)
+        scaled = self._standardizer(rows.X)
         out = np.zeros(scaled.shape)
         for component, shares in enumerate(self.mixture_.predict_proba(scaled).T):
             out += shares[:, None] * _gains(self.mixture_, component, scaled)

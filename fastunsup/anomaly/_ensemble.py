@@ -1,15 +1,18 @@
-"""Several detectors, heard on one scale."""
+"""Combine detectors' scores on a common scale."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastunsup_kernels.blocks.select import percentiles
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import seeded_clone
+from .._base.fields import POSITIVE, REAL, Fitted, Floats, ListOf, Record, bare
+from .._base.schema import Schema
 from .._data.blocks import row_wise
-from .._data.validation import Checked
+from .._data.validation import ValidatedArray
 from ..ensemble import IsolationForest
 from ._composed import ComposedDetector
 from ._density import DensityDetector
@@ -27,7 +30,7 @@ class Rarity:
         ordered, n = np.sort(scores), len(scores)
         self._knots = np.unique(ordered[np.geomspace(1, n, _KNOTS).round().astype(int) - 1])
         self._rarities = np.log10(n / ordered.searchsorted(self._knots, "right"))
-        self._decile, median = np.percentile(ordered, [10, 50])
+        self._decile, median = percentiles(ordered, 10, 50)
         self._decade = (median - self._decile) / np.log10(5) or ordered[-1] - ordered[0] or 1.0
 
     def __call__(self, scores: Array) -> Array:
@@ -74,6 +77,21 @@ class DetectorEnsemble(ComposedDetector):
         **ComposedDetector._parameter_constraints,
         "detectors": [list, tuple, None],
     }
+    _saved = Schema(
+        detectors_=ListOf(Fitted("score_samples"), "m"),
+        _scales=ListOf(
+            Record(
+                bare(Rarity),
+                _knots=Floats("q"),
+                _rarities=Floats("q"),
+                _decile=REAL,
+                _decade=POSITIVE,
+            ),
+            "m",
+        ),
+        offset_=REAL,
+    )
+    _uses = ("IsolationForest", "DensityDetector", "ReconstructionDetector")
 
     def __init__(
         self, detectors: Any = None, *, contamination: Any = "auto", random_state: Any = None
@@ -82,7 +100,7 @@ class DetectorEnsemble(ComposedDetector):
         self.contamination = contamination
         self.random_state = random_state
 
-    def _learn(self, rows: Checked, seed: int | None) -> Array:
+    def _learn(self, rows: ValidatedArray, seed: int | None) -> Array:
         members = self.detectors
         if members is None:
             members = [IsolationForest(), DensityDetector(), ReconstructionDetector()][

@@ -5,22 +5,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import HasMethods, Interval
 
 from fastunsup_kernels.blocks.intake import standardized
 from fastunsup_kernels.blocks.select import percentiles
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import seeded_clone
+from .._base.fields import REAL, Fitted
+from .._base.schema import Schema
+from .._base.sklearn_internals import HasMethods, Interval
 from .._data.blocks import row_wise
 from .._data.constant import is_constant
-from .._data.validation import Checked, check_result
+from .._data.validation import ValidatedArray, check_result
 from .._linalg.rounding import NOISE
 from .._linalg.scaling import RobustScaler
 from ..decomposition import PCA
 from ..neural import SelfOrganizingMap
 from ._composed import ComposedDetector, low_fence
-from ._standardizer import Standardizer
+from ._standardizer import SAVED_STANDARDIZER, Standardizer
 
 
 def _rebuilt(model: Any, X: Array) -> Array:
@@ -90,6 +92,8 @@ class ReconstructionDetector(ComposedDetector):
         "standardize": ["boolean"],
         "trim": [Interval(Real, 0, 0.5, closed="left")],
     }
+    _saved = Schema(estimator_=Fitted("fit"), _scaled=SAVED_STANDARDIZER, offset_=REAL)
+    _uses = ("PCA",)
 
     def __init__(
         self,
@@ -106,19 +110,19 @@ class ReconstructionDetector(ComposedDetector):
         self.trim = trim
         self.random_state = random_state
 
-    def _learn(self, rows: Checked, seed: int | None) -> Array:
+    def _learn(self, rows: ValidatedArray, seed: int | None) -> Array:
         columns = RobustScaler.fit(rows.X)
         far_out = _far_out(rows.X, columns.deviation, self.trim)
         kept = read_only(rows.X.compress(~far_out, axis=0)) if far_out.any() else rows.X
         n, d = kept.shape
-        self._scaled = Standardizer.identity(d)
+        self._standardizer = Standardizer.identity(d)
         if self.standardize:
             usual = RobustScaler.fit(kept) if far_out.any() else columns
             # A column that only the far rows move takes its unit from them.
             deviation = np.where(usual.deviation > 0, usual.deviation, columns.deviation)
-            self._scaled = Standardizer.of(kept, usual.mean, deviation)
+            self._standardizer = Standardizer.of(kept, usual.mean, deviation)
             kept = usual.clipped(kept)
-        X = self._scaled(kept)
+        X = self._standardizer(kept)
         estimator = PCA(min(max(d // 2, 1), n)) if self.estimator is None else self.estimator
         self.estimator_ = model = seeded_clone(estimator, seed).fit(X)
         # A component along which no fitted row varies would rebuild just the strangest rows.
@@ -138,14 +142,14 @@ class ReconstructionDetector(ComposedDetector):
         return self._scores(rows.X)
 
     def _squares(self, X: Array) -> Array:
-        scaled = self._scaled(X)
+        scaled = self._standardizer(X)
         scaled -= _rebuilt(self.estimator_, scaled)
         with np.errstate(over="ignore"):
             return check_result(np.square(scaled, out=scaled))
 
     def _scores(self, X: Array) -> Array:
         if isinstance(self.estimator_, PCA):
-            return -np.sqrt(self.estimator_.reconstruction_error(self._scaled(X)))
+            return -np.sqrt(self.estimator_.reconstruction_error(self._standardizer(X)))
         return -np.sqrt(self._squares(X).sum(axis=1))
 
     @row_wise

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import HasMethods, Interval, validate_params
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.sklearn_internals import HasMethods, Interval, validate_params
+from .._base.warm_up import warmed_up
 from .._data.columns import column_names
 from .._data.frames import frame_columns, is_frame, take_rows
 from .._data.tables import contrasted, format_table, plain, readable, to_frame
 from .._data.validation import check_rows
 
 # Fewer rows than this say nothing of what is typical.
-_LEAST_ROWS = 7
+_MIN_ROWS = 7
 
 
 class Reason(NamedTuple):
@@ -54,6 +55,8 @@ class Anomalies:
     Each item has `row` (a position), `label` (from a pandas index), `score`, `flagged` and
     `reasons`. Each reason has `feature`, `value`, `typical`, `blame` and `usual_alone`.
     """
+
+    _uses = ("top_anomalies",)
 
     _items: list[Anomaly]
 
@@ -100,17 +103,18 @@ class Anomalies:
 
 def _deciles(X: Any, columns: Array) -> dict[int, list[float]]:
     """Each column's first decile, median and last decile."""
-    if X.shape[0] < _LEAST_ROWS:
+    if X.shape[0] < _MIN_ROWS:
         return {j: [np.nan] * 3 for j in columns}
     table = X.tocsc() if sparse.issparse(X) else X
     values = (table[:, [j]].toarray() if sparse.issparse(X) else table[:, j] for j in columns)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column of gaps
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all may be NaN
         return {
             j: np.nanpercentile(some, [10, 50, 90]).tolist()
             for j, some in zip(columns, values, strict=True)
         }
 
 
+@warmed_up(uses=("DetectorEnsemble",))
 @validate_params(
     {
         "detector": [HasMethods(["score_samples", "explain"])],

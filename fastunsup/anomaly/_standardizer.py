@@ -8,6 +8,7 @@ import numpy as np
 from fastunsup_kernels.blocks.intake import standardized
 from fastunsup_kernels.runtime import Array
 
+from .._base.fields import POSITIVE, SCALES, Floats, Ints, Record
 from .._data.constant import relative_rounding
 
 
@@ -45,3 +46,13 @@ class Standardizer:
             changed = np.abs(changes) > self.rounding
             out[:, self.constant] = np.where(changed, np.copysign(self.departure, changes), 0)
         return out
+
+
+SAVED_STANDARDIZER = Record(
+    Standardizer,
+    origin=Floats("d"),
+    scale=SCALES,
+    constant=Ints("c?", least=0, below="d"),
+    rounding=Floats("c?", least=0),
+    departure=POSITIVE,
+).held_as("_standardizer")

@@ -8,23 +8,26 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.methods.association.lattice import MOST_ITEMSETS, MOST_LENGTH
+from fastunsup_kernels.methods.association.lattice import MAX_ITEMSETS, MAX_LENGTH, Lattice
 from fastunsup_kernels.methods.association.levels import Miner
 from fastunsup_kernels.methods.association.recommend import recommend
 from fastunsup_kernels.methods.association.rules import LEFT, RIGHT, Criteria, generate_rules
 
 from .._base.estimator import Estimator, fit_method
+from .._base.fields import COUNT, Ints, Record, Sizes, Table
 from .._base.lazy import is_dask
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval
+from .._base.warm_up import sample_rows
 from ._baskets import read_items
 from ._counting import LocalCounts
 from ._itemsets import Itemsets
-from ._mined import Mined
+from ._mined import MiningResult, validate_itemsets
 from ._rules import Rule, Rules, measures
 
-_MOST_BASKETS = 2**31 - 1
+_MAX_BASKETS = 2**31 - 1
 
 
 class Recommendation(NamedTuple):
@@ -45,7 +48,7 @@ def _positive(name: str, value: Any) -> int:
     return min(int(value), 2**62)
 
 
-def _least_count(min_support: Any, n: int) -> int:
+def _min_count(min_support: Any, n: int) -> int:
     """The fewest baskets whose share, as a float, is at least `min_support`."""
     if isinstance(min_support, Integral):
         return min(int(min_support), n + 1)
@@ -98,9 +101,28 @@ class Apriori(Estimator):
             Interval(Real, 0, 1, closed="right"),
         ],
         "max_length": [Interval(Integral, 1, None, closed="left"), None],
-        "max_itemsets": [Interval(Integral, 1, MOST_ITEMSETS, closed="both")],
+        "max_itemsets": [Interval(Integral, 1, MAX_ITEMSETS, closed="both")],
         "verbose": ["verbose"],
     }
+    _saved = Schema(
+        optional="n_features_in_",
+        derived="itemsets_",
+        _mined=Record(
+            validate_itemsets,
+            lattice=Record(
+                Lattice,
+                counts=Ints("n", "i4", least=1),
+                parents=Ints("n", "i4", least=0, below="n"),
+                items=Ints("n", "i4"),
+                children=Ints("n+1", "i4"),
+            ),
+            levels=Ints("v", "i8"),
+            items=Table("m?", "O"),
+            places=Ints("m?", "i4"),
+        ),
+        n_baskets_=COUNT,
+        min_count_=COUNT,
+    )
 
     def __init__(
         self,
@@ -118,15 +140,15 @@ class Apriori(Estimator):
     @fit_method
     def fit(self, baskets: Any, y: Any = None) -> Self:
         """Mine `baskets`: a `Baskets`, anything that it accepts, or a Dask bag of baskets."""
-        least = partial(_least_count, self.min_support)
+        least = partial(_min_count, self.min_support)
         if is_dask(baskets):
             from ._bag import BagCounts
 
             data: Any = BagCounts(baskets, least)
         else:
             data = LocalCounts(baskets)
-        if not 0 < data.n_baskets <= _MOST_BASKETS:
-            raise ValueError(f"Expected 1 to {_MOST_BASKETS:,} baskets, got {data.n_baskets:,}.")
+        if not 0 < data.n_baskets <= _MAX_BASKETS:
+            raise ValueError(f"Expected 1 to {_MAX_BASKETS:,} baskets, got {data.n_baskets:,}.")
         self.n_baskets_, self.min_count_ = data.n_baskets, least(data.n_baskets)
         task, counts = Task.of_fit(self, None, baskets), data.counts
         frequent = _in_natural_order(np.flatnonzero(counts >= self.min_count_).tolist(), data.items)
@@ -145,7 +167,7 @@ class Apriori(Estimator):
                 f"There are more than max_itemsets={self.max_itemsets:,} frequent itemsets of "
                 f"length {length} or less. Raise min_support or max_itemsets, or set max_length."
             )
-        self._mined = Mined(*miner.finish(), [data.items[code] for code in frequent], places)
+        self._mined = MiningResult(*miner.finish(), [data.items[code] for code in frequent], places)
         self.itemsets_ = Itemsets(self._mined)
         task.end(model=dict)
         return self
@@ -187,9 +209,7 @@ class Apriori(Estimator):
             sides[[mined.numbers[item] for item in required if item in mined.numbers]] |= side
             n_required += len(required)
         longest = (
-            MOST_LENGTH
-            if max_consequents is None
-            else _positive("max_consequents", max_consequents)
+            MAX_LENGTH if max_consequents is None else _positive("max_consequents", max_consequents)
         )
         criteria = Criteria(*least, sides, n_required, longest, _positive("max_rules", max_rules))
         table = generate_rules(mined.lattice, mined.levels, criteria)
@@ -230,3 +250,12 @@ class Apriori(Estimator):
             rule = Rule(mined.tuple_of(node), mined.tuple_of(item + 1), *numbers)
             results.append(Recommendation(rule.consequents[0], rule))
         return results
+
+    def _restore(self, sizes: Sizes) -> None:
+        self.itemsets_ = Itemsets(self._mined)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        model = cls().fit(sample_rows() > 1)
+        model.rules()
+        model.recommend([0])

@@ -186,6 +186,8 @@ class Baskets:
     [('tea', 'milk'), ()]
     """
 
+    _uses = ("Apriori",)
+
     def __init__(self, baskets: Any) -> None:
         refuse_dask(baskets, "Baskets")
         if sparse.issparse(baskets):

@@ -9,7 +9,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._data.tables import SHOWN_ROWS, format_table, plain, to_frame
 from ._baskets import read_items
-from ._mined import Mined
+from ._mined import MiningResult
 
 
 class Itemset(NamedTuple):
@@ -38,7 +38,9 @@ class Itemsets:
         0.5        2  {a, b}
     """
 
-    def __init__(self, mined: Mined, nodes: Array | None = None) -> None:
+    _uses = ("Apriori",)
+
+    def __init__(self, mined: MiningResult, nodes: Array | None = None) -> None:
         self._mined, self._chosen = mined, nodes
 
     @property

@@ -1,6 +1,7 @@
 """What a fit found: the lattice of itemsets, and the items that its numbers stand for."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from fastunsup_kernels.methods.association.lattice import Lattice, item_table, s
 from fastunsup_kernels.methods.association.recommend import Extensions, list_extensions
 from fastunsup_kernels.runtime import Array
 
+from .._base.fields import require
 
-class Mined:
+
+class MiningResult:
     """`items` are in their natural order, and `places` says where each item number is in that."""
 
     def __init__(self, lattice: Lattice, levels: Array, items: list[Any], places: Array) -> None:
@@ -69,3 +72,23 @@ class Mined:
             columns = (self.items[column].tolist() for column in table.T)
             made[span] = np.fromiter(zip(*columns, strict=True), object, len(table))
         return made[(np.cumsum(wanted) - 1)[nodes]]
+
+
+def validate_itemsets(lattice: Lattice, levels: Array, items: Array, places: Array) -> MiningResult:
+    """Kernels walk it without checks, so one from a file must be proved well formed."""
+    (parents, last, counts, children), m = lattice, len(items)
+    require(np.array_equal(np.sort(places), np.arange(m)), "numbers its items wrongly.")
+    require(len(set(items.tolist())) == m, "repeats an item.")
+    bounded = levels[:3].tolist() == [0, 1, m + 1] and levels[-1] == len(parents)
+    require(bounded and (np.diff(levels[2:]) > 0).all(), "has levels that do not fit it.")
+    for (above, start), (_, stop) in pairwise(pairwise(levels)):
+        inside = (above <= parents[start:stop]) & (parents[start:stop] < start)
+        require(inside.all(), "has an itemset whose parent is in another level.")
+    rising = (np.diff(parents[1:].astype(np.int64) * m + last[1:]) > 0).all()
+    growing = last[0] == -1 and ((last[parents] < last) & (last < m))[1:].all()
+    linked = np.array_equal(children, 1 + parents[1:].searchsorted(np.arange(len(parents) + 1)))
+    require(rising and growing and linked, "has itemsets out of order.")
+    for nodes, links in subset_links(lattice, levels):  # each level's links make the next one's
+        closed = (links >= 0).all() and (counts[links] >= counts[nodes, None]).all()
+        require(closed, "has an itemset that is more frequent than one of its subsets.")
+    return MiningResult(lattice, levels, list(items), places)

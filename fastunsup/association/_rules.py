@@ -11,7 +11,7 @@ from fastunsup_kernels.runtime import Array
 from .._data.tables import SHOWN_ROWS, format_table, to_frame
 from ._baskets import read_items
 from ._itemsets import braces
-from ._mined import Mined
+from ._mined import MiningResult
 
 
 class Rule(NamedTuple):
@@ -66,7 +66,9 @@ class Rules:
         0.5       0.667  1.33  {a} -> {b}
     """
 
-    def __init__(self, mined: Mined, table: Array) -> None:
+    _uses = ("Apriori",)
+
+    def __init__(self, mined: MiningResult, table: Array) -> None:
         self._mined, self._table = mined, table
 
     def __len__(self) -> int:

@@ -1,6 +1,5 @@
 """Affinity propagation: rows choose exemplars among themselves by passing messages."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,19 +8,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.methods.exemplars.affinity import break_ties, no_messages, pass_messages
+from fastunsup_kernels.methods.exemplars.affinity import break_ties, pass_messages, zero_messages
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import COUNT, LABELS, Floats, Ints
 from .._base.memory import require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import warmed_up
+from .._base.warn import warn
 from .._data.blocks import row_wise
 from .._data.labels import members_of
-from .._data.validation import Checked, check_features, check_rows, dense_rows
+from .._data.validation import ValidatedArray, check_rows, dense_rows
 from .._distance.matrix import distance_matrix
-from ..metrics.pairwise import nearest_in
+from .._distance.metric import SQUARED_DISTANCE
+from .._mixins.rows import RowEstimator
 from ._centers import check_centers
 
 # A message sums up to n similarities, which must stay finite.
@@ -78,7 +82,7 @@ def _all_alike(S: Array) -> bool:
     return n == 1 or not (np.ptp(S.diagonal()) or np.ptp(others[0]) or np.ptp(others))
 
 
-class AffinityPropagation(ClusterMixin, Estimator):
+class AffinityPropagation(ClusterMixin, RowEstimator):
     """Find exemplar rows, and with them the number of clusters.
 
     It holds three n x n arrays, and each iteration reads them all. Equal rows act as one row of
@@ -130,6 +134,14 @@ class AffinityPropagation(ClusterMixin, Estimator):
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
+    _saved = Schema(
+        optional="cluster_centers_",
+        affinity_matrix_=Floats("n n"),
+        cluster_centers_indices_=Ints("c?", least=0, below="n"),
+        cluster_centers_=Floats("k? d"),
+        labels_=LABELS,
+        n_iter_=COUNT,
+    )
 
     def __init__(
         self,
@@ -158,7 +170,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
-    def _similarities(self, rows: Checked) -> tuple[Array, Array]:
+    def _similarities(self, rows: ValidatedArray) -> tuple[Array, Array]:
         """The matrix, with preferences on its diagonal, and each row's first copy."""
         n = rows.X.shape[0]
         require_memory((16 + rows.X.dtype.itemsize) * n * n, f"Affinity propagation of {n:,} rows")
@@ -169,7 +181,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
                 )
             S, largest = rows.X.copy(), rows.largest
         else:
-            matrix = distance_matrix(rows, None, "sqeuclidean", {})
+            matrix = distance_matrix(rows, None, SQUARED_DISTANCE)
             S, largest = matrix.computed(matrix.X.dtype), 0.0
             np.negative(S, out=S)
         given = np.median(S) if self.preference is None else self.preference
@@ -187,7 +199,7 @@ class AffinityPropagation(ClusterMixin, Estimator):
             self.n_iter_ = 0
             return np.arange(len(S) if S[0, 0] > S[0, -1] else 1)
         break_ties(S, int(check_random_state(self.random_state).randint(2**31)))
-        messages, view, chosen, steady = no_messages(len(S)), read_only(S), np.arange(0), 0
+        messages, view, chosen, steady = zero_messages(len(S)), read_only(S), np.arange(0), 0
         for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
             step, last = task.begin("iteration"), chosen
             chosen = np.flatnonzero(pass_messages(view, float(self.damping), messages))
@@ -197,11 +209,10 @@ class AffinityPropagation(ClusterMixin, Estimator):
                 break
         else:
             outcome = "may return degenerate" if len(chosen) else "will not have any"
-            warnings.warn(
+            warn(
                 f"Affinity propagation did not converge, and this model {outcome} cluster centers: "
                 "raise damping or max_iter.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
         del messages
         return _refine(S, chosen) if len(chosen) else chosen
@@ -210,14 +221,11 @@ class AffinityPropagation(ClusterMixin, Estimator):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Cluster the rows of `X`, or by the similarities in it."""
         given = self.affinity == "precomputed"
-        rows = check_features(self, X, reset=True, accept_sparse=not given)
+        rows = self._check_rows(X, reset=True, read=check_rows if given else None)
         S, firsts = self._similarities(rows)
         self.affinity_matrix_ = S
         if _all_alike(S):
-            warnings.warn(
-                "All samples have mutually equal similarities: the exemplars are arbitrary.",
-                stacklevel=4,
-            )
+            warn("All samples have mutually equal similarities: the exemplars are arbitrary.")
         task = Task.of_fit(self, self.max_iter, X)
         if (firsts == np.arange(len(S))).all():
             exemplars = self._propagate(S, task)
@@ -237,8 +245,8 @@ class AffinityPropagation(ClusterMixin, Estimator):
         task.end(lambda: f"Stopped after {self.n_iter_} iterations.", dict)
         return self
 
-    def _nearest(self, rows: Checked) -> Array:
-        return nearest_in(distance_matrix(rows, check_centers(self, rows), "euclidean", {}))[0]
+    def _nearest(self, rows: ValidatedArray) -> Array:
+        return distance_matrix(rows, check_centers(self, rows)).nearest()[0]
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
@@ -246,17 +254,17 @@ class AffinityPropagation(ClusterMixin, Estimator):
         self._require_fitted("labels_")
         if not hasattr(self, "cluster_centers_"):
             raise ValueError("Predict method is not supported when affinity='precomputed'.")
-        rows = check_features(self, X, reset=False, accept_sparse=True)
+        rows = self._check_rows(X)
         if len(self.cluster_centers_):
             return self._nearest(rows)
-        warnings.warn(
+        warn(
             "This model does not have any cluster centers, so every row is labelled -1.",
             ConvergenceWarning,
-            stacklevel=2,
         )
         return np.full(rows.X.shape[0], -1)
 
 
+@warmed_up(uses=("AffinityPropagation",))
 def affinity_propagation(
     S: ArrayLike, *, return_n_iter: bool = False, **parameters: Any
 ) -> tuple[Any, ...]:

@@ -1,26 +1,33 @@
 """Flat clusters from a tree of merges."""
 
 import heapq
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_memory
 
-from fastunsup_kernels.methods.linkage.dendrogram import linkage_matrix, pass_down
+from fastunsup_kernels.methods.linkage.dendrogram import linkage_matrix, propagate_labels
 from fastunsup_kernels.methods.linkage.methods import METHODS, WARD
 from fastunsup_kernels.runtime import Array
 
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import COUNT, LABELS, Floats, Ints, Sizes, Whole, require
 from .._base.progress import SILENT, Task
-from .._data.validation import Checked, check_features, check_rows
-from .._distance.gower import rows_for
-from .._distance.precomputed import is_precomputed
+from .._base.schema import Schema
+from .._base.sklearn_internals import HasMethods, Interval, StrOptions, validate_params
+from .._base.warm_up import exercise, sample_rows
+from .._data.validation import ValidatedArray, check_rows
+from .._distance.matrix import check_square
+from .._distance.metric import PRECOMPUTED_DISTANCE, ResolvedMetric, resolve_metric
+from .._distance.reading import read_table
+from .._mixins.rows import RowEstimator
 from ._connectivity import agglomerate_in_graph
-from ._linkage import agglomerate, check_euclidean, check_square
+from ._linkage import agglomerate, check_euclidean
 
 _CUT = {
     "n_clusters": [Interval(Integral, 1, None, closed="left"), None],
@@ -47,23 +54,28 @@ def top_clusters(children: Array, count: int) -> Array:
         heapq.heapreplace(heap, -second)
     labels = np.full(2 * n - 1, -1)
     labels[np.negative(heap)] = np.arange(count)
-    pass_down(children, labels)
+    propagate_labels(children, labels)
     return labels[:n].copy()
 
 
 def _grow(
-    method: int, rows: Checked, metric: Any, connectivity: Any, task: Task = SILENT
+    method: int,
+    rows: ValidatedArray,
+    metric: ResolvedMetric,
+    connectivity: Any,
+    task: Task = SILENT,
 ) -> tuple[Array, int]:
     if connectivity is not None:
         edges, parts = agglomerate_in_graph(method, rows, metric, connectivity, task)
         return linkage_matrix(edges), parts
-    if callable(metric):
-        rows, metric = check_rows(metric(rows.X), name="the metric's result"), "precomputed"
-        rows = check_square(rows, {})
-    return agglomerate(method, rows, metric, {}, task), 1
+    if metric.by_function:
+        distances = check_rows(metric.given(rows.X), name="the metric's result")
+        metric = PRECOMPUTED_DISTANCE
+        rows = check_square(distances, metric)
+    return agglomerate(method, rows, metric, task), 1
 
 
-class AgglomerativeClustering(ClusterMixin, Estimator):
+class AgglomerativeClustering(ClusterMixin, RowEstimator):
     """Merge the closest clusters until few enough are left.
 
     The whole tree is kept, so `cut` gives the labels at any other level without a new fit. See
@@ -114,6 +126,17 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         "linkage": [StrOptions({"ward", "complete", "average", "single"})],
         "compute_distances": ["boolean"],
     }
+    _saved = Schema(
+        n_leaves_=Whole("n", 2),
+        linkage_matrix_=Floats("n-1 4", finite=False),
+        distances_=Floats("n-1", finite=False),
+        children_=Ints("n-1 2"),
+        _children=Ints("n-1 2", "i8"),
+        labels_=LABELS,
+        n_clusters_=COUNT,
+        n_connected_components_=COUNT,
+    )
+    _uses = ("linkage",)
 
     def __init__(
         self,
@@ -137,29 +160,29 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self.compute_distances = compute_distances
 
     def __sklearn_tags__(self) -> Any:
-        tags, given = super().__sklearn_tags__(), is_precomputed(self.metric)
-        tags.input_tags.sparse = not given
-        tags.input_tags.pairwise = tags.input_tags.positive_only = given
+        tags = resolve_metric(self.metric).set_tags(super().__sklearn_tags__())
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Build the tree of the rows of `X`, and cut it."""
         method = METHODS.index(self.linkage)
+        metric = resolve_metric(self.metric)
         if method == WARD:
-            check_euclidean(method, self.metric, {})
-        rows = check_features(self, X, reset=True, read=lambda X: rows_for(self.metric, {}, X))
+            check_euclidean(method, metric)
+        rows = self._check_rows(X, reset=True, read=partial(read_table, metric=metric))
         if (n := rows.X.shape[0]) < 2:
             raise ValueError("AgglomerativeClustering needs at least 2 rows, got 1 sample.")
         _check_cut(n, self.n_clusters, self.distance_threshold)
-        if is_precomputed(self.metric):
-            rows = check_square(rows, {})
+        if metric.precomputed:
+            rows = check_square(rows, metric)
         graph = self.connectivity(rows.X) if callable(self.connectivity) else self.connectivity
         task = Task.of_fit(self, None, X)
         if self.memory is None:
-            grown = _grow(method, rows, self.metric, graph, task)
+            grown = _grow(method, rows, metric, graph, task)
         else:
-            grown = check_memory(self.memory).cache(_grow)(method, rows, self.metric, graph)
+            grown = check_memory(self.memory).cache(_grow)(method, rows, metric, graph)
         self.linkage_matrix_, self.n_connected_components_ = grown
         self.children_ = self.linkage_matrix_[:, :2].astype(np.intp)
         self.distances_, self.n_leaves_ = self.linkage_matrix_[:, 2].copy(), n
@@ -182,3 +205,16 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self._require_fitted("labels_")
         _check_cut(len(self._children) + 1, n_clusters, distance_threshold)
         return self._cut(n_clusters, distance_threshold)
+
+    def _restore(self, sizes: Sizes) -> None:
+        n = sizes["n"]
+        once = np.array_equal(np.sort(self._children, axis=None), np.arange(2 * n - 2))
+        ordered = (self._children.max(axis=1) < np.arange(n, 2 * n - 1)).all()
+        require(once and ordered, "_children is no tree.")
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for method, metric in ("ward", "euclidean"), ("average", "cosine"), ("single", "euclidean"):
+            for parts in 1, 2:
+                chains = sparse.eye_array(80, k=parts)
+                exercise(cls(connectivity=chains, linkage=method, metric=metric), sample_rows())

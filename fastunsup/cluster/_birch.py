@@ -1,6 +1,5 @@
 """Birch: summarise rows in one pass as small subclusters, then cluster those."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClusterMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.methods.feature_tree import (
     MIN_BRANCHING,
@@ -20,24 +18,34 @@ from fastunsup_kernels.methods.feature_tree import (
     nodes_needed,
     resized,
 )
-from fastunsup_kernels.neighbors.queries import nearest
 from fastunsup_kernels.runtime import Array
 
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import LABELS, Floats, Ints, Record, require
 from .._base.memory import require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval
+from .._base.warm_up import NARROW, WIDE, exercise, sample_rows
+from .._base.warn import warn
 from .._data.blocks import row_wise
-from .._data.validation import Checked, check_features, check_magnitude, check_rows, densified
+from .._data.validation import (
+    ValidatedArray,
+    check_magnitude,
+    check_rows,
+    densified,
+)
 from .._distance.matrix import distance_matrix
+from .._mixins.rows import RowEstimator
 from .._mixins.transformer import FloatTransformer
+from .._search.field import SavedIndex
 from .._search.index import Index
-from ..metrics.pairwise import nearest_in
 from ._agglomerative import AgglomerativeClustering
 
 # Rows are inserted until they have met about this many entries' features, so that Ctrl-C is seen.
 _WORK_PER_CALL = 2**25
 # From this many subclusters, a search of the index beats measuring them all.
-_LEAST_INDEXED = 1024
+_MIN_INDEXED = 1024
 
 
 def _insert(tree: FeatureTree, X: Any, threshold: float, branching_factor: int) -> FeatureTree:
@@ -50,7 +58,28 @@ def _insert(tree: FeatureTree, X: Any, threshold: float, branching_factor: int) 
     return tree
 
 
-class Birch(FloatTransformer, ClusterMixin, Estimator):
+def validate_feature_tree(**parts: Any) -> FeatureTree:
+    """Kernels walk it without checks, so one from a file must be proved well formed."""
+    tree = FeatureTree(**parts)
+    (nodes, slots), (used, root, height) = tree.counts.shape, tree.state
+    _, panels, _, width = tree.means.shape
+    require(panels == -(-slots // width) and slots > 2, "has nodes of the wrong size.")
+    require(used == nodes > root and 0 < height <= nodes, "has no root.")
+    present = np.arange(slots) < tree.filled[:, None]
+    require(tree.filled.max() < slots and tree.counts[present].min() >= 1, "has a misfilled node.")
+    levels, count = [np.array([root])], 1
+    while len(levels) < height and count <= nodes:
+        levels.append(tree.children[levels[-1]][present[levels[-1]]])
+        count += len(levels[-1])
+    require(np.array_equal(np.sort(np.concatenate(levels)), np.arange(nodes)), "is not a tree.")
+    leaves, following = [0], tree.following.tolist()
+    while following[leaves[-1]] >= 0 and len(leaves) <= nodes:
+        leaves.append(following[leaves[-1]])
+    require(sorted(leaves) == sorted(levels[-1].tolist()), "has leaves that are not in one chain.")
+    return resized(tree)
+
+
+class Birch(FloatTransformer, ClusterMixin, RowEstimator):
     """Cluster a stream, or more rows than other methods can take, through a tree of summaries.
 
     Parameters
@@ -89,6 +118,24 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         "n_clusters": [None, ClusterMixin, Interval(Integral, 1, None, closed="left")],
         "compute_labels": ["boolean"],
     }
+    _saved = Schema(
+        optional="labels_",
+        _tree=Record(
+            validate_feature_tree,
+            means=Floats("t p d v", "f8"),
+            counts=Floats("t s", "f8", least=0),
+            spreads=Floats("t s", "f8", least=0),
+            children=Ints("t s", "i8", least=0, below="t"),
+            filled=Ints("t", "i8", least=1),
+            following=Ints("t", "i8", least=-1, below="t"),
+            state=Ints("3", "i8", least=0),
+        ),
+        _index=SavedIndex("k"),
+        subcluster_centers_=Floats("k d"),
+        subcluster_labels_=Ints("k"),
+        labels_=LABELS,
+    )
+    _uses = ("linkage",)
 
     def __init__(
         self,
@@ -122,7 +169,7 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         return self
 
     def _learn(self, X: Any, first: bool) -> Self:
-        rows = check_features(self, X, reset=first, accept_sparse=True)
+        rows = self._check_rows(X, reset=first)
         size = max(self.branching_factor, MIN_BRANCHING)
         (n, d), task = rows.X.shape, Task.of_fit(self, 2, X)
         check_magnitude(rows.largest if first else max(rows.largest, self._index.rows.largest))
@@ -139,7 +186,7 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         inserting.end()
         self._tree: FeatureTree = resized(tree)
         self.subcluster_centers_ = leaf_means(tree).astype(rows.X.dtype, copy=False)
-        self._index: Index = Index(check_rows(self.subcluster_centers_.copy()), "euclidean", {})
+        self._index: Index = Index(check_rows(self.subcluster_centers_.copy()))
         with task.step("clusters"):
             self._group()
             self.__dict__.pop("labels_", None)
@@ -154,38 +201,39 @@ class Birch(FloatTransformer, ClusterMixin, Estimator):
         if isinstance(wanted, ClusterMixin):
             self.subcluster_labels_ = np.asarray(clone(wanted).fit_predict(centers))
         elif wanted and len(centers) < wanted:
-            warnings.warn(
+            warn(
                 f"Number of subclusters found ({len(centers)}) by BIRCH is less than ({wanted}). "
                 "Decrease the threshold.",
                 ConvergenceWarning,
-                stacklevel=6,
             )
         elif wanted and len(centers) > 1:
             self.subcluster_labels_ = AgglomerativeClustering(wanted).fit_predict(centers)
 
-    def _label(self, rows: Checked) -> Array:
-        if sparse.issparse(rows.X) or self._index.size < _LEAST_INDEXED:
-            closest = nearest_in(distance_matrix(rows, self._index.rows, "euclidean", {}))[0]
+    def _label(self, rows: ValidatedArray) -> Array:
+        if sparse.issparse(rows.X) or self._index.size < _MIN_INDEXED:
+            closest = distance_matrix(rows, self._index.rows).nearest()[0]
         else:
-            closest = nearest(self._index.search(rows).source, 1, 1).indices[:, 0]
+            closest = self._index.nearest(rows, 1)[0][:, 0]
         return self.subcluster_labels_[closest]
-
-    def _check_new_rows(self, X: Any) -> Checked:
-        self._require_fitted("subcluster_centers_")
-        return check_features(self, X, reset=False, accept_sparse=True)
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the label of each row's nearest subcluster."""
-        return self._label(self._check_new_rows(X))
+        return self._label(self._check_rows(X))
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each subcluster's centre."""
-        rows = self._check_new_rows(X)
-        return distance_matrix(rows, self._index.rows, "euclidean", {}).computed(rows.X.dtype)
+        rows = self._check_rows(X)
+        return distance_matrix(rows, self._index.rows).computed(rows.X.dtype)
 
     def fit_predict(self, X: ArrayLike, y: Any = None) -> Array:
         """Fit, and return the cluster of each row."""
         self.fit(X)
         return self.labels_ if self.compute_labels else self.predict(X)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for d in NARROW, WIDE:
+            exercise(cls(threshold=0.01), sample_rows(_MIN_INDEXED + 80, d))
+        exercise(cls(), sample_rows())

@@ -1,6 +1,5 @@
 """What `KMeans` and `MiniBatchKMeans` share: their first centres, and all use of fitted ones."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -8,28 +7,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.blocks.distance.metrics import COSINE, EUCLIDEAN, Measure, embed
+from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.blocks.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array
 
-from .._base.estimator import Estimator
+from .._base.fields import COUNT, LABELS, SCORE, Floats
 from .._base.progress import SILENT, Task
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import exercise, sample_rows
+from .._base.warn import warn
 from .._data.blocks import Rows, mean_and_weight, row_wise
 from .._data.draws import random_rows
 from .._data.points import Points
-from .._data.validation import Checked, check_features, check_magnitude, check_rows
-from .._distance.matrix import Measured
+from .._data.validation import ValidatedArray, check_magnitude, check_rows
+from .._distance.matrix import ByTile
+from .._distance.metric import resolve_metric
 from .._kmeans.lloyd import mean_variance
 from .._kmeans.seeding import check_enough_rows, spread_centers
+from .._mixins.rows import RowEstimator
 from .._mixins.transformer import FloatTransformer
 
-_MEASURES = {"euclidean": Measure(EUCLIDEAN), "cosine": Measure(COSINE)}
+CENTER_FIELDS: dict[str, Any] = {
+    "cluster_centers_": Floats("k d"),
+    "labels_": LABELS,
+    "inertia_": SCORE,
+    "n_iter_": COUNT,
+}
 
 
-def check_centers(model: Any, rows: Checked) -> Checked:
+def check_centers(model: Any, rows: ValidatedArray) -> ValidatedArray:
     """A model's centres are checked at each use, because users assign their own."""
     centers = check_rows(model.cluster_centers_, name="cluster_centers_")
     if centers.X.shape[1] != rows.X.shape[1]:
@@ -37,27 +44,18 @@ def check_centers(model: Any, rows: Checked) -> Checked:
     return centers
 
 
-def warn_of_empty_clusters(found: int, n_clusters: int) -> None:
-    if found < n_clusters:
-        warnings.warn(
-            f"Number of distinct clusters ({found}) found smaller than n_clusters "
-            f"({n_clusters}). Possibly due to duplicate points in X.",
-            ConvergenceWarning,
-            stacklevel=5,
-        )
-
-
-def _directions(centers: Array) -> Array:
+def _unit_centers(centers: Array) -> Array:
     """Centres at unit length. Those that a fit left there are not rounded again."""
     squares = np.einsum("ij,ij->i", centers, centers, dtype=np.float64)
     if np.abs(squares - 1).max() < 16 * np.finfo(centers.dtype).eps:
         return centers
-    if not centers.any(axis=1).all():
+    centers, zero_norm = directions(centers)
+    if zero_norm.any():
         raise ValueError("With metric='cosine', no center may be all zeros.")
-    return embed(COSINE, centers)
+    return centers
 
 
-class CenterModel(FloatTransformer, ClusterMixin, Estimator):
+class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
         "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
@@ -66,8 +64,9 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
         "tol": [Interval(Real, 0, None, closed="left")],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
-        "metric": [StrOptions(set(_MEASURES))],
+        "metric": [StrOptions({"euclidean", "cosine"})],
     }
+    _fitted_attribute = "cluster_centers_"
 
     n_clusters: int
     init: Any
@@ -80,6 +79,10 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
+
+    @property
+    def _spherical(self) -> bool:
+        return resolve_metric(self.metric).angular
 
     @property
     def _start_is_given(self) -> bool:
@@ -95,11 +98,10 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
         if self.n_init == "auto":
             return 1 if self._start_is_given or self.init == "k-means++" else if_random
         if self._start_is_given and self.n_init != 1:
-            warnings.warn(
+            warn(
                 "Explicit initial center position passed: performing only one init in "
                 f"{type(self).__name__} instead of n_init={self.n_init}.",
                 RuntimeWarning,
-                stacklevel=5,
             )
             return 1
         return self.n_init
@@ -127,21 +129,20 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
                 f"the number of clusters and of features, {shape}."
             )
         if points.spherical:
-            centers = _directions(centers)
+            centers = _unit_centers(centers)
         elif largest > min(LARGEST, float(np.finfo(points.dtype).max)):
             raise ValueError(f"The initial centers reach {largest:.3g}: too large for this data.")
         return centers.astype(points.dtype)
 
-    def _check_new_rows(self, X: Any) -> tuple[Checked, Checked]:
-        self._require_fitted("cluster_centers_")
-        rows = check_features(self, X, reset=False, accept_sparse=True)
+    def _rows_and_centers(self, X: Any) -> tuple[ValidatedArray, ValidatedArray]:
+        rows = self._check_rows(X)
         return rows, check_centers(self, rows)
 
     def _points_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Points, Array]:
-        rows, centers = self._check_new_rows(X)
-        if self.metric == "cosine":
-            centers = Checked(_directions(centers.X), 1.0)
-        return Points.beside(rows, centers, sample_weight, self.metric)
+        rows, centers = self._rows_and_centers(X)
+        if spherical := self._spherical:
+            centers = ValidatedArray(_unit_centers(centers.X), 1.0)
+        return Points.for_predict(rows, centers, sample_weight, spherical)
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
@@ -152,8 +153,8 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each centre, in the model's `metric`."""
-        rows, centers = self._check_new_rows(X)
-        return Measured(rows, centers, _MEASURES[self.metric]).computed(rows.X.dtype)
+        rows, centers = self._rows_and_centers(X)
+        return ByTile(rows, centers, resolve_metric(self.metric)).computed(rows.X.dtype)
 
     @row_wise
     def _costs(self, X: Any) -> Array:
@@ -177,3 +178,11 @@ class CenterModel(FloatTransformer, ClusterMixin, Estimator):
     ) -> Array:
         """Fit, and return the distance from each row to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for metric in "euclidean", "cosine":
+            exercise(cls(n_clusters=3, metric=metric, random_state=0), sample_rows())
+        cls(n_clusters=3, max_iter=2).fit(sample_rows(20_000))
+        # float32 is widened where its squares would overflow.
+        exercise(cls(n_clusters=3, random_state=0), sample_rows() * 1e16)

@@ -1,23 +1,23 @@
 """The tree of merges when only clusters that a graph connects may merge."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, no_edges
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, empty_edges
 from fastunsup_kernels.methods.linkage.graph import merge_in_graph
 from fastunsup_kernels.methods.linkage.methods import SINGLE, WARD
 from fastunsup_kernels.runtime import Array
 
 from .._base.memory import require_memory
 from .._base.progress import Task
-from .._data.validation import Checked, as_floats, check_rows, densified
+from .._base.warn import warn
+from .._data.validation import ValidatedArray, check_rows, densified
 from .._distance.matrix import DistanceMatrix, distance_matrix
-from .._distance.precomputed import check_symmetric
-from .._search.index import Index
+from .._distance.metric import PRECOMPUTED_DISTANCE, SQUARED_DISTANCE, ResolvedMetric
+from .._search.index import symmetric_index
 from .._search.spanning_tree import reachability_tree
 from ._linkage import finish
 
@@ -52,29 +52,28 @@ def _bridges(matrix: DistanceMatrix, parts: Array, count: int) -> Any:
 
 
 def agglomerate_in_graph(
-    method: int, rows: Checked, metric: Any, connectivity: Any, task: Task
+    method: int, rows: ValidatedArray, metric: ResolvedMetric, connectivity: Any, task: Task
 ) -> tuple[Edges, int]:
     """The merges in order, and the number of parts that the graph had."""
     n = rows.X.shape[0]
     given = check_rows(connectivity, accept_sparse=True, keep_zeros=True, name="connectivity").X
     if given.shape != (n, n):
         raise ValueError(f"Wrong shape for connectivity matrix: {given.shape} for {n} rows.")
-    pairs, wide = sparse.coo_array(given), rows._replace(X=as_floats(rows.X, np.float64))
+    pairs, wide = sparse.coo_array(given), rows.astype(np.float64)
     graph = _upper(pairs.row, pairs.col, n)
-    matrix = distance_matrix(wide, None, "sqeuclidean" if method == WARD else metric, {})
+    matrix = distance_matrix(wide, None, SQUARED_DISTANCE if method == WARD else metric)
     count, parts = connected_components(graph, directed=False)
     if count > 1:
-        warnings.warn(
+        warn(
             f"The number of connected components of the connectivity matrix is {count} > 1: "
-            "every two are joined by their closest pair.",
-            stacklevel=5,
+            "every two are joined by their closest pair."
         )
         graph = graph + _bridges(matrix, parts, count)
     graph.data = matrix.along(graph)
     if method == SINGLE:
-        search = Index(check_symmetric(Checked(graph, 0)), "precomputed", {}).search()
-        return by_weight(reachability_tree(search, 1, 1, task)[1]), count
-    pairs, edges = graph.tocoo(), no_edges(n)
+        source = symmetric_index(ValidatedArray(graph, 0), PRECOMPUTED_DISTANCE).source()
+        return by_weight(reachability_tree(source, 1, 1, task)[1]), count
+    pairs, edges = graph.tocoo(), empty_edges(n)
     links = Edges(np.column_stack([pairs.row, pairs.col]).astype(np.int32), pairs.data)
     centers = densified(rows.X, np.float64).copy() if method == WARD else np.empty((n, 0))
     return finish(method, merge_in_graph(method, links, centers, edges), edges, task), count

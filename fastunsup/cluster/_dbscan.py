@@ -6,26 +6,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
-from sklearn.utils._param_validation import Interval, validate_params
 
-from fastunsup_kernels.methods.density.dbscan import (
-    classify,
-    find_cliques,
-    label_borders,
-    label_cores,
-)
-from fastunsup_kernels.neighbors.queries import nearest
-from fastunsup_kernels.neighbors.search import ANY_ROW
-from fastunsup_kernels.runtime import Array, limit_threads, read_only
+from fastunsup_kernels.methods.density.dbscan import find_cores, label_borders, label_cores
+from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.estimator import fit_method
+from .._base.fields import LABELS, POSITIVE, Ints
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, validate_params
+from .._base.warm_up import warmed_up
 from .._data.blocks import row_wise
-from .._data.validation import check_rows, check_weights, dense_if_needed
-from .._distance.matrix import check_distances
-from .._distance.precomputed import check_symmetric, is_precomputed
-from .._mixins.indexed import IndexedModel
-from .._search.index import Index
+from .._data.fields import Matrix
+from .._data.validation import check_weights
+from .._distance.metric import resolve_metric
+from .._distance.precomputed import check_distances
+from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
+from .._search.field import SavedIndex
+from .._search.index import NOT_FOUND, Index, symmetric_index
 
 
 class DBSCAN(ClusterMixin, IndexedModel):
@@ -61,11 +59,19 @@ class DBSCAN(ClusterMixin, IndexedModel):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **IndexedModel._parameter_constraints,
+        **SEARCH_CONSTRAINTS,
         "eps": [Interval(Real, 0.0, None, closed="neither")],
         "min_samples": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0.0, None, closed="right"), None],
     }
+    _saved = Schema(
+        labels_=LABELS,
+        core_sample_indices_=Ints("c?", least=0, below="l"),
+        components_=Matrix("c? d"),
+        _cores=SavedIndex("c?").held_as("_index"),
+        _core_labels=Ints("c?"),
+        _eps=POSITIVE,
+    )
 
     def __init__(
         self,
@@ -94,26 +100,23 @@ class DBSCAN(ClusterMixin, IndexedModel):
 
         A row counts towards `min_samples` by its `sample_weight`, which may be negative.
         """
-        rows, options = self._check_rows(X, reset=True), self._metric_options()
+        rows, metric = self._check_fit_rows(X)
         weights = check_weights(sample_weight, rows.X.shape[0], signed=True)
         task = Task.of_fit(self, 4, X, sample_weight)
         with task.step("index"):
-            known = check_symmetric(rows) if is_precomputed(self.metric) else rows
-            search = Index(known, self.metric, options).search()
-            source, reach = search.source, search.reach(self.eps)
+            source = symmetric_index(rows, metric).source()
         with task.step("cores"):
-            weights = read_only(weights[source.tree.order]) if len(weights) else weights
-            cliques = find_cliques(source, reach, weights, float(self.min_samples))
-            kinds = classify(source, reach, weights, float(self.min_samples), cliques)
+            found = find_cores(source, self.eps, weights, float(self.min_samples))
         with task.step("clusters"):
-            self.labels_ = label_cores(source, reach, kinds, cliques)
+            self.labels_ = label_cores(found)
             self.core_sample_indices_ = cores = np.flatnonzero(self.labels_ >= 0)
         with task.step("borders"):
-            label_borders(source, reach, kinds, self.labels_)
+            label_borders(found, self.labels_)
         dense = isinstance(rows.X, np.ndarray)
         self.components_ = rows.X.take(cores, axis=0) if dense else rows.X[cores]
-        self._cores = Index(rows._replace(X=self.components_), self.metric, options)
-        self._core_labels, self._eps = self.labels_[cores], self.eps
+        self._index = Index(rows._replace(X=self.components_), metric)
+        self._core_labels = self.labels_[cores]
+        self._eps = self.eps
         task.end(model=dict)
         return self
 
@@ -129,22 +132,20 @@ class DBSCAN(ClusterMixin, IndexedModel):
 
         With ``metric="precomputed"``, `X` holds the distances to all fitted rows.
         """
-        self._require_fitted("labels_")
-        rows = self._check_rows(X, reset=False)
+        rows = self._check_rows(X)
         labels = np.full(rows.X.shape[0], -1)
-        if not self._cores.size:
+        if not self._index.size:
             return labels
-        if is_precomputed(self._cores.metric):
-            to_cores = check_distances(rows).X[:, self.core_sample_indices_]
-            rows = check_rows(to_cores, accept_sparse=True, keep_zeros=True)
+        if self._index.metric.precomputed:
+            rows = self._read_rows(check_distances(rows).X[:, self.core_sample_indices_])
         with limit_threads(self.n_jobs):
-            search = self._cores.search(rows)
-            cores = nearest(search.source, 1, 1, search.reach(self._eps)).indices[:, 0]
-        found = cores != ANY_ROW
+            cores = self._index.nearest(rows, 1, self._eps)[0][:, 0]
+        found = cores != NOT_FOUND
         labels[found] = self._core_labels[cores[found]]
         return labels
 
 
+@warmed_up(uses=("DBSCAN",))
 def dbscan(
     X: ArrayLike, eps: float = 0.5, *, sample_weight: ArrayLike | None = None, **parameters: Any
 ) -> tuple[Array, Array]:
@@ -159,6 +160,7 @@ def dbscan(
     return model.core_sample_indices_, model.labels_
 
 
+@warmed_up(uses=("NearestNeighbors",))
 @validate_params(
     {"min_samples": [Interval(Integral, 1, None, closed="left")]},
     prefer_skip_nested_validation=True,
@@ -193,11 +195,9 @@ def k_distances(
     >>> k_distances([[0], [1], [5]], min_samples=2)
     array([1., 1., 4.])
     """
-    given = is_precomputed(metric)
+    metric = resolve_metric(metric, metric_params)
     with limit_threads(n_jobs):
-        X = dense_if_needed(X, metric, metric_params)
-        rows = check_rows(X, accept_sparse=True, keep_zeros=given)
+        rows = metric.check_rows(X)
         if min_samples > rows.X.shape[0]:
             raise ValueError(f"min_samples ({min_samples}) exceeds the {rows.X.shape[0]} rows.")
-        search = Index(check_symmetric(rows) if given else rows, metric, metric_params).search()
-        return search.distances(np.sort(nearest(search.source, min_samples, 0).kth))
+        return np.sort(symmetric_index(rows, metric).kth_distances(min_samples))

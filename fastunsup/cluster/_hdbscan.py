@@ -1,6 +1,7 @@
 """HDBSCAN: density clustering at all radii at once."""
 
 import math
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,23 +10,27 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
-from fastunsup_kernels.neighbors.queries import nearest
+from fastunsup_kernels.methods.linkage.dendrogram import Edges
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._base.estimator import fit_method
+from .._base.fields import LABELS, POSITIVE, Floats, Ints, Record, Sizes, Table, Whole, require
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import METRICS, exercise, sample_rows
 from .._data.blocks import row_wise
-from .._data.validation import Checked, as_floats, check_features, check_rows, dense_rows
-from .._distance.formulas import allows_nan
+from .._data.labels import members_of
+from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows
 from .._distance.matrix import distance_matrix
-from .._distance.precomputed import check_symmetric, is_precomputed
-from .._mixins.indexed import IndexedModel, own_copy
-from .._search.index import Index
+from .._distance.metric import ResolvedMetric
+from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
+from .._search.field import SavedIndex
+from .._search.index import Index, symmetric_index
 from .._search.spanning_tree import reachability_tree
-from ._selection import number_by_first_row, outlier_scores, select_clusters
+from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
 from ._ties import Hierarchy
 
 _INFINITE, _MISSING = -2, -3
@@ -33,7 +38,9 @@ _INFINITE, _MISSING = -2, -3
 _NEIGHBORS_PER_STEP = 2**20
 
 
-def _finite_rows(rows: Checked, allow_nan: bool = False) -> tuple[Checked | None, Array]:
+def _finite_rows(
+    rows: ValidatedArray, allow_nan: bool = False
+) -> tuple[ValidatedArray | None, Array]:
     """The finite rows, if any, and a label for every row: -1 for these, less for the others."""
     X, labels = rows.X, np.full(rows.X.shape[0], -1)
     if not math.isnan(rows.largest):
@@ -49,7 +56,7 @@ def _finite_rows(rows: Checked, allow_nan: bool = False) -> tuple[Checked | None
     return check_rows(X[kept], accept_sparse=True, allow="nan") if len(kept) else None, labels
 
 
-def _check_distances(X: Any) -> Checked:
+def _check_distances(X: Any) -> ValidatedArray:
     """Infinity in a dense matrix marks an unknown pair. It becomes a distance beyond all others."""
     rows = check_rows(X, accept_sparse=True, keep_zeros=True, allow="all")
     if not math.isnan(rows.largest):
@@ -59,10 +66,10 @@ def _check_distances(X: Any) -> Checked:
     unknown = np.isposinf(rows.X)
     largest = check_rows(np.where(unknown, 0, rows.X)).largest
     far = np.finfo(rows.X.dtype).max ** 0.9  # leaves room to divide by alpha
-    return Checked(read_only(np.where(unknown, max(far, largest), rows.X)), largest)
+    return ValidatedArray(read_only(np.where(unknown, max(far, largest), rows.X)), largest)
 
 
-def _most_listed(graph: Any) -> int:
+def _max_listed(graph: Any) -> int:
     """The most other rows that any one row lists."""
     entries = graph.tocoo()
     return int(np.bincount(entries.row[entries.row != entries.col], minlength=1).max())
@@ -102,8 +109,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         Has no effect: `X` is never written to.
     metric, metric_params, algorithm, leaf_size, n_jobs
         As for `NearestNeighbors`, but Euclidean by default. Precomputed distances may leave pairs
-        unknown, as gaps in a sparse matrix or infinity in a dense one: no cluster spans two parts
-        of such a graph, and a row with too few known distances is noise.
+        unknown, absent from a sparse matrix or infinite in a dense one: no cluster spans two
+        parts of such a graph, and a row with too few known distances is noise.
 
     Attributes
     ----------
@@ -127,7 +134,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **IndexedModel._parameter_constraints,
+        **SEARCH_CONSTRAINTS,
         "min_cluster_size": [Interval(Integral, 2, None, closed="left")],
         "min_samples": [Interval(Integral, 1, None, closed="left"), None],
         "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
@@ -138,6 +145,28 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
         "copy": ["boolean"],
     }
+    _saved = Schema(
+        optional="centroids_ medoids_",
+        _index=SavedIndex("n"),
+        _core_distances=Floats("n", "f8", least=0, finite=False),
+        _edges=Record(
+            Edges, ends=Ints("n-1 2", least=0, below="n"), weights=Floats("n-1", finite=False)
+        ),
+        _flat=Record(
+            FlatClustering,
+            limits=Floats("c?", finite=False),
+            labels=Ints("n", least=-1, below="c"),
+            probabilities=Floats("n"),
+        ).held_as("_clustering"),
+        _min_samples=Whole(least=1),
+        _alpha=POSITIVE,
+        _finite=Table("l", "b1"),
+        labels_=LABELS,
+        probabilities_=Floats("l", finite=False),
+        outlier_scores_=Floats("l", finite=False),
+        centroids_=Floats("c? d"),
+        medoids_=Floats("c? d"),
+    )
 
     def __init__(
         self,
@@ -173,21 +202,22 @@ class HDBSCAN(ClusterMixin, IndexedModel):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = not is_precomputed(self.metric)
+        tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
 
-    def _usable_rows(self, X: Any, *, reset: bool) -> tuple[Checked | None, Array]:
-        if is_precomputed(self.metric):
-            return _finite_rows(check_features(self, X, reset=reset, read=_check_distances))
-        return _finite_rows(self._check_rows(X, reset=reset, finite=False), allows_nan(self.metric))
+    def _usable_rows(
+        self, X: Any, metric: ResolvedMetric, *, reset: bool
+    ) -> tuple[ValidatedArray | None, Array]:
+        read = _check_distances if metric.precomputed else partial(metric.check_rows, allow="all")
+        return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Cluster the rows of `X`. Those with values that the metric cannot take are left out."""
-        given, options = is_precomputed(self.metric), self._metric_options()
-        if given and self.store_centers:
+        metric = self._resolve_metric()
+        if metric.precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
-        rows, labels = self._usable_rows(X, reset=True)
+        rows, labels = self._usable_rows(X, metric, reset=True)
         n, min_samples = rows.X.shape[0] if rows else 0, self.min_samples or self.min_cluster_size
         if rows is None or n < max(min_samples, 2):
             raise ValueError(
@@ -195,15 +225,15 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             )
         task = Task.of_fit(self, 4, X)
         with task.step("index"):
-            index = Index(check_symmetric(rows) if given else own_copy(rows), self.metric, options)
-            search = index.search()
-        self._core_distances, self._edges = reachability_tree(search, min_samples, self.alpha, task)
-        if given:
+            index = symmetric_index(rows if metric.precomputed else rows.copy(), metric)
+            source = index.source()
+        self._core_distances, self._edges = reachability_tree(source, min_samples, self.alpha, task)
+        if metric.precomputed:
             self._mark_unknown(rows, min_samples)
         with task.step("clusters"):
-            hierarchy = Hierarchy(search, self._edges, self.alpha)
+            hierarchy = Hierarchy(source, self._edges, self.alpha)
             tree = hierarchy.condensed(self._core_distances, min_samples, self.min_cluster_size)
-            self._flat = select_clusters(
+            self._clustering = select_clusters(
                 hierarchy,
                 tree,
                 self.cluster_selection_method,
@@ -211,35 +241,36 @@ class HDBSCAN(ClusterMixin, IndexedModel):
                 self.max_cluster_size or n,
                 self.allow_single_cluster,
             )
-        # To place new rows by precomputed distances, only the number of fitted ones is needed.
-        self._index = Index(Checked(np.empty((n, 0)), 0), self.metric, options) if given else index
+        if metric.precomputed:  # to place new rows, only the number of fitted ones is needed
+            index = Index(ValidatedArray(np.empty((n, 0)), 0), metric)
+        self._index = index
         self._min_samples, self._alpha, self._finite = min_samples, self.alpha, labels == -1
         self.probabilities_ = np.where(labels == _MISSING, np.nan, 0)
         self.outlier_scores_, self.labels_ = self.probabilities_ + 1, labels
-        self.labels_[self._finite], self.probabilities_[self._finite], _ = self._flat
+        self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
         self.outlier_scores_[self._finite] = outlier_scores(tree)
-        self._store_centers(rows, options)
+        self._store_centers(rows)
         task.end(model=dict)
         return self
 
-    def _mark_unknown(self, rows: Checked, min_samples: int) -> None:
+    def _mark_unknown(self, rows: ValidatedArray, min_samples: int) -> None:
         """Make infinite the levels that rest on unknown distances, and refuse a graph too thin."""
         cores, weights = self._core_distances, self._edges.weights
         if not sparse.issparse(rows.X):
             cores[cores > rows.largest] = np.inf
             weights[weights > 2 * rows.largest / min(self.alpha, 1)] = np.inf
         elif np.isinf(cores).all() or (
-            np.isinf(cores).any() and _most_listed(rows.X) + 1 < min_samples
+            np.isinf(cores).any() and _max_listed(rows.X) + 1 < min_samples
         ):
             raise ValueError(
                 f"Every row lists fewer than min_samples={min_samples} distances, its own "
                 "included: list more neighbours, or lower min_samples."
             )
 
-    def _store_centers(self, rows: Checked, options: dict[str, Any]) -> None:
+    def _store_centers(self, rows: ValidatedArray) -> None:
         for stale in {"centroids_", "medoids_"} & set(vars(self)):
             delattr(self, stale)
-        labels, strengths, limits = self._flat
+        labels, strengths, limits = self._clustering
         if self.store_centers in ("centroid", "both"):
             clusters = strengths, labels, len(limits)
             if math.isnan(rows.largest):
@@ -250,17 +281,10 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             else:
                 self.centroids_ = _centroids(rows.X, *clusters)
         if self.store_centers in ("medoid", "both"):
-            ranking = np.argsort(labels, kind="stable")
             medoids = []
-            for members in np.split(ranking, np.searchsorted(labels[ranking], range(len(limits))))[
-                1:
-            ]:
-                matrix = distance_matrix(
-                    rows._replace(X=as_floats(rows.X[members], np.float64)),
-                    None,
-                    self.metric,
-                    options,
-                )
+            for members in members_of(labels + 1, np.bincount(labels + 1))[1:]:
+                cluster = rows.take(members).astype(np.float64)
+                matrix = distance_matrix(cluster, None, self._index.metric)
                 costs = [
                     np.einsum("ij,j->i", strip, strengths[members]) for _, strip in matrix.strips()
                 ]
@@ -276,7 +300,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         which the cluster splits off, and is otherwise noise.
         """
         self._require_fitted("labels_")
-        rows, labels = self._usable_rows(X, reset=False)
+        rows, labels = self._usable_rows(X, self._index.metric, reset=False)
         if rows is not None:
             step = _NEIGHBORS_PER_STEP // self._min_samples + 1
             pieces = (rows.X[first : first + step] for first in range(0, rows.X.shape[0], step))
@@ -286,19 +310,20 @@ class HDBSCAN(ClusterMixin, IndexedModel):
                 )
         return labels
 
-    def _place(self, rows: Checked) -> Array:
-        search, k = self._index.search(rows), min(2 * self._min_samples, self._index.size)
-        neighbors, values, _ = nearest(search.source, k, k)
-        lengths = search.distances(values)
-        if is_precomputed(self._index.metric):
+    def _place(self, rows: ValidatedArray) -> Array:
+        k = min(2 * self._min_samples, self._index.size)
+        neighbors, lengths = self._index.nearest(rows, k)
+        if self._index.metric.precomputed:
             lengths[lengths > rows.largest] = np.inf
         # The row is the first of its own `min_samples`.
         own_cores = lengths[:, [self._min_samples - 2]] if self._min_samples > 1 else 0
         cores = np.maximum(own_cores, self._core_distances.take(neighbors, mode="clip"))
         levels, each = np.maximum(lengths / self._alpha, cores), np.arange(len(lengths))
         best = levels.argmin(axis=1)
-        labels = self._flat.labels.take(neighbors[each, best], mode="clip")
-        return np.where(levels[each, best] < np.append(self._flat.limits, 0)[labels], labels, -1)
+        labels = self._clustering.labels.take(neighbors[each, best], mode="clip")
+        return np.where(
+            levels[each, best] < np.append(self._clustering.limits, 0)[labels], labels, -1
+        )
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.
@@ -314,3 +339,13 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         large, labels = np.bincount(parts)[parts] >= min_cluster_size, self.labels_.copy()
         labels[self._finite] = number_by_first_row(np.where(large, parts, -1), count)[0]
         return labels
+
+    def _restore(self, sizes: Sizes) -> None:
+        require(self._min_samples <= sizes["n"] == self._finite.sum(), "has too few finite rows.")
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        super()._warm_up()
+        exercise(cls(store_centers="both", cluster_selection_epsilon=0.01), sample_rows())
+        for metric in METRICS:  # ties
+            exercise(cls(metric=metric), (3 * sample_rows(300)).round())

@@ -4,13 +4,15 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
 from .._base.estimator import fit_method
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import StrOptions
+from .._base.warm_up import warmed_up
 from .._data.blocks import Rows, training_rows
-from .._kmeans.lloyd import Solution, lloyd
-from ._centers import CenterModel, warn_of_empty_clusters
+from .._kmeans.lloyd import MAX_ITER, TOLERANCE, Solution, lloyd, warn_of_empty_clusters
+from ._centers import CENTER_FIELDS, CenterModel
 
 
 class KMeans(CenterModel):
@@ -67,6 +69,8 @@ class KMeans(CenterModel):
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
     }
+    # Users also make one by assigning its centres.
+    _saved = Schema(optional="n_features_in_ labels_ inertia_ n_iter_", **CENTER_FIELDS)
 
     def __init__(
         self,
@@ -74,8 +78,8 @@ class KMeans(CenterModel):
         *,
         init: Any = "k-means++",
         n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
+        max_iter: int = MAX_ITER,
+        tol: float = TOLERANCE,
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
@@ -105,7 +109,7 @@ class KMeans(CenterModel):
             A weight of 2 counts as the row twice.
         """
         points = training_rows(
-            self, X, sample_weight, reset=True, metric=self.metric, accept_sparse=True
+            self, X, sample_weight, reset=True, spherical=self._spherical, accept_sparse=True
         )
         self._check_fittable(points)
         n_starts, tolerance = self._count_starts(if_random=10), self._tolerance(points)
@@ -138,6 +142,7 @@ class KMeans(CenterModel):
         )
 
 
+@warmed_up(uses=("KMeans",))
 def k_means(
     X: ArrayLike,
     n_clusters: int,

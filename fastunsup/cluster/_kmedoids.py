@@ -1,7 +1,7 @@
 """k-medoids: clusters around rows of the data, in any metric."""
 
-import warnings
 from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,34 +11,33 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import COUNT, LABELS, SCORE, Field, Floats, Ints, OrNone, Record, Sizes, require
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import METRICS, NARROW, exercise, sample_distances, sample_rows
+from .._base.warn import warn
 from .._data.blocks import mean_and_weight, row_wise
 from .._data.frames import take_rows
 from .._data.points import Points
-from .._data.validation import Checked, check_features, check_rows, dense_rows
-from .._distance.gower import GowerCoding, is_gower
-from .._distance.matrix import DistanceMatrix, distance_matrix
-from .._distance.precomputed import is_precomputed
+from .._data.validation import ValidatedArray, check_rows, dense_rows
+from .._distance.gower import SAVED_CODING, GowerCoding
+from .._distance.matrix import DistanceMatrix, check_square, distance_matrix, warm_up_formulas
+from .._distance.metric import ResolvedMetric, resolve_metric
+from .._kmeans.lloyd import warn_of_empty_clusters
 from .._kmeans.seeding import check_enough_rows
-from ..metrics.pairwise import nearest_in
-from ._centers import check_centers, warn_of_empty_clusters
-from ._linkage import check_square
+from .._mixins.rows import RowEstimator
+from ._centers import check_centers
 from ._swaps import SwapSearch
 
 _SAMPLES = 5
 
 
-def _some(rows: Checked, indices: Array) -> Checked:
-    X = rows.X[indices]
-    return rows._replace(X=X if sparse.issparse(X) else read_only(X))
-
-
-class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, RowEstimator):
     """Choose the rows that minimise the sum of the distances to the nearest of them.
 
     FasterPAM ends when no swap of a medoid with another row lowers that sum. A pass takes time
@@ -48,7 +47,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     ----------
     n_clusters : int, default=8
     metric : str or callable, default="euclidean"
-        As for `pairwise_distances`. "gower" takes a table of numbers, categories and gaps. With
+        As for `pairwise_distances`. "gower" takes a mixed table, with missing values. With
         "precomputed", `fit` takes a square matrix, and the other methods distances to its rows.
     metric_params : dict, optional
         The metric's options, such as `p` or `categorical`.
@@ -100,6 +99,18 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
+    _saved = Schema(
+        optional="_coded_centers",
+        medoid_indices_=Ints("k", least=0),
+        _coding=OrNone(SAVED_CODING),
+        _coded_centers=Record(
+            partial(ValidatedArray, largest=1.0), X=Floats("k d", "f8", finite=False)
+        ),
+        cluster_centers_=Field(),
+        labels_=LABELS,
+        inertia_=SCORE,
+        n_iter_=COUNT,
+    )
 
     def __init__(
         self,
@@ -125,45 +136,47 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        given = is_precomputed(self.metric)
-        mixed = is_gower(self.metric)
-        tags.input_tags.sparse = not (given or mixed)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = given
-        tags.input_tags.allow_nan = tags.input_tags.string = mixed
-        tags.transformer_tags.preserves_dtype = ["float64"] if mixed else ["float64", "float32"]
+        metric = resolve_metric(self.metric)
+        tags = metric.set_tags(super().__sklearn_tags__())
+        tags.input_tags.sparse = not (metric.precomputed or metric.gower)
+        tags.input_tags.allow_nan = tags.input_tags.string = metric.gower
+        tags.transformer_tags.preserves_dtype = (
+            ["float64"] if metric.gower else ["float64", "float32"]
+        )
         return tags
+
+    @property
+    def _metric(self) -> ResolvedMetric:
+        return resolve_metric(self.metric, self.metric_params)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.medoid_indices_)
 
-    def _check_rows(self, X: Any, *, reset: bool) -> Checked:
-        if reset:
-            self._coding = (
-                GowerCoding(X, self.metric_params or {}) if is_gower(self.metric) else None
-            )
-        read = (
-            self._coding.encode
-            if self._coding
-            else partial(check_rows, accept_sparse=not is_precomputed(self.metric))
+    def _read_rows(self, X: Any) -> ValidatedArray:
+        if self._coding:
+            return self._coding.encode(X)
+        metric = self._metric
+        return check_rows(
+            X, accept_sparse=not metric.precomputed, dense_frames=not metric.accepts_sparse
         )
-        return check_features(self, X, reset=reset, read=read)
 
-    def _among(self, rows: Checked, indices: Array | None) -> DistanceMatrix:
-        if indices is not None and is_precomputed(self.metric):
+    def _among(self, rows: ValidatedArray, indices: Array | None) -> DistanceMatrix:
+        if indices is not None and self._metric.precomputed:
             rows = rows._replace(X=read_only(rows.X[np.ix_(indices, indices)]))
         elif indices is not None:
-            rows = _some(rows, indices)
-        return distance_matrix(rows, None, self.metric, self.metric_params or {})
+            rows = rows.take(indices)
+        return distance_matrix(rows, None, self._metric)
 
-    def _to_medoids(self, rows: Checked, indices: Array, medoids: Checked) -> DistanceMatrix:
-        if is_precomputed(self.metric):
+    def _to_medoids(
+        self, rows: ValidatedArray, indices: Array, medoids: ValidatedArray
+    ) -> DistanceMatrix:
+        if self._metric.precomputed:
             rows, medoids = (
                 rows._replace(X=rows.X[:, indices]),
-                Checked(np.empty((len(indices), 0), rows.X.dtype), 0),
+                ValidatedArray(np.empty((len(indices), 0), rows.X.dtype), 0),
             )
-        return distance_matrix(rows, medoids, self.metric, self.metric_params or {})
+        return distance_matrix(rows, medoids, self._metric)
 
     def _given_start(self, n: int) -> Array:
         if isinstance(self.init, str):
@@ -177,14 +190,15 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Choose medoids among the rows of `X`. A row of weight zero is never swapped in."""
+        self._coding = GowerCoding(X, self._metric.options) if self._metric.gower else None
         rows, k = self._check_rows(X, reset=True), self.n_clusters
         n = rows.X.shape[0]
         check_enough_rows(n, k)
-        if is_precomputed(self.metric):
-            rows = check_square(rows, self.metric_params or {})
+        if self._metric.precomputed:
+            rows = check_square(rows, self._metric)
         if (self.sample_size or k) < k:
             raise ValueError(f"sample_size={self.sample_size} should be >= n_clusters={k}.")
-        weights = read_only(Points.of(rows, sample_weight).every_weight)
+        weights = read_only(Points.of(rows, sample_weight).row_weights)
         given, random, best = self._given_start(n), check_random_state(self.random_state), None
         n_starts = self.n_init if self.n_init != "auto" else _SAMPLES if self.sample_size else 1
         task = Task.of_fit(self, n_starts, X, sample_weight)
@@ -202,7 +216,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
                 medoids, n_iter, converged = within.run(np.arange(k), self.max_iter, random, passes)
                 medoids = sample[medoids]
             medoids.sort()
-            labels, distances = nearest_in(self._to_medoids(rows, medoids, _some(rows, medoids)))
+            labels, distances = self._to_medoids(rows, medoids, rows.take(medoids)).nearest()
             if (inertia := float((distances * weights).sum())) < (
                 np.inf if best is None else best[0]
             ):
@@ -215,32 +229,27 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.inertia_, self.n_iter_, converged = best
         self._store_centers(X, rows)
         if not converged:
-            warnings.warn(
-                f"Swaps still gained after max_iter={self.max_iter} passes.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            warn(f"Swaps still gained after max_iter={self.max_iter} passes.", ConvergenceWarning)
         warn_of_empty_clusters(len(np.unique(self.labels_)), k)
         task.end(model=dict)
         return self
 
-    def _store_centers(self, X: Any, rows: Checked) -> None:
+    def _store_centers(self, X: Any, rows: ValidatedArray) -> None:
         if self._coding:
             self.cluster_centers_ = take_rows(X, self.medoid_indices_)
             if isinstance(self.cluster_centers_, list):
                 self.cluster_centers_ = np.array(self.cluster_centers_, object)
-            self._coded_centers = _some(rows, self.medoid_indices_)
-        elif is_precomputed(self.metric):
+            self._coded_centers = rows.take(self.medoid_indices_)
+        elif self._metric.precomputed:
             self.cluster_centers_ = None
         else:
             self.cluster_centers_ = dense_rows(rows.X, self.medoid_indices_)
 
     def _matrix_for(self, X: Any) -> DistanceMatrix:
-        self._require_fitted("medoid_indices_")
-        rows = medoids = self._check_rows(X, reset=False)
+        rows = medoids = self._check_rows(X)
         if self._coding:
             medoids = self._coded_centers
-        elif not is_precomputed(self.metric):
+        elif not self._metric.precomputed:
             medoids = check_centers(self, rows)
             if sparse.issparse(rows.X):
                 medoids = medoids._replace(X=sparse.csr_array(medoids.X))
@@ -249,7 +258,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the cluster of each row's nearest medoid; of equally near ones, the first."""
-        return nearest_in(self._matrix_for(X))[0]
+        return self._matrix_for(X).nearest()[0]
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
@@ -258,9 +267,25 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     @row_wise
     def _costs(self, X: Any) -> Array:
-        return nearest_in(self._matrix_for(X))[1]
+        return self._matrix_for(X).nearest()[1]
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the negative inertia of `X`: higher is better."""
         mean, weight = mean_and_weight(self._costs(X), sample_weight)
         return -mean * weight
+
+    def _restore(self, sizes: Sizes) -> None:
+        if self._coding:
+            require(hasattr(self, "_coded_centers") and self._metric.gower, "lacks its medoids.")
+        elif self._metric.precomputed:
+            require(self.medoid_indices_.max() < sizes["d"], "has unknown medoids.")
+        else:
+            Floats("c d").load(self.cluster_centers_, sizes)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        warm_up_formulas()
+        for metric, d in product((*METRICS, "gower"), (NARROW, 300)):
+            exercise(cls(3, metric=metric), sample_rows(d=d))
+        for distances in sample_distances(False):
+            cls(3, metric="precomputed").fit(distances).predict(distances)

@@ -1,6 +1,5 @@
 """Mean shift with a flat kernel."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -8,28 +7,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
 from fastunsup_kernels.blocks.distance.quantile import kth_squares
 from fastunsup_kernels.methods.density.mean_shift import means_within
-from fastunsup_kernels.neighbors.queries import list_within, nearest
 from fastunsup_kernels.runtime import Array, limit_threads
 
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import COUNT, LABELS, Floats
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, validate_params
+from .._base.warm_up import NARROW, WIDE, exercise, sample_rows, warmed_up
+from .._base.warn import warn
 from .._data.blocks import row_wise
-from .._data.validation import Checked, as_floats, check_features, check_magnitude, check_rows
+from .._data.validation import (
+    ValidatedArray,
+    as_floats,
+    check_magnitude,
+    check_rows,
+)
+from .._mixins.rows import RowEstimator
 from .._search.index import Index
 from ._centers import check_centers
 
 # A seed has arrived once it moves by no more than this share of the bandwidth.
-_ARRIVED = 1e-3
+_STOP_TOLERANCE = 1e-3
 # For a smaller quantile than this, searching the index beats selecting among all distances.
-_LEAST_SCANNED_QUANTILE = 0.005
+_MIN_SCANNED_QUANTILE = 0.005
 # Modes are thinned this many at a time, which bounds the memory for their neighbourhoods.
 _MODES_PER_STEP = 64
 
 
+@warmed_up(uses=("MeanShift",))
 @validate_params(
     {
         "quantile": [Interval(Real, 0, 1, closed="both")],
@@ -72,13 +81,11 @@ def estimate_bandwidth(
         check_magnitude(largest)
         if n_samples is not None:
             values = values[check_random_state(random_state).permutation(len(values))[:n_samples]]
-        rows = Checked(as_floats(values, np.float64), largest)
+        rows = ValidatedArray(as_floats(values, np.float64), largest)
         k = max(int(len(values) * quantile), 1)
-        if quantile < _LEAST_SCANNED_QUANTILE:
-            squares = nearest(Index(rows, "euclidean", {}).search().source, k, 0).kth
-        else:
-            squares = kth_squares(rows.X, k)
-    return np.sqrt(squares).mean(dtype=np.float64)
+        if quantile < _MIN_SCANNED_QUANTILE:
+            return Index(rows).kth_distances(k).mean()
+        return np.sqrt(kth_squares(rows.X, k)).mean()
 
 
 def _distinct(points: Array) -> tuple[Array, Array]:
@@ -96,11 +103,11 @@ def _bin_seeds(X: Array, size: float, least: int) -> Array:
     if (counts >= least).sum() < len(X):
         return bins[first[counts >= least]] * size
     message = f"Binning data failed with provided bin_size={size:f}, using data points as seeds."
-    warnings.warn(message, stacklevel=5)
+    warn(message)
     return X
 
 
-class MeanShift(ClusterMixin, Estimator):
+class MeanShift(ClusterMixin, RowEstimator):
     """Find clusters as the peaks of the data's density.
 
     Each seed moves to the mean of the rows within `bandwidth` until it stops. Of peaks that lie
@@ -147,6 +154,9 @@ class MeanShift(ClusterMixin, Estimator):
         "n_jobs": [Integral, None],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
     }
+    _saved = Schema(cluster_centers_=Floats("k d"), labels_=LABELS, n_iter_=COUNT)
+    _accepts_sparse = False
+    _fitted_attribute = "cluster_centers_"
 
     def __init__(
         self,
@@ -170,12 +180,10 @@ class MeanShift(ClusterMixin, Estimator):
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Cluster the rows of `X`."""
-        rows = check_features(self, X, reset=True)
+        rows = self._check_rows(X, reset=True)
         task = Task.of_fit(self, self.max_iter + 1, X)
         bandwidth = estimate_bandwidth(rows.X) if self.bandwidth is None else self.bandwidth
-        modes, counts = self._climb(
-            Index(rows, "euclidean", {}), self._seeds(rows, bandwidth), bandwidth, task
-        )
+        modes, counts = self._climb(Index(rows), self._seeds(rows, bandwidth), bandwidth, task)
         if not len(modes):
             raise ValueError(
                 f"No point was within bandwidth={bandwidth:f} of any seed. "
@@ -189,7 +197,7 @@ class MeanShift(ClusterMixin, Estimator):
         task.end(model=dict)
         return self
 
-    def _seeds(self, rows: Checked, bandwidth: float) -> Array:
+    def _seeds(self, rows: ValidatedArray, bandwidth: float) -> Array:
         if self.seeds is None:
             return _bin_seeds(rows.X, bandwidth, self.min_bin_freq) if self.bin_seeding else rows.X
         seeds = check_rows(self.seeds, name="seeds").X
@@ -209,38 +217,39 @@ class MeanShift(ClusterMixin, Estimator):
             self.n_iter_ = n_iter
             step = task.begin("iteration")
             seeds = seeds[_distinct(seeds)[0]]  # seeds that meet go on as one
-            search = index.search(check_rows(seeds))
-            means, counts = means_within(search.source, search.reach(bandwidth))
-            moving = np.linalg.norm(means - seeds, axis=1) > _ARRIVED * bandwidth
+            means, counts = means_within(index.source(check_rows(seeds)), bandwidth)
+            moving = np.linalg.norm(means - seeds, axis=1) > _STOP_TOLERANCE * bandwidth
             moving &= not (step.end() or self.n_iter_ == self.max_iter)
             modes.append(means[~moving & (counts > 0)])
             sizes.append(counts[~moving & (counts > 0)])
             seeds = means[moving & (counts > 0)]
         return np.concatenate(modes), np.concatenate(sizes)
 
-    def _nearest(self, rows: Checked) -> tuple[Array, Array]:
-        search = Index(check_centers(self, rows), "euclidean", {}).search(rows)
-        indices, _, squares = nearest(search.source, 1, 1)
-        return indices[:, 0].astype(np.intp), search.distances(squares)
+    def _nearest(self, rows: ValidatedArray) -> tuple[Array, Array]:
+        indices, distances = Index(check_centers(self, rows)).nearest(rows, 1)
+        return indices[:, 0].astype(np.intp), distances[:, 0]
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of each row's nearest peak, however far that is."""
-        self._require_fitted("cluster_centers_")
         with limit_threads(self.n_jobs):
-            return self._nearest(check_features(self, X, reset=False))[0]
+            return self._nearest(self._check_rows(X))[0]
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for d in NARROW, WIDE:
+            exercise(cls(), sample_rows(300, d))
+        estimate_bandwidth(sample_rows(), quantile=0)
 
 
 def _thin(modes: Array, bandwidth: float) -> Array:
     """Keep each mode, in order, unless one that was kept lies within `bandwidth`."""
     modes = modes[np.sort(_distinct(modes)[0])]
-    index, free, kept = Index(check_rows(modes), "euclidean", {}), np.ones(len(modes), bool), []
+    index, free, kept = Index(check_rows(modes)), np.ones(len(modes), bool), []
     for first in range(0, len(modes), _MODES_PER_STEP):
         some = first + np.flatnonzero(free[first : first + _MODES_PER_STEP])
         if len(some):
-            search = index.search(check_rows(modes[some]))
-            reaches = np.full(len(some), search.reach(bandwidth))
-            starts, near, _ = list_within(search.source, reaches)
+            starts, near, _ = index.within(check_rows(modes[some]), bandwidth)
             for mode, start, stop in zip(some, starts, starts[1:], strict=False):
                 if free[mode]:
                     kept.append(mode)
@@ -248,6 +257,7 @@ def _thin(modes: Array, bandwidth: float) -> Array:
     return modes[kept]
 
 
+@warmed_up(uses=("MeanShift",))
 def mean_shift(X: ArrayLike, **parameters: Any) -> tuple[Array, Array]:
     """Fit `MeanShift` with the given parameters, and return its centres and labels.
 

@@ -1,7 +1,6 @@
 """k-means on random batches. Sculley, "Web-scale k-means clustering", 2010."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
@@ -10,38 +9,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.kmeans.sums import add_centers, cluster_weights, sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import fit_method
+from .._base.fields import COUNT, Floats
 from .._base.progress import Task
-from .._data.draws import random_rows
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval
+from .._base.warn import warn
+from .._data.draws import batch_sampler, random_rows
 from .._data.points import Points
-from .._data.validation import check_features
-from .._kmeans.lloyd import fill_empty_clusters
-from ._centers import CenterModel, warn_of_empty_clusters
+from .._kmeans.lloyd import fill_empty_clusters, warn_of_empty_clusters
+from ._centers import CENTER_FIELDS, CenterModel
 
 # Starved centres are looked for after this many rows for each cluster.
 _ROWS_BETWEEN_REASSIGNMENTS = 10
 # A sample of this many rows for each cluster usually shows that none is empty, and spares a pass.
 _ROWS_TO_MEET_ALL = 30
-
-
-def _sampler(points: Points, random: Any) -> Callable[[int], Points]:
-    """A function that draws so many rows, with replacement and in proportion to their weights."""
-    if not len(points.weights):
-        return lambda size: points.unweighted(random.randint(len(points), size=size))
-    ends = np.cumsum(points.weights)
-    ends /= ends[-1]
-
-    def draw(size: int) -> Points:
-        # One draw from each equal share of the weight: less noise, and rows in memory order.
-        shares = (np.arange(size) + random.random_sample(size)) / size
-        return points.unweighted(ends.searchsorted(np.minimum(shares, 1 - 2**-53), "right"))
-
-    return draw
 
 
 class _Plateau:
@@ -110,6 +96,14 @@ class MiniBatchKMeans(CenterModel):
         "init_size": [Interval(Integral, 1, None, closed="left"), None],
         "reassignment_ratio": [Interval(Real, 0, None, closed="left")],
     }
+    _saved = Schema(
+        optional="labels_ inertia_ n_iter_",
+        **CENTER_FIELDS,
+        _weights=Floats("w", "f8", least=0),
+        _seed=COUNT,
+        _rows_unchecked=COUNT,
+        n_steps_=COUNT,
+    )
 
     n_steps_: int
     _weights: Array  # that of all the rows that each centre has gathered
@@ -151,17 +145,17 @@ class MiniBatchKMeans(CenterModel):
         points = self._training_points(X, sample_weight)
         random = check_random_state(self.random_state)
         n, size = len(points), min(self.batch_size, len(points))
-        draw, tolerance = _sampler(points, random), self._tolerance(points)
-        most_steps, plateau = self.max_iter * n // size, _Plateau(min(2 * size / (n + 1), 1))
-        task = Task.of_fit(self, most_steps, X, sample_weight)
+        draw, tolerance = batch_sampler(points, random), self._tolerance(points)
+        max_steps, plateau = self.max_iter * n // size, _Plateau(min(2 * size / (n + 1), 1))
+        task = Task.of_fit(self, max_steps, X, sample_weight)
         self._start(points, random, self._count_starts(if_random=3))
-        while self.n_steps_ < most_steps:
+        while self.n_steps_ < max_steps:
             step, batch, before = task.begin("batch"), draw(size), self.cluster_centers_
             labels, inertia = batch.assign(before)
             inertia /= size
             self._learn(batch, labels, random)
             line = "Minibatch step {}/{}: mean batch inertia: {}".format
-            stop = step.end(partial(line, self.n_steps_, most_steps, inertia), dict)
+            stop = step.end(partial(line, self.n_steps_, max_steps, inertia), dict)
             if self.n_steps_ > 1:  # the first batch measures the start, not the progress
                 plateau.add(inertia)
                 stop |= tolerance > 0 and ((self.cluster_centers_ - before) ** 2).sum() <= tolerance
@@ -174,7 +168,7 @@ class MiniBatchKMeans(CenterModel):
         self._weights = self._weights * (points.total_weight / n)
         self.n_iter_ = math.ceil(self.n_steps_ * size / n)
         average = plateau.average if self.n_steps_ > 1 else inertia
-        estimate = average * points.total_weight + points.blank_cost
+        estimate = average * points.total_weight + points.zero_norm_cost
         self._label(points, estimate)
         warn_of_empty_clusters(self._fill_clusters(points, draw, estimate), self.n_clusters)
         task.end(model=dict)
@@ -208,8 +202,8 @@ class MiniBatchKMeans(CenterModel):
         return self
 
     def _training_points(self, X: Any, sample_weight: Any) -> Points:
-        rows = check_features(self, X, reset=True, accept_sparse=True)
-        points = Points.of(rows, sample_weight, self.metric)
+        rows = self._check_rows(X, reset=True)
+        points = Points.of(rows, sample_weight, self._spherical)
         self._check_fittable(points)
         return points
 
@@ -217,14 +211,13 @@ class MiniBatchKMeans(CenterModel):
         size = self.init_size or 3 * min(self.batch_size, len(points))
         if size < self.n_clusters:
             if self.init_size:
-                warnings.warn(
+                warn(
                     f"init_size={size} should be larger than n_clusters={self.n_clusters}. "
                     "Setting it to min(3*n_clusters, n_samples)",
                     RuntimeWarning,
-                    stacklevel=5,
                 )
             size = 3 * self.n_clusters
-        draw = _sampler(points, random)
+        draw = batch_sampler(points, random)
 
         def sample() -> Points:
             return draw(size) if size < len(points) else points
@@ -274,7 +267,7 @@ class MiniBatchKMeans(CenterModel):
         moved = fill_empty_clusters(points, centers, labels)
         if moved.any():
             labels = points.nearest(centers)
-            self._weights[moved] = np.bincount(labels, points.every_weight, k)[moved]
+            self._weights[moved] = np.bincount(labels, points.row_weights, k)[moved]
             self._label(points, estimate)
         return int(np.count_nonzero(np.bincount(labels)))
 

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.sklearn_internals import Interval, validate_params
+from .._base.warm_up import warmed_up
 from .._data.points import Points
 from .._data.validation import check_rows
 from .._kmeans.seeding import check_enough_rows, greedy_plusplus
 
 
+@warmed_up(uses=("KMeans",))
 @validate_params(
     {
         "n_clusters": [Interval(Integral, 1, None, closed="left")],

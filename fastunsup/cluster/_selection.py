@@ -8,14 +8,14 @@ from fastunsup_kernels.methods.density.hierarchy import (
     Condensed,
     choose_by_mass,
     inherit,
-    pass_least_up,
+    propagate_min,
 )
 from fastunsup_kernels.runtime import Array
 
 from ._ties import Hierarchy
 
 
-class Flat(NamedTuple):
+class FlatClustering(NamedTuple):
     labels: Array
     probabilities: Array
     limits: Array  # for each label: a new row must attach below this level to have it
@@ -53,7 +53,7 @@ def _widen(tree: Condensed, chosen: Array, epsilon: float, allow_root: bool) -> 
     return result
 
 
-def _least_levels(tree: Condensed) -> Array:
+def _min_levels(tree: Condensed) -> Array:
     """For each cluster, the level of the densest rows in it or below it.
 
     That of copies is 0, beside which all other rows would look equally sparse. They count as lying
@@ -69,7 +69,7 @@ def _least_levels(tree: Condensed) -> Array:
         mean = np.sort(tree.exits[apart & (tree.exits < np.inf)]).sum() / len(apart)
         piles = tree.homes[~apart]
         lowest[piles] = np.minimum(lowest[piles], mean)
-    pass_least_up(tree.parents, lowest)
+    propagate_min(tree.parents, lowest)
     return lowest
 
 
@@ -94,7 +94,7 @@ def select_clusters(
     epsilon: float,
     largest: float,
     allow_root: bool,
-) -> Flat:
+) -> FlatClustering:
     count = len(tree.parents)
     if method == "eom":
         chosen, allowed = np.empty(count, bool), tree.sizes <= largest
@@ -117,14 +117,14 @@ def select_clusters(
     _adopt_tied_rows(hierarchy, tree, keys, deaths, largest if method == "eom" else np.inf)
     labels, clusters = number_by_first_row(keys, count)
     if not deaths[clusters].all():
-        deaths = np.where(deaths > 0, deaths, _least_levels(tree))
+        deaths = np.where(deaths > 0, deaths, _min_levels(tree))
     dense = tree.exits <= deaths[keys]
     strengths = np.divide(deaths[keys], tree.exits, out=np.ones(len(keys)), where=~dense)
-    return Flat(labels, np.where(labels < 0, 0, strengths), limits[clusters])
+    return FlatClustering(labels, np.where(labels < 0, 0, strengths), limits[clusters])
 
 
 def outlier_scores(tree: Condensed) -> Array:
     """GLOSH: 1 less the ratio of a row's density to the highest in its last cluster."""
     ratios = (tree.exits == 0).astype(float)
     measured = (tree.exits > 0) & (tree.exits < np.inf)
-    return 1 - np.divide(_least_levels(tree)[tree.homes], tree.exits, out=ratios, where=measured)
+    return 1 - np.divide(_min_levels(tree)[tree.homes], tree.exits, out=ratios, where=measured)

@@ -17,12 +17,12 @@ from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import has_room
 from .._base.progress import Task
-from .._distance.matrix import DistanceMatrix, Measured, Precomputed
+from .._distance.matrix import ByTile, DistanceMatrix, Precomputed
 
 # Larger batches of candidates share out better among threads, but are priced on older medoids.
 _BATCH = 256
 # Up to this many features, measuring a pair in each pass is quicker than storing and fetching it.
-_MOST_REMEASURED_FEATURES = 24
+_MAX_REMEASURED_FEATURES = 24
 _NANOSECONDS_PER_CALL = 1e8
 
 
@@ -33,16 +33,18 @@ class SwapSearch:
     """
 
     def __init__(self, matrix: DistanceMatrix, weights: Array) -> None:
-        self._matrix, self._weights, self._measure, self._data = matrix, weights, None, None
+        self._matrix, self._weights, self._tile, self._data = matrix, weights, None, None
         roomy = has_room(2 * len(weights) ** 2 * matrix.dtype.itemsize)
-        if isinstance(matrix, Measured):
+        if isinstance(matrix, ByTile):
             self._matrix = matrix = copy(matrix)
             matrix.dtype = matrix.X.dtype  # float32 may have been widened
-            matrix.symmetric = not matrix.has_blank_rows  # as in `predict`, far even from itself
+            matrix.symmetric = (
+                not matrix.has_zero_norm_rows
+            )  # as in `predict`, far even from itself
             # The kernel would charge a row for its missing values against itself.
             in_kernel = matrix.dense and not matrix.has_missing_costs
-            if in_kernel and (matrix.X.shape[1] <= _MOST_REMEASURED_FEATURES or not roomy):
-                self._measure, self._data = matrix.measure, matrix.X
+            if in_kernel and (matrix.X.shape[1] <= _MAX_REMEASURED_FEATURES or not roomy):
+                self._tile, self._data = matrix.tile, matrix.X
         if isinstance(matrix, Precomputed):
             self._data = matrix.X
         elif self._data is None and roomy:
@@ -51,7 +53,7 @@ class SwapSearch:
     def _pose(self, medoids: Array, candidates: Array) -> tuple[Problem, Array, Array | None]:
         """The problem, the candidates as its targets, and each target's row if they differ."""
         if self._data is not None:
-            return Problem(self._measure, self._data, self._weights, medoids), candidates, None
+            return Problem(self._tile, self._data, self._weights, medoids), candidates, None
         rows, k = np.append(medoids, candidates), len(medoids)
         problem = Problem(None, read_only(self._matrix.take(rows)), self._weights, np.arange(k))
         return problem, np.arange(k, len(rows)), rows
@@ -59,13 +61,13 @@ class SwapSearch:
     def _improve(self, medoids: Array, ranking: Ranking, candidates: Array) -> bool:
         problem, targets, rows = self._pose(medoids, candidates)
         changes = price_candidates(problem, ranking, targets)
-        hopeful = changes.argsort(kind="stable")[: np.count_nonzero(changes < 0)]
-        if not len(hopeful):
+        promising = changes.argsort(kind="stable")[: np.count_nonzero(changes < 0)]
+        if not len(promising):
             return False
         # A swap takes most of what its region had to gain, so each cluster's best goes first.
-        leaders = np.unique(ranking.labels[candidates[hopeful], 0], return_index=True)[1]
+        leaders = np.unique(ranking.labels[candidates[promising], 0], return_index=True)[1]
         step = int(_NANOSECONDS_PER_CALL / 8 / len(self._weights) / pair_nanoseconds(problem)) + 1
-        for chosen in targets[hopeful[np.sort(leaders)]], targets[hopeful]:
+        for chosen in targets[promising[np.sort(leaders)]], targets[promising]:
             if sum(
                 try_swaps(problem, ranking, chosen[i : i + step])
                 for i in range(0, len(chosen), step)

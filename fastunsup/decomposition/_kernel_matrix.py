@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from fastunsup_kernels.blocks.distance.metrics import COSINE, embed
-from fastunsup_kernels.blocks.distance.sparse import unit_rows
+from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.blocks.linear.similarity import (
     LINEAR,
     POLYNOMIAL,
@@ -22,12 +20,13 @@ from fastunsup_kernels.blocks.linear.similarity import (
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import require_memory
-from .._data.validation import Checked, as_floats
+from .._data.validation import ValidatedArray, as_floats
 from .._distance.matrix import distance_matrix
+from .._distance.metric import SQUARED_DISTANCE, resolve_metric
 
 KINDS = {"linear": LINEAR, "cosine": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF}
 # Values in a strip of the matrix: it should stay in the last-level cache.
-_STRIP_VALUES, _LEAST_STRIP_ROWS = 2**21, 192
+_STRIP_VALUES, _MIN_STRIP_ROWS = 2**21, 192
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,23 @@ class KernelFunction:
     degree: float
     options: dict[str, Any]
 
-    def coordinates(self, rows: Checked) -> Checked:
+    def coordinates(self, rows: ValidatedArray) -> ValidatedArray:
         """The rows as the other methods take them."""
         X = as_floats(rows.X, np.float64)
         if self.kernel == "cosine":
-            return Checked(unit_rows(X) if sparse.issparse(X) else embed(COSINE, X, 0.0), 1.0)
+            return ValidatedArray(directions(X)[0], 1.0)
         return rows._replace(X=X)
 
-    def _fill(self, X: Checked, Y: Checked, out: Array) -> None:
+    def _fill(self, X: ValidatedArray, Y: ValidatedArray, out: Array) -> None:
         if callable(self.kernel):
-            return distance_matrix(X, None if X is Y else Y, self.kernel, self.options).fill(out)
+            return distance_matrix(
+                X, None if X is Y else Y, resolve_metric(self.kernel, self.options)
+            ).fill(out)
         function = Similarity(KINDS[self.kernel], self.gamma, self.coef0, self.degree)
         if isinstance(X.X, np.ndarray) and isinstance(Y.X, np.ndarray):
             return store_similarities(function, X.X, Y.X, X is Y, out)
         if function.kind == RBF:
-            distance_matrix(X, None if X is Y else Y, "sqeuclidean", {}).fill(out)
+            distance_matrix(X, None if X is Y else Y, SQUARED_DISTANCE).fill(out)
         else:
             step = max(_STRIP_VALUES // out.shape[1], 1)
             for top in range(0, len(out), step):
@@ -61,7 +62,7 @@ class KernelFunction:
                 )
         finish_similarities(function, out)
 
-    def among(self, rows: Checked) -> Array:
+    def among(self, rows: ValidatedArray) -> Array:
         """The square matrix, as far as `symmetric_product` reads it."""
         n = rows.X.shape[0]
         require_memory(8 * n * n, f"The kernel matrix of {n:,} rows (n_landmarks avoids it)")
@@ -69,10 +70,10 @@ class KernelFunction:
         self._fill(rows, rows, out)
         return out
 
-    def strips(self, X: Checked, Y: Checked) -> Iterator[Array]:
+    def strips(self, X: ValidatedArray, Y: ValidatedArray) -> Iterator[Array]:
         """Consecutive rows of the matrix from `X` to `Y`, in one reused buffer."""
         n, m = X.X.shape[0], Y.X.shape[0]
-        buffer = np.empty((min(max(_STRIP_VALUES // m, _LEAST_STRIP_ROWS), n), m))
+        buffer = np.empty((min(max(_STRIP_VALUES // m, _MIN_STRIP_ROWS), n), m))
         for top in range(0, n, len(buffer)):
             self._fill(X._replace(X=X.X[top : top + len(buffer)]), Y, buffer[: n - top])
             yield read_only(buffer[: n - top])

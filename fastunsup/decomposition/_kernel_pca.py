@@ -1,6 +1,7 @@
 """Kernel principal component analysis. Schölkopf, Smola and Müller, 1998."""
 
 from functools import reduce
+from itertools import product
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
 from fastunsup_kernels.blocks.linear.moments import merge, moments
@@ -18,14 +18,18 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._base.blas import one_blas_thread
 from .._base.estimator import fit_method
+from .._base.fields import REAL, TEXT, Floats, Of, Record, Sizes, require
 from .._base.memory import allocate, require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import exercise, forms, sample_rows
 from .._data.blocks import row_wise
+from .._data.fields import Matrix
 from .._data.points import Points
 from .._data.validation import (
     UNWEIGHTED,
-    Checked,
-    check_features,
+    ValidatedArray,
     check_magnitude,
     check_result,
     check_rows,
@@ -40,9 +44,9 @@ from .._mixins.transformer import Reducer
 from ._kernel_matrix import KINDS, KernelFunction
 
 # As shares of the greatest eigenvalue: smaller ones are zero, and more negative ones are an error.
-_LEAST, _MOST_NEGATIVE = 1e-12, 1e-5
+_MIN_EIGENVALUE, _MAX_NEGATIVE = 1e-12, 1e-5
 # The landmarks' matrix is inverted down to this share of its greatest eigenvalue.
-_LEAST_INVERTED = 1e-9
+_MIN_INVERTED = 1e-9
 
 
 def _finite(values: Array) -> Array:
@@ -54,12 +58,12 @@ def _finite(values: Array) -> Array:
 
 
 def _without_rounding(values: Array, rounding: float) -> Array:
-    if values[-1] < -max(_MOST_NEGATIVE * values[0], rounding):
+    if values[-1] < -max(_MAX_NEGATIVE * values[0], rounding):
         raise ValueError(
             "There are significant negative eigenvalues: the kernel is not positive semi-definite "
             "on this data. Ask for fewer components."
         )
-    return np.where(values > max(_LEAST * values[0], rounding), values, 0)
+    return np.where(values > max(_MIN_EIGENVALUE * values[0], rounding), values, 0)
 
 
 def _inverse_roots(values: Array) -> Array:
@@ -140,6 +144,26 @@ class KernelPCA(Reducer):
         "copy_X": ["boolean"],
         "n_jobs": [None, Integral],
     }
+    _saved = Schema(
+        optional="dual_coef_ X_transformed_fit_",
+        derived="_basis",
+        _function=Record(
+            KernelFunction,
+            kernel=TEXT,
+            gamma=Of(float),
+            coef0=Of(float),
+            degree=Of(float),
+            options=Of(dict),
+        ),
+        gamma_=REAL,
+        X_fit_=Matrix("m d"),
+        _origin=Floats("b"),
+        _encoder=Floats("k? b"),
+        eigenvalues_=Floats("k?", least=0),
+        eigenvectors_=Floats("n k?"),
+        dual_coef_=Floats("m d"),
+        X_transformed_fit_=Floats("m k?"),
+    )
 
     def __init__(
         self,
@@ -189,10 +213,13 @@ class KernelPCA(Reducer):
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
 
+    def _read_rows(self, X: Any) -> ValidatedArray:
+        return check_rows(X, accept_sparse=True, dense_frames=self.kernel not in tuple(KINDS))
+
     # Each route returns the eigenpairs, and sets the `_origin` and `_encoder` that `_encode`
     # applies.
 
-    def _by_matrix(self, rows: Checked, k: int) -> Pairs:
+    def _by_matrix(self, rows: ValidatedArray, k: int) -> Pairs:
         n = rows.X.shape[0]
         if not worth_iterating(n, k):
             require_memory(32 * n * n, f"Finding {k:,} components of {n:,} rows")
@@ -213,24 +240,24 @@ class KernelPCA(Reducer):
         self._encoder = (vectors - vectors.mean(axis=1, keepdims=True)) * _inverse_roots(values)
         return values, vectors
 
-    def _by_features(self, rows: Checked, k: int) -> Pairs:
+    def _by_features(self, rows: ValidatedArray, k: int) -> Pairs:
         wide = self._function.coordinates(rows)
         axes = find_axes(Points.of(wide), Request(min(k, rows.X.shape[1])))
         variances = axes.squares / axes.summary.weight
-        real = is_real(variances, axes.components, axes.summary, 1.0, rows.X.dtype, _LEAST)
+        real = is_real(variances, axes.components, axes.summary, 1.0, rows.X.dtype, _MIN_EIGENVALUE)
         order = np.argsort(~real, kind="stable")
         values = np.where(real, axes.squares, 0)[order]
         self._origin = axes.summary.mean
         self._encoder = (axes.components * real[:, None])[order]
         return values, self._encode(rows).T * _inverse_roots(values)
 
-    def _by_landmarks(self, rows: Checked, k: int) -> Pairs:
+    def _by_landmarks(self, rows: ValidatedArray, k: int) -> Pairs:
         """Williams and Seeger, 2001: PCA of the kernel with the landmarks, whitened by theirs."""
         m = self._basis.X.shape[0]
         require_memory(64 * m * m, f"Using {m:,} landmarks")
         values, vectors = leading_of_matrix(_finite(self._function.among(self._basis)), m)
         whitening = vectors * _inverse_roots(
-            np.where(values > _LEAST_INVERTED * values[0], values, 0)
+            np.where(values > _MIN_INVERTED * values[0], values, 0)
         )
         strips = self._function.strips(self._function.coordinates(rows), self._basis)
         n, self._origin, scatter = reduce(
@@ -248,7 +275,7 @@ class KernelPCA(Reducer):
             raise ValueError(
                 "A precomputed kernel allows neither fit_inverse_transform nor n_landmarks."
             )
-        rows = check_features(self, X, reset=True, accept_sparse=True)
+        rows = self._check_rows(X, reset=True)
         (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
         check_magnitude(rows.largest)
         k, sampled = min(self.n_components or n, n), (self.n_landmarks or n) < n
@@ -266,7 +293,7 @@ class KernelPCA(Reducer):
             else np.arange(n)
         )
         self.X_fit_ = rows.X[chosen]
-        self._basis: Checked = self._function.coordinates(rows._replace(X=self.X_fit_))
+        self._basis: ValidatedArray = self._function.coordinates(rows._replace(X=self.X_fit_))
         route = (
             self._by_features
             if self.kernel == "linear"
@@ -307,16 +334,16 @@ class KernelPCA(Reducer):
         self.X_transformed_fit_ = codes
 
     def _through_kernel(
-        self, rows: Checked, basis: Checked, origin: Array, encoder: Array
+        self, rows: ValidatedArray, basis: ValidatedArray, origin: Array, encoder: Array
     ) -> Array:
         out, top = allocate((rows.X.shape[0], len(encoder)), float), 0
         encoder = np.ascontiguousarray(encoder, float)
         for strip in self._function.strips(self._function.coordinates(rows), basis):
-            out[top : top + len(strip)] = project(Checked(strip, 0), origin, encoder)
+            out[top : top + len(strip)] = project(ValidatedArray(strip, 0), origin, encoder)
             top += len(strip)
         return _finite(out)
 
-    def _encode(self, rows: Checked) -> Array:
+    def _encode(self, rows: ValidatedArray) -> Array:
         if self._function.kernel in ("linear", "precomputed"):
             return project(rows, self._origin, self._encoder)
         basis = (
@@ -339,7 +366,7 @@ class KernelPCA(Reducer):
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
-        rows = self._check_new_rows(X)
+        rows = self._check_rows(X)
         with limit_threads(self.n_jobs):
             return check_result(
                 self._encode(rows), np.promote_types(rows.X.dtype, self.eigenvalues_.dtype)
@@ -357,3 +384,20 @@ class KernelPCA(Reducer):
         with limit_threads(self.n_jobs):
             rows = self._through_kernel(codes, basis, np.zeros(len(basis.X)), self.dual_coef_.T)
         return check_result(rows, np.promote_types(codes.X.dtype, self.dual_coef_.dtype))
+
+    def _restore(self, sizes: Sizes) -> None:
+        kernel = self._function.kernel
+        require(kernel in (*KINDS, "precomputed"), f"has the unknown kernel {kernel!r}.")
+        width = sizes["d" if kernel in ("linear", "precomputed") else "m"]
+        require(sizes["b"] == width, "has a basis of another size.")
+        whole = hasattr(self, "dual_coef_") == hasattr(self, "X_transformed_fit_")
+        require(whole, "has half an inverse.")
+        self._basis = self._function.coordinates(check_rows(self.X_fit_, accept_sparse=True))
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for kernel, landmarks in product(("linear", "rbf", "cosine"), (None, 10)):
+            model = cls(2, kernel=kernel, n_landmarks=landmarks, fit_inverse_transform=True)
+            exercise(model, sample_rows(260))
+        for X in forms(sample_rows() @ sample_rows().T):
+            cls(2, kernel="precomputed").fit(X).transform(X)

@@ -7,24 +7,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import fit_method
+from .._base.fields import COUNT, POSITIVE, SCALES, Floats, Number, OrNone, Record, Whole
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, RealNotInt, StrOptions
 from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._data.points import Points
-from .._data.validation import Checked, check_magnitude, check_result
+from .._data.validation import ValidatedArray, check_magnitude, check_result
 from .._linalg.axes import Axes, Request, axes_of_summary, find_axes
 from .._linalg.eigen import with_signs_fixed
 from .._linalg.moments import check_variances
 from .._linalg.products import project, squared_errors
-from .._linalg.rounding import is_real, least_variances
+from .._linalg.rounding import is_real, variance_floors
 from .._linalg.summary import Summary, merge_summaries, summarize
 from .._mixins.transformer import Reducer
 from ._dimension import count_for_share, likeliest_count
-from ._projection import SOLVER_OPTIONS, component_array
+from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
 
 
 class PCA(Reducer):
@@ -82,6 +84,23 @@ class PCA(Reducer):
         "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
         "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
     }
+    _saved = Schema(
+        derived="_density _varies",
+        **AXES_FIELDS,
+        mean_=Floats("d"),
+        scale_=OrNone(SCALES),
+        noise_variance_=Number(0),
+        n_components_=Whole("k?"),
+        n_samples_=COUNT,
+        _summary=Record(
+            Summary,
+            n_rows=Whole(least=1),
+            weight=POSITIVE,
+            mean=Floats("d", "f8"),
+            root=OrNone(Floats("r? d", "f8")),
+            scatter=OrNone(Floats("d d", "f8")),
+        ),
+    )
 
     def __init__(
         self,
@@ -188,7 +207,7 @@ class PCA(Reducer):
         """Fit, and return the rows' coordinates."""
         rows = self._fit(X, sample_weight)
         if isinstance(rows, Points):  # checked already
-            return self._transform(Checked(rows.X, rows.largest))
+            return self._transform(ValidatedArray(rows.X, rows.largest))
         return self.transform(X)
 
     @property
@@ -212,7 +231,7 @@ class PCA(Reducer):
         spreads = np.sqrt(self.explained_variance_)
         return np.where(self._varies, spreads, spreads[:1] + (spreads[:1] == 0))
 
-    def _transform(self, rows: Checked) -> Array:
+    def _transform(self, rows: ValidatedArray) -> Array:
         return project(
             rows,
             self.mean_,
@@ -222,7 +241,7 @@ class PCA(Reducer):
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
-        return self._transform(self._check_new_rows(X))
+        return self._transform(self._check_rows(X))
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
@@ -236,7 +255,7 @@ class PCA(Reducer):
     @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
-        rows = self._check_new_rows(X)
+        rows = self._check_rows(X)
         units = np.repeat([1.0, 0.0], self.components_.shape[::-1])
         return squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
 
@@ -250,7 +269,7 @@ class PCA(Reducer):
                 "keep fewer components."
             )
         mean = self.mean_ if self.scale_ is None else self.mean_ / self.scale_
-        least, least_noise = least_variances(self.explained_variance_, self.components_, mean)
+        least, least_noise = variance_floors(self.explained_variance_, self.components_, mean)
         return np.maximum(variances, least), max(noise, least_noise)
 
     def get_covariance(self) -> Array:
@@ -287,10 +306,14 @@ class PCA(Reducer):
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's log-likelihood under probabilistic PCA (Tipping and Bishop, 1999)."""
-        rows = self._check_new_rows(X)
+        rows = self._check_rows(X)
         units, peak = self._density
         return peak - 0.5 * squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean log-likelihood of the rows."""
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        warm_up_projection(cls)

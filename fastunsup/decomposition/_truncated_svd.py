@@ -5,20 +5,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import fit_method
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
 from .._data.blocks import row_wise
 from .._data.points import Points
-from .._data.validation import UNWEIGHTED, check_features, check_result
+from .._data.validation import UNWEIGHTED, check_result
 from .._linalg.axes import Request, find_axes
 from .._linalg.moments import check_variances, column_moments
 from .._linalg.products import project
 from .._mixins.transformer import Reducer
-from ._projection import SOLVER_OPTIONS, component_array
+from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
 
 
 class TruncatedSVD(Reducer):
@@ -55,6 +56,7 @@ class TruncatedSVD(Reducer):
         "algorithm": [StrOptions({"arpack", "randomized"})],
         "n_iter": [Interval(Integral, 0, None, closed="left")],
     }
+    _saved = Schema(**AXES_FIELDS)
 
     def __init__(
         self,
@@ -77,7 +79,7 @@ class TruncatedSVD(Reducer):
 
     @fit_method
     def _fit(self, X: Any) -> Array:
-        rows = check_features(self, X, reset=True, accept_sparse=True)
+        rows = self._check_rows(X, reset=True)
         (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
         if self.n_components > d:
             raise ValueError(f"n_components={self.n_components} must be at most n_features={d}.")
@@ -106,10 +108,14 @@ class TruncatedSVD(Reducer):
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the rows' coordinates along the components."""
-        rows = self._check_new_rows(X)
+        rows = self._check_rows(X)
         return project(rows, np.zeros(rows.X.shape[1]), self.components_)
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the dense rows that have these coordinates."""
         return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        warm_up_projection(cls)

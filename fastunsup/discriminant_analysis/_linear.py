@@ -1,6 +1,5 @@
 """Linear discriminant analysis: the axes that best separate known classes. Fisher, 1936."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,30 +8,33 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.base import clone
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastunsup_kernels.blocks.linear.moments import moments
 from fastunsup_kernels.runtime import Array
 
 from .._base.blas import one_blas_thread
-from .._base.estimator import Estimator, fit_method
+from .._base.estimator import fit_method
+from .._base.fields import COUNT, FLAG, Floats, Sizes, require
 from .._base.memory import require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import HasMethods, Interval, StrOptions
+from .._base.warm_up import NARROW, exercise, sample_rows
+from .._base.warn import warn
 from .._data.blocks import row_wise
 from .._data.constant import column_scales, is_constant, relative_rounding
 from .._data.labels import members_of
 from .._data.validation import (
     UNWEIGHTED,
-    Checked,
-    check_features,
     check_magnitude,
     check_result,
     refuse_dask,
 )
 from .._linalg.eigen import leading_of_matrix, with_signs_fixed
 from .._linalg.products import project
-from .._mixins.classifier import LinearClassifier
+from .._mixins.classifier import LINEAR_FIELDS, LinearClassifier
+from .._mixins.rows import RowEstimator
 from .._mixins.transformer import FloatTransformer
 
 # Standardised rows that spread under this share of their greatest spread are lost in the rounding
@@ -89,7 +91,7 @@ def _with_perfect_columns(within: Array, X: Array, members: list[Array], means: 
     return within * np.outer(others, others)
 
 
-class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
+class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimator):
     """Classify rows, or project them, as Gaussian classes that share one covariance.
 
     Parameters
@@ -143,6 +145,22 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
         "tol": [Interval(Real, 0, None, closed="left")],
         "covariance_estimator": [HasMethods("fit"), None],
     }
+    _saved = Schema(
+        optional="scalings_ explained_variance_ratio_ xbar_ covariance_",
+        **LINEAR_FIELDS,
+        priors_=Floats("c"),
+        means_=Floats("c d"),
+        _center=Floats("d"),
+        _slopes=Floats("s d"),
+        _levels=Floats("s"),
+        _is_centered=FLAG,
+        _most_components=COUNT.held_as("_max_components"),
+        _n_features_out=COUNT,
+        scalings_=Floats("d a?"),
+        explained_variance_ratio_=Floats("e?"),
+        xbar_=Floats("d"),
+        covariance_=Floats("d d"),
+    )
 
     _accepts_sparse = False
 
@@ -198,7 +216,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
                 f"priors must be {len(shares)} non-negative numbers, one for each class."
             )
         if abs(priors.sum() - 1) > 1e-5:
-            warnings.warn("The priors do not sum to 1. Renormalizing", stacklevel=5)
+            warn("The priors do not sum to 1. Renormalizing")
         return priors / priors.sum()
 
     def _estimate(self, X: Array, rows: Array) -> tuple[Array, Array]:
@@ -318,7 +336,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             )
             whitening = found["scalings_"] = with_signs_fixed(axes.T).T
             found["explained_variance_ratio_"] = (values / (values.sum() or 1))[
-                : self._most_components
+                : self._max_components
             ]
         found |= {"means_": means, "priors_": priors} | ({"xbar_": center} if svd else {})
         found |= {"covariance_": within} if self.store_covariance or not svd else {}
@@ -351,12 +369,12 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             raise NotImplementedError("shrinkage not supported with 'svd' solver.")
         if self.covariance_estimator is not None and (self.solver == "svd" or self.shrinkage):
             raise ValueError("covariance_estimator goes with neither solver='svd' nor shrinkage.")
-        rows, task = check_features(self, X, reset=True), Task.of_fit(self, 0, X)
+        rows, task = self._check_rows(X, reset=True), Task.of_fit(self, 0, X)
         check_magnitude(rows.largest)
         (n, d), members = rows.X.shape, self._members(y, len(rows.X))
         most = min(len(members) - 1, d)
-        self._most_components = self.n_components or most
-        if self._most_components > most:
+        self._max_components = self.n_components or most
+        if self._max_components > most:
             raise ValueError(
                 f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}."
             )
@@ -372,16 +390,10 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             }
         )
         self._n_features_out = (
-            min(self._most_components, found["scalings_"].shape[1])
-            if "scalings_" in found
-            else most
+            min(self._max_components, found["scalings_"].shape[1]) if "scalings_" in found else most
         )
         task.end(model=dict)
         return self
-
-    def _check_new_rows(self, X: Any) -> Checked:
-        self._require_fitted("coef_")
-        return check_features(self, X, reset=False)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
@@ -390,12 +402,12 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
             raise NotImplementedError(
                 "transform not implemented for 'lsqr' solver (use 'svd' or 'eigen')."
             )
-        rows, state = self._check_new_rows(X), vars(self)
+        rows, state = self._check_rows(X), vars(self)
         origin = state["xbar_"] if "xbar_" in state else np.zeros(rows.X.shape[1])
         return project(rows, origin, state["scalings_"][:, : self._n_features_out].T)
 
     def _scores(self, X: Any) -> Array:
-        scores = project(self._check_new_rows(X), self._center, self._slopes)
+        scores = project(self._check_rows(X), self._center, self._slopes)
         scores += self._levels
         return scores
 
@@ -405,8 +417,17 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, Estimator):
         self._require_fitted("coef_")
         if not self._is_centered:
             return (
-                project(self._check_new_rows(X), np.zeros(len(self._center)), self.coef_)
+                project(self._check_rows(X), np.zeros(len(self._center)), self.coef_)
                 + self.intercept_
             )
         scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _restore(self, sizes: Sizes) -> None:
+        super()._restore(sizes)
+        require(self.solver == "lsqr" or "a" in sizes, "lacks scalings_.")
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for d in NARROW, 260:
+            exercise(cls(), sample_rows(300, d), np.arange(300) % 3)

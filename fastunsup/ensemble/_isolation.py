@@ -1,34 +1,48 @@
 """The isolation forest."""
 
-import warnings
+import tempfile
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.methods.forest.grow import Plan, grow_trees, join_forests, sampled_rows
-from fastunsup_kernels.methods.forest.layout import MOST_FEATURES, Forest, frozen
+from fastunsup_kernels.methods.forest.grow import ForestPlan, grow_trees, join_forests, sampled_rows
+from fastunsup_kernels.methods.forest.layout import (
+    FEATURE_STEP,
+    HIGHEST_KEY,
+    INTERLEAVED,
+    MAX_FEATURES,
+    Forest,
+    frozen,
+)
 from fastunsup_kernels.methods.forest.score import explain, score_samples
 from fastunsup_kernels.runtime import Array, limit_threads, thread_count
 
 from .._base.estimator import fit_method
+from .._base.fields import COUNT, REAL, Floats, Ints, Record, Whole, require
 from .._base.memory import allocate
 from .._base.progress import Task
-from .._data.blocks import Rows, row_wise, training_rows
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import exercise, sample_rows
+from .._base.warn import warn
+from .._data.blocks import Rows, percentile, row_wise, training_rows
+from .._data.blocks.mapped import BLOCK_VALUES
 from .._data.constant import relative_rounding
 from .._data.draws import rows_with_replacement, weighted_rows
 from .._data.points import Points
-from .._data.validation import UNWEIGHTED, check_features
+from .._data.validation import UNWEIGHTED
 from .._mixins.detector import Detector
 
 # Trees are grown in waves of about this many sampled rows, which bounds the working memory.
 _ROWS_PER_WAVE = 2**19
+# A tree's depth is the logarithm of the rows that it drew.
+_MAX_DEPTH = 64
 
 
-def _grow(points: Rows, plan: Plan, first: int, count: int) -> Forest:
+def _grow(points: Rows, plan: ForestPlan, first: int, count: int) -> Forest:
     """Of rows in blocks, only those that these trees draw are fetched."""
     if isinstance(points, Points):
         return grow_trees(points.X, plan, first, count)
@@ -41,6 +55,19 @@ def _grow(points: Rows, plan: Plan, first: int, count: int) -> Forest:
         rows = weighted_rows(points, seeds, plan.rows_per_tree)
     distinct, places = np.unique(rows.ravel(), return_inverse=True)
     return grow_trees(points.gather(distinct), plan, first, count, places.reshape(rows.shape))
+
+
+def validate_forest(**parts: Any) -> Forest:
+    """Kernels walk it without checks, so one from a file must be proved well formed."""
+    forest = Forest(**parts)
+    nodes, children = np.arange(len(forest.tests)), forest.children.astype(np.int64)
+    leaves = (children == nodes) & (forest.thresholds == HIGHEST_KEY)
+    inner = (nodes < children) & (children + 1 < len(nodes))
+    require((leaves | inner).all(), "has a node whose children are missing.")
+    features, lanes = forest.tests // FEATURE_STEP, forest.tests % INTERLEAVED
+    require(features.max() < forest.n_features and not lanes.any(), "tests an unknown feature.")
+    require(forest.depths.max() <= _MAX_DEPTH, "has a tree that is too deep.")
+    return frozen(forest._replace(n_features=int(forest.n_features)))
 
 
 class IsolationForest(Detector):
@@ -105,6 +132,24 @@ class IsolationForest(Detector):
         "verbose": ["verbose"],
         "warm_start": ["boolean"],
     }
+    _saved = Schema(
+        forest_=Record(
+            validate_forest,
+            tests=Ints("n", "u4"),
+            thresholds=Ints("n", "u8"),
+            children=Ints("n", "u4"),
+            lengths=Floats("n", "f8", least=0),
+            lows=Floats("n", "f8", finite=False),
+            highs=Floats("n", "f8", finite=False),
+            roots=Ints("t", "u4", below="n"),
+            depths=Ints("t", "i8", least=0),
+            steps=Floats("t", "f8", least=0),
+            n_features=Whole("d"),
+        ),
+        max_samples_=COUNT,
+        offset_=REAL,
+    )
+    _accepts_nan = True
 
     forest_: Forest
 
@@ -131,11 +176,6 @@ class IsolationForest(Detector):
         self.verbose = verbose
         self.warm_start = warm_start
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Unpickled arrays are writable, for which the kernels would compile again."""
         super().__setstate__(state)
@@ -148,21 +188,20 @@ class IsolationForest(Detector):
         if not isinstance(self.max_samples, Integral):
             return min(max(int(self.max_samples * n), 1), available)
         if int(self.max_samples) > available:
-            warnings.warn(
+            warn(
                 f"max_samples ({self.max_samples}) is greater than the total number of samples "
-                f"({available}). max_samples will be set to n_samples for estimation.",
-                stacklevel=6,
+                f"({available}). max_samples will be set to n_samples for estimation."
             )
         return min(int(self.max_samples), available)
 
-    def _plan(self, points: Any) -> Plan:
+    def _plan(self, points: Any) -> ForestPlan:
         n, d = points.shape
         if points.remote and not isinstance(self.max_samples, str | Integral):
             raise ValueError(
                 "With Dask, max_samples must be a count: a share of the rows would be gathered."
             )
-        if d > MOST_FEATURES:
-            raise ValueError(f"At most {MOST_FEATURES:,} features are supported, got {d:,}.")
+        if d > MAX_FEATURES:
+            raise ValueError(f"At most {MAX_FEATURES:,} features are supported, got {d:,}.")
         counted = isinstance(self.max_features, Integral)
         features = int(self.max_features) if counted else max(int(self.max_features * d), 1)
         if features > d:
@@ -172,7 +211,9 @@ class IsolationForest(Detector):
         seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
         rows, bootstrap = self._rows_per_tree(n, available), bool(self.bootstrap)
         rounding = relative_rounding(points.dtype)
-        return Plan(seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights), rounding)
+        return ForestPlan(
+            seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights), rounding
+        )
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -187,10 +228,7 @@ class IsolationForest(Detector):
                 f"With warm_start, n_estimators={wanted} must be at least the {grown} trees grown."
             )
         if wanted == grown:
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=4,
-            )
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
         plan = self._plan(points)
         wave = max(_ROWS_PER_WAVE // plan.rows_per_tree, thread_count())
         firsts = range(grown, wanted, wave)
@@ -204,28 +242,19 @@ class IsolationForest(Detector):
         self.max_samples_ = plan.rows_per_tree
         self.offset_ = -0.5
         if self.contamination != "auto":
-            self.offset_ = self._percentile(X, points, 100 * self.contamination)
+            if isinstance(points, Points):  # validated already
+                scores = score_samples(self.forest_, points.X)
+            else:
+                scores = self.score_samples(X)
+            self.offset_ = percentile(scores, 100 * self.contamination)
         task.end(model=dict)
         return self
-
-    def _percentile(self, X: Any, points: Rows, percent: float) -> float:
-        if isinstance(points, Points):
-            return float(np.percentile(score_samples(self.forest_, points.X), percent))
-        if not points.remote:
-            return float(np.percentile(self.score_samples(X), percent, overwrite_input=True))
-        from .._data.blocks.percentile import lazy_percentile
-
-        return lazy_percentile(self.score_samples(X), percent)
-
-    def _check_new_rows(self, X: Any) -> Any:
-        self._require_fitted("forest_")
-        return check_features(self, X, reset=False, accept_sparse=True, allow="nan").X
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's score, from -1 (anomalous) through -0.5 (ordinary) towards 0."""
         with limit_threads(self.n_jobs):
-            rows = self._check_new_rows(X)
+            rows = self._check_rows(X).X
             return score_samples(self.forest_, rows)
 
     @row_wise
@@ -247,5 +276,12 @@ class IsolationForest(Detector):
         ndarray of shape (n_samples, n_features)
         """
         with limit_threads(self.n_jobs):
-            rows = self._check_new_rows(X)
+            rows = self._check_rows(X).X
             return explain(self.forest_, rows, allocate(rows.shape, rows.dtype))
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        exercise(cls(n_estimators=2, contamination=0.1), sample_rows())
+        with tempfile.TemporaryFile() as file:  # a file of several blocks
+            mapped = np.memmap(file, np.float32, "w+", shape=(BLOCK_VALUES, 2))
+            cls(n_estimators=2).fit(mapped)

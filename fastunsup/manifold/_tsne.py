@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, largest_magnitude
@@ -14,22 +13,25 @@ from fastunsup_kernels.methods.layout.affinities import calibrated_weights
 from fastunsup_kernels.methods.layout.tsne import (
     Cells,
     Forces,
+    fitted_cells,
     new_cells,
     new_state,
     place,
-    refit,
     take_step,
 )
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._base.fields import COUNT, REAL, SCORE, Sizes
 from .._base.progress import Task
-from .._data.validation import Checked
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._data.validation import ValidatedArray
 from .._search.fuzzy import graph_of_lists, linked_rows, related_neighbors
-from ._embedding import Embedding, among, as_graph, with_isolated_rows
+from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isolated_rows
 
 _EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
 # From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
-_LEAST_RENUMBERED = 50_000
+_MIN_RENUMBERED = 50_000
 # A new row follows fewer neighbours, or it would settle between clusters.
 _NEW_ROW_PERPLEXITY = 5
 
@@ -125,6 +127,13 @@ class TSNE(Embedding):
         "method": [StrOptions({"barnes_hut", "exact"})],
         "angle": [Interval(Real, 0, 1, closed="both")],
     }
+    _saved = Schema(
+        derived="_cells",
+        **EMBEDDING_FIELDS,
+        learning_rate_=REAL,
+        kl_divergence_=SCORE,
+        n_iter_=COUNT,
+    )
 
     def __init__(
         self,
@@ -163,9 +172,6 @@ class TSNE(Embedding):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _metric_options(self) -> dict[str, Any]:
-        return self.metric_params or {}
-
     @property
     def _angle(self) -> float:
         return 0.0 if self.method == "exact" else self.angle
@@ -184,7 +190,7 @@ class TSNE(Embedding):
         state, best, best_step = new_state(Y), math.inf, first
         for i in range(first, stop):
             step, checked = task.begin("iteration"), (i + 1) % _STEPS_PER_CHECK == 0
-            cost = forces.measure(Y, checked)
+            cost = forces.update(Y, checked)
             factors = float(forces.factor * exaggeration), forces.factor / forces.total
             square = take_step(
                 Y, forces.pulls, forces.pushes, factors, self.learning_rate_, momentum, state
@@ -204,15 +210,15 @@ class TSNE(Embedding):
                 break
         return False
 
-    def _probabilities(self, rows: Checked, k: int, random: Any, task: Task) -> tuple[Any, Array]:
+    def _probabilities(self, k: int, random: Any, task: Task) -> tuple[Any, Array]:
         """The joint probabilities among the rows that are linked to any other, and those rows."""
-        indices, distances = self._neighbor_lists(rows, k, random, task)
+        indices, distances = self._neighbor_lists(k, random, task)
         related = related_neighbors(self._index, None, distances)
         linked = linked_rows(indices, related)
         P = joint_probabilities(indices, distances, self.perplexity, related)
         return among(P, linked), linked
 
-    def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
+    def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
         n, exact = rows.X.shape[0], self.method == "exact"
         if self.perplexity >= n:
             raise ValueError(f"perplexity ({self.perplexity}) must be less than n_samples ({n})")
@@ -222,7 +228,7 @@ class TSNE(Embedding):
             1e-4 if isinstance(self.init, str) else 1
         )
         Y, k = Y.astype(np.float32), n - 1 if exact else min(n - 1, int(3 * self.perplexity + 1))
-        P, linked = self._probabilities(rows, k, random, task)
+        P, linked = self._probabilities(k, random, task)
         Y = Y[linked]
         n = len(linked)
         automatic = max(n / self.early_exaggeration / 4, 50)
@@ -232,17 +238,16 @@ class TSNE(Embedding):
         steps, order = task.begin("layout", self.max_iter), np.arange(n)
         forces = Forces(Csr.of(P), self.n_components, self._angle)
         if not self._descend(Y, forces, 0, steps):
-            if n >= _LEAST_RENUMBERED:
+            if n >= _MIN_RENUMBERED:
                 order = new_cells(Y).order
                 Y, P = Y[order], P[order]
                 P.indices = order.argsort().astype(np.int32)[P.indices]
                 forces = Forces(Csr.of(P), self.n_components, self._angle)
             self._descend(Y, forces, self.n_iter_ + 1, steps)
         steps.end()
-        self.kl_divergence_, Y = forces.measure(Y, True), Y[order.argsort()]
+        self.kl_divergence_, Y = forces.update(Y, True), Y[order.argsort()]
         Y = with_isolated_rows(Y, linked, rows.X.shape[0])
-        self._cells: Cells = new_cells(Y)
-        refit(self._cells, Y)
+        self._cells: Cells = fitted_cells(Y)
         return Y
 
     @property
@@ -253,3 +258,10 @@ class TSNE(Embedding):
         perplexity = min(self.perplexity, _NEW_ROW_PERPLEXITY)
         graph = as_graph(indices, conditional_weights(distances, perplexity, related))
         return place(graph, self._cells, self._angle, self._points)
+
+    def _restore(self, sizes: Sizes) -> None:
+        self._cells = fitted_cells(self._points)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        cls._warm_up_layouts({"method": "exact"}, perplexity=5, max_iter=_EXAGGERATED_STEPS)

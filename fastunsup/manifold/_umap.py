@@ -7,20 +7,23 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import optimize
 from scipy.sparse.csgraph import connected_components
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.blocks.linear.project import sparse_product
-from fastunsup_kernels.methods.layout.umap import Law, lay_out
+from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
 from fastunsup_kernels.runtime import Array
 
 from .._base.blas import one_blas_thread
+from .._base.fields import COUNT, Of, Record
 from .._base.progress import SILENT, Task
-from .._data.validation import Checked
-from .._distance.precomputed import is_precomputed
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._data.fields import Matrix
+from .._data.validation import ValidatedArray
+from .._distance.metric import ResolvedMetric, resolve_metric
 from .._linalg.eigen import leading_of_product, with_signs_fixed
 from .._search.fuzzy import fuzzy_graph, linked_rows, memberships, related_neighbors
-from ._embedding import Embedding, among, as_graph, with_isolated_rows
+from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isolated_rows
 
 # A start needs only smooth vectors, not converged ones.
 _SPECTRAL_TOLERANCE = 1e-3
@@ -30,7 +33,7 @@ _NEW_ROW_EPOCHS, _NEW_ROW_RATE = 50, 0.1
 
 @lru_cache
 def _curve(spread: float, min_dist: float) -> tuple[float, float]:
-    """The `a` and `b` of the `Law` nearest to one that is 1 up to `min_dist` and then decays."""
+    """The `a` and `b` of the curve nearest to one that is 1 up to `min_dist` and then decays."""
     x = np.linspace(0, 3, 300)
     target = np.exp(np.minimum(min_dist / spread - x, 0))
     a, b = optimize.least_squares(
@@ -128,6 +131,14 @@ class UMAP(Embedding):
         "a": [Interval(Real, 0, None, closed="neither"), None],
         "b": [Interval(Real, 0, None, closed="neither"), None],
     }
+    _saved = Schema(
+        **EMBEDDING_FIELDS,
+        _law=Record(
+            ForceParameters, a=Of(float), b=Of(float), repulsion=Of(float), negatives=Of(float)
+        ).held_as("_force_parameters"),
+        _seed=COUNT,
+        graph_=Matrix("n n"),
+    )
 
     def __init__(
         self,
@@ -172,23 +183,23 @@ class UMAP(Embedding):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _metric_options(self) -> dict[str, Any]:
-        return self.metric_kwds or {}
+    def _resolve_metric(self) -> ResolvedMetric:
+        return resolve_metric(self.metric, self.metric_kwds)
 
-    def _make_law(self) -> Law:
+    def _make_force_parameters(self) -> ForceParameters:
         if (self.a is None) != (self.b is None):
             raise ValueError("a and b must be given together.")
         if self.min_dist > self.spread:
             raise ValueError("min_dist must be less than or equal to spread.")
         a, b = (self.a, self.b) if self.a and self.b else _curve(self.spread, self.min_dist)
-        return Law(
+        return ForceParameters(
             float(a),
             float(b),
             float(self.repulsion_strength),
             float(self.negative_sample_rate),
         )
 
-    def _start(self, rows: Checked, linked: Array, graph: Any, random: Any) -> Array:
+    def _start(self, rows: ValidatedArray, linked: Array, graph: Any, random: Any) -> Array:
         """The first points for the `linked` rows, which `graph` joins."""
         init, k = self.init, self.n_components
         if not (isinstance(init, str) and init == "spectral"):
@@ -198,15 +209,15 @@ class UMAP(Embedding):
             layout = layout / layout.std(axis=0).max() + 1e-4 * random.standard_normal(layout.shape)
             layout = np.ascontiguousarray(layout)
         else:
-            init = "random" if is_precomputed(self.metric) else "pca"
+            init = "random" if self._index.metric.precomputed else "pca"
             layout = self._first_layout(rows, random, init)[linked]
         if isinstance(self.init, str):
             layout = 10 * (layout - layout.mean(axis=0)) / np.ptp(layout, axis=0)
         return np.ascontiguousarray(layout, np.float32)
 
-    def _lay_out(self, rows: Checked, random: Any, task: Task) -> Array:
-        n, self._law = rows.X.shape[0], self._make_law()
-        indices, distances = self._neighbor_lists(rows, min(self.n_neighbors, n) - 1, random, task)
+    def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
+        n, self._force_parameters = rows.X.shape[0], self._make_force_parameters()
+        indices, distances = self._neighbor_lists(min(self.n_neighbors, n) - 1, random, task)
         related = related_neighbors(self._index, None, distances)
         self.graph_ = fuzzy_graph(
             indices, distances, related, self.local_connectivity, self.set_op_mix_ratio
@@ -217,8 +228,14 @@ class UMAP(Embedding):
         self._seed = int(random.randint(2**31))
         epochs = self.n_epochs if self.n_epochs is not None else 500 if n <= 10_000 else 200
         steps = task.begin("layout", epochs)
-        layouts = lay_out(
-            self._law, Csr.of(graph), Y, None, epochs, float(self.learning_rate), self._seed
+        layouts = optimize_layout(
+            self._force_parameters,
+            Csr.of(graph),
+            Y,
+            None,
+            epochs,
+            float(self.learning_rate),
+            self._seed,
         )
         for epoch, Y in enumerate(layouts, 1):  # noqa: B007
             if steps.begin("epoch").end(
@@ -238,5 +255,17 @@ class UMAP(Embedding):
         start, rate = self._points[indices[:, 0]], _NEW_ROW_RATE * self.learning_rate
         return SILENT.follow(
             "layout",
-            lay_out(self._law, graph, start, self._points, _NEW_ROW_EPOCHS, rate, self._seed),
+            optimize_layout(
+                self._force_parameters,
+                graph,
+                start,
+                self._points,
+                _NEW_ROW_EPOCHS,
+                rate,
+                self._seed,
+            ),
         )
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        cls._warm_up_layouts({}, n_epochs=2)

@@ -7,6 +7,7 @@ from fastunsup_kernels.blocks.distance.nearest import paired_squares
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._base.warm_up import forms, sample_rows, warmed_up
 from .._data.labels import encode_labels
 from .._data.validation import check_magnitude, check_rows, check_weights
 from .._distance.matrix import distance_matrix
@@ -22,6 +23,12 @@ def _clusters(X: ArrayLike, labels: ArrayLike) -> tuple[Array, Array, Array, Arr
     return codes, sizes, means, paired_squares(rows, read_only(means), codes)
 
 
+def _warm_up() -> None:
+    for X in forms(sample_rows(), False):
+        davies_bouldin_score(X, np.arange(80) % 3)
+
+
+@warmed_up(_warm_up)
 def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     """Compute the ratio of the variance between clusters to that within them. Higher is better.
 
@@ -48,6 +55,7 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     return float(between / within * (n - k) / (k - 1)) if within else 1.0
 
 
+@warmed_up(_warm_up)
 def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     """Compute the mean similarity of each cluster to the one most like it. Lower is better.
 
@@ -68,7 +76,7 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     """
     codes, sizes, means, squares = _clusters(X, labels)
     spread, total = np.bincount(codes, np.sqrt(squares)) / sizes, 0.0
-    for top, apart in distance_matrix(check_rows(means), None, "euclidean", {}).strips():
+    for top, apart in distance_matrix(check_rows(means), None).strips():
         together = spread[top : top + len(apart), None] + spread
         total += (together / np.where(apart > 0, apart, np.inf)).max(axis=1).sum()
     return float(total / len(sizes))

@@ -1,5 +1,6 @@
 """The silhouette of a clustering, in memory linear in the rows."""
 
+from itertools import product
 from numbers import Integral
 from typing import Any
 
@@ -10,22 +11,30 @@ from sklearn.utils import check_random_state
 from fastunsup_kernels.blocks.distance.silhouette import cluster_means, stored_cluster_means
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
+from .._base.warm_up import METRICS, forms, sample_rows, warmed_up
 from .._data.labels import encode_labels
-from .._data.validation import Checked, as_floats
-from .._distance.gower import rows_for
-from .._distance.matrix import DistanceMatrix, Measured, Precomputed, distance_matrix
+from .._data.validation import ValidatedArray, as_floats
+from .._distance.matrix import (
+    ByTile,
+    DistanceMatrix,
+    Precomputed,
+    distance_matrix,
+    warm_up_formulas,
+)
+from .._distance.metric import ResolvedMetric, resolve_metric
+from .._distance.reading import read_table
 
 # Smaller clusters fill too few lanes to be summed a cluster at a time.
-_LEAST_MEAN_SIZE = 24
+_MIN_MEAN_SIZE = 24
 
 
 def _mean_distances(matrix: DistanceMatrix, labels: Array, sizes: Array) -> tuple[Array, Array]:
     """Each row's mean distance within its own cluster, and to the nearest other one."""
     own, other = np.empty((2, len(labels)))
-    large = len(labels) >= _LEAST_MEAN_SIZE * len(sizes)
-    if isinstance(matrix, Measured) and matrix.dense and large:
+    large = len(labels) >= _MIN_MEAN_SIZE * len(sizes)
+    if isinstance(matrix, ByTile) and matrix.dense and large:
         order = np.argsort(labels, kind="stable")
-        own[order], other[order] = cluster_means(matrix.measure, read_only(matrix.X[order]), sizes)
+        own[order], other[order] = cluster_means(matrix.tile, read_only(matrix.X[order]), sizes)
         matrix.check_range(own + other)
         return own, other
     zero = 100 * np.finfo(matrix.dtype).eps
@@ -39,20 +48,31 @@ def _mean_distances(matrix: DistanceMatrix, labels: Array, sizes: Array) -> tupl
     return own, other
 
 
-def _rows(X: Any, metric: Any, options: dict[str, Any]) -> Checked:
+def _resolve(metric: Any, options: dict[str, Any]) -> tuple[ResolvedMetric, int | None]:
+    """The metric, and `n_jobs`."""
     options.pop("working_memory", None)  # sizes scikit-learn's chunks; cannot change the answer
-    return rows_for(metric, {name: options[name] for name in options if name != "n_jobs"}, X)
+    n_jobs = options.pop("n_jobs", None)
+    return resolve_metric(metric, options), n_jobs
 
 
-def _silhouettes(rows: Checked, labels: Any, metric: Any, options: dict[str, Any]) -> Array:
+def _silhouettes(
+    rows: ValidatedArray, labels: Any, metric: ResolvedMetric, n_jobs: int | None
+) -> Array:
     codes, sizes = encode_labels(labels, rows.X.shape[0])
-    with limit_threads(options.pop("n_jobs", None)):
-        own, other = _mean_distances(distance_matrix(rows, None, metric, options), codes, sizes)
+    with limit_threads(n_jobs):
+        own, other = _mean_distances(distance_matrix(rows, None, metric), codes, sizes)
     larger = np.maximum(own, other)
     defined = (sizes[codes] > 1) & (larger != 0)
     return np.divide(other - own, larger, out=np.zeros_like(own), where=defined)
 
 
+def _warm_up() -> None:
+    warm_up_formulas()
+    for X, metric, n_clusters in product(forms(sample_rows()), METRICS, (3, 40)):
+        silhouette_samples(X, np.arange(80) % n_clusters, metric=metric)
+
+
+@warmed_up(_warm_up)
 def silhouette_samples(
     X: ArrayLike, labels: ArrayLike, *, metric: Any = "euclidean", **kwds: Any
 ) -> Array:
@@ -79,10 +99,12 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [2], [10]], [0, 0, 1])
     array([0.8 , 0.75, 0.  ])
     """
-    rows = _rows(X, metric, kwds)
-    return _silhouettes(rows, labels, metric, kwds).astype(rows.X.dtype, copy=False)
+    metric, n_jobs = _resolve(metric, kwds)
+    rows = read_table(X, metric)
+    return _silhouettes(rows, labels, metric, n_jobs).astype(rows.X.dtype, copy=False)
 
 
+@warmed_up(_warm_up)
 def silhouette_score(
     X: ArrayLike,
     labels: ArrayLike,
@@ -108,15 +130,16 @@ def silhouette_score(
     >>> round(silhouette_score([[0], [2], [10]], [0, 0, 1]), 3)
     0.517
     """
-    rows = _rows(X, metric, kwds)
+    metric, n_jobs = _resolve(metric, kwds)
+    rows = read_table(X, metric)
     if sample_size is not None:
         if not isinstance(sample_size, Integral) or sample_size < 1:
             raise ValueError(f"sample_size must be a positive integer, got {sample_size!r}.")
         codes, _ = encode_labels(labels, rows.X.shape[0])
         chosen = check_random_state(random_state).permutation(len(codes))[:sample_size]
-        if metric == "precomputed":
+        if metric.precomputed:
             subset = Precomputed(rows, None).X[np.ix_(chosen, chosen)]
         else:
             subset = rows.X[chosen]
         rows, labels = rows._replace(X=as_floats(subset, subset.dtype)), codes[chosen]
-    return float(_silhouettes(rows, labels, metric, kwds).mean())
+    return float(_silhouettes(rows, labels, metric, n_jobs).mean())

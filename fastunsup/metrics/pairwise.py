@@ -1,6 +1,6 @@
 """Distances between all pairs of rows, and the nearest of them."""
 
-import warnings
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from fastunsup_kernels.blocks.distance.metrics import CORRELATION, EUCLIDEAN, SQEUCLIDEAN
-from fastunsup_kernels.blocks.distance.nearest import (
-    nearest_centers,
-    nearest_targets,
-    paired_squares,
-)
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.memory import allocate
-from .._data.validation import as_result
-from .._distance.formulas import BOOLEAN, allows_nan
-from .._distance.gower import rows_for
-from .._distance.matrix import DistanceMatrix, Measured, Precomputed, check_pair, distance_matrix
+from .._base.warm_up import METRICS, forms, sample_places, sample_rows, warmed_up
+from .._base.warn import warn
+from .._distance.matrix import (
+    DistanceMatrix,
+    distance_matrix,
+    warm_up_formulas,
+)
+from .._distance.metric import ResolvedMetric, resolve_metric
+from .._distance.reading import read_pair, read_table
 
 __all__ = [
     "pairwise_distances",
@@ -43,14 +42,26 @@ def _output(out: Any, shape: tuple[int, ...], matrix: DistanceMatrix, *inputs: A
     return out
 
 
-def _warn_unless_binary(metric: Any, *inputs: Any) -> None:
-    if metric in ("jaccard", *BOOLEAN) and any(
-        ((rows.X != 0) & (rows.X != 1)).any() for rows in inputs if rows
-    ):
-        message = f"Values other than 0 and 1 count as true for metric {metric!r}."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
+def _warn_unless_binary(metric: ResolvedMetric, *inputs: Any) -> None:
+    if metric.binary and any(((rows.X != 0) & (rows.X != 1)).any() for rows in inputs if rows):
+        message = f"Values other than 0 and 1 count as true for metric {metric.given!r}."
+        warn(message, DataConversionWarning)
 
 
+def _warm_up() -> None:
+    warm_up_formulas()
+    for X in sample_places():
+        pdist(X, "haversine")
+    tables = forms(sample_rows())
+    for X, Y, metric in product(tables, tables, METRICS):
+        pairwise_distances(X, Y, metric)
+        pairwise_distances_argmin_min(X, Y, metric=metric)
+    for X, scale, metric in product(forms(sample_rows(d=300)), (1, 1e16), METRICS):
+        pairwise_distances(X * scale, metric=metric)
+        pdist(X * scale, metric)
+
+
+@warmed_up(_warm_up)
 def pairwise_distances(
     X: ArrayLike,
     Y: ArrayLike | None = None,
@@ -72,7 +83,7 @@ def pairwise_distances(
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
         "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
-        three and "cosine". "gower" takes tables of numbers, categories and gaps: see Notes.
+        three and "cosine". "gower" takes mixed tables, with missing values: see Notes.
         There are also "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
         "rogerstanimoto", "russellrao", "sokalsneath" and "yule". "nan_euclidean"
         scales up the distance over the columns in which neither row has NaN.
@@ -113,19 +124,21 @@ def pairwise_distances(
     >>> pairwise_distances([[20, "rent"], [30, "own"], [60, None]], metric="gower")[0]
     array([0.   , 0.625, 0.75 ])
     """
-    if (not ensure_all_finite or isinstance(ensure_all_finite, str)) and not allows_nan(metric):
+    metric = resolve_metric(metric, kwds)
+    if (not ensure_all_finite or isinstance(ensure_all_finite, str)) and not metric.allows_nan:
         raise ValueError("Only ensure_all_finite=True is supported: impute missing values first.")
     with limit_threads(n_jobs):
-        pair = check_pair(X, None if Y is X else Y, metric, kwds)
-        matrix = distance_matrix(*pair, metric, kwds)
+        pair = read_pair(X, None if Y is X else Y, metric)
+        matrix = distance_matrix(*pair, metric)
         _warn_unless_binary(metric, *pair)
-        if isinstance(matrix, Precomputed) and out is None:
+        if metric.precomputed and out is None:
             return matrix.X
         out = _output(out, matrix.shape, matrix, *pair)
         matrix.fill(np.asarray(out))
     return out
 
 
+@warmed_up(_warm_up)
 def pdist(
     X: ArrayLike, metric: Any = "euclidean", *, out: Array | None = None, **kwds: Any
 ) -> Array:
@@ -147,24 +160,15 @@ def pdist(
     >>> pdist([[0], [1], [5]])
     array([1., 5., 4.])
     """
-    rows = rows_for(metric, kwds, X)
-    matrix, n = distance_matrix(rows, None, metric, kwds), rows.X.shape[0]
+    metric = resolve_metric(metric, kwds)
+    rows = read_table(X, metric)
+    matrix, n = distance_matrix(rows, None, metric), rows.X.shape[0]
     out = _output(out, (n * (n - 1) // 2,), matrix, rows)
     matrix.fill_condensed(np.asarray(out))
     return out
 
 
-def _nearest_dense(matrix: Measured) -> tuple[Array, Array]:
-    X, Y, kind = matrix.X, matrix.Y, matrix.measure.kind
-    angular = kind > SQEUCLIDEAN
-    if kind > CORRELATION or matrix.has_blank_rows:
-        return nearest_targets(matrix.measure, X, Y)
-    indices = nearest_centers(X, Y)
-    squares = paired_squares(X, Y, indices)
-    distances = np.sqrt(squares) if kind == EUCLIDEAN else squares
-    return indices.astype(np.intp), np.minimum(squares / 2, 2) if angular else distances
-
-
+@warmed_up(_warm_up)
 def pairwise_distances_argmin_min(
     X: ArrayLike,
     Y: ArrayLike,
@@ -200,24 +204,11 @@ def pairwise_distances_argmin_min(
     if Y is None:
         raise TypeError("Y must be a table of rows, got None.")
     rows, targets = (X, Y) if axis == 1 else (Y, X)
-    options = metric_kwargs or {}
-    return nearest_in(distance_matrix(*check_pair(rows, targets, metric, options), metric, options))
+    metric = resolve_metric(metric, metric_kwargs)
+    return distance_matrix(*read_pair(rows, targets, metric), metric).nearest()
 
 
-def nearest_in(matrix: DistanceMatrix) -> tuple[Array, Array]:
-    """The position and value of the least distance in each row."""
-    if isinstance(matrix, Measured) and matrix.dense:
-        indices, distances = _nearest_dense(matrix)
-        matrix.check_range(distances)
-        distances = as_result(distances, matrix.dtype)
-        return indices, distances
-    indices, distances = np.empty(matrix.shape[0], np.intp), np.empty(matrix.shape[0], matrix.dtype)
-    for top, strip in matrix.strips():
-        nearest = strip.argmin(axis=1, out=indices[top : top + len(strip)])
-        distances[top : top + len(strip)] = strip[np.arange(len(strip)), nearest]
-    return indices, distances
-
-
+@warmed_up(_warm_up)
 def pairwise_distances_argmin(
     X: ArrayLike,
     Y: ArrayLike,

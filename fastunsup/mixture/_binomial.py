@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from fastunsup_kernels.methods.mixture.binomial import (
     binomials,
@@ -15,16 +14,20 @@ from fastunsup_kernels.methods.mixture.binomial import (
 from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
+from .._base.fields import Floats, Ints
 from .._base.memory import require_memory
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval
+from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import Rows
 from .._data.points import Points
-from .._data.validation import Checked, densified
+from .._data.validation import ValidatedArray, densified
 from .._linalg.moments import column_moments, total_moments
-from ._em import Mixture, Parameters, check_given, proportions
+from ._em import MIXTURE_FIELDS, Mixture, Parameters, check_given, proportions
 from ._starts import Members
 
 # A log-probability is a difference of terms that grow with the trials: here it keeps five decimals.
-_MOST_TRIALS = 10**9
+_MAX_TRIALS = 10**9
 
 
 def _coefficients(X: Any, trials: Array, first: int = 0) -> Array:
@@ -110,10 +113,13 @@ class BinomialMixture(Mixture):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Mixture._parameter_constraints,
-        "n_trials": [Interval(Integral, 1, _MOST_TRIALS, closed="both"), "array-like"],
+        "n_trials": [Interval(Integral, 1, _MAX_TRIALS, closed="both"), "array-like"],
         "min_probability": [Interval(Real, 1e-15, 0.5, closed="left")],
         "probabilities_init": ["array-like", None],
     }
+    _saved = Schema(
+        **MIXTURE_FIELDS, probabilities_=Floats("k d", least=0), n_trials_=Ints("d", least=1)
+    )
     _accepts_sparse = True
     _model = "weights_", "probabilities_"
 
@@ -163,8 +169,8 @@ class BinomialMixture(Mixture):
             (d,),
             "n_trials",
         )
-        if (trials % 1).any() or trials.min() < 1 or trials.max() > _MOST_TRIALS:
-            raise ValueError(f"n_trials must be whole numbers from 1 to {_MOST_TRIALS:,}.")
+        if (trials % 1).any() or trials.min() < 1 or trials.max() > _MAX_TRIALS:
+            raise ValueError(f"n_trials must be whole numbers from 1 to {_MAX_TRIALS:,}.")
         self.n_trials_ = trials.astype(np.int64)
         if self.probabilities_init is not None:
             start = check_given(self.probabilities_init, (k, d), "probabilities_init")
@@ -211,7 +217,7 @@ class BinomialMixture(Mixture):
         """Always float64: float32 cannot hold a probability just below 1."""
         return parameters | {"means_": parameters["probabilities_"] * self.n_trials_}
 
-    def _evaluate(self, rows: Checked, out: Outputs) -> None:
+    def _evaluate(self, rows: ValidatedArray, out: Outputs) -> None:
         logs = _coefficients(rows.X, check_given(self.n_trials_, rows.X.shape[1:], "n_trials_"))
         evaluate(rows.X, binomials(*self._checked(self.weights_, self.probabilities_)), out)
         out.scores[:] += logs
@@ -223,3 +229,7 @@ class BinomialMixture(Mixture):
 
     def _n_parameters(self) -> int:
         return self.probabilities_.size + len(self.weights_) - 1
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        exercise(cls(2, 3), sample_rows().round())

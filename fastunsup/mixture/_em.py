@@ -1,7 +1,6 @@
 """Expectation-maximisation, and the methods that every mixture has."""
 
 import math
-import warnings
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,16 +10,19 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array
 
-from .._base.estimator import Estimator, check_n_samples, fit_method
+from .._base.estimator import check_n_samples, fit_method
+from .._base.fields import COUNT, FLAG, SCORE, Floats, ListOf
 from .._base.memory import allocate
 from .._base.progress import Task
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warn import warn
 from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
-from .._data.validation import Checked, check_features, check_magnitude
+from .._data.validation import ValidatedArray, check_magnitude
+from .._mixins.rows import RowEstimator
 from ._starts import Members, first_members
 
 # A model as the fitted attributes that describe it, in float64.
@@ -28,6 +30,15 @@ Parameters = dict[str, Array]
 _NO_LABELS, _NO_PROBABILITIES = np.empty(0, np.intp), np.empty((0, 0))
 # Components are alike if no parameter differs by this many standard deviations.
 _ALIKE = 0.25
+
+MIXTURE_FIELDS: dict[str, Any] = {
+    "weights_": Floats("k", least=0),
+    "means_": Floats("k d"),
+    "lower_bounds_": ListOf(SCORE),
+    "lower_bound_": SCORE,
+    "n_iter_": COUNT,
+    "converged_": FLAG,
+}
 
 
 class _Run(NamedTuple):
@@ -58,7 +69,7 @@ def _any_alike(components: Array) -> bool:
     )
 
 
-class Mixture(DensityMixin, Estimator):
+class Mixture(DensityMixin, RowEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_components": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
@@ -71,7 +82,9 @@ class Mixture(DensityMixin, Estimator):
         "verbose": ["verbose"],
         "verbose_interval": [Interval(Integral, 1, None, closed="left")],
     }
-    _accepts_sparse: ClassVar[bool] = False
+    _uses = ("KMeans",)
+    _accepts_sparse = False
+    _fitted_attribute = "weights_"
     # The attributes that the E step reads.
     _model: ClassVar[tuple[str, ...]]
 
@@ -87,11 +100,6 @@ class Mixture(DensityMixin, Estimator):
     weights_: Array
     lower_bound_: float
     converged_: bool
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self._accepts_sparse
-        return tags
 
     def _prepare(self, points: Rows) -> tuple[Parameters, float]:
         """The starting values that the user gave, and the fixed part of the log-likelihood."""
@@ -112,7 +120,7 @@ class Mixture(DensityMixin, Estimator):
     def _attributes(self, parameters: Parameters, dtype: Any) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _evaluate(self, rows: Checked, out: Outputs) -> None:
+    def _evaluate(self, rows: ValidatedArray, out: Outputs) -> None:
         raise NotImplementedError
 
     def _draw(self, component: int, count: int, random: Any) -> Array:
@@ -213,15 +221,12 @@ class Mixture(DensityMixin, Estimator):
                 if best.stuck
                 else "raise max_iter or tol, or try other starts."
             )
-            warnings.warn(
-                f"The best start did not converge: {advice}", ConvergenceWarning, stacklevel=4
-            )
+            warn(f"The best start did not converge: {advice}", ConvergenceWarning)
         task.end(model=dict)
         return self
 
     def _outputs(self, X: Any, labels: bool = False, probabilities: bool = False) -> Outputs:
-        self._require_fitted("weights_")
-        rows = check_features(self, X, reset=False, accept_sparse=self._accepts_sparse)
+        rows = self._check_rows(X)
         n = rows.X.shape[0]
         out = Outputs(
             np.empty(n),

@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastunsup_kernels.blocks.linear.moments import Moments, merge, moments, settled_moments
+from fastunsup_kernels.blocks.linear.moments import Moments, centered_moments, merge, moments
 from fastunsup_kernels.methods.mixture.gaussian import (
     Gaussians,
     evaluate,
@@ -20,12 +19,16 @@ from fastunsup_kernels.methods.mixture.posterior import Outputs
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.blas import SMALL, one_blas_thread
+from .._base.fields import Floats, Sizes, require
 from .._base.memory import require_memory
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import Rows
 from .._data.points import Points
-from .._data.validation import Checked, as_floats, check_result
+from .._data.validation import ValidatedArray, as_floats, check_result
 from ._collinear import may_cancel, with_floors
-from ._em import Mixture, Parameters, check_given, proportions
+from ._em import MIXTURE_FIELDS, Mixture, Parameters, check_given, proportions
 from ._starts import Members, parted_members
 
 # About this many arrays of every component's covariance exist at once during a fit.
@@ -117,6 +120,15 @@ class GaussianMixture(Mixture):
         "means_init": ["array-like", None],
         "precisions_init": ["array-like", None],
     }
+    # Users also make one by assigning the arrays that predicting needs.
+    _saved = Schema(
+        optional="n_features_in_ covariances_ precisions_ lower_bounds_ lower_bound_ "
+        "n_iter_ converged_",
+        **MIXTURE_FIELDS,
+        covariances_=Floats(None),
+        precisions_=Floats(None),
+        precisions_cholesky_=Floats(None),
+    )
     _model = "weights_", "means_", "precisions_cholesky_"
 
     means_: Array
@@ -271,7 +283,7 @@ class GaussianMixture(Mixture):
         def sum_about(origins: Array) -> Array:
             return points.total(_expected_sums, model, origins, full)
 
-        found, sums = settled_moments(sum_about, first_origins(model, full), full, self.reg_covar)
+        found, sums = centered_moments(sum_about, first_origins(model, full), full, self.reg_covar)
         np.copyto(found.mean, model.means, where=found.weight[:, None] == 0)
         likelihood = likelihood_in(sums)
         if not np.isfinite(likelihood):
@@ -285,7 +297,7 @@ class GaussianMixture(Mixture):
             for name, values in parameters.items()
         }
 
-    def _evaluate(self, rows: Checked, out: Outputs) -> None:
+    def _evaluate(self, rows: ValidatedArray, out: Outputs) -> None:
         model = self._gaussians(
             self.weights_, self.means_, self.precisions_cholesky_, rows.X.shape[1]
         )
@@ -307,3 +319,13 @@ class GaussianMixture(Mixture):
         matrix = d * (d + 1) // 2
         counts = {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}
         return k - 1 + k * d + counts[self.covariance_type]
+
+    def _restore(self, sizes: Sizes) -> None:
+        for name in {"covariances_", "precisions_", "precisions_cholesky_"} & set(vars(self)):
+            fits = getattr(self, name).shape == self._shape(sizes["k"], sizes["d"])
+            require(fits, f"{name} does not suit covariance_type={self.covariance_type!r}.")
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for kind in "full", "diag":
+            exercise(cls(2, covariance_type=kind), sample_rows())

@@ -14,10 +14,15 @@ from .._data.draws import new_seed, random_rows, uniforms, weighted_rows
 from .._data.labels import members_of
 from .._data.points import Points
 from .._data.validation import UNWEIGHTED
-from .._kmeans.lloyd import Solution, lloyd, mean_variance
+from .._kmeans.lloyd import (
+    MAX_ITER,
+    TOLERANCE,
+    Solution,
+    lloyd,
+    mean_variance,
+    warn_of_empty_clusters,
+)
 from .._kmeans.seeding import spread_centers
-from ..cluster._centers import warn_of_empty_clusters
-from ..cluster._kmeans import KMeans
 
 # For a block: each component's row numbers, and the weights of all the block's rows in it.
 Members = Callable[[Points], Iterator[tuple[Array, Array]]]
@@ -38,7 +43,7 @@ def _by_cluster(solution: Solution, points: Points) -> Iterator[tuple[Array, Arr
 def _at_random(seeds: list[int], points: Points) -> Iterator[tuple[Array, Array]]:
     totals = sum(uniforms(points, seed) for seed in seeds)  # drawn twice: no n x k array is held
     for seed in seeds:
-        yield np.arange(len(points)), uniforms(points, seed) / totals * points.every_weight
+        yield np.arange(len(points)), uniforms(points, seed) / totals * points.row_weights
 
 
 def _one_each(points: Points) -> Iterator[tuple[Array, Array]]:
@@ -80,7 +85,6 @@ def first_members(points: Rows, k: int, method: str, random: Any) -> tuple[Rows,
         seeds = spread_centers(points, k, random)
     if method != "kmeans":
         return Points(read_only(seeds), UNWEIGHTED, points.largest, False), _one_each
-    defaults = KMeans()
-    solution = lloyd(points, seeds, defaults.max_iter, defaults.tol * mean_variance(points), SILENT)
+    solution = lloyd(points, seeds, MAX_ITER, TOLERANCE * mean_variance(points), SILENT)
     warn_of_empty_clusters(solution.n_filled, k)
     return points, partial(_by_cluster, solution)

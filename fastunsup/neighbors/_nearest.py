@@ -1,5 +1,6 @@
 """Exact k-nearest and radius queries."""
 
+from itertools import product
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -7,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
-from sklearn.utils._param_validation import Interval
 
-from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
-from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.estimator import fit_method
-from .._base.memory import require_memory
+from .._base.fields import TEXT, Of, Whole
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval
+from .._base.warm_up import METRICS, forms, sample_distances, sample_rows, warmed_up
 from .._data.blocks import row_wise
-from .._data.validation import Checked, as_result
-from .._mixins.indexed import IndexedModel, own_copy
+from .._data.validation import ValidatedArray, as_result
+from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
+from .._search.field import SavedIndex
 from .._search.index import Index
 
 
@@ -37,29 +39,6 @@ def _ragged(values: Array, starts: Array) -> Array:
     bounds = starts.tolist()
     pieces = map(values.__getitem__, map(slice, bounds, bounds[1:]))
     return np.fromiter(pieces, object, len(bounds) - 1)
-
-
-def k_nearest(index: Index, queries: Checked | None, k: int) -> tuple[Array, Array]:
-    """Indices and float64 distances, nearest first. Without `queries`, of the indexed rows."""
-    own = queries is None
-    if k + own > index.size:
-        raise ValueError(
-            f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
-            f"n_neighbors = {k}, n_samples_fit = {index.size}."
-        )
-    search = index.search(queries)
-    require_memory(28 * search.source.n_queries * k, f"Finding {k} neighbours a row")
-    indices, values, _ = nearest(search.source, k + own, k + own)
-    if indices[:, -1].max() == ANY_ROW:
-        raise ValueError(
-            f"{k} neighbours per row are required, but some have fewer known distances."
-        )
-    if own:
-        indices, values = search.by_row(indices), search.by_row(values)
-        others = indices != np.arange(len(indices))[:, None]
-        others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
-        indices, values = indices[others].reshape(-1, k), values[others].reshape(-1, k)
-    return indices, search.distances(values)
 
 
 class NearestNeighbors(IndexedModel):
@@ -96,11 +75,17 @@ class NearestNeighbors(IndexedModel):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **IndexedModel._parameter_constraints,
+        **SEARCH_CONSTRAINTS,
         "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
         "radius": [Interval(Real, 0, None, closed="both"), None],
         "p": [Interval(Real, 0, None, closed="right"), None],
     }
+    _saved = Schema(
+        _index=SavedIndex("n"),
+        n_samples_fit_=Whole("n"),
+        effective_metric_=TEXT,
+        effective_metric_params_=Of(dict),
+    )
 
     def __init__(
         self,
@@ -126,25 +111,21 @@ class NearestNeighbors(IndexedModel):
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Index a copy of the rows of `X`."""
-        rows, options = self._check_rows(X, reset=True), self._metric_options()
+        rows, metric = self._check_fit_rows(X)
         task = Task.of_fit(self, 0, X)
-        self._index = Index(own_copy(rows), self.metric, options)
-        self._index.search()  # builds the tree now, so that the first query is as quick as any
-        named = (
-            {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-            if self.metric == "minkowski" and options.get("w") is None
-            else {}
-        )
-        self.effective_metric_ = named.get(options.get("p", 2), self.metric)
-        self.effective_metric_params_ = options if self.effective_metric_ == self.metric else {}
+        self._index = Index(rows.copy(), metric)
+        self._index.source()  # builds the tree now, so that the first query is as quick as any
+        self.effective_metric_ = metric.effective
+        renamed = self.effective_metric_ != self.metric
+        self.effective_metric_params_ = {} if renamed else dict(metric.options)
         self.n_samples_fit_ = self._index.size
         task.end(model=dict)
         return self
 
-    def _queries(self, X: Any) -> tuple[Checked | None, Any]:
+    def _queries(self, X: Any) -> tuple[ValidatedArray | None, Any]:
         """The rows of `X`, and the dtype of their distances."""
         self._require_fitted("n_samples_fit_")
-        queries = None if X is None else self._check_rows(X, reset=False)
+        queries = None if X is None else self._check_rows(X)
         dtype = np.promote_types(self._index.rows.X.dtype, (queries or self._index.rows).X.dtype)
         return queries, dtype
 
@@ -165,7 +146,7 @@ class NearestNeighbors(IndexedModel):
             raise ValueError(f"Expected n_neighbors to be an integer > 0. Got {k!r}.")
         with limit_threads(self.n_jobs):
             queries, dtype = self._queries(X)
-            indices, distances = k_nearest(self._index, queries, int(k))
+            indices, distances = self._index.neighbors(queries, int(k))
         if not return_distance:
             return indices.astype(np.intp)
         return as_result(distances, dtype), indices.astype(np.intp)
@@ -179,30 +160,12 @@ class NearestNeighbors(IndexedModel):
         starts = np.arange(len(indices) + 1) * indices.shape[1]
         return _graph(starts, indices.ravel(), distances.ravel(), self.n_samples_fit_, mode)
 
-    def _within(self, X: Any, radius: Any, ordered: bool) -> tuple[Array, Array, Array]:
-        radii = np.asarray(self.radius if radius is None else radius, np.float64)
+    def _within(self, X: Any, radius: Any, sort: bool) -> tuple[Array, Array, Array]:
+        radius = self.radius if radius is None else radius
         with limit_threads(self.n_jobs):
             queries, dtype = self._queries(X)
-            search = self._index.search(queries)
-            source, n = search.source, search.source.n_queries
-            if radii.shape not in ((), (n,)) or not (radii >= 0).all():
-                raise ValueError("radius must be a number of zero or more, or one for each query.")
-            reaches = (
-                search.reaches(radii) if radii.ndim else np.full(n, search.reach(float(radii)))
-            )
-            if X is None:  # search from the rows in their own order
-                source = source.renumbered()
-            starts, indices, values = list_within(
-                source,
-                reaches,
-                lambda total: require_memory(32 * total, f"Listing {total:,} neighbours"),
-            )
-            if ordered:
-                sort_rows(starts, indices, values)
-        if X is None:
-            others = indices != np.repeat(np.arange(n), np.diff(starts))
-            starts, indices, values = starts - np.arange(n + 1), indices[others], values[others]
-        return starts, indices, as_result(search.distances(values), dtype)
+            starts, indices, distances = self._index.within(queries, radius, sort)
+        return starts, indices, as_result(distances, dtype)
 
     def radius_neighbors(
         self,
@@ -233,6 +196,16 @@ class NearestNeighbors(IndexedModel):
         _check_mode(mode)
         return _graph(*self._within(X, radius, sort_results), self.n_samples_fit_, mode)
 
+    @classmethod
+    def _warm_up(cls) -> None:
+        super()._warm_up()
+        for X, metric in product(forms(sample_rows()), METRICS):
+            cls(metric=metric).fit(X).radius_neighbors(sort_results=True)
+        for distances in sample_distances():
+            model = cls(metric="precomputed").fit(distances)
+            model.kneighbors(distances[:9], 1)
+            model.radius_neighbors(distances)
+
 
 def _model_and_queries(
     X: Any, mode: str, include_self: Any, parameters: dict[str, Any]
@@ -247,6 +220,7 @@ def _model_and_queries(
     return model, (model._index.rows.X if model is X else X) if own else None
 
 
+@warmed_up(uses=("NearestNeighbors",))
 def kneighbors_graph(
     X: Any,
     n_neighbors: int,
@@ -269,6 +243,7 @@ def kneighbors_graph(
     return model.kneighbors_graph(queries, n_neighbors, mode)
 
 
+@warmed_up(uses=("NearestNeighbors",))
 def radius_neighbors_graph(
     X: Any,
     radius: float,

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from fastunsup_kernels.methods.network.activation import ACTIVATIONS
@@ -18,10 +17,26 @@ from fastunsup_kernels.methods.network.training import CROSS_ENTROPY, KL_WEIGHT,
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import check_n_samples, fit_method
+from .._base.fields import (
+    COUNT,
+    POSITIVE,
+    SCALES,
+    SCORE,
+    Floats,
+    ListOf,
+    Of,
+    Record,
+    Sizes,
+    Whole,
+    require,
+)
 from .._base.memory import require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import mean_and_weight, row_wise
-from .._data.validation import Checked, check_features, check_magnitude
+from .._data.validation import ValidatedArray, check_magnitude
 from .._mixins.transformer import Reducer
 from ._network import Network, first_layers
 from ._scaling import Scaling
@@ -29,9 +44,9 @@ from ._scaling import Scaling
 # Noise is read from a pool of up to this many normal draws, which is new in each epoch.
 _POOL = 2**16
 # With a sharper decoder than this, the prior would weigh too little to shape the codes.
-_LEAST_VARIANCE = 0.05
+_MIN_VARIANCE = 0.05
 # An automatic batch gives about this many steps an epoch, within these sizes.
-_STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 32, 8, 256
+_STEPS_PER_EPOCH, _MIN_BATCH, _MAX_BATCH = 32, 8, 256
 
 
 class Autoencoder(Reducer):
@@ -104,6 +119,26 @@ class Autoencoder(Reducer):
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
+    _saved = Schema(
+        derived="_network",
+        _design=Of(tuple),
+        _scaling=Record(
+            Scaling,
+            origin=Floats("d", "f8"),
+            scale=SCALES,
+            low=Floats("d", "f8", finite=False),
+            high=Floats("d", "f8", finite=False),
+            excess=Floats("d", "f8", least=0),
+        ),
+        _state=ListOf(ListOf(Floats("i o", "f4")), "3"),
+        _seed=COUNT,
+        _steps=COUNT,
+        _variance=POSITIVE,
+        scale_=SCALES,
+        n_iter_=COUNT,
+        loss_curve_=ListOf(SCORE),
+        validation_curve_=ListOf(SCORE),
+    )
     _accepts_sparse = False
 
     def __init__(
@@ -201,7 +236,7 @@ class Autoencoder(Reducer):
         loss, divergence = trainer.losses[:, :2].sum(axis=0) / (len(rows) * self.n_features_in_)
         if not math.isfinite(loss + divergence):
             raise ValueError("Training diverged: lower learning_rate_init.")
-        self._variance, self.n_iter_ = max(float(loss), _LEAST_VARIANCE), self.n_iter_ + 1
+        self._variance, self.n_iter_ = max(float(loss), _MIN_VARIANCE), self.n_iter_ + 1
         if variational and not bounded:
             loss = math.log(2 * math.pi * math.e * self._variance) / 2
         return float(loss + divergence)
@@ -215,7 +250,7 @@ class Autoencoder(Reducer):
 
     def _learn(self, data: Any, whole_fit: bool) -> Self:
         resume = not whole_fit and hasattr(self, "_state")
-        X, largest = check_features(self, data, reset=not resume)
+        X, largest = self._check_rows(data, reset=not resume)
         check_magnitude(largest)
         design = sizes, activation, variational, bounded = self._make_design(X.shape[1])
         if resume and design != self._design:
@@ -230,7 +265,7 @@ class Autoencoder(Reducer):
         self.scale_ = self._scaling.scale.copy()
         X = self._scaling.without_strays(X)
         rows, held = self._split(len(X), whole_fit and self.early_stopping)
-        automatic = min(max(len(rows) // _STEPS_PER_EPOCH, _LEAST_BATCH), _MOST_BATCH)
+        automatic = min(max(len(rows) // _STEPS_PER_EPOCH, _MIN_BATCH), _MAX_BATCH)
         batch = min(automatic if self.batch_size == "auto" else self.batch_size, len(rows))
         epochs = self.max_iter if whole_fit else 1
         layout = Layout(sizes, activation, variational, np.float32)
@@ -277,7 +312,7 @@ class Autoencoder(Reducer):
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return each row's code; if variational, its mean."""
-        rows: Checked = self._check_new_rows(X)
+        rows: ValidatedArray = self._check_rows(X)
         return self._network.apply(rows.X, self._network.encoder)
 
     @row_wise
@@ -289,7 +324,7 @@ class Autoencoder(Reducer):
     @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
-        rows = self._check_new_rows(X)
+        rows = self._check_rows(X)
         return self._network.errors(rows.X)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
@@ -304,3 +339,22 @@ class Autoencoder(Reducer):
         return self.inverse_transform(
             check_random_state(self.random_state).standard_normal((n_samples, self._n_features_out))
         )
+
+    def _restore(self, sizes: Sizes) -> None:
+        widths, activation, variational, bounded = self._design
+        ListOf(Whole(least=1)).load(widths, sizes)
+        mirrored = widths == widths[::-1] and len(widths) % 2 and len(widths) > 1
+        known = type(activation) is int and activation in range(len(ACTIVATIONS))
+        flags = {type(variational), type(bounded)} == {bool}
+        require(mirrored and widths[0] == sizes["d"] and known and flags, "has an unknown design.")
+        shapes = [
+            (inputs + 1, outputs * (1 + (variational and number == len(widths) // 2)))
+            for number, (inputs, outputs) in enumerate(pairwise(widths), 1)
+        ]
+        layered = all([layer.shape for layer in part] == shapes for part in self._state)
+        require(layered, "has layers that do not suit its design.")
+        self._network = Network(self._state[0], self._scaling, activation, bounded)
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        exercise(cls(max_iter=1), sample_rows())

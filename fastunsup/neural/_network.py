@@ -9,7 +9,7 @@ from fastunsup_kernels.methods.network.activation import ELU, IDENTITY, LOGISTIC
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import allocate
-from .._data.validation import Checked, as_floats, check_result
+from .._data.validation import ValidatedArray, as_floats, check_result
 from .._linalg.products import project
 from ._scaling import Scaling
 
@@ -55,7 +55,7 @@ class Network:
     def _through(self, X: Array, layers: range) -> Array:
         X = X if layers.start else self._scaling.without_strays(X)
         for n in layers:
-            X = project(Checked(as_floats(X, float), 0), self._origins[n], self._weights[n])
+            X = project(ValidatedArray(as_floats(X, float), 0), self._origins[n], self._weights[n])
             activate(self._functions[n], self._biases[n], X)
         if layers.stop == self.whole.stop:
             X *= self._scaling.output_scale

@@ -8,6 +8,7 @@ import numpy as np
 from fastunsup_kernels.blocks.column_ranges import count_outside
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._base.sklearn_internals import Any
 from .._data.constant import is_constant
 from .._linalg.scaling import MAX_STRAY_SHARE, STRAY_GAP, RobustScaler
 
@@ -67,6 +68,6 @@ class Scaling:
         outgrown &= ~is_constant((high - low) / 8, low, X.dtype)
         origin = low if to_unit_range else batch.mean
         scale = (high - low) / (1 if to_unit_range else _UNITS_IN_RANGE)
-        new = origin, scale, low, high, 0
+        new: tuple[Any, ...] = origin, scale, low, high, 0
         old = self.origin, self.scale, self.low, self.high, excess
         return type(self)(*(np.where(outgrown, *pair) for pair in zip(new, old, strict=True)))

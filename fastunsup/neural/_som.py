@@ -7,24 +7,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastunsup_kernels.kmeans.sums import portable, sum_by_label
 from fastunsup_kernels.runtime import Array
 
 from .._base.blas import one_blas_thread
 from .._base.estimator import fit_method
+from .._base.fields import COUNT, FLAG, LABELS, Floats, Record, Sizes, Whole, require
 from .._base.memory import require_memory
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warm_up import NARROW, WIDE, exercise, sample_rows
 from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._data.draws import random_rows
 from .._data.points import Points
-from .._data.validation import Checked, check_magnitude, check_rows
+from .._data.validation import ValidatedArray, check_magnitude, check_rows
 from .._distance.matrix import distance_matrix
 from .._linalg.axes import Request, find_axes
 from .._mixins.transformer import Reducer
 from .._search.index import Index
-from ..neighbors._nearest import k_nearest
 from ._grid import Grid
 
 
@@ -87,6 +89,16 @@ class SelfOrganizingMap(Reducer):
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
+    _saved = Schema(
+        optional="labels_",
+        _grid=Record(Grid, rows=Whole("r"), columns=Whole("c"), hexagonal=FLAG),
+        weights_=Floats("r c d"),
+        positions_=Floats("g 2"),
+        _past=Floats("g d+1").held_as("_past_totals"),
+        labels_=LABELS,
+        n_iter_=COUNT,
+    )
+    _uses = ("PCA",)
 
     def __init__(
         self,
@@ -155,7 +167,7 @@ class SelfOrganizingMap(Reducer):
     def _learn(self, X: Any, sample_weight: Any, resume: bool) -> Self:
         dtype = self.weights_.dtype if resume else np.float32
         points = training_rows(
-            self, X, sample_weight, reset=not resume, least_dtype=dtype, accept_sparse=True
+            self, X, sample_weight, reset=not resume, min_dtype=dtype, accept_sparse=True
         )
         grid = self._make_grid(points.shape[1])
         if resume and grid != self._grid:
@@ -164,7 +176,10 @@ class SelfOrganizingMap(Reducer):
         first = self.sigma or max(grid.rows / 3, grid.columns / 3, self.final_sigma)
         sigmas = np.geomspace(self.final_sigma, first, 1 if resume else self.max_iter)[::-1]
         self._grid: Grid = grid
-        task, past = Task.of_fit(self, len(sigmas), X, sample_weight), self._past if resume else 0
+        task, past = (
+            Task.of_fit(self, len(sigmas), X, sample_weight),
+            self._past_totals if resume else 0,
+        )
         nodes = (self._nodes().X if resume else self._first_nodes(points, grid)).astype(
             points.dtype
         )
@@ -173,7 +188,7 @@ class SelfOrganizingMap(Reducer):
             nodes = self._move(nodes, totals, sigma)
             if step.end(partial("Epoch {}, sigma {:.3g}.".format, epoch, sigma)):
                 break
-        self._past: Array = totals
+        self._past_totals: Array = totals
         self.weights_: Array = nodes.reshape(grid.rows, grid.columns, -1)
         self.positions_ = grid.positions()
         self.labels_ = points.nearest(nodes) if isinstance(points, Points) else self.predict(X)
@@ -199,7 +214,7 @@ class SelfOrganizingMap(Reducer):
         """Fit, and return the node of each row."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def _nodes(self) -> Checked:
+    def _nodes(self) -> ValidatedArray:
         """Checked at each use, because users assign their own."""
         self._require_fitted("weights_")
         shape = self._grid.rows, self._grid.columns, self.n_features_in_
@@ -207,23 +222,23 @@ class SelfOrganizingMap(Reducer):
             raise ValueError(f"weights_ has shape {self.weights_.shape}, but the map has {shape}.")
         return check_rows(self.weights_.reshape(-1, shape[2]), name="weights_")
 
-    def _rows_and_nodes(self, X: Any) -> tuple[Checked, Checked]:
-        return self._check_new_rows(X), self._nodes()
+    def _rows_and_nodes(self, X: Any) -> tuple[ValidatedArray, ValidatedArray]:
+        return self._check_rows(X), self._nodes()
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
         """Return each row's nearest node."""
-        points, nodes = Points.beside(*self._rows_and_nodes(X))
+        points, nodes = Points.for_predict(*self._rows_and_nodes(X))
         return points.nearest(nodes)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance from each row to each node."""
-        return distance_matrix(*self._rows_and_nodes(X), "euclidean", {}).computed()
+        return distance_matrix(*self._rows_and_nodes(X)).computed()
 
     @row_wise
     def _distances(self, X: Any) -> Array:
-        points, nodes = Points.beside(*self._rows_and_nodes(X))
+        points, nodes = Points.for_predict(*self._rows_and_nodes(X))
         return np.sqrt(points.costs(nodes))
 
     def quantization_error(self, X: ArrayLike) -> float:
@@ -233,7 +248,7 @@ class SelfOrganizingMap(Reducer):
     @row_wise
     def _is_torn(self, X: Any) -> Array:
         rows, nodes = self._rows_and_nodes(X)
-        pairs = k_nearest(Index(nodes, "euclidean", {}), rows, min(2, len(nodes.X)))[0]
+        pairs = Index(nodes).neighbors(rows, min(2, len(nodes.X)))[0]
         return ~self._grid.adjacent(pairs[:, 0], pairs[:, -1])
 
     def topographic_error(self, X: ArrayLike) -> float:
@@ -252,3 +267,11 @@ class SelfOrganizingMap(Reducer):
             first, minlength=len(nodes)
         ).clip(1)
         return means.reshape(self.weights_.shape[:2])
+
+    def _restore(self, sizes: Sizes) -> None:
+        require(sizes["g"] == sizes["r"] * sizes["c"], "has nodes that do not fill its grid.")
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        for d in NARROW, WIDE:
+            exercise(cls(max_iter=1), sample_rows(d=d))

@@ -13,7 +13,7 @@ from .._data.tables import plain
 # A user's text is never read as a formula.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 GREY, ACCENT = (0.7, 0.7, 0.7), "#c8553d"
-_LONGEST_TEXT, _MOST_IN_LEGEND = 40, 20
+_LONGEST_TEXT, _MAX_IN_LEGEND = 40, 20
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
@@ -49,7 +49,7 @@ def colors_of(labels: Array) -> Array:
 
 
 def label_legend(ax: Any, labels: Array, colors: Array) -> None:
-    if len(labels) <= _MOST_IN_LEGEND:
+    if len(labels) <= _MAX_IN_LEGEND:
         handles = [Patch(color=color) for color in colors]
         legend = ax.legend(
             handles,

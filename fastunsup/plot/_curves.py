@@ -12,11 +12,11 @@ from ..selection import Choice
 from ._canvas import ACCENT, AS_TEXT, axes, colors_of, panels, short
 
 # A sorted curve is drawn through at most this many of its points.
-_MOST_POINTS = 2000
+_MAX_POINTS = 2000
 
 
 def _thinned(n: int) -> Any:
-    return np.linspace(0, n - 1, min(n, _MOST_POINTS)).round().astype(int)
+    return np.linspace(0, n - 1, min(n, _MAX_POINTS)).round().astype(int)
 
 
 def criteria(choice: Choice, *, ax: Any = None) -> Any:

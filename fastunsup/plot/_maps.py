@@ -11,7 +11,7 @@ from fastunsup_kernels.runtime import Array
 from .._data.columns import column_names
 from ._canvas import AS_TEXT, axes, panels, short
 
-_MOST_PLANES = 36
+_MAX_PLANES = 36
 
 
 def _draw_nodes(ax: Any, som: Any, values: Array, cmap: str) -> Any:
@@ -56,10 +56,9 @@ def component_planes(
         names.index(key) if isinstance(key, str) else key
         for key in (range(d) if features is None else features)
     ]
-    if not 1 <= len(chosen) <= _MOST_PLANES:
+    if not 1 <= len(chosen) <= _MAX_PLANES:
         raise ValueError(
-            f"From 1 to {_MOST_PLANES} planes can be drawn, not {len(chosen)}: "
-            "pick some `features`."
+            f"From 1 to {_MAX_PLANES} planes can be drawn, not {len(chosen)}: pick some `features`."
         )
     columns = math.ceil(math.sqrt(len(chosen)))
     ax = axes(ax, (2.6 * columns, 2.3 * -(-len(chosen) // columns)))

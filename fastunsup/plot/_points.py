@@ -14,7 +14,7 @@ from ..decomposition import PCA
 from ._canvas import AS_TEXT, axes, colors_of, label_legend, short
 
 # More points than this are summed into an image with this many pixels a side.
-_MOST_MARKERS, _PIXELS = 20_000, 400
+_MAX_MARKERS, _PIXELS = 20_000, 400
 
 
 def _draw_density(ax: Any, points: Array, codes: Array, colors: Array) -> None:
@@ -34,7 +34,7 @@ def _draw_points(ax: Any, points: Array, labels: Any) -> None:
     n = len(points)
     names, codes, _ = distinct_labels(np.zeros(n, int) if labels is None else labels, n)
     colors = colors_of(names)
-    if n > _MOST_MARKERS:
+    if n > _MAX_MARKERS:
         _draw_density(ax, points, codes, colors)
     else:
         order = np.random.default_rng(0).permutation(

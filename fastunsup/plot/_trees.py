@@ -16,13 +16,13 @@ from ..cluster._agglomerative import top_clusters
 from ._canvas import AS_TEXT, axes, colors_of, short
 
 # Earlier merges than the last so many would be thinner than a pixel; more names would overlap.
-_MOST_MERGES, _MOST_NAMES = 3000, 60
+_MAX_MERGES, _MAX_NAMES = 3000, 60
 _TRUNK = (0.35, 0.35, 0.35)
 
 
 def _branches(Z: Array) -> tuple[Array, Array]:
     """A bracket for each of the last merges, and its first leaf's place, a unit for each leaf."""
-    n, shown = len(Z) + 1, range(len(Z) - 1, max(len(Z) - _MOST_MERGES, 0) - 1, -1)
+    n, shown = len(Z) + 1, range(len(Z) - 1, max(len(Z) - _MAX_MERGES, 0) - 1, -1)
     sizes, levels = np.append(np.ones(n), Z[:, 3]), np.append(np.zeros(n), Z[:, 2])
     children, starts = Z[:, :2].astype(np.intp), np.zeros(2 * n - 1)
     for step in shown:
@@ -56,7 +56,7 @@ def _draw_tree(ax: Any, Z: Array, n_clusters: int, sideways: bool = False) -> Ar
 def _name_leaves(axis: Any, names: Any, order: Array, **style: Any) -> None:
     if names is not None and len(names) != len(order):
         raise ValueError(f"There are {len(order)} rows, but {len(names)} names.")
-    shown = order if len(order) <= _MOST_NAMES else order[:0]
+    shown = order if len(order) <= _MAX_NAMES else order[:0]
     texts = shown if names is None else np.fromiter(names, object)[shown]
     axis.set_ticks(
         np.arange(len(shown)), list(map(short, texts)), fontsize="x-small", **AS_TEXT, **style

@@ -1,64 +1,58 @@
 """Taking an estimator apart by its schema, and putting it together again."""
 
 import inspect
+from collections.abc import Iterator
 from typing import Any
-
-from sklearn import config_context
 
 import fastunsup
 
 from .._base.estimator import Estimator, own_state
 from .._base.fields import Sizes, load_fields, require
-from ..semi_supervised._logistic import LogisticModel
+from .._base.sklearn_internals import dump_settings, restore_settings
 from ._migrations import FORMAT, upgraded
-from ._schemas import SCHEMAS
-
-_OUTPUT, _REQUESTS = "_sklearn_output_config", "_metadata_request"
 
 Group = dict[str, Any]
 
 
+def _is_saved(kind: type) -> bool:
+    return kind.__module__.startswith("fastunsup.") and "_saved" in vars(kind)
+
+
+def _descendants(kind: Any) -> Iterator[type]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
 def _class_named(name: str) -> Any:
-    return LogisticModel if name == "LogisticModel" else getattr(fastunsup, name)
+    """A public estimator, or a private one that some public one holds."""
+    if name in fastunsup.__all__:
+        kinds = [getattr(fastunsup, name)]
+    else:
+        for public in fastunsup.__all__:
+            getattr(fastunsup, public)  # imports its module
+        kinds = [kind for kind in _descendants(Estimator) if kind.__name__ == name]
+    kinds = list(filter(_is_saved, kinds))
+    require(kinds, f"{name!r} is not an estimator of this release.")
+    return kinds[0]
 
 
 def describe(model: Any) -> tuple[str, Group, Group, Group] | None:
     """The class's name, the parameters, the fitted state, and what users have set or attached."""
-    name = type(model).__name__
-    if not (isinstance(model, Estimator) and name in SCHEMAS and type(model) is _class_named(name)):
+    if not _is_saved(type(model)):
         return None
-    schema, parameters = SCHEMAS[name], model.get_params(deep=False)
-    left_out = {*parameters, *schema.derived}
-    rest = {key: value for key, value in own_state(model).items() if key not in left_out}
-    state = {key: field.dump(rest.pop(key)) for key, field in schema.fields.items() if key in rest}
-    if _REQUESTS in rest:
-        rest[_REQUESTS] = rest[_REQUESTS]._serialize()
-    return name, parameters, state, rest
-
-
-def _restore_settings(model: Any, settings: Group, reserved: set[str]) -> None:
-    for key, value in settings.items():
-        if key == _OUTPUT:
-            require(
-                set(value.values()) <= {"default", "pandas", "polars"}, "has an unknown output."
-            )
-            model.set_output(**value)
-        elif key == _REQUESTS:
-            with config_context(enable_metadata_routing=True):
-                for method, requests in value.items():
-                    if hasattr(model, setter := f"set_{method}_request"):
-                        getattr(model, setter)(**requests)
-        else:
-            free = not (key.startswith("_") or key in reserved or key in dir(model))
-            require(free, f"has the unexpected attribute {key!r}.")
-            setattr(model, key, value)
+    parameters = model.get_params(deep=False)
+    attributes = own_state(model)
+    left_out = {*parameters, *model._saved.reserved}
+    settings = {name: value for name, value in attributes.items() if name not in left_out}
+    return type(model).__name__, parameters, model._saved.dump(attributes), dump_settings(settings)
 
 
 def build(
     name: str, parameters: Group, state: Group, settings: Group, version: int = FORMAT
 ) -> Any:
-    require(name in SCHEMAS, f"{name!r} is not an estimator of this release.")
-    schema, kind, sizes = SCHEMAS[name], _class_named(name), Sizes()
+    kind = _class_named(name)
+    schema = kind._saved
     try:
         state = upgraded(version, name, state)
         unknown = set(parameters) - set(inspect.signature(kind).parameters)
@@ -68,10 +62,13 @@ def build(
         if state:
             require(not (missing := schema.required - set(state)), f"lacks {sorted(missing)}.")
             model._validate_params()
+            sizes = Sizes()
             vars(model).update(load_fields(schema.fields, state, sizes))
-            if schema.finish:
-                schema.finish(model, sizes)
-        _restore_settings(model, settings, {*schema.fields, *schema.derived})
+            model._restore(sizes)
+        for key, value in restore_settings(model, settings).items():
+            free = not (key.startswith("_") or key in schema.reserved or key in dir(model))
+            require(free, f"has the unexpected attribute {key!r}.")
+            setattr(model, key, value)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
     return model

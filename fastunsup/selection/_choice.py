@@ -88,6 +88,8 @@ class Choice:
         Whether the criteria disagree, the best is at an end of the range, or one was left out.
     """
 
+    _uses = ("choose_k",)
+
     best_k: int
     criterion: str
     model: Any

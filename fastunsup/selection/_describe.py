@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, validate_params
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.sklearn_internals import Interval, validate_params
+from .._base.warm_up import forms, sample_rows, warmed_up
 from .._data.columns import column_names, read_columns
 from .._data.labels import distinct_labels, members_of
 from .._data.validation import check_rows
@@ -24,6 +25,12 @@ def _least(values: Array, count: int) -> Array:
     return some[values[some].argsort(kind="stable")[:count]]
 
 
+def _warm_up() -> None:
+    for X in *forms(sample_rows()), np.arange(80).astype("M8[D]")[:, None]:
+        describe_clusters(X, np.arange(80) % 3)
+
+
+@warmed_up(_warm_up)
 @validate_params(
     {
         "n_traits": [Interval(Integral, 0, None, closed="left")],
@@ -49,7 +56,7 @@ def describe_clusters(
     Parameters
     ----------
     X : frame, array-like or sparse matrix of shape (n_samples, n_features)
-        It may hold numbers, dates, categories, text and gaps.
+        It may hold numbers, dates, categories, text and missing values.
     labels : array-like of shape (n_samples,)
         -1 is reported as noise.
     feature_names : sequence of str, optional

@@ -56,6 +56,8 @@ class ClusterReport:
     `strength`.
     """
 
+    _uses = ("describe_clusters",)
+
     _clusters: dict[Any, Cluster]
 
     def __len__(self) -> int:

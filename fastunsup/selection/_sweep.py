@@ -11,19 +11,20 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
-from sklearn.utils.validation import _num_samples
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.sklearn_internals import HasMethods, Interval, StrOptions, num_samples, validate_params
+from .._base.warm_up import warmed_up
 from .._data.frames import is_sparse_frame
 from .._data.validation import refuse_dask, refuse_mapping
+from .._distance.metric import resolve_metric
 from ..cluster import AgglomerativeClustering
 from ..metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred
 
 # The silhouette measures every pair of rows. With more rows than this, it has to be asked for.
-_MOST_SILHOUETTE_ROWS = 50_000
+_MAX_SILHOUETTE_ROWS = 50_000
 _AUTOMATIC_ORDER = "bic", "silhouette", "calinski_harabasz", "elbow", "stability"
 
 
@@ -54,8 +55,9 @@ class _Sweep:
         if "random_state" in options:
             seeds = check_random_state(options["random_state"]).randint(2**31, size=n_seeds)
             self._seeds = [{"random_state": int(seed)} for seed in seeds]
-        self._metric = options.get("metric", "euclidean")
-        self._metric_options = options.get("metric_params") or {}
+        self._metric = resolve_metric(
+            options.get("metric", "euclidean"), options.get("metric_params")
+        )
         if isinstance(estimator, AgglomerativeClustering):
             self._tree = self.new_model(1).fit(X)
 
@@ -69,11 +71,11 @@ class _Sweep:
         X, scores = self._X, dict[str, float]()
         if not 1 < len(np.unique(labels)) < len(labels):
             return scores
-        if self._with_silhouette and not (self._tree is not None and callable(self._metric)):
+        if self._with_silhouette and not (self._tree is not None and self._metric.by_function):
             scores["silhouette"] = silhouette_score(
-                X, labels, metric=self._metric, **self._metric_options
+                X, labels, metric=self._metric.given, **self._metric.options
             )
-        if self._metric in ("euclidean", "l2") and not (sparse.issparse(X) or is_sparse_frame(X)):
+        if self._metric.euclidean and not (sparse.issparse(X) or is_sparse_frame(X)):
             scores["calinski_harabasz"] = calinski_harabasz_score(X, labels)
             scores["davies_bouldin"] = davies_bouldin_score(X, labels)
         return scores
@@ -97,6 +99,7 @@ class _Sweep:
         return self._seeds[best], scores
 
 
+@warmed_up(uses=("KMeans", "silhouette_score", "davies_bouldin_score"))
 @validate_params(
     {
         "estimator": [HasMethods(["fit", "get_params"])],
@@ -147,9 +150,9 @@ def choose_k(
     if len(steps) > 1:
         front = Pipeline(steps[:-1])
         rows, steps = front.fit_transform(X), [*front.steps, steps[-1]]
-    n = _num_samples(rows)
+    n = num_samples(rows)
     counts = _check_candidates(candidates, n)
-    with_silhouette = n <= _MOST_SILHOUETTE_ROWS or criterion == "silhouette"
+    with_silhouette = n <= _MAX_SILHOUETTE_ROWS or criterion == "silhouette"
     sweep = _Sweep(steps[-1][1], rows, int(n_seeds), with_silhouette)
     seeds, scores = zip(*map(sweep.measure, counts.tolist()), strict=True)
     table = {"k": counts}

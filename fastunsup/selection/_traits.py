@@ -21,10 +21,10 @@ from .._data.constant import has_only_rounding
 from ._report import Trait
 
 # Weaker differences are not worth a reader's attention.
-_LEAST_STRENGTH = 0.1
+_MIN_STRENGTH = 0.1
 
 
-# Columns of numbers without gaps are ranked together, about this many values at a time.
+# Complete columns of numbers are ranked together, about this many values at a time.
 _BATCH_VALUES = 2**21
 
 
@@ -63,7 +63,7 @@ def _numbers(names: list[str], columns: list[Array], codes: Array, k: int) -> _F
     overall = _midway(values, orders[:, [(n - 1) // 2]], orders[:, [n // 2]])[:, 0]
     strengths = 2 * _strengths(ranked.rank_sums / counts.clip(1), counts, 0.5)
     traits = []
-    for j, c in np.argwhere(np.abs(strengths) >= _LEAST_STRENGTH).tolist():
+    for j, c in np.argwhere(np.abs(strengths) >= _MIN_STRENGTH).tolist():
         inside, outside, measure = medians[j, c], overall[j], "median"
         if inside == outside and not dates:  # as in a column of mostly one value
             sums = ranked.value_sums[j]
@@ -90,7 +90,7 @@ def _categories(name: str, values: Array, codes: Array, k: int) -> _Features:
     traits = [
         (c, Trait(name, names[m], float(i), float(overall[m]), float(s), "share"))
         for c, (m, i, s) in enumerate(zip(marks, inside, strengths, strict=True))
-        if abs(s) >= _LEAST_STRENGTH
+        if abs(s) >= _MIN_STRENGTH
     ]
     typical = [[names[m] if count else None] for m, count in zip(modes, counts, strict=True)]
     return _Features(typical, traits, kinds != modes[codes])

@@ -1,19 +1,21 @@
-"""Labels with gaps, and choosing the rows whose labels would help most."""
+"""Partly missing labels, and choosing the rows whose labels would help most."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils import column_or_1d
-from sklearn.utils._param_validation import Interval, validate_params
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastunsup_kernels.runtime import Array
 
-from .._data.columns import is_gap
+from .._base.sklearn_internals import Interval, validate_params
+from .._base.warm_up import warmed_up
+from .._data.columns import is_missing
 from .._data.frames import python_values
 from .._data.points import Points
 from .._data.validation import check_rows, refuse_dask
+from .._distance.metric import resolve_metric
 from ..cluster import KMeans
 from ._spreading import UNKNOWN
 
@@ -23,18 +25,18 @@ _STARTS = 3
 def _is_unlabelled(value: Any) -> bool:
     if isinstance(value, str | bytes):  # NumPy turns a -1 among strings into "-1"
         return value.strip() in ("", "-1", "-1.0", b"", b"-1")
-    return is_gap(value) or value == -1
+    return is_missing(value) or value == -1
 
 
 def read_labels(y: Any, n: int) -> tuple[Array, Array]:
-    """The classes in order, and each row's number among them; `UNKNOWN` for -1 or a gap."""
+    """The classes in order, and each row's number among them; `UNKNOWN` if it is -1 or missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     refuse_dask(y)
     if getattr(y, "null_count", 0):
         y = python_values(y)
     if np.ma.is_masked(y) or (hasattr(y, "to_list") and np.asarray(y).dtype.kind == "f"):
-        y = y.to_list() if hasattr(y, "to_list") else y.tolist()  # keeps gaps, and whole numbers
+        y = y.to_list() if hasattr(y, "to_list") else y.tolist()  # keeps nulls and whole numbers
     values = np.asarray(y, object if isinstance(y, list | tuple) else None)
     values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     if len(values) != n:
@@ -58,6 +60,7 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
     return classes, codes
 
 
+@warmed_up(uses=("KMeans",))
 @validate_params(
     {"n": [Interval(Integral, 1, None, closed="left")]}, prefer_skip_nested_validation=False
 )
@@ -93,7 +96,8 @@ def suggest_labels(
     model = KMeans(
         n + int(known.sum()), n_init=_STARTS, metric=metric, random_state=random_state
     ).fit(rows.X)
-    squares = Points.of(rows, None, metric).squares(model.cluster_centers_, model.labels_)
+    points = Points.of(rows, None, resolve_metric(metric).angular)
+    squares = points.squares(model.cluster_centers_, model.labels_)
     nearest_first, sizes = np.lexsort((squares, model.labels_)), np.bincount(model.labels_)
     leads = np.zeros(len(known), bool)
     leads[nearest_first[(np.cumsum(sizes) - sizes)[sizes > 0]]] = True

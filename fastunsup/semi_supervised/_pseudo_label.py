@@ -10,33 +10,30 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _num_samples, validate_data
+from sklearn.utils.validation import validate_data
 
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import Estimator, fit_method
+from .._base.fields import COUNT, TEXT, Fitted, Table
 from .._base.progress import Task
+from .._base.schema import Schema
+from .._base.sklearn_internals import HasMethods, Interval, StrOptions, num_samples
+from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.constant import is_constant
 from .._data.frames import take_rows, unbatched
-from .._data.validation import (
-    UNWEIGHTED,
-    check_rows,
-    dense_if_needed,
-    refuse_dask,
-    refuse_mapping,
-    refuse_unordered,
-)
+from .._data.validation import UNWEIGHTED, check_rows, refuse_dask, refuse_mapping, refuse_unordered
+from .._distance.metric import resolve_metric
 from .._linalg.moments import column_moments
 from ._labels import read_labels
 from ._logistic import LogisticModel
 from ._spreading import UNKNOWN, LabelGraph
 
 _FOLDS = 5
-# Columns are drowned if the variance lies, in effect, in fewer than one in this many.
-_DROWNED = 3
+# A few columns dominate if the variance lies, in effect, in fewer than one in this many.
+_MIN_SKEW = 3
 
 
 def _has(method: str) -> Any:
@@ -93,6 +90,16 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         "max_share": [Interval(Real, 0, 1, closed="right")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
     }
+    _saved = Schema(
+        optional="n_features_in_",
+        estimator_=Fitted("classes_"),
+        classes_=Table("c"),
+        transduction_=Table("n"),
+        pseudo_labelled_=Table("n", "b1"),
+        method_=TEXT,
+        n_iter_=COUNT,
+    )
+    _uses = ("NearestNeighbors",)
 
     def __init__(
         self,
@@ -124,7 +131,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         return clone(self._base()).fit(take_rows(X, rows), self.classes_[codes[rows]])
 
     def _graphs(self, X: Any, codes: Array) -> list[LabelGraph]:
-        """Of the rows as they are; for "auto", also standardised if some columns are drowned."""
+        """Of the rows as they are; for "auto", also standardised if a few columns dominate."""
         base = self._base()
         if isinstance(base, Pipeline) and len(base) > 1:
             front, known = clone(base[:-1]), np.flatnonzero(codes != UNKNOWN)
@@ -132,18 +139,19 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 X = front.fit_transform(X)
             except (TypeError, ValueError):  # a step needs labels, which its tags need not say
                 X = front.fit(take_rows(X, known), self.classes_[codes[known]]).transform(X)
-        versions = [check_rows(dense_if_needed(X, self.metric, {}), accept_sparse=True)]
+        metric = resolve_metric(self.metric)
+        versions = [check_rows(X, accept_sparse=True, dense_frames=not metric.accepts_sparse)]
         values = versions[0].X
-        if self.method == "auto" and self.metric == "euclidean" and not sparse.issparse(values):
+        if self.method == "auto" and metric.euclidean and not sparse.issparse(values):
             n, mean, squares = column_moments(values, UNWEIGHTED)
             constant = is_constant(np.sqrt(squares / n), mean, values.dtype)
             squares = np.where(constant, 0, squares)
             shares = squares / (squares.sum() or 1)
-            if np.count_nonzero(shares) * np.square(shares).sum() > _DROWNED:
+            if np.count_nonzero(shares) * np.square(shares).sum() > _MIN_SKEW:
                 versions.append(
                     check_rows((values - mean) / np.where(constant, np.inf, np.sqrt(squares)))
                 )
-        return [LabelGraph(rows, self.n_neighbors, self.metric) for rows in versions]
+        return [LabelGraph(rows, self.n_neighbors, metric) for rows in versions]
 
     def _best_graph(self, X: Any, codes: Array, graphs: list[LabelGraph]) -> LabelGraph | None:
         """On held-out labels. None if it loses to the classifier by over half a standard error."""
@@ -200,7 +208,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         refuse_mapping(X)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
         validate_data(self, unbatched(X), skip_check_array=True)
-        self.classes_, given = read_labels(y, _num_samples(X))
+        self.classes_, given = read_labels(y, num_samples(X))
         if len(self.classes_) < 2:
             raise ValueError(
                 f"The labelled rows hold {len(self.classes_)} class(es), but two are needed. "
@@ -250,3 +258,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         refuse_unordered(sample_weight, "sample_weight")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(predicted[known] == classes[codes[known]], weights=weights))
+
+    @classmethod
+    def _warm_up(cls) -> None:
+        exercise(cls(), sample_rows(), np.where(np.arange(80) < 20, np.arange(80) % 2, -1))

@@ -1,36 +1,34 @@
 """Spreading labels over the graph of neighbours. Zhou, Bousquet, Lal et al., 2004."""
 
-from typing import Any
-
 import numpy as np
 
 from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.runtime import Array
 
 from .._base.memory import require_memory
-from .._data.validation import Checked
+from .._data.validation import ValidatedArray
+from .._distance.metric import ResolvedMetric
 from .._search.fuzzy import fuzzy_graph, related_neighbors
 from .._search.index import Index
-from ..neighbors._nearest import k_nearest
 
 # The share of a label that goes on at each step. Nearer 1, labels reach farther, in more
 # iterations.
-_ONWARD = 0.9
+_ALPHA = 0.9
 # A row counts as reached if what it gets is ten times the solver's relative tolerance.
-_TOLERANCE, _MOST_ITERATIONS = 1e-10, 200
+_TOLERANCE, _MAX_ITERATIONS = 1e-10, 200
 UNKNOWN = -1
 
 
 class LabelGraph:
-    def __init__(self, rows: Checked, n_neighbors: int, metric: Any) -> None:
+    def __init__(self, rows: ValidatedArray, n_neighbors: int, metric: ResolvedMetric) -> None:
         k = min(n_neighbors, rows.X.shape[0] - 1)
-        index = Index(rows, metric, {})
-        indices, distances = k_nearest(index, None, k)
+        index = Index(rows, metric)
+        indices, distances = index.neighbors(None, k)
         related = related_neighbors(index, None, distances)
         graph = fuzzy_graph(indices, distances, related).astype(np.float64)
         degrees = graph.sum(axis=1)
         self._roots = np.sqrt(np.where(degrees > 0, degrees, 1))
-        graph.data *= _ONWARD / (
+        graph.data *= _ALPHA / (
             self._roots.repeat(np.diff(graph.indptr)) * self._roots[graph.indices]
         )
         self._graph = graph
@@ -43,7 +41,7 @@ class LabelGraph:
 
         F, residual, direction, image = np.zeros_like(B), B.copy(), B.copy(), np.empty_like(B)
         first = square = dots(B, B)
-        for _ in range(_MOST_ITERATIONS):
+        for _ in range(_MAX_ITERATIONS):
             sparse_product(self._graph, direction, self._roots, np.zeros(B.shape[1]), image)
             np.subtract(direction, image, out=image)
             step = square / dots(direction, image)

@@ -1,10 +1,38 @@
 """Filling the cache of compiled kernels."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
+import numpy as np
+
+import fastunsup
+from fastunsup_kernels.blocks.intake import write_columns
 from fastunsup_kernels.runtime.numba_internals import STORE
 from fastunsup_kernels.runtime.threads import spread_address
+
+from .._base.warm_up import DTYPES, forms, sample_rows
+from .._data.validation import check_rows
+
+
+def _warm_up_validation() -> None:
+    for X in forms(np.asfortranarray(sample_rows(70_000, 2))):
+        check_rows(X, accept_sparse=True)
+        check_rows(X[:9], accept_sparse=True)
+    for dtype in DTYPES:
+        with suppress(ValueError):
+            check_rows(np.full((1, 1), np.inf, dtype), allow="nan")
+        # As for a frame, whose libraries may not be installed.
+        write_columns([np.zeros(1000)], np.empty((1000, 1), dtype), 0)
+
+
+def _jobs(name: str) -> Iterator[Callable[[], None]]:
+    """The warm-up calls that a public name declares, and those of the names that it uses."""
+    target = getattr(fastunsup, name)
+    for other in getattr(target, "_uses", ()):
+        yield from _jobs(other)
+    if job := getattr(target, "_warm_up", None):
+        yield job
 
 
 def precompile(*names: str, report: Callable[[str], None] | None = None) -> None:
@@ -30,19 +58,18 @@ def precompile(*names: str, report: Callable[[str], None] | None = None) -> None
     >>> precompile("show_config", report=print)
     show_config
     """
-    from ._recipes import RECIPES, rehearse
-
-    if unknown := [name for name in names if name not in RECIPES]:
+    if unknown := [name for name in names if name not in fastunsup.__all__]:
         raise ValueError(
-            f"Cannot precompile {unknown}. The names are {', '.join(sorted(RECIPES))}."
+            f"Cannot precompile {unknown}. The names are {', '.join(fastunsup.__all__)}."
         )
     lost, done = STORE.lost, set()
     spread_address()
-    for name in names or RECIPES:
-        if RECIPES[name] not in done:
-            with warnings.catch_warnings(action="ignore"):
-                rehearse(RECIPES[name])
-        done.add(RECIPES[name])
+    for name in names or fastunsup.__all__:
+        for job in _warm_up_validation, *_jobs(name):
+            if job not in done:
+                with warnings.catch_warnings(action="ignore"):
+                    job()
+            done.add(job)
         if STORE.lost > lost:
             folders = " or ".join(map(str, STORE.folders))
             raise OSError(f"Cannot write to {folders}: set NUMBA_CACHE_DIR to a writable folder.")

@@ -8,12 +8,17 @@ from sklearn.metrics import roc_auc_score
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import real
 from fastunsup import (
+    PCA,
     DensityDetector,
     DetectorEnsemble,
     IsolationForest,
     ReconstructionDetector,
+    SelfOrganizingMap,
     top_anomalies,
 )
+
+from ..cases import MAGNITUDES, ONE_ROW, Case
+from ..saving import samples
 
 UNITS = np.geomspace(1e-4, 1e4, 8)
 DETECTORS = [
@@ -28,6 +33,37 @@ DETECTORS = [
     ReconstructionDetector(fastunsup.SelfOrganizingMap((3, 3))),
     DetectorEnsemble(),
 ]
+
+# The checks want a row flagged in data that has no anomalies.
+_FLAG_SOME = {"contamination": 0.1}
+CASES = [
+    Case(
+        DensityDetector,
+        out_of_range=({"contamination": 0.6}, {"mixture": "gaussian"}),
+        for_checks=_FLAG_SOME,
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
+    Case(
+        ReconstructionDetector,
+        out_of_range=({"estimator": PCA()},),
+        for_checks=_FLAG_SOME,
+        refuses=MAGNITUDES | ONE_ROW | {"one column": "keeps a component"},
+    ),
+    Case(
+        DetectorEnsemble,
+        out_of_range=({"detectors": []},),
+        refuses=MAGNITUDES | ONE_ROW,
+        for_saving={"detectors": [IsolationForest(n_estimators=2), DensityDetector()]},
+    ),
+]
+SAVED = {
+    "ReconstructionDetector-map": (
+        lambda: ReconstructionDetector(SelfOrganizingMap((2, 2))),
+        samples.X,
+        None,
+    )
+}
+LONG_JOBS = [lambda X: DetectorEnsemble([IsolationForest(n_estimators=len(X) // 20)]).fit(X)]
 
 
 def ordinary(n, seed=0):

@@ -1,5 +1,6 @@
 import pickle
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,16 @@ from asv_bench.benchmarks.workloads.datasets import real_path
 from fastunsup import Apriori, Baskets
 
 from .. import naive
-from ..test_every_estimator import Recorder
+from ..cases import Recorder
+from ..saving import samples
 
 some_items = st.lists(st.sampled_from("abcdefgh"), max_size=9)
 some_baskets = st.lists(some_items, min_size=1, max_size=40)
 few_items = st.sets(st.sampled_from("abcz"), max_size=2)
 shares = st.fractions(0, 1, max_denominator=10)
+
+SAVED = {"Apriori": (partial(Apriori, 3), samples.BASKETS, None)}
+LONG_JOBS = [lambda X: Apriori(1, 4).fit(np.tile(X > 0.05, len(X) // 125000 + 1))]
 
 
 def counts_of(itemsets):

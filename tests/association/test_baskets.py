@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastunsup import Apriori, Baskets
 
-from ..test_every_estimator import untidy_csr
+from ..cases import untidy_csr
 
 LISTS = [["a", "b"], ["b"], [], ["c", "a", "b"]]
 TICKS = np.array([[item in basket for item in "abc"] for basket in LISTS])

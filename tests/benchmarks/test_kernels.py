@@ -5,7 +5,7 @@ import pytest
 
 from asv_bench.benchmarks.workloads import WORKLOADS
 from fastunsup._data.validation import check_weights
-from fastunsup_kernels.blocks.distance.metrics import Measure, Metric
+from fastunsup_kernels.blocks.distance.metrics import Metric, TileMetric
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
 from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
 from fastunsup_kernels.blocks.distance.silhouette import cluster_means
@@ -43,13 +43,13 @@ def test_sum_by_label(benchmark, name):
 def test_distance_tiles(benchmark, name):
     (X, Y), metric = data_of(name), name.split("-")[0]
     out = np.empty((len(X), len(Y)), X.dtype)
-    benchmark(store_distances, Measure(int(Metric[metric.upper()])), X, Y, FULL, out)
+    benchmark(store_distances, TileMetric(int(Metric[metric.upper()])), X, Y, FULL, out)
     np.testing.assert_allclose(out[:3, :3], naive.distances(X[:3], Y[:3], metric), rtol=1e-5)
 
 
 def test_silhouette_means(benchmark):
     X, labels = data_of("silhouette")
     own, other = benchmark(
-        cluster_means, Measure(0), read_only(X[labels.argsort()]), np.bincount(labels)
+        cluster_means, TileMetric(0), read_only(X[labels.argsort()]), np.bincount(labels)
     )
     assert own.mean() < other.mean()

@@ -6,7 +6,7 @@ import numpy as np
 
 import fastunsup as fu
 
-from ..catalog import groups
+from ..cases import groups
 
 N = 3000
 # Sorted, so that no block is like the whole.

@@ -21,10 +21,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastunsup as fu
 from fastunsup._data.blocks import training_rows
-from fastunsup._data.blocks.percentile import lazy_percentile
+from fastunsup._data.blocks.lazy_percentile import lazy_percentile
 from fastunsup._data.draws import rows_with_replacement, weighted_rows
 
-from ..catalog import CATALOG, answers, groups
+from ..cases import answers, groups
+from ..catalog import CATALOG
 from .cases import CASES, REPEATS, WEIGHTS, X, assert_same_fit
 
 DISTRIBUTED = {

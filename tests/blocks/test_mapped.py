@@ -7,7 +7,8 @@ import pytest
 import fastunsup as fu
 from fastunsup._data.blocks import mapped
 
-from ..catalog import CATALOG, answers, assert_same_answers
+from ..cases import answers, assert_same_answers
+from ..catalog import CATALOG
 from ..process import python
 from .cases import CASES, WEIGHTS, X, assert_same_fit
 

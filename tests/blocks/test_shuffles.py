@@ -106,8 +106,8 @@ def test_lazy_answers_stay_with_their_rows(frame):
     X = frame[FEATURES]
     model = fu.KMeans(2, init=[[0, 0], [10, 0]]).fit(X)
     distances = model.transform(X)
-    for beside in frame, X:
-        table, labels, found = dask.compute(beside, model.labels_, distances)
+    for for_predict in frame, X:
+        table, labels, found = dask.compute(for_predict, model.labels_, distances)
         np.testing.assert_array_equal(labels, model.predict(table[FEATURES]), strict=True)
         np.testing.assert_array_equal(found, model.transform(table[FEATURES]), strict=True)
     frame["label"] = model.labels_

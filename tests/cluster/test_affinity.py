@@ -7,17 +7,30 @@ from sklearn.exceptions import ConvergenceWarning
 
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import AffinityPropagation, affinity_propagation
-from fastunsup_kernels.methods.exemplars.affinity import no_messages, pass_messages
+from fastunsup_kernels.methods.exemplars.affinity import pass_messages, zero_messages
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive
+from ..cases import Case
 from ..strategies import DTYPES, RANDOM
+
+CASES = [
+    Case(
+        AffinityPropagation,
+        {"damping": 0.7},
+        out_of_range=({"damping": 1}, {"preference": [0, 1]}, {"preference": np.nan}),
+        most_rows=400,
+    )
+]
+LONG_JOBS = [
+    lambda X: AffinityPropagation(max_iter=len(X) // 99, convergence_iter=10**6).fit(X[:1500])
+]
 
 
 @pytest.mark.any_width
 @given(st.sampled_from([2, 3, 7, 9, 17, 35]), RANDOM, DTYPES)
 def test_messages_follow_the_paper(n, random, dtype):
-    S, messages = read_only(random.integers(-5, 2, (n, n)).astype(dtype)), no_messages(n)
+    S, messages = read_only(random.integers(-5, 2, (n, n)).astype(dtype)), zero_messages(n)
     for _ in range(3):
         pass_messages(S, 0.6, messages)
     A, R = naive.affinity_messages(S, 0.6, 3)

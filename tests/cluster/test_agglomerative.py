@@ -9,8 +9,31 @@ from sklearn.neighbors import kneighbors_graph
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import AgglomerativeClustering
 
+from ..cases import MAGNITUDES, ONE_ROW, Case
+
 LINKAGES = "ward", "complete", "average", "single"
 X = blobs(700, 3, 6, spread=2)
+
+CASES = [
+    Case(
+        AgglomerativeClustering,
+        {"n_clusters": 3},
+        out_of_range=(
+            {"n_clusters": 151},
+            {"distance_threshold": 1},
+            {"metric": "cosine"},
+            {"connectivity": [[1]]},
+        ),
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
+    Case(
+        AgglomerativeClustering,
+        {"n_clusters": 3, "linkage": "average"},
+        most_rows=1500,
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
+]
+LONG_JOBS = [lambda X: AgglomerativeClustering(linkage="single").fit(X)]
 
 
 def assert_like_scikit_learn(data, ours=None, **parameters):

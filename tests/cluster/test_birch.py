@@ -9,7 +9,19 @@ from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import Birch, KMeans
 from fastunsup_kernels.methods.feature_tree import leaf_means
 
+from ..cases import Case
 from ..strategies import tables
+
+CASES = [
+    Case(
+        Birch,
+        {"threshold": 2.1},
+        out_of_range=({"threshold": 0}, {"branching_factor": 1}),
+        for_checks={"threshold": 0.5},
+        for_saving={"branching_factor": 3},
+    )
+]
+LONG_JOBS = [lambda X: Birch(threshold=0.01).fit(X)]
 
 
 @pytest.mark.any_width

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearn.cluster
@@ -11,7 +13,38 @@ from asv_bench.benchmarks.workloads.density import EARTH_KM, cities, noisy
 from fastunsup import DBSCAN, k_distances, pairwise_distances, radius_neighbors_graph
 
 from .. import naive
+from ..cases import Case
+from ..saving import samples
 from ..strategies import RANDOM, fit_for, tables
+
+CASES = [
+    Case(
+        DBSCAN,
+        {"eps": 4.5},
+        out_of_range=({"eps": np.nan}, {"eps": 0}, {"min_samples": 0}, {"metric": "unknown"}),
+        for_checks={"eps": 0.5},
+        for_saving={"min_samples": 2},
+        predicts_labels=False,
+    ),
+    Case(
+        DBSCAN,
+        {"eps": 0.01, "metric": "cosine"},
+        shift_invariant=False,
+        refuses={},
+        for_saving={"min_samples": 2},
+        predicts_labels=False,
+    ),
+]
+SAVED = {
+    "DBSCAN-gaps": (
+        partial(DBSCAN, 9, metric="nan_euclidean"),
+        np.where(samples.X[3, 1] == samples.X, np.nan, samples.X),
+        None,
+    ),
+    "DBSCAN-noise": (partial(DBSCAN, 1e-09), samples.X, None),
+    "DBSCAN-sparse": (partial(DBSCAN, 9), sparse.csr_array(samples.X), None),
+}
+LONG_JOBS = [lambda X: DBSCAN(0.6, min_samples=1000).fit(X)]
 
 
 def assert_as_scikit_learn(X, sample_weight=None, **parameters):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearn.cluster
@@ -12,7 +14,24 @@ from asv_bench.benchmarks.workloads.density import noisy
 from fastunsup import DBSCAN, HDBSCAN, kneighbors_graph, pairwise_distances
 
 from .. import naive
+from ..cases import MAGNITUDES, ONE_ROW, Case
+from ..saving import samples
 from ..strategies import RANDOM, fit_for, tables
+
+CASES = [
+    Case(
+        HDBSCAN,
+        out_of_range=({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0}),
+        refuses=MAGNITUDES | ONE_ROW,
+        predicts_labels=False,
+        takes_infinity=True,
+    )
+]
+SAVED = {
+    "HDBSCAN-precomputed": (partial(HDBSCAN, metric="precomputed"), samples.DISTANCES, None),
+    "HDBSCAN-centers": (partial(HDBSCAN, store_centers="both"), samples.X, None),
+}
+LONG_JOBS = [lambda X: HDBSCAN().fit(X)]
 
 
 def both(X, **parameters):

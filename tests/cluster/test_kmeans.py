@@ -15,10 +15,49 @@ from asv_bench.benchmarks.workloads.datasets import blobs, documents, real
 from fastunsup import KMeans, MiniBatchKMeans, kmeans_plusplus
 
 from .. import naive
+from ..cases import MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case, Recorder, quiet_about_duplicates
+from ..saving import samples
 from ..strategies import RANDOM, tables
-from ..test_every_estimator import Recorder, quiet_about_duplicates
 
 dense_and_sparse = pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+
+_BAD_CENTERS = {"n_clusters": 0}, {"n_clusters": 10**6}, {"tol": np.nan}, {"metric": "manhattan"}
+CASES = [
+    Case(
+        KMeans,
+        {"n_clusters": 3},
+        out_of_range=_BAD_CENTERS,
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
+        drawing=({"init": "random"},),
+    ),
+    Case(
+        KMeans,
+        {"n_clusters": 3, "metric": "cosine"},
+        shift_invariant=False,
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses=ONE_ROW | {"zero": "not all zeros"},
+        drawing=({"init": "random"},),
+    ),
+    Case(
+        MiniBatchKMeans,
+        {"n_clusters": 3},
+        out_of_range=_BAD_CENTERS,
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
+    ),
+]
+SAVED = {
+    "KMeans-float32": (
+        lambda: KMeans(3, random_state=np.random.RandomState(1)),
+        samples.X.astype("f4"),
+        None,
+    )
+}
+LONG_JOBS = [
+    lambda X: KMeans(len(X) // 4, init=X[::4]).fit(X),
+    lambda X: MiniBatchKMeans(len(X) // 40, init="random", max_no_improvement=None).fit(X),
+]
 
 
 def column(values, dtype=float):

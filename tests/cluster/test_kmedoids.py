@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +13,31 @@ from fastunsup import KMedoids, pairwise_distances
 from fastunsup.cluster import _swaps
 
 from .. import naive
+from ..cases import MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case
+from ..saving import samples
 from ..strategies import RANDOM, fit_for, tables, tolerance
+
+CASES = [
+    Case(
+        KMedoids,
+        {"n_clusters": 3},
+        out_of_range=(
+            {"n_clusters": 151},
+            {"init": [0, 1, 150]},
+            {"sample_size": 2},
+            {"metric": "unknown"},
+        ),
+        expected_failed_checks=WEIGHT_CHECKS,
+        most_rows=1500,
+        refuses=MAGNITUDES | ONE_ROW,
+        drawing=({"sample_size": 40},),
+    )
+]
+SAVED = {
+    "KMedoids-gower": (partial(KMedoids, 3, metric="gower", random_state=0), samples.MIXED, None),
+    "KMedoids-precomputed": (partial(KMedoids, 3, metric="precomputed"), samples.DISTANCES, None),
+}
+LONG_JOBS = [lambda X: KMedoids().fit(X)]
 
 
 @pytest.mark.any_width

@@ -15,6 +15,8 @@ from fastunsup_kernels.methods.linkage.methods import METHODS
 from .. import naive
 from ..strategies import tables
 
+LONG_JOBS = [lambda X: linkage(X, "ward"), lambda X: linkage(X, "centroid")]
+
 
 def assert_same_tree(actual, expected):
     np.testing.assert_array_equal(actual[:, [0, 1, 3]], expected[:, [0, 1, 3]])
@@ -41,7 +43,7 @@ def test_every_merge_joins_a_closest_pair_even_with_ties(method, X, route):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_linkage, "_FEW_ROWS", 99 if route == "matrix" else 0)
         patch.setattr(_linkage, "are_few", lambda *_: route == "one call")
-        patch.setattr(closest_pair, "_LEAST_STEPS", 2)
+        patch.setattr(closest_pair, "_MIN_STEPS", 2)
         if route == "rounds":
             patch.setattr(ward, "step_nanoseconds", lambda *_: 1e12)
         Z = linkage(X, method)

@@ -9,7 +9,11 @@ from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import MeanShift, estimate_bandwidth
 
 from .. import naive
+from ..cases import Case
 from ..strategies import tables
+
+CASES = [Case(MeanShift, out_of_range=({"bandwidth": -1}, {"seeds": [[0]]}))]
+LONG_JOBS = [lambda X: MeanShift().fit(X)]
 
 
 @pytest.mark.parametrize("d", [2, 25])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -8,6 +10,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import KernelPCA
 
+from ..cases import Case
+from ..saving import samples
+
 KERNELS = [
     {"kernel": "linear"},
     {"kernel": "cosine"},
@@ -17,6 +22,39 @@ KERNELS = [
     {"kernel": "poly", "degree": 1.5, "coef0": 30},
     {"kernel": "sigmoid", "gamma": 0.01, "coef0": 0.1},
 ]
+
+CASES = [
+    Case(
+        KernelPCA,
+        {"n_components": 2},
+        out_of_range=({"n_components": 0}, {"gamma": -1}),
+        rounding=1e-9,
+        drawing=({"n_landmarks": 20},),
+    ),
+    Case(
+        KernelPCA,
+        {"n_components": 2, "kernel": "rbf", "gamma": 0.01},
+        most_rows=1500,
+        rounding=1e-9,
+        drawing=({"n_landmarks": 20},),
+    ),
+]
+SAVED = {
+    "KernelPCA-inverse": (
+        partial(
+            KernelPCA,
+            2,
+            kernel="rbf",
+            gamma=0.01,
+            fit_inverse_transform=True,
+            n_landmarks=9,
+            random_state=0,
+        ),
+        samples.X,
+        None,
+    )
+}
+LONG_JOBS = [lambda X: KernelPCA(2, kernel="rbf", n_landmarks=len(X) // 500).fit(X)]
 
 
 @pytest.mark.any_width

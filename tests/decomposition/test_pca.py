@@ -1,4 +1,7 @@
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +13,8 @@ from asv_bench.benchmarks.workloads.datasets import blobs, documents, real
 from fastunsup import PCA, KernelPCA, TruncatedSVD
 from fastunsup._linalg import axes as axes_module
 
+from ..cases import MAGNITUDES, ONE_ROW, Case
+from ..saving import samples
 from ..strategies import RANDOM, tables
 
 ARRAYS = (
@@ -20,6 +25,31 @@ ARRAYS = (
     "mean_",
     "noise_variance_",
 )
+
+CASES = [
+    Case(
+        PCA,
+        {"n_components": 2},
+        out_of_range=({"n_components": 5}, {"n_components": 1.5}),
+        refuses=MAGNITUDES
+        | ONE_ROW
+        | dict.fromkeys(["constant", "zero"], "do not vary")
+        | {"one column": "n_components=2"},
+    ),
+    Case(
+        TruncatedSVD,
+        out_of_range=({"n_components": 5},),
+        shift_invariant=False,
+        refuses=MAGNITUDES | {"one column": "n_components"},
+    ),
+]
+SAVED = {
+    "PCA-standardize": (
+        partial(PCA, 2, standardize=True, whiten=True),
+        pd.DataFrame(samples.X, columns=list("abcd")),
+        None,
+    )
+}
 
 
 def full_svd(k, X, **options):

@@ -12,11 +12,30 @@ from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import IsolationForest
 from fastunsup_kernels import isolation_score
 from fastunsup_kernels.blocks.streams import draw_rows, new_stream
-from fastunsup_kernels.methods.forest.layout import ABREAST, FEATURE_STEP
+from fastunsup_kernels.methods.forest.layout import FEATURE_STEP, INTERLEAVED
 from fastunsup_kernels.runtime import jit
 
+from ..cases import WEIGHT_CHECKS, Case
 from ..process import python
 from ..strategies import RANDOM, tables
+
+CASES = [
+    Case(
+        IsolationForest,
+        out_of_range=(
+            {"n_estimators": 0},
+            {"max_samples": 1.5},
+            {"max_features": 5},
+            {"max_features": 0},
+            {"contamination": 0.6},
+        ),
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses={},
+        drawing=({"bootstrap": True, "max_features": 0.5},),
+        for_saving={"n_estimators": 3},
+    )
+]
+LONG_JOBS = [lambda X: IsolationForest(n_estimators=len(X) // 20).fit_predict(X)]
 
 
 def forest(**parameters):
@@ -40,7 +59,7 @@ def explained_slowly(trees, X):
             continue
         feature = trees.tests[node] // FEATURE_STEP
         x = X[rows, feature].astype(float)
-        right = np.where(np.isnan(x), bool(trees.tests[node] & ABREAST), x > thresholds[node])
+        right = np.where(np.isnan(x), bool(trees.tests[node] & INTERLEAVED), x > thresholds[node])
         for side, part in enumerate([rows[~right], rows[right]]):
             assert len(part)
             credits[part, feature] += mean_depth(len(rows)) - 1 - mean_depth(len(part))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastunsup_kernels.blocks.intake import by_rows, is_tidy, standardized, write_columns
+from fastunsup_kernels.blocks.intake import by_rows, is_canonical, standardized, write_columns
 
 from ..strategies import tables
 
@@ -32,7 +32,7 @@ def test_a_matrix_is_tidy_exactly_if_its_definition_says_so(rows, which, value, 
     rising = all(
         (np.diff(row, prepend=-1, append=5) > 0).all() for row in np.split(indices, starts[1:-1])
     )
-    assert is_tidy(*parts, (len(rows), 5)) == (spans and rising and data.all())
+    assert is_canonical(*parts, (len(rows), 5)) == (spans and rising and data.all())
 
 
 @given(tables())

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
-from fastunsup_kernels.blocks.distance.quantized import fill_sieve, make_sieve
+from fastunsup_kernels.blocks.distance.quantized import fill_filter, make_filter
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
-from fastunsup_kernels.kmeans.seeding import draw_rows, score_candidates
+from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
 from fastunsup_kernels.kmeans.sums import Moves, move_rows, sum_by_label, update_centers
 from fastunsup_kernels.runtime import read_only
 
@@ -95,14 +95,14 @@ def test_seeding_draws_rows_in_proportion_to_weight_times_distance():
         potentials.sum(axis=1), [closest @ weights, np.minimum(closest, 1) @ weights]
     )
     uniform, rows = np.r_[0, random.random(500), 1 - 2**-53], np.empty(502, np.intp)
-    draw_rows(closest, weights, potentials[0], uniform, rows)
+    draw_candidates(closest, weights, potentials[0], uniform, rows)
     ends = np.cumsum(closest * weights)
     np.testing.assert_array_equal(rows, ends.searchsorted(uniform * ends[-1], "right"))
 
 
 def test_spare_slots_hold_no_stray_bits_that_would_read_as_nan():
     centers = read_only(np.random.default_rng(0).random((5, 2)))
-    sieve = make_sieve(centers, np.arange(5, dtype=np.int32), 1.0)
+    sieve = make_filter(centers, np.arange(5, dtype=np.int32), 1.0)
     sieve.codes[:] = -1
-    fill_sieve(sieve)
+    fill_filter(sieve)
     np.testing.assert_array_equal(sieve.codes[5:], np.zeros((3, 3)))

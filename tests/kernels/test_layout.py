@@ -10,7 +10,7 @@ from fastunsup.manifold._tsne import conditional_weights
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.layout.mesh import Mesh
 from fastunsup_kernels.methods.layout.tsne import Forces, new_state, take_step
-from fastunsup_kernels.methods.layout.umap import Law, lay_out
+from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
 from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 
@@ -28,8 +28,8 @@ def random_graph(n, random, density=0.3):
 
 def tsne_forces(P, Y, angle, earlier=None):
     forces = Forces(Csr.of(sparse.csr_array(P)), Y.shape[1], angle)
-    forces.measure(Y if earlier is None else earlier, False)
-    cost = forces.measure(Y, True)
+    forces.update(Y if earlier is None else earlier, False)
+    cost = forces.update(Y, True)
     return cost, forces.factor * (forces.pulls - forces.pushes / forces.total)
 
 
@@ -91,7 +91,11 @@ def test_umaps_first_step_follows_the_attraction(n, random):
     squares = np.square(offsets).sum(axis=2, keepdims=True) + np.eye(n)[..., None]
     pulls = np.clip(-2 * 1.5 * 0.9 * squares**-0.1 / (1 + 1.5 * squares**0.9) * offsets, -4, 4)
     force = 2 * (P[..., None] * pulls).sum(axis=1)
-    moved = next(lay_out(Law(1.5, 0.9, 1.0, 0.0), Csr.of(sparse.csr_array(P)), Y, None, 9, 1.0, 0))
+    moved = next(
+        optimize_layout(
+            ForceParameters(1.5, 0.9, 1.0, 0.0), Csr.of(sparse.csr_array(P)), Y, None, 9, 1.0, 0
+        )
+    )
     np.testing.assert_allclose(moved - Y, force / (np.abs(force) + 1e-7 / 0.1**0.5), atol=0.02)
 
 

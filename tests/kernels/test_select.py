@@ -17,8 +17,8 @@ def _select(values, rank):
 def test_percentiles_are_numpys(X):
     percents = 0, 25, 25.1, 50, 90, 100
     expected = np.percentile(X.astype(float), percents, axis=0)
-    np.testing.assert_allclose(percentiles(X, *percents), expected, atol=1e-9)
-    np.testing.assert_allclose(percentiles(X[:, 0].copy(), *percents), expected[:, 0], atol=1e-9)
+    np.testing.assert_array_equal(percentiles(X, *percents), expected)
+    np.testing.assert_array_equal(percentiles(X[:, 0].copy(), *percents), expected[:, 0])
 
 
 @given(st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 2.0, np.inf, np.nan]), min_size=1), st.data())

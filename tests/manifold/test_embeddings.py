@@ -9,17 +9,50 @@ from sklearn.neighbors import KNeighborsClassifier
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs, embeddings, labelled_blobs, real
 from fastunsup import PCA, TSNE, UMAP, NearestNeighbors, trustworthiness
-from fastunsup.manifold import _embedding, _tsne
+from fastunsup._search import index
+from fastunsup.manifold import _tsne
 from fastunsup.manifold._tsne import joint_probabilities
 from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive
+from ..cases import MAGNITUDES, ONE_ROW, Case
 from ..strategies import RANDOM, tables
 
 both = pytest.mark.parametrize("estimator", [TSNE, UMAP])
 # umap-learn 0.6.1 on the same rows, which the race measures again.
 UMAP_LEARN_TRUST = 0.9713
+
+_NEW_ROW_CHECKS = dict.fromkeys(
+    ["check_transformer_general", "check_transformer_data_not_an_array"],
+    "transform places every row as a new one.",
+)
+CASES = [
+    Case(
+        TSNE,
+        {"perplexity": 3, "max_iter": 250},
+        out_of_range=({"perplexity": 150}, {"n_components": 4}, {"init": [[0, 0]]}),
+        expected_failed_checks=_NEW_ROW_CHECKS,
+        most_rows=800,
+        chaotic=True,
+        refuses=MAGNITUDES | ONE_ROW,
+        brief={"init": "random", "learning_rate": 1e-3},
+        places_without_draws=True,
+        large_parameters=("max_iter",),
+    ),
+    Case(
+        UMAP,
+        {"n_epochs": 30},
+        out_of_range=({"n_neighbors": 1}, {"min_dist": 2}, {"init": [[0, 0]]}),
+        expected_failed_checks=_NEW_ROW_CHECKS,
+        most_rows=1500,
+        chaotic=True,
+        refuses=MAGNITUDES | ONE_ROW,
+        brief={"init": "random", "n_epochs": 2},
+        drawing=({"neighbors": "approximate"},),
+    ),
+]
+LONG_JOBS = [lambda X: TSNE(max_iter=250).fit(X), lambda X: UMAP(n_epochs=len(X) // 500).fit(X)]
 
 
 @pytest.mark.parametrize(("estimator", "least"), [(TSNE, 0.98), (UMAP, UMAP_LEARN_TRUST - 0.005)])
@@ -34,7 +67,7 @@ def test_pictures_of_digits_are_trustworthy_and_place_new_rows(estimator, least)
 def test_renumbering_the_points_for_the_cache_keeps_each_with_its_row(monkeypatch):
     X = blobs(300, 5, 3, spread=3)
     expected = TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X)
-    monkeypatch.setattr(_tsne, "_LEAST_RENUMBERED", 0)
+    monkeypatch.setattr(_tsne, "_MIN_RENUMBERED", 0)
     np.testing.assert_allclose(
         TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X), expected, atol=1e-3
     )
@@ -112,7 +145,7 @@ def test_precomputed_distances_give_the_rows_picture(estimator):
 
 @both
 def test_auto_turns_to_descent_only_where_it_can(estimator, monkeypatch):
-    monkeypatch.setattr(_embedding, "_LEAST_ROWS", -(10**6))
+    monkeypatch.setattr(index, "_MIN_DESCENT_ROWS", -(10**6))
     X = blobs(100, 20, 3)
     assert [estimator().fit(rows).neighbors_ for rows in (X, X[:, :3], sparse.csr_array(X))] == [
         "approximate",

@@ -9,14 +9,18 @@ from sklearn.base import clone
 
 import fastunsup
 from fastunsup import pairwise_distances, pdist
-from fastunsup._distance.formulas import BOOLEAN
-from fastunsup_kernels.blocks.distance.formulas import NAMES
+from fastunsup._distance.metric import FORMULAS, WEIGHTED_FORMULAS
 
 from ..strategies import RANDOM, pairs, tolerance
 
+BOOLEAN = "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
+
 
 @pytest.mark.any_width
-@pytest.mark.parametrize("metric", sorted(set(NAMES) - {"nan_euclidean", "mahalanobis"}))
+@pytest.mark.parametrize(
+    "metric",
+    sorted({*FORMULAS, *WEIGHTED_FORMULAS} - {"nan_euclidean", "mahalanobis", "seuclidean"}),
+)
 @given(pair=pairs(), random=RANDOM, p=st.sampled_from([0.5, 1, 2, 3, np.inf]))
 @settings(max_examples=15)
 def test_weighted_metrics_match_scipy(metric, pair, random, p):

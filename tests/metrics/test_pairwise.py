@@ -8,17 +8,26 @@ from scipy import sparse
 from scipy.spatial import distance
 from sklearn.exceptions import DataConversionWarning
 
-from fastunsup import pairwise_distances, pairwise_distances_argmin_min, pdist
-from fastunsup._distance.coordinates import METRIC_NAMES
+from fastunsup import (
+    pairwise_distances,
+    pairwise_distances_argmin,
+    pairwise_distances_argmin_min,
+    pdist,
+)
+from fastunsup._distance.metric import METRIC_NAMES
 from fastunsup_kernels.blocks.distance.pairwise import CONDENSED, row_start
 from fastunsup_kernels.runtime import jit
 
 from .. import naive
 from ..strategies import fit_for, pairs, tables, tolerance
 
-CASES = [(name, {}) for name in naive.METRICS] + [("minkowski", {"p": p}) for p in (0.5, 3, 2.5)]
-any_metric = st.sampled_from(CASES)
+METRIC_OPTIONS = [(name, {}) for name in naive.METRICS] + [
+    ("minkowski", {"p": p}) for p in (0.5, 3, 2.5)
+]
+any_metric = st.sampled_from(METRIC_OPTIONS)
 SPARSE = "euclidean", "sqeuclidean", "manhattan", "cosine"
+
+LONG_JOBS = [lambda X: pairwise_distances_argmin(X, X, metric="manhattan")]
 
 
 def assert_distances(actual, expected, metric, dtype):
@@ -28,7 +37,7 @@ def assert_distances(actual, expected, metric, dtype):
 
 
 @pytest.mark.any_width
-@pytest.mark.parametrize(("metric", "options"), CASES)
+@pytest.mark.parametrize(("metric", "options"), METRIC_OPTIONS)
 @given(pair=pairs(rows=(2, 50)))
 def test_distances_match_their_definitions(pair, metric, options):
     X, Y = (fit_for(metric, A) for A in pair)

@@ -18,6 +18,8 @@ from ..strategies import RANDOM, fit_for, tables, tolerance
 
 SCORES = "silhouette_score", "calinski_harabasz_score", "davies_bouldin_score"
 
+LONG_JOBS = [lambda X: silhouette_score(X, X[:, 0] > 0.5)]
+
 
 @pytest.mark.any_width
 @given(tables(rows=(3, 80)), st.sampled_from(list(naive.METRICS)), st.integers(2, 40), RANDOM)
@@ -27,7 +29,7 @@ def test_silhouettes_match_the_definition(X, metric, k, random):
     D = fastunsup.pairwise_distances(X, metric=metric)
     expected, close = naive.silhouettes(D.astype(float), labels), {"atol": tolerance(X.dtype)}
     for size in 0, np.inf:  # both routes, whatever the clusters' sizes
-        with patch("fastunsup.metrics._silhouette._LEAST_MEAN_SIZE", size):
+        with patch("fastunsup.metrics._silhouette._MIN_MEAN_SIZE", size):
             assert_allclose(silhouette_samples(X, labels, metric=metric), expected, **close)
     assert_allclose(silhouette_samples(D, labels, metric="precomputed"), expected, **close)
     if metric in ("euclidean", "manhattan"):

@@ -10,16 +10,42 @@ from sklearn.metrics import adjusted_rand_score
 
 from asv_bench.benchmarks.workloads.datasets import blobs, labelled_blobs
 from fastunsup import GaussianMixture
-from fastunsup_kernels.blocks.linear.moments import settled_moments
+from fastunsup_kernels.blocks.linear.moments import centered_moments
 from fastunsup_kernels.methods.mixture.gaussian import Gaussians, expected_sums, first_origins
 from fastunsup_kernels.runtime import read_only
 
+from ..cases import BAD_MIXTURE, MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case
 from ..strategies import tables
 
 KINDS = "full", "tied", "diag", "spherical"
 every_kind = pytest.mark.parametrize("kind", KINDS)
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 ARRAYS = "weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"
+
+CASES = [
+    Case(
+        GaussianMixture,
+        {"n_components": 3},
+        out_of_range=(
+            *BAD_MIXTURE,
+            {"means_init": [[0]]},
+            {"precisions_init": np.zeros((3, 4, 4))},
+        ),
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
+        drawing=({"init_params": "random", "max_iter": 2},),
+    ),
+    Case(
+        GaussianMixture,
+        {"n_components": 3, "covariance_type": "diag"},
+        expected_failed_checks=WEIGHT_CHECKS,
+        refuses=MAGNITUDES | ONE_ROW,
+        drawing=({"init_params": "random", "max_iter": 2},),
+    ),
+]
+LONG_JOBS = [
+    lambda X: GaussianMixture(len(X) // 500, init_params="random_from_data", tol=0.1).fit(X)
+]
 
 
 def start(X, k, kind, **options):
@@ -195,7 +221,7 @@ def test_one_origin_for_all_components_gives_the_moments_of_their_own(X, k):
     origins = first_origins(model, False)
     assume(len(origins) == 1)
     sum_about = partial(expected_sums, X, weights, model, full=False)
-    found = settled_moments(sum_about, origins, False)[0]
+    found = centered_moments(sum_about, origins, False)[0]
     squares = np.square((X[:, None] - means) * factors[:, 0]).sum(axis=2)
     shares = special.softmax(-squares / 2, axis=1) * weights[:, None]
     for c in np.flatnonzero(shares.sum(axis=0) > 1e-3):

@@ -16,9 +16,19 @@ from fastunsup_kernels.blocks.select import select
 from fastunsup_kernels.runtime import jit
 
 from .. import naive
+from ..cases import MAGNITUDES, ONE_ROW, Case
 from ..strategies import RANDOM, fit_for, pairs, tables
 
 any_metric = st.sampled_from(list(naive.METRICS))
+
+CASES = [
+    Case(
+        NearestNeighbors,
+        out_of_range=({"n_neighbors": 0}, {"radius": np.nan}, {"n_jobs": 0}),
+        refuses=MAGNITUDES | ONE_ROW,
+    )
+]
+LONG_JOBS = [lambda X: NearestNeighbors().fit(X).kneighbors()]
 
 
 def model_and_distances(metric, Q, X):
@@ -126,7 +136,7 @@ def test_select_finds_the_value_of_a_rank(X, random):
 @pytest.mark.parametrize("d", [3, 24])
 def test_a_users_compiled_function_can_query_regions(d):
     @numba.njit
-    def survey(index, points, radius, counts, listed, indices, distances):
+    def summarize_block(index, points, radius, counts, listed, indices, distances):
         for i in range(len(points)):
             counts[i] = rows_within(index, points[i], radius, listed[i])
             nearest_rows(index, points[i], indices[i], distances[i])
@@ -136,7 +146,9 @@ def test_a_users_compiled_function_can_query_regions(d):
     radius = np.sort(D[0])[30]
     counts = np.empty(30, int)
     listed, indices = np.zeros((2, 30, 4), int)
-    survey(build_index(X), X[:30], radius, counts, listed, indices, distances := np.empty((30, 4)))
+    summarize_block(
+        build_index(X), X[:30], radius, counts, listed, indices, distances := np.empty((30, 4))
+    )
     assert_array_equal(counts, (radius >= D).sum(axis=1))
     assert (np.take_along_axis(D, listed, axis=1)[counts >= 4] <= radius).all()
     assert_array_equal(indices, D.argsort(axis=1, kind="stable")[:, :4])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import special
@@ -12,6 +14,9 @@ from fastunsup_kernels.methods.network.layout import Layout
 from fastunsup_kernels.methods.network.training import Trainer
 from fastunsup_kernels.runtime import read_only
 
+from ..cases import Case
+from ..saving import samples
+
 FUNCTIONS = {
     "identity": lambda x: x,
     "relu": lambda x: np.maximum(x, 0),
@@ -20,6 +25,24 @@ FUNCTIONS = {
     "logistic": special.expit,
 }
 SIZES, DRAW, NOISE, KL = [5, 19, 3, 19, 5], 0.7, 0.2, 0.4
+
+CASES = [
+    Case(
+        Autoencoder,
+        {"hidden_layer_sizes": (40,), "max_iter": 2},
+        out_of_range=({"hidden_layer_sizes": (0,)}, {"noise": -1}),
+        drawing=({"noise": 0.5}, {"variational": True}, {"early_stopping": True}),
+        for_saving={"hidden_layer_sizes": (5,)},
+    )
+]
+SAVED = {
+    "Autoencoder-variational": (
+        partial(Autoencoder, 2, (5,), max_iter=2, variational=True),
+        samples.X,
+        None,
+    )
+}
+LONG_JOBS = [lambda X: Autoencoder(max_iter=len(X) // 2000).fit(X)]
 
 
 def random_layers(variational):

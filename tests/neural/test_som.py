@@ -8,9 +8,20 @@ from asv_bench.benchmarks.workloads.datasets import blobs, real_path
 from fastunsup import SelfOrganizingMap
 
 from .. import naive
+from ..cases import Case
 from ..strategies import RANDOM, tables
 
 TOPOLOGIES = "rectangular", "hexagonal"
+
+CASES = [
+    Case(
+        SelfOrganizingMap,
+        {"shape": (3, 4), "max_iter": 5},
+        out_of_range=({"shape": (0, 2)}, {"shape": (2,)}, {"init": [[0]]}),
+        drawing=({"init": "random"},),
+    )
+]
+LONG_JOBS = [lambda X: SelfOrganizingMap(max_iter=len(X) // 500).fit(X)]
 
 
 @given(

@@ -13,7 +13,7 @@ import fastunsup as fu
 from fastunsup.saving import FORMAT
 from fastunsup.saving._archive import read_archive, write_archive
 
-from .models import CASES, everything, fitted
+from .models import MODELS, everything, fitted
 
 ODD = [None, True, -1, 0, 1, 3, 10**6, 2**63, 1e308, "", "precomputed", "cosine", [], {"dict": []}]
 
@@ -74,7 +74,7 @@ def main(trials):
     outcomes, faults = Counter(), {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.npz")
-        for name in CASES:
+        for name in MODELS:
             fu.save(fitted(name), path)
             document, arrays = opened(path)
             for trial in range(trials):

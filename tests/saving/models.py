@@ -8,116 +8,37 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 import fastunsup as fu
 from fastunsup.saving import FORMAT
 
-from ..catalog import CATALOG, answers, groups
+from ..cases import answers
+from ..catalog import CATALOG, declared
+from . import samples
 
 KEPT = Path(__file__).parent / "files"
 
-X = groups(24) + np.arange(96).reshape(24, 4) % 7 / 8
-Y = np.array(["low", "mid", "high"])[np.arange(24) % 3]
-GAPS = np.where(np.arange(24) < 12, Y, None)
-COUNTS = X.round()
-DISTANCES = np.abs(X[:, None] - X).sum(axis=2)
-MIXED = pd.DataFrame(
-    {
-        "spend": np.where(np.arange(24) == 5, np.nan, X[:, 0]),
-        "kind": pd.Categorical(Y, ordered=True),
-        "name": Y,
-        "visits": pd.array(np.arange(24) % 5, "Int64"),
-        "joined": pd.date_range("2020-01-01", periods=24, tz="Europe/Paris"),
-        "band": pd.cut(X[:, 1], 3),
-    },
-    index=[f"row {i}" for i in range(24)],
-)
-BASKETS = [
-    [item for j, item in enumerate(["tea", 7, ("a", 1), 2.5, "jam"]) if (i + 3) >> j & 1]
-    for i in range(40)
-]
 
-_SMALLER = {
-    "IsolationForest": {"n_estimators": 3},
-    "Autoencoder": {"hidden_layer_sizes": (5,)},
-    "Birch": {"branching_factor": 3},
-    "DetectorEnsemble": {"detectors": [fu.IsolationForest(n_estimators=2), fu.DensityDetector()]},
-    "DBSCAN": {"min_samples": 2},
-}
 # Each is how to make the model, the rows to fit it to, and any labels.
-CASES = {
-    str(entry): (
-        partial(entry.make, False, **_SMALLER.get(entry.name, {})),
-        COUNTS if entry.counts else X,
-        Y if entry.adapter else None,
+MODELS = {
+    str(case): (
+        partial(case.make, False, **case.for_saving),
+        samples.COUNTS if case.counts else samples.X,
+        samples.Y if case.adapter else None,
     )
-    for entry in CATALOG
-} | {
-    "Apriori": (partial(fu.Apriori, 3), BASKETS, None),
-    "PseudoLabelClassifier": (fu.PseudoLabelClassifier, X, GAPS),
-    "PseudoLabelClassifier-nested": (
-        lambda: fu.PseudoLabelClassifier(fu.LinearDiscriminantAnalysis()),
-        X,
-        GAPS,
-    ),
-    "KMedoids-gower": (partial(fu.KMedoids, 3, metric="gower", random_state=0), MIXED, None),
-    "KMedoids-precomputed": (partial(fu.KMedoids, 3, metric="precomputed"), DISTANCES, None),
-    "HDBSCAN-precomputed": (partial(fu.HDBSCAN, metric="precomputed"), DISTANCES, None),
-    "HDBSCAN-centers": (partial(fu.HDBSCAN, store_centers="both"), X, None),
-    "DBSCAN-gaps": (
-        partial(fu.DBSCAN, 9, metric="nan_euclidean"),
-        np.where(X[3, 1] == X, np.nan, X),
-        None,
-    ),
-    "DBSCAN-noise": (partial(fu.DBSCAN, 1e-9), X, None),
-    "DBSCAN-sparse": (partial(fu.DBSCAN, 9), sparse.csr_array(X), None),
-    "KMeans-float32": (
-        lambda: fu.KMeans(3, random_state=np.random.RandomState(1)),
-        X.astype("f4"),
-        None,
-    ),
-    "KernelPCA-inverse": (
-        partial(
-            fu.KernelPCA,
-            2,
-            kernel="rbf",
-            gamma=0.01,
-            fit_inverse_transform=True,
-            n_landmarks=9,
-            random_state=0,
-        ),
-        X,
-        None,
-    ),
-    "PCA-standardize": (
-        partial(fu.PCA, 2, standardize=True, whiten=True),
-        pd.DataFrame(X, columns=list("abcd")),
-        None,
-    ),
-    "Autoencoder-variational": (
-        partial(fu.Autoencoder, 2, (5,), max_iter=2, variational=True),
-        X,
-        None,
-    ),
-    "ReconstructionDetector-map": (
-        lambda: fu.ReconstructionDetector(fu.SelfOrganizingMap((2, 2))),
-        X,
-        None,
-    ),
-}
+    for case in CATALOG
+} | {name: model for models in declared("SAVED") for name, model in models.items()}
 
 
 @cache
 def fitted(name):
-    make, data, y = CASES[name]
+    make, data, y = MODELS[name]
     return make().fit(data, y)
 
 
 def everything(model, name):
     """Each method's result. Those that go on learning come last, as they change the model."""
-    data = CASES[name][1]
+    data = MODELS[name][1]
     if isinstance(model, fu.Apriori):
         found = [model.itemsets_, model.itemsets_.closed(), model.rules(0.1), model.recommend([7])]
         return {"found": np.array([repr(list(part)) for part in found])}
@@ -142,7 +63,7 @@ def everything(model, name):
 if __name__ == "__main__":
     folder = KEPT / f"format-{FORMAT}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name in CASES:
+    for name in MODELS:
         if not (folder / f"{name}.npz").exists():
             fu.save(fitted(name), folder / f"{name}.npz")
             np.savez_compressed(folder / f"{name}.answers.npz", **everything(fitted(name), name))

@@ -10,7 +10,8 @@ from fastunsup.saving._archive import write_archive
 
 from ..process import python
 from .damage import opened
-from .models import X, fitted
+from .models import fitted
+from .samples import X
 from .test_saving import assert_alike
 
 
@@ -20,6 +21,7 @@ def path(tmp_path):
     return tmp_path / "model.npz"
 
 
+@pytest.mark.long
 def test_resealed_damage_gives_an_error_or_a_working_model():
     output = python("-m", "tests.saving.damage", 120, NUMBA_BOUNDSCHECK="1")
     refused, worked, _ = map(int, output.split())

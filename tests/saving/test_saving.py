@@ -21,8 +21,9 @@ from sklearn.svm import SVC
 import fastunsup as fu
 from fastunsup.saving import FORMAT
 
-from ..test_every_estimator import Recorder
-from .models import CASES, GAPS, KEPT, MIXED, X, everything, fitted
+from ..cases import Recorder
+from .models import KEPT, MODELS, everything, fitted
+from .samples import MIXED, PARTIAL_Y, X
 
 
 @pytest.fixture
@@ -68,10 +69,10 @@ def test_the_cases_hold_every_public_estimator():
     estimators = {
         kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)
     }
-    assert estimators == {type(make()) for make, _, _ in CASES.values()}
+    assert estimators == {type(make()) for make, _, _ in MODELS.values()}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_loaded_model_is_whole_and_goes_on_alike(name, path):
     model = copy.deepcopy(fitted(name))
     loaded = reopened(model, path)
@@ -79,9 +80,9 @@ def test_a_loaded_model_is_whole_and_goes_on_alike(name, path):
     assert_alike(everything(loaded, name), everything(model, name))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_an_unfitted_model_keeps_its_parameters(name, path):
-    assert_alike(reopened(CASES[name][0](), path), CASES[name][0]())
+    assert_alike(reopened(MODELS[name][0](), path), MODELS[name][0]())
 
 
 @pytest.mark.parametrize(
@@ -101,10 +102,10 @@ def test_kept_files_give_the_answers_that_they_gave(file):
 
 
 def test_every_case_has_a_kept_file_of_the_current_format():
-    assert all((KEPT / f"format-{FORMAT}" / f"{name}.npz").exists() for name in CASES)
+    assert all((KEPT / f"format-{FORMAT}" / f"{name}.npz").exists() for name in MODELS)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_pickle_and_joblib_hold_no_compiled_objects(name, path):
     model = copy.deepcopy(fitted(name))
     everything(model, name)
@@ -187,7 +188,7 @@ class Mine(fu.KMeans):
     ("model", "named"),
     [
         (
-            fu.PseudoLabelClassifier(SVC()).fit(X, GAPS),
+            fu.PseudoLabelClassifier(SVC()).fit(X, PARTIAL_Y),
             r"PseudoLabelClassifier\.estimator: sklearn.*SVC",
         ),
         (fu.DBSCAN(metric=np.dot), r"DBSCAN\.metric: numpy\.dot"),

@@ -11,7 +11,7 @@ from asv_bench.benchmarks.workloads.datasets import real
 from fastunsup import KMeans, choose_k
 from fastunsup.selection import _sweep
 
-from ..catalog import groups
+from ..cases import groups
 
 X = groups() + np.random.default_rng(0).random((150, 4))
 
@@ -74,7 +74,7 @@ def test_it_says_when_criteria_disagree_or_the_range_ends():
 
 
 def test_the_silhouette_of_many_rows_has_to_be_asked_for(monkeypatch):
-    monkeypatch.setattr(_sweep, "_MOST_SILHOUETTE_ROWS", 100)
+    monkeypatch.setattr(_sweep, "_MAX_SILHOUETTE_ROWS", 100)
     choice = choose_k(KMeans(random_state=0), X)
     assert (choice.criterion, "left out" in choice.notes[-1]) == ("calinski_harabasz", True)
     assert choose_k(KMeans(random_state=0), sparse.csr_array(X)).criterion == "elbow"

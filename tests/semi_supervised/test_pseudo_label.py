@@ -15,12 +15,28 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from asv_bench.benchmarks.workloads.datasets import blobs, real
-from fastunsup import PCA, PseudoLabelClassifier, suggest_labels
+from fastunsup import PCA, LinearDiscriminantAnalysis, PseudoLabelClassifier, suggest_labels
 from fastunsup._data.validation import check_rows
+from fastunsup._distance.metric import EUCLIDEAN_DISTANCE
 from fastunsup.semi_supervised._labels import read_labels
 from fastunsup.semi_supervised._spreading import LabelGraph
 
-from ..catalog import groups
+from ..cases import groups
+from ..saving import samples
+
+SAVED = {
+    "PseudoLabelClassifier": (PseudoLabelClassifier, samples.X, samples.PARTIAL_Y),
+    "PseudoLabelClassifier-nested": (
+        lambda: PseudoLabelClassifier(LinearDiscriminantAnalysis()),
+        samples.X,
+        samples.PARTIAL_Y,
+    ),
+}
+LONG_JOBS = [
+    lambda X: PseudoLabelClassifier().fit(
+        X, np.minimum(np.arange(len(X)) % 99, 2) - 3 * (np.arange(len(X)) % 99 > 1)
+    )
+]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -66,7 +82,10 @@ def test_no_labels_are_added_where_neighbours_mislead():
 
 
 def test_the_spread_amounts_solve_the_papers_system():
-    graph, B = LabelGraph(check_rows(blobs(90, 3, 2)), 5, "euclidean"), np.eye(90, 3) * [1, 0, 2]
+    graph, B = (
+        LabelGraph(check_rows(blobs(90, 3, 2)), 5, EUCLIDEAN_DISTANCE),
+        np.eye(90, 3) * [1, 0, 2],
+    )
     np.testing.assert_allclose(
         graph._solve(B), np.linalg.solve(np.eye(90) - graph._graph.toarray(), B), atol=1e-8
     )

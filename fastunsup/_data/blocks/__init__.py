@@ -6,6 +6,6 @@ in memory answer as a single block, so one piece of update code serves all three
 
 from .base import Blocks
 from .choice import Rows, training_rows
-from .row_wise import mean_and_weight, row_wise
+from .row_wise import mean_and_weight, percentile, row_wise
 
-__all__ = ["Blocks", "Rows", "mean_and_weight", "row_wise", "training_rows"]
+__all__ = ["Blocks", "Rows", "mean_and_weight", "percentile", "row_wise", "training_rows"]

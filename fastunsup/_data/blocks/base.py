@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,7 +13,7 @@ from scipy import sparse
 from fastunsup_kernels.runtime import Array
 
 from ..points import Merge, Points
-from ..validation import as_floats, check_rows, check_weight_range, check_weights, dense_rows
+from ..validation import check_rows, check_weight_range, check_weights, dense_rows
 
 Job = Callable[[Points], Any]
 
@@ -37,8 +37,8 @@ class Reader:
     """From a block as the user has it to `Points`, or to None if it has no rows."""
 
     dtype: Any
-    metric: str
-    options: dict[str, Any]
+    spherical: bool = False
+    options: dict[str, Any] = field(default_factory=dict)  # of `check_rows`
 
     def __call__(self, place: str, X: Any, sample_weight: Any) -> Points | None:
         if not X.shape[0]:
@@ -46,22 +46,24 @@ class Reader:
         with naming_block(place):
             rows = check_rows(X, **self.options)
             weights = check_weights(sample_weight, X.shape[0], whole=False)
-        return Points.weighed(rows._replace(X=as_floats(rows.X, self.dtype)), weights, self.metric)
+        return Points.with_weights(rows.astype(self.dtype), weights, self.spherical)
 
 
-class Survey(NamedTuple):
+class BlockSummary(NamedTuple):
     size: int
     largest: float
     weight: float
-    heaviest: float
+    max_weight: float
     n_counted: int
 
 
-def survey(points: Points | None) -> list[Survey]:
+def summarize_block(points: Points | None) -> list[BlockSummary]:
     if points is None:
-        return [Survey(0, 0.0, 0.0, 0.0, 0)]
-    heaviest = max(points.heaviest, points.blank_cost / len(points))
-    return [Survey(len(points), points.largest, points.total_weight, heaviest, points.n_counted)]
+        return [BlockSummary(0, 0.0, 0.0, 0.0, 0)]
+    max_weight = max(points.max_weight, points.zero_norm_cost / len(points))
+    return [
+        BlockSummary(len(points), points.largest, points.total_weight, max_weight, points.n_counted)
+    ]
 
 
 def _with_arguments(function: Callable[..., Any], args: tuple[Any, ...], points: Points) -> Any:
@@ -78,20 +80,25 @@ class Blocks:
     # Whether the rows are on other machines, from which nothing may come that grows with them.
     remote: ClassVar[bool]
 
-    def __init__(self, surveys: list[Survey], d: int, reader: Reader, weighted: bool) -> None:
-        sizes, largest, self.block_weights, heaviest, counted = map(
-            np.array, zip(*surveys, strict=True)
+    def __init__(
+        self, summaries: list[BlockSummary], d: int, reader: Reader, weighted: bool
+    ) -> None:
+        sizes, largest, self.block_weights, max_weight, counted = map(
+            np.array, zip(*summaries, strict=True)
         )
         self.starts = np.append(0, np.cumsum(sizes))
         self.shape, self.dtype = (int(self.starts[-1]), d), reader.dtype
-        self.largest, self.spherical = float(largest.max()), reader.metric == "cosine"
-        self.total_weight, self.heaviest = float(self.block_weights.sum()), float(heaviest.max())
+        self.largest, self.spherical = float(largest.max()), reader.spherical
+        self.total_weight, self.max_weight = (
+            float(self.block_weights.sum()),
+            float(max_weight.max()),
+        )
         self.n_counted = int(counted.sum())
-        self.weighted = not (self.heaviest == 1 and self.total_weight == len(self))
+        self.weighted = not (self.max_weight == 1 and self.total_weight == len(self))
         if not len(self):
             raise ValueError("Found 0 sample(s) in X, while a minimum of 1 is required.")
         if weighted:
-            check_weight_range(self.heaviest)
+            check_weight_range(self.max_weight)
 
     def __len__(self) -> int:
         return self.shape[0]

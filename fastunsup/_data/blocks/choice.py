@@ -1,12 +1,13 @@
 """Reading the rows of a fit that can work a block at a time."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..._base.lazy import is_dask
 from ..points import Points
-from ..validation import as_floats, check_features
+from ..validation import check_features, check_rows
 from .base import Blocks, Reader
 from .mapped import MappedBlocks, is_large_map
 
@@ -19,8 +20,8 @@ def training_rows(
     sample_weight: Any,
     *,
     reset: bool,
-    metric: str = "euclidean",
-    least_dtype: Any = np.float32,
+    spherical: bool = False,
+    min_dtype: Any = np.float32,
     **options: Any,
 ) -> Rows:
     """As `check_features`, for rows wherever they are."""
@@ -31,10 +32,12 @@ def training_rows(
         source, sample = DaskBlocks, sample_row(X)
     elif is_large_map(X):
         source, sample = MappedBlocks, X[:1]
-    rows = check_features(estimator, sample if source else X, reset=reset, **options)
-    dtype = np.promote_types(rows.X.dtype, least_dtype)
+    rows = check_features(
+        estimator, sample if source else X, reset=reset, read=partial(check_rows, **options)
+    )
+    dtype = np.promote_types(rows.X.dtype, min_dtype)
     if source:
-        return source(X, sample_weight, Reader(dtype, metric, options))
+        return source(X, sample_weight, Reader(dtype, spherical, options))
     if dtype != rows.X.dtype:
-        rows = rows._replace(X=as_floats(rows.X, dtype))
-    return Points.of(rows, sample_weight, metric)
+        rows = rows.astype(dtype)
+    return Points.of(rows, sample_weight, spherical)

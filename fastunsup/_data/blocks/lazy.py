@@ -5,9 +5,9 @@ from operator import itemgetter
 from typing import Any
 
 import dask.array as da
-from sklearn import get_config
 
 from ..._base.estimator import own_state
+from ..._base.sklearn_internals import transform_output
 from ..shuffles import is_shuffled, with_plan
 from .base import naming_block, parts_of
 from .partitions import on_one_thread, sample_row, shared, split_rows, task
@@ -61,8 +61,7 @@ def _block_answers(answer: Any, empty: tuple[Any, ...], model: Any, X: Any) -> l
 
 
 def lazy_answers(model: Any, name: str, X: Any, args: Any, kwargs: Any) -> Any:
-    chosen = getattr(model, "_sklearn_output_config", {}).get("transform")
-    if name == "transform" and (chosen or get_config()["transform_output"]) != "default":
+    if name == "transform" and transform_output(model) != "default":
         raise ValueError(
             "A frame as output would gather the Dask rows: use set_output(transform='default')."
         )

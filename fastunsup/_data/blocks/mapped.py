@@ -10,9 +10,9 @@ import numpy as np
 from fastunsup_kernels.kmeans.seeding import SUMMED_ROWS
 from fastunsup_kernels.runtime import Array
 
-from ..points import Merge, Points, unless_ones
-from ..validation import Checked, as_floats, check_weights
-from .base import Blocks, Job, Reader, survey
+from ..points import Merge, Points, drop_unit_weights
+from ..validation import ValidatedArray, as_floats, check_weights
+from .base import Blocks, Job, Reader, summarize_block
 
 # A block has about this many values, and a file of at most one is treated as any other array.
 BLOCK_VALUES = 2**22
@@ -40,18 +40,22 @@ class MappedBlocks(Blocks):
     remote = False
 
     def __init__(self, X: Array, sample_weight: Any, reader: Reader) -> None:
-        self.X, self.weights = X, unless_ones(check_weights(sample_weight, len(X)))
-        self._spans, self._metric = spans(X), reader.metric
+        self.X, self.weights = X, drop_unit_weights(check_weights(sample_weight, len(X)))
+        self._spans = spans(X)
         weighted = len(self.weights) > 0
-        surveys = [
-            survey(reader(place_of(span), X[span], self.weights[span] if weighted else None))[0]
+        summaries = [
+            summarize_block(
+                reader(place_of(span), X[span], self.weights[span] if weighted else None)
+            )[0]
             for span in self._spans
         ]
-        super().__init__(surveys, X.shape[1], reader, weighted)
+        super().__init__(summaries, X.shape[1], reader, weighted)
 
     def _block(self, span: slice) -> Points:
-        rows = Checked(as_floats(np.require(self.X[span], None, "A"), self.dtype), self.largest)
-        points = Points.weighed(rows, self.weights[span], self._metric)
+        rows = ValidatedArray(
+            as_floats(np.require(self.X[span], None, "A"), self.dtype), self.largest
+        )
+        points = Points.with_weights(rows, self.weights[span], self.spherical)
         points.first = span.start
         return points
 

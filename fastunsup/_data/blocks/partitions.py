@@ -27,7 +27,7 @@ from fastunsup_kernels.runtime import limit_threads
 
 from ..points import Merge, Points
 from ..shuffles import check_same_order, is_dask_frame, is_shuffled, racing_shuffles, with_plan
-from .base import Blocks, Job, Reader, survey
+from .base import Blocks, Job, Reader, summarize_block
 
 # More results to a merge mean fewer tasks, and more of them in one worker's memory.
 _FAN_IN = 16
@@ -177,8 +177,8 @@ class DaskBlocks(Blocks):
             folder = mkdtemp(prefix="fastunsup-", dir=dask.config.get("temporary-directory", None))
             weakref.finalize(self, shutil.rmtree, folder)
             self._parts = _stored(self._parts, folder)
-        surveys = merged([task(survey, part) for part in self._parts]).compute()
-        super().__init__(surveys, X.shape[1], reader, sample_weight is not None)
+        summaries = merged([task(summarize_block, part) for part in self._parts]).compute()
+        super().__init__(summaries, X.shape[1], reader, sample_weight is not None)
 
     def run(self, jobs: dict[int, Job], merge: Merge) -> Any:
         results = [

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from fastunsup_kernels.blocks.select import percentiles
+
 from ..._base.lazy import is_dask
 from ..._base.memory import allocate
 from ..points import Points
@@ -57,9 +59,18 @@ def mean_and_weight(values: Any, sample_weight: Any = None) -> tuple[float, floa
     if is_dask(values):
         from .partitions import DaskBlocks
 
-        blocks = DaskBlocks(values[:, None], sample_weight, Reader(float, "euclidean", {}))
+        blocks = DaskBlocks(values[:, None], sample_weight, Reader(float))
         return blocks.total(_sum) / blocks.total_weight, blocks.total_weight
     weights = check_weights(sample_weight, len(values))
     if not len(weights):
         return float(values.mean(dtype=float)), len(values)
     return float((values * weights).sum() / weights.sum()), float(weights.sum())
+
+
+def percentile(values: Any, percent: float) -> float:
+    """Of a row-wise result, which may be lazy."""
+    if not is_dask(values):
+        return float(percentiles(values, percent)[0])
+    from .lazy_percentile import lazy_percentile
+
+    return lazy_percentile(values, percent)

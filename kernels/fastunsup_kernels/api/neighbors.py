@@ -9,7 +9,7 @@ from ..blocks.magnitude import LARGEST, SMALLEST, largest_in_range, largest_magn
 from ..neighbors.groups import Groups
 from ..neighbors.queries import Neighbors, nearest_block, within_block
 from ..neighbors.search import Batch
-from ..neighbors.tree import MOST_ROWS, PACKET, Tree, build_tree
+from ..neighbors.tree import MAX_ROWS, PACKET, Tree, build_tree
 from ..runtime import Array, jit, read_only
 from ..vector import empty
 from .argument_types import READ, WRITTEN, expect_floats, expect_integers
@@ -32,8 +32,8 @@ def build_index(X: Array) -> Tree:
     (array([2, 1]), array([1., 3.]))
     """
     rows = read_only(np.require(X, np.float64, ["C", "A"]))
-    if rows.ndim != 2 or not rows.size or len(rows) > MOST_ROWS:
-        raise ValueError(f"X must be a table of 1 to {MOST_ROWS:,} rows, got shape {rows.shape}.")
+    if rows.ndim != 2 or not rows.size or len(rows) > MAX_ROWS:
+        raise ValueError(f"X must be a table of 1 to {MAX_ROWS:,} rows, got shape {rows.shape}.")
     largest = largest_magnitude(rows)
     if not (largest == 0 or SMALLEST <= largest <= LARGEST):
         raise ValueError("X must be finite, with its largest magnitude between 1e-130 and 1e130.")
@@ -63,14 +63,16 @@ def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
 
 @jit(allocates=True)
 def _list_within(index: Tree, point: Array, radius: float, out: Array) -> int:
-    (batch, groups), reach = _one_query(index, point), empty((1,), np.float64)
+    (batch, groups), search_radius = _one_query(index, point), empty((1,), np.float64)
     # The largest square whose root is at most the radius.
-    reach[0] = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
-    while math.sqrt(reach[0]) > radius:
-        reach[0] = np.nextafter(reach[0], 0.0)
+    search_radius[0] = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
+    while math.sqrt(search_radius[0]) > radius:
+        search_radius[0] = np.nextafter(search_radius[0], 0.0)
     starts, total = empty((2,), np.intp), empty((1,), np.intp)
     starts[0], starts[1] = 0, len(out)
-    within_block(0, batch, groups, reach, starts, total, out, empty((len(out),), np.float64))
+    within_block(
+        0, batch, groups, search_radius, starts, total, out, empty((len(out),), np.float64)
+    )
     return total[0]
 
 

@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from ..blocks.distance.metrics import (
-    CORRELATION,
-    COSINE,
+    EMBEDDED,
     HAMMING,
     HAVERSINE,
-    JACCARD,
     MINKOWSKI,
-    Measure,
     Metric,
+    TileMetric,
     embed_rows,
+    is_in,
 )
 from ..blocks.distance.pairwise import FULL, store_rectangle
 from ..blocks.magnitude import LARGEST, LARGEST_SINGLE, SMALLEST, SMALLEST_SINGLE, largest_in_range
@@ -42,14 +41,14 @@ def check_arrays(X: Array, Y: Array) -> float:
 def _embedded(kind: int, X: Array) -> Array:
     """A float64 copy in the metric's coordinates."""
     out = empty((len(X), 3 if kind == HAVERSINE else X.shape[1]), np.float64)
-    embed_rows(kind, np.nan, X, 0, len(X), out)
+    embed_rows(kind, X, 0, len(X), out)
     return out
 
 
 @jit(allocates=True)
-def _store_embedded(measure: Measure, X: Array, Y: Array, out: Array) -> None:
-    X64, Y64 = _embedded(measure.kind, X), _embedded(measure.kind, Y)
-    store_rectangle(measure, X64, Y64, FULL, (0, len(X)), (0, len(Y)), out)
+def _store_embedded(tile_metric: TileMetric, X: Array, Y: Array, out: Array) -> None:
+    X64, Y64 = _embedded(tile_metric.kind, X), _embedded(tile_metric.kind, Y)
+    store_rectangle(tile_metric, X64, Y64, FULL, (0, len(X)), (0, len(Y)), out)
 
 
 @jit
@@ -94,12 +93,11 @@ def distances(
     if kind == HAVERSINE:
         _check_places(X)
         _check_places(Y)
-    measure = Measure(kind, np.float64(p))
+    tile_metric = TileMetric(kind, np.float64(p))
     in_range = Y.itemsize == 8 or SMALLEST_SINGLE <= largest <= LARGEST_SINGLE or kind == HAMMING
-    plain = kind != COSINE and kind != CORRELATION and kind != HAVERSINE and kind != JACCARD
-    if plain and in_range and X.itemsize <= Y.itemsize:
-        store_rectangle(measure, X, Y, FULL, (0, len(X)), (0, len(Y)), out)
+    if not is_in(kind, EMBEDDED) and in_range and X.itemsize <= Y.itemsize:
+        store_rectangle(tile_metric, X, Y, FULL, (0, len(X)), (0, len(Y)), out)
     else:
-        _store_embedded(measure, X, Y, out)
+        _store_embedded(tile_metric, X, Y, out)
     if (largest > LARGEST_SINGLE or p < 1) and math.isnan(largest_in_range(out, 0, out.size)):
         raise ValueError("Some distances are too large for the dtype of out.")

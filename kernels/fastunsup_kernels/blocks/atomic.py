@@ -3,14 +3,17 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from ..runtime.numba_internals import array_parts, bounds_checked, check_index
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    view = context.make_array(kind)(context, builder, array)
-    checked = context.enable_boundscheck
-    return cgutils.get_item_pointer(context, builder, kind, view, [index], boundscheck=checked)
+    """Into a contiguous array of one dimension."""
+    data, _, size = array_parts(context, builder, kind, array)
+    if bounds_checked(context):
+        check_index(context, builder, index, size)
+    return builder.gep(data, [index])
 
 
 @intrinsic

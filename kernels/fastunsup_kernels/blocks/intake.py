@@ -151,7 +151,7 @@ def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, fau
     faults[block] = found
 
 
-def is_tidy(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> bool:
+def is_canonical(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> bool:
     """Whether these make a CSR matrix with sorted, distinct indices and no stored zeros."""
     if (len(indptr), len(indices)) != (shape[0] + 1, len(data)) or (indptr[0], indptr[-1]) != (
         0,

@@ -5,7 +5,7 @@ arguments, so A can be read along its rows or down its columns.
 """
 
 from ..runtime import Array, inline
-from ..vector import Vector, cast, element, fma, load, load_as, splat, store
+from ..vector import Vector, cast, dot_add, element, load, load_as, splat, store
 
 Tile = tuple[Vector, Vector, Vector, Vector]
 Rows = tuple[int, int, int, int]
@@ -15,14 +15,17 @@ Rows = tuple[int, int, int, int]
 def product_tile(
     A: Array, starts: Rows, a_step: int, B: Array, at: int, b_step: int, count: int
 ) -> Tile:
-    """For each start, the sum over `k` of ``A[start + k * a_step] * B[at + k * b_step :]``."""
+    """For each start, the sum over `k` of ``A[start + k * a_step] * B[at + k * b_step :]``.
+
+    An int32 is multiplied as a pair of int16.
+    """
     a = b = c = d = splat(B, 0)
     for k in range(count):
         x, along = load(B, at + k * b_step), k * a_step
-        a = fma(x, element(A, starts[0] + along), a)
-        b = fma(x, element(A, starts[1] + along), b)
-        c = fma(x, element(A, starts[2] + along), c)
-        d = fma(x, element(A, starts[3] + along), d)
+        a = dot_add(x, element(A, starts[0] + along), a)
+        b = dot_add(x, element(A, starts[1] + along), b)
+        c = dot_add(x, element(A, starts[2] + along), c)
+        d = dot_add(x, element(A, starts[3] + along), d)
     return a, b, c, d
 
 

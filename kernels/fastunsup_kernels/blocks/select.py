@@ -69,11 +69,12 @@ def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
         low, high, first = select(values, first, n, rank), np.inf, rank
         for i in range(rank + 1, n):
             high = minimum(element(values, i), high)
-        out[p, column] = low + (place - rank) * (high - low) if place > rank else low
+        part, step = place - rank, high - low if place > rank else 0.0
+        out[p, column] = low + step * part if part < 0.5 else high - step * (1 - part)
 
 
 def percentiles(X: Array, *percents: float) -> Array:
-    """As NumPy's along the first axis, for finite values. `percents` must rise."""
+    """NumPy's, to the bit, along the first axis of finite values. `percents` must rise."""
     out = np.empty((len(percents), *X.shape[1:]))
     columns, flat = X.reshape(len(X), -1), out.reshape(len(out), -1)
     _percentiles(columns.shape[1], 6 * X.size, columns, np.array(percents, float), flat)

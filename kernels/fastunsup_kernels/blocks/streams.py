@@ -4,6 +4,7 @@ SplitMix64: Steele, Lea and Flood, "Fast splittable pseudorandom number generato
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -66,15 +67,22 @@ def _weighted_row(stream: Array, ends: Array) -> int:
     return low
 
 
+@inline
+def ring_time(chance: Any, log_weight: Any) -> Any:
+    """The log of when a row's exponential clock rings, from a uniform draw.
+
+    The first rows to ring are a weighted sample: Efraimidis and Spirakis, 2006.
+    """
+    return np.log(-np.log(chance + 2.0**-54) + 2.0**-60) - log_weight
+
+
 @jit(allocates=True)
 def _finish_by_race(stream: Array, weights: Array, rows: Array, count: int) -> None:
-    """Draw the rest in one pass: give each row an exponential clock, and take the first to ring."""
+    """Draw the rest in one pass, as the rows whose clocks ring first."""
     n, wanted = len(weights), len(rows) - count
     times = empty((2 * n,), np.float64)
     for row in range(n):
-        times[row] = math.log(-math.log(uniform(stream) + 2.0**-54) + 2.0**-60) - math.log(
-            weights[row]
-        )
+        times[row] = ring_time(uniform(stream), math.log(weights[row]))
     for i in range(count):
         times[rows[i]] = np.inf
     for row in range(n):

@@ -2,7 +2,7 @@
 
 Each row keeps an upper bound on the distance to its centre and, for each group of centres, a lower
 bound on the distance to the others in it. Ding et al., "Yinyang k-means", 2015; with one group it
-is Hamerly, "Making k-means even faster", 2010. Bounds are float32 in the sieve's scaled units and
+is Hamerly, "Making k-means even faster", 2010. Bounds are float32 in the filter's scaled units and
 always rounded outwards, so the labels are exactly those of `nearest_centers`.
 """
 
@@ -16,14 +16,14 @@ from ..blocks.distance.quantized import (
     DOWN,
     UP,
     Frame,
-    Sieve,
+    QuantizedFilter,
     Workspace,
     above,
     bound_pairs,
     code_width,
     encode_rows,
-    fill_sieve,
-    make_sieve,
+    fill_filter,
+    make_filter,
     make_workspace,
     screen,
 )
@@ -54,12 +54,12 @@ from .sums import Moves
 # Smaller groups rule out more centres, but a row is transposed again for each group that it meets.
 GROUP_SIZE = 32
 # With fewer values than this in all the centres, meeting them all is cheaper than keeping groups.
-LEAST_GROUPED_WORK = 1024
-_MOST_BLOCK_ROWS = 2048
+MIN_GROUPED_WORK = 1024
+_MAX_BLOCK_ROWS = 2048
 
 
 class Groups(NamedTuple):
-    order: Array  # (k,) int32: the centre in each slot of the sieve
+    order: Array  # (k,) int32: the centre in each slot of the filter
     slots: Array  # (k,) int32: the slot of each centre
     size: int  # slots in each group, in whole tiles
 
@@ -77,7 +77,7 @@ class Bounds(NamedTuple):
 class _Search(NamedTuple):
     X: Array
     codes: Array
-    sieve: Sieve
+    prefilter: QuantizedFilter
     groups: Groups
     drift: Array  # (k,) float32: how far each centre has just moved
     group_drift: Array  # the most in each group
@@ -149,14 +149,19 @@ def _prefetch_listed(block: _Block, start: int, found: int, codes: Array) -> Non
 
 @inline
 def _tighten(
-    block: _Block, found: int, codes: Array, sieve: Sieve, groups: Groups, space: Workspace
+    block: _Block,
+    found: int,
+    codes: Array,
+    prefilter: QuantizedFilter,
+    groups: Groups,
+    space: Workspace,
 ) -> None:
     """Bound the listed rows' distances to their own centres afresh."""
     for start in range(0, found, lanes(codes)):
         _prefetch_listed(block, start, found, codes)
         rows = load(block.listed, start)
         slots = gather(groups.slots, gather(block.labels, rows, 0), 0)
-        low, high = bound_pairs(sieve, space, codes, rows, slots)
+        low, high = bound_pairs(prefilter, space, codes, rows, slots)
         scatter(block.floor, rows, 0, low)
         scatter(block.upper, rows, 0, high)
 
@@ -169,14 +174,14 @@ def _challenge(
     low: float,
     high: float,
     X: Array,
-    sieve: Sieve,
+    prefilter: QuantizedFilter,
     groups: Groups,
 ) -> bool:
     """Make `rival`, whose distance lies from `low` to `high`, the row's centre if it is nearer."""
     label, floor = block.labels[row], block.floor[row]
     if high >= floor:
-        held = squared_distance(X, row, sieve.centers, label)
-        offered = squared_distance(X, row, sieve.centers, rival)
+        held = squared_distance(X, row, prefilter.centers, label)
+        offered = squared_distance(X, row, prefilter.centers, rival)
         if held < offered or (held == offered and label < rival):
             return False
     home = groups.slots[label] // groups.size
@@ -192,7 +197,7 @@ def _meet_group(
     group: int,
     X: Array,
     codes: Array,
-    sieve: Sieve,
+    prefilter: QuantizedFilter,
     groups: Groups,
     space: Workspace,
 ) -> None:
@@ -204,7 +209,7 @@ def _meet_group(
             _prefetch_listed(block, start, found, codes)
         pack(codes, rows, space.panel, 0, None, 1.0)
         ceiling = splat(block.upper, np.inf) if alone else gather(block.upper, rows, 0)
-        winner, low, high, other_low = screen(sieve, space, X, rows, slots, ceiling)
+        winner, low, high, other_low = screen(prefilter, space, X, rows, slots, ceiling)
         if alone:
             scatter(block.labels, rows, 0, winner)
             scatter(block.upper, rows, 0, high)
@@ -217,7 +222,7 @@ def _meet_group(
             lane = trailing_zeros(rivals)
             row, rival = extract(rows, lane), extract(winner, lane)
             if _challenge(
-                block, row, rival, extract(low, lane), extract(high, lane), X, sieve, groups
+                block, row, rival, extract(low, lane), extract(high, lane), X, prefilter, groups
             ):
                 block.lower[group, row] = extract(other_low, lane)
             rivals &= rivals - 1
@@ -238,7 +243,7 @@ def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int
 
 @kernel
 def _assign(index: int, search: _Search, bounds: Bounds) -> None:
-    X, codes, sieve, groups, drift, group_drift = search
+    X, codes, prefilter, groups, drift, group_drift = search
     n_groups, size = len(group_drift), bounds.lower.shape[2]
     first, stop = block_range(index, size, len(X))
     block = _Block(
@@ -250,18 +255,21 @@ def _assign(index: int, search: _Search, bounds: Bounds) -> None:
         empty((size + lanes(codes),), np.int32),
     )
     X, codes, labels = X[first:stop], codes[first:stop], bounds.labels[first : first + size]
-    found, space = _loosen(block, labels, drift, group_drift), make_workspace(sieve, groups.size)
+    found, space = (
+        _loosen(block, labels, drift, group_drift),
+        make_workspace(prefilter, groups.size),
+    )
     if n_groups > 1:
-        _tighten(block, found, codes, sieve, groups, space)
+        _tighten(block, found, codes, prefilter, groups, space)
     for group in range(n_groups):
         if n_groups > 1:
             found = _list_overlapping(block, group)
-        _meet_group(block, found, group, X, codes, sieve, groups, space)
+        _meet_group(block, found, group, X, codes, prefilter, groups, space)
     bounds.move_counts[index] = _record_moves(block, first, labels, bounds.moves)
 
 
 @jit(entry=True)
-def _close_up(bounds: Bounds) -> int:
+def _compact(bounds: Bounds) -> int:
     """Make one list of the blocks' moves, and return its length."""
     (rows, old, new), count = bounds.moves, 0
     for block in range(len(bounds.move_counts)):
@@ -275,9 +283,9 @@ def _close_up(bounds: Bounds) -> int:
 
 @jit(entry=True, allocates=True)
 def _follow_centers(shifts: Array, search: _Search) -> None:
-    fill_sieve(search.sieve)
+    fill_filter(search.prefilter)
     groups, drift, group_drift = search.groups, search.drift, search.group_drift
-    scale = search.sieve.frame.scale
+    scale = search.prefilter.frame.scale
     for group in range(len(group_drift)):
         group_drift[group] = 0
     for c in range(len(shifts)):
@@ -299,7 +307,7 @@ def _order_by_place(centers: Array, members: Array, size: int) -> Array:
 def _group(centers: Array) -> Groups:
     k, d = centers.shape
     # The codes take half the room of float32 data, and the bounds at most the other half.
-    count = min(count_blocks(k, GROUP_SIZE), d // 2 + 1) if k * d >= LEAST_GROUPED_WORK else 1
+    count = min(count_blocks(k, GROUP_SIZE), d // 2 + 1) if k * d >= MIN_GROUPED_WORK else 1
     size = count_blocks(k, count * TILE_ROWS) * TILE_ROWS
     order = _order_by_place(centers, np.arange(k, dtype=np.int32), size)
     return Groups(order, order.argsort().astype(np.int32), size)
@@ -314,13 +322,13 @@ class BoundedAssignment:
     def __init__(self, X: Array, centers: Array, largest: float) -> None:
         (n, d), k, groups = X.shape, len(centers), _group(centers)
         n_groups, row_cost = count_blocks(k, groups.size), 3 + 0.03 * centers.size
-        size = rows_per_block(n, row_cost, _MOST_BLOCK_ROWS)
+        size = rows_per_block(n, row_cost, _MAX_BLOCK_ROWS)
         blocks, self._cost = count_blocks(n, size), n * row_cost
-        sieve = make_sieve(centers, groups.order, largest)
+        prefilter = make_filter(centers, groups.order, largest)
         codes = np.empty((n, code_width(d)), np.int32)
-        _encode(blocks, X.size, size, X, sieve.frame, codes)
+        _encode(blocks, X.size, size, X, prefilter.frame, codes)
         drifts = np.empty(k, np.float32), np.empty(n_groups, np.float32)
-        self._search = _Search(X, codes, sieve, groups, *drifts)
+        self._search = _Search(X, codes, prefilter, groups, *drifts)
         self._bounds = Bounds(
             np.zeros(blocks * size, np.int32),
             np.zeros(blocks * size, np.float32),
@@ -339,7 +347,7 @@ class BoundedAssignment:
         _follow_centers(shifts, self._search)
         _assign(len(bounds.lower), self._cost, self._search, bounds)
         (rows, old, new), counts = bounds.moves, bounds.move_counts
-        count = _close_up(bounds) if len(counts) > 1 else counts[0]
+        count = _compact(bounds) if len(counts) > 1 else counts[0]
         return Moves(rows[:count], old[:count], new[:count])
 
     def reassign(self, rows: Array, label: int) -> None:

@@ -38,7 +38,7 @@ def score_candidates(squares: Array, closest: Array, weights: Array) -> Array:
 
 
 @jit(entry=True)
-def draw_rows(
+def draw_candidates(
     closest: Array, weights: Array, potentials: Array, uniform: Array, rows: Array
 ) -> None:
     """Fill `rows` with draws in proportion to weight times `closest`, which must not be all zero.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.metrics import SQEUCLIDEAN, Measure
+from ..blocks.distance.metrics import SQEUCLIDEAN, TileMetric
 from ..blocks.distance.pairwise import FULL, store_rectangle
 from ..blocks.distance.tiles import squared_distance
 from ..blocks.linear.project import project_rows
@@ -31,13 +31,13 @@ from .tree import build_tree
 
 # More trees, larger cells and longer lists all trade time for recall.
 _TREES, _CELL, _DIRECTIONS = 8, 256, 16
-_LEAST_LISTED, _FOLLOWED = 24, 24
+_MIN_LISTED, _FOLLOWED = 24, 24
 # The rounds end when under this share of the followed entries is new.
-_SETTLED, _MOST_ROUNDS = 0.01, 12
+_SETTLED, _MAX_ROUNDS = 0.01, 12
 _ROWS_PER_BLOCK, _SEEN_SLOTS, _LOOKAHEAD = 512, 8192, 6
 
 
-class Lists(NamedTuple):
+class _Lists(NamedTuple):
     """Nearest first. An entry is twice a row number, plus 1 until it has been followed; or -2."""
 
     entries: Array  # (n, k) int32
@@ -45,7 +45,7 @@ class Lists(NamedTuple):
 
 
 @jit
-def _offer(lists: Lists, i: int, other: int, square: float) -> None:
+def _offer(lists: _Lists, i: int, other: int, square: float) -> None:
     entries, squares = lists.entries[i], lists.squares[i]
     at = len(entries) - 1
     for first in range(0, at + 1, lanes(entries)):
@@ -60,7 +60,7 @@ def _offer(lists: Lists, i: int, other: int, square: float) -> None:
 
 
 @kernel
-def _join_cell(block: int, size: int, X: Array, order: Array, lists: Lists) -> None:
+def _join_cell(block: int, size: int, X: Array, order: Array, lists: _Lists) -> None:
     """The last cell takes the remainder, so that every cell can fill a list."""
     first, d, k = block * size, X.shape[1], lists.squares.shape[1]
     count = size if first + 2 * size <= len(X) else len(X) - first
@@ -69,7 +69,7 @@ def _join_cell(block: int, size: int, X: Array, order: Array, lists: Lists) -> N
         for j in range(d):
             rows[r, j] = element(X, order[first + r] * d + j)
     store_rectangle(
-        Measure(SQEUCLIDEAN, 2.0), rows, rows, np.intp(FULL), (0, count), (0, count), squares
+        TileMetric(SQEUCLIDEAN, 2.0), rows, rows, np.intp(FULL), (0, count), (0, count), squares
     )
     for r in range(count):
         i, squares[r * count + r] = np.intp(order[first + r]), np.inf
@@ -106,7 +106,7 @@ def _link(entries: Array, links: Array, counts: Array) -> int:
 
 
 @inline
-def _candidates(i: int, links: Array, counts: Array, lists: Lists, seen: Array, out: Array) -> int:
+def _candidates(i: int, links: Array, counts: Array, lists: _Lists, seen: Array, out: Array) -> int:
     """Rows two links away, of which one is new. `seen` is a lossy set, so a few may repeat."""
     found, width = 0, links.shape[1]
     seen[i & (_SEEN_SLOTS - 1)] = i << 32 | i
@@ -123,7 +123,7 @@ def _candidates(i: int, links: Array, counts: Array, lists: Lists, seen: Array, 
 
 
 @kernel
-def _explore(block: int, X: Array, links: Array, counts: Array, lists: Lists) -> None:
+def _explore(block: int, X: Array, links: Array, counts: Array, lists: _Lists) -> None:
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
     d = X.shape[1]
     k = lists.squares.shape[1]
@@ -156,15 +156,15 @@ def _random_order(X: Array, random: np.random.Generator) -> Array:
 def descend(X: Array, k: int, seed: int) -> Iterator[tuple[Array, Array] | None]:
     """Yield after each tree and round; last, each row's `k` others and their squared distances."""
     (n, d), random = X.shape, np.random.default_rng(seed)
-    width, places = min(max(k, _LEAST_LISTED), n - 1), _random_order(X, random)
+    width, places = min(max(k, _MIN_LISTED), n - 1), _random_order(X, random)
     X, size = read_only(X[places]), max(_CELL, 2 * width)  # neighbours then share the cache
-    lists = Lists(np.full((n, width), -2, np.int32), np.full((n, width), np.inf))
+    lists = _Lists(np.full((n, width), -2, np.int32), np.full((n, width), np.inf))
     for tree in range(_TREES):
         order = _random_order(X, random) if tree else read_only(np.arange(n, dtype=np.int32))
         _join_cell(max(n // size, 1), n * size * (2 + 0.06 * d), size, X, order, lists)
         yield None
     links, counts = np.empty((n, 2 * min(_FOLLOWED, width)), np.int32), np.empty(n, np.int32)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         if _link(lists.entries, links, counts) <= _SETTLED * links.size / 2:
             break
         _explore(

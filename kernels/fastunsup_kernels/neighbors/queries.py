@@ -24,7 +24,7 @@ from .search import (
     read_hit,
 )
 from .source import Source
-from .tree import LEAST_SIEVED_FEATURES, PACKET
+from .tree import MIN_FILTERED_FEATURES, PACKET
 
 
 class Neighbors(NamedTuple):
@@ -40,13 +40,13 @@ def _offer_hits(batch: Batch, packet: Packet, heaps: Array, members: Array) -> N
     for hit in hits(packet):
         position, mask, at = read_hit(packet, hit)
         row = element(batch.tree.order, position)
-        mask &= bits(per_lane(packet.distances, at) <= per_lane(packet.reach, 0))
+        mask &= bits(per_lane(packet.distances, at) <= per_lane(packet.radius, 0))
         while mask:
             lane = np.uintp(trailing_zeros(mask))
             distance = element(packet.distances, at + trailing_zeros(mask))
-            if precedes(distance, row, packet.reach[lane], packet.last[lane]):
+            if precedes(distance, row, packet.radius[lane], packet.last[lane]):
                 replace_greatest(heaps[lane], members[lane], heaps.shape[1], distance, row)
-                packet.reach[lane], packet.last[lane] = heaps[lane, 0], members[lane, 0]
+                packet.radius[lane], packet.last[lane] = heaps[lane, 0], members[lane, 0]
             mask &= mask - 1
 
 
@@ -62,26 +62,26 @@ def _write_sorted(query: int, lane: int, heaps: Array, members: Array, out: Neig
 
 @kernel
 def nearest_block(
-    block: int, batch: Batch, groups: Groups, k: int, reach: float, out: Neighbors
+    block: int, batch: Batch, groups: Groups, k: int, radius: float, out: Neighbors
 ) -> None:
     packet, used = new_packet(batch), min(PACKET, len(batch.queries))
     heaps, members = empty((used, k), np.float64), empty((used, k), np.int32)
     for first in packet_starts(block, batch):
-        count = load_packet(batch, packet, first, reach)
+        count = load_packet(batch, packet, first, radius)
         for lane in range(count):
             for rank in range(k):
-                heaps[lane, rank], members[lane, rank] = reach, ANY_ROW
+                heaps[lane, rank], members[lane, rank] = radius, ANY_ROW
         while next_hits(batch, packet, groups):
             _offer_hits(batch, packet, heaps, members)
         for lane in range(count):
             _write_sorted(packet.queries[lane], lane, heaps, members, out)
 
 
-def nearest(source: Source, k: int, kept: int, reach: float = np.inf) -> Neighbors:
-    """Each query's `k` nearest rows within `reach`, of which the first `kept` are returned."""
+def nearest(source: Source, k: int, kept: int, radius: float = np.inf) -> Neighbors:
+    """Each query's `k` nearest rows within `radius`, of which the first `kept` are returned."""
     n = source.n_queries
     out = Neighbors(np.empty((n, kept), np.int32), np.empty((n, kept)), np.empty(n))
-    source.run(nearest_block, None, UNGROUPED, int(k), float(reach), out)
+    source.run(nearest_block, None, UNGROUPED, int(k), float(radius), out)
     return out
 
 
@@ -90,7 +90,7 @@ def within_block(
     block: int,
     batch: Batch,
     groups: Groups,
-    reaches: Array,
+    radii: Array,
     starts: Array,
     totals: Array,
     indices: Array,
@@ -100,7 +100,7 @@ def within_block(
     packet = new_packet(batch)
     for first in packet_starts(block, batch):
         for lane in range(load_packet(batch, packet, first, 0.0)):
-            packet.reach[lane] = reaches[packet.queries[lane]]
+            packet.radius[lane] = radii[packet.queries[lane]]
         packet.state[IN_ORDER], counts = 1, splat(np.int32, 0)
         while next_hits(batch, packet, groups):
             for hit in hits(packet):
@@ -121,25 +121,25 @@ def within_block(
 
 # Where a search costs far more than copying its hits, a query's first hits are kept as they are
 # counted, up to this many, and only the queries with more are searched again.
-_MOST_KEPT = 64
+_MAX_KEPT = 64
 
 
 def list_within(
-    source: Source, reaches: Array, make_room: Callable[[int], None] = lambda total: None
+    source: Source, radii: Array, make_room: Callable[[int], None] = lambda total: None
 ) -> tuple[Array, Array, Array]:
     """The row starts, indices and distances of a CSR matrix. `make_room` hears its size first."""
-    n, d = source.n_queries, source.tree.rows.shape[1] or _MOST_KEPT
-    room, counts = min(d, _MOST_KEPT) * (d >= LEAST_SIEVED_FEATURES), np.empty(n, np.intp)
+    n, d = source.n_queries, source.tree.rows.shape[1] or _MAX_KEPT
+    room, counts = min(d, _MAX_KEPT) * (d >= MIN_FILTERED_FEATURES), np.empty(n, np.intp)
     kept = np.empty(n * room, np.intp), np.empty(n * room)
-    source.run(within_block, None, UNGROUPED, reaches, np.arange(n + 1) * room, counts, *kept)
+    source.run(within_block, None, UNGROUPED, radii, np.arange(n + 1) * room, counts, *kept)
     starts, done = np.append(0, np.cumsum(counts)), counts <= room
     make_room(int(starts[-1]))
     lists = np.empty(starts[-1], np.intp), np.empty(starts[-1])
     if room:
         to, used = done.repeat(counts), (np.arange(room) < (counts * done)[:, None]).ravel()
         lists[0][to], lists[1][to] = kept[0][used], kept[1][used]
-    queries = source.in_good_order
-    source.run(within_block, queries[~done[queries]], UNGROUPED, reaches, starts, counts, *lists)
+    queries = source.query_order
+    source.run(within_block, queries[~done[queries]], UNGROUPED, radii, starts, counts, *lists)
     return starts, *lists
 
 

@@ -1,15 +1,15 @@
 """The one neighbour search: a packet of queries, one a lane, walks the tree together.
 
-A kernel loads a packet, sets each lane's `reach`, and calls `next_hits` until it returns False.
-Between calls it may shrink a reach, or close a lane with a negative one. Distances come from the
-tiles, the sieve and direct differences, or a matrix that is given; a kernel cannot tell which.
+A kernel loads a packet, sets each lane's `radius`, and calls `next_hits` until it returns False.
+Between calls it may shrink a radius, or close a lane with a negative one. Distances come from the
+tiles, the quantized filter and direct differences, or a precomputed matrix; a kernel cannot tell.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, Measure
+from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, TileMetric
 from ..blocks.distance.quantized import UP, encode, row_terms, tile_bounds
 from ..blocks.distance.sparse import Csr
 from ..blocks.distance.tiles import (
@@ -46,10 +46,10 @@ from ..vector import (
     where,
 )
 from .groups import ABSENT, NO_GROUP, Groups, group_of_node, group_of_row
-from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, Lightness, Tree
+from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, InverseSizes, Tree
 
 _HALF = PACKET // 2
-# The most rows that one call of `next_hits` looks at, before reaches can shrink again.
+# The most rows that one call of `next_hits` looks at, before radii can shrink again.
 CHUNK = 32
 ANY_ROW = 2**31 - 1
 
@@ -64,16 +64,18 @@ class Batch(NamedTuple):
     tree: Tree
     points: Array  # (any, d) float64
     queries: Array  # int32: which of the points, or of the caller's rows, to search from
-    given: Csr  # a row of distances for each query, if the tree has no nodes; dense without indices
+    precomputed: (
+        Csr  # a row of distances for each query, if the tree has no nodes; dense without indices
+    )
     block_size: int  # in queries
 
 
 class Packet(NamedTuple):
     queries: Array  # (PACKET,) int32
-    reach: Array  # (PACKET,) rows up to this distance are hits
-    last: Array  # (PACKET,) int32: of rows exactly at the reach, only lower-numbered ones matter
+    radius: Array  # (PACKET,) rows up to this distance are hits
+    last: Array  # (PACKET,) int32: of rows exactly at the radius, only lower-numbered ones matter
     group: Array  # (PACKET,) int32: rows of this group are passed over
-    lightness: Array  # (PACKET,) the queries' own, if the tree has any
+    inverse_sizes: Array  # (PACKET,) the queries' own, if the tree has any
     # Hit `h` is slot `hits[h]`: the row at `positions[slot]`, for the lanes in `masks[slot]`.
     hits: Array
     positions: Array
@@ -88,7 +90,7 @@ class Packet(NamedTuple):
 
 @jit(allocates=True)
 def new_packet(batch: Batch) -> Packet:
-    d, code_width = batch.points.shape[1], batch.tree.sieve.codes.shape[1]
+    d, code_width = batch.points.shape[1], batch.tree.prefilter.codes.shape[1]
     return Packet(
         empty((PACKET,), np.int32),
         empty((PACKET,), np.float64),
@@ -114,21 +116,21 @@ def packet_starts(block: int, batch: Batch) -> range:
 
 
 @inline
-def _load_lightness(lightness: Lightness | None, packet: Packet) -> None:
-    if lightness is not None:
-        store(packet.lightness, 0, gather(lightness.of_row, load(packet.queries, 0), 0))
+def _load_inverse_sizes(inverse_sizes: InverseSizes | None, packet: Packet) -> None:
+    if inverse_sizes is not None:
+        store(packet.inverse_sizes, 0, gather(inverse_sizes.of_row, load(packet.queries, 0), 0))
 
 
 @inline
-def _divisor(lightness: Lightness | None, own: Vector, at: int, of_node: bool) -> Vector:
+def _divisor(inverse_sizes: InverseSizes | None, own: Vector, at: int, of_node: bool) -> Vector:
     """What divides the distances to a row or a node. A constant 1 compiles to nothing."""
-    if lightness is None:
+    if inverse_sizes is None:
         return where(False, own, 1.0)  # in the type of `own`, as Numba wants of both branches
-    return own + element(lightness.of_node if of_node else lightness.of_row, at)
+    return own + element(inverse_sizes.of_node if of_node else inverse_sizes.of_row, at)
 
 
 @jit
-def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
+def load_packet(batch: Batch, packet: Packet, first: int, radius: float) -> int:
     """Begin the search for the queries from `first` on, and return how many lanes they fill."""
     count, state = min(PACKET, len(batch.queries) - first), packet.state
     store(
@@ -137,13 +139,15 @@ def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
         gather(batch.queries, row_numbers(packet.queries, first, first + count), 0),
     )
     store(
-        packet.reach,
+        packet.radius,
         0,
         where(
-            lane_numbers(packet.queries) < count, cast(splat(np.float32, 0), np.float64) + reach, -1
+            lane_numbers(packet.queries) < count,
+            cast(splat(np.float32, 0), np.float64) + radius,
+            -1,
         ),
     )
-    _load_lightness(batch.tree.lightness, packet)
+    _load_inverse_sizes(batch.tree.inverse_sizes, packet)
     store(packet.last, 0, splat(packet.last, ANY_ROW))
     store(packet.group, 0, splat(packet.group, NO_GROUP))
     state[_ROW] = state[_ROWS_END] = state[IN_ORDER] = packet.stack[0] = 0
@@ -159,7 +163,7 @@ def load_packet(batch: Batch, packet: Packet, first: int, reach: float) -> int:
         encode(
             batch.points,
             load(packet.queries, 0),
-            batch.tree.sieve.frame,
+            batch.tree.prefilter.frame,
             packet.floats,
             packet.codes,
         )
@@ -193,33 +197,33 @@ def _box_distance(step: int, tree: Tree, node: int, panels: Array, at: int) -> V
 
 
 @inline
-def _gap(measure: Measure | None, tree: Tree, node: int, panels: Array, at: int) -> Vector:
+def _gap(metric: TileMetric | None, tree: Tree, node: int, panels: Array, at: int) -> Vector:
     """A lower bound on the distance from each lane to the rows of a node."""
-    if measure is None:
+    if metric is None:
         return _box_distance(SQUARE, tree, node, panels, at)
-    if measure.kind == MANHATTAN:
+    if metric.kind == MANHATTAN:
         return _box_distance(ABSOLUTE, tree, node, panels, at)
-    if (measure.kind == CHEBYSHEV) | (measure.kind == MINKOWSKI):
+    if (metric.kind == CHEBYSHEV) | (metric.kind == MINKOWSKI):
         return _box_distance(LARGEST, tree, node, panels, at)
     return splat(panels, 0)
 
 
 @inline
-def _tile(measure: Measure | None, panels: Array, at: int, Y: Array, rows: Rows) -> Tile:
-    if measure is None:
+def _tile(metric: TileMetric | None, panels: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    if metric is None:
         return sweep(SQUARE, panels, at, Y, rows, 0, Y.shape[1])
-    return distance_tile(measure, panels, at, Y, rows)
+    return distance_tile(metric, panels, at, Y, rows)
 
 
 @inline
-def _lanes_reaching(tree: Tree, node: int, packet: Packet) -> int:
+def _lanes_in_range(tree: Tree, node: int, packet: Packet) -> int:
     lanes_found = 0
     for lane in range(0, packet.state[_COUNT], _HALF):
-        at, reach = lane * tree.rows.shape[1], load(packet.reach, lane)
-        gap = _gap(tree.measure, tree, node, packet.panels, at)
-        gap /= _divisor(tree.lightness, load(packet.lightness, lane), node, True)
-        early = load_as(reach, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
-        lanes_found |= (bits(gap < reach) | (bits(gap == reach) & bits(early))) << lane
+        at, radius = lane * tree.rows.shape[1], load(packet.radius, lane)
+        gap = _gap(tree.metric, tree, node, packet.panels, at)
+        gap /= _divisor(tree.inverse_sizes, load(packet.inverse_sizes, lane), node, True)
+        early = load_as(radius, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
+        lanes_found |= (bits(gap < radius) | (bits(gap == radius) & bits(early))) << lane
     return lanes_found
 
 
@@ -241,7 +245,7 @@ def _lanes_needing(tree: Tree, node: int, packet: Packet, groups: Groups) -> int
     if len(groups.parents):
         group = group_of_node(groups, tree.nodes, node)
         wanted = bits(load(packet.group, 0) != group) * (group != ABSENT)
-    return wanted & _lanes_reaching(tree, node, packet) if wanted else 0
+    return wanted & _lanes_in_range(tree, node, packet) if wanted else 0
 
 
 @inline
@@ -272,35 +276,35 @@ def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
     for lane in range(0, PACKET, _HALF):
         if not (packet.state[_LIVE] >> lane) & (2**_HALF - 1):
             continue
-        reach, own = load(packet.reach, lane), load(packet.lightness, lane)
+        radius, own = load(packet.radius, lane), load(packet.inverse_sizes, lane)
         for row in range(first, stop, TILE_ROWS):
             slot = np.uintp(row - first)
             for distance in _tile(
-                tree.measure, packet.panels, lane * d, tree.rows, four_rows(row, stop, d)
+                tree.metric, packet.panels, lane * d, tree.rows, four_rows(row, stop, d)
             ):
                 distance /= _divisor(
-                    tree.lightness, own, min(first + np.intp(slot), stop - 1), False
+                    tree.inverse_sizes, own, min(first + np.intp(slot), stop - 1), False
                 )
                 store(packet.distances, np.intp(slot) * PACKET + lane, distance)
-                packet.masks[slot] |= bits(distance <= reach) << lane
+                packet.masks[slot] |= bits(distance <= radius) << lane
                 slot += np.uintp(1)
 
 
 @inline
-def _sift_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
-    """Mark the pairs that the sieve cannot rule out."""
-    sieve, d, reach = tree.sieve, tree.rows.shape[1], per_lane(packet.reach, 0)
+def _filter_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
+    """Mark the pairs that the quantized filter cannot rule out."""
+    prefilter, d, radius = tree.prefilter, tree.rows.shape[1], per_lane(packet.radius, 0)
     terms = row_terms(reinterpret(load(packet.codes, len(packet.codes) - PACKET)), d)
-    reach, open_lanes, own = (
-        reach * sieve.frame.scale**2,
-        bits(reach >= 0),
-        per_lane(packet.lightness, 0),
+    radius, open_lanes, own = (
+        radius * prefilter.frame.scale**2,
+        bits(radius >= 0),
+        per_lane(packet.inverse_sizes, 0),
     )
     for row in range(first, stop, TILE_ROWS):
         slot = np.uintp(row - first)
-        for bound in tile_bounds(sieve, packet.codes, terms, row):
-            divisor = _divisor(tree.lightness, own, min(first + np.intp(slot), stop - 1), False)
-            limit = cast(reach * divisor, np.float32) * UP
+        for bound in tile_bounds(prefilter, packet.codes, terms, row):
+            divisor = _divisor(tree.inverse_sizes, own, min(first + np.intp(slot), stop - 1), False)
+            limit = cast(radius * divisor, np.float32) * UP
             packet.masks[slot] = open_lanes & ~bits(bound > limit)
             slot += np.uintp(1)
 
@@ -314,32 +318,32 @@ def _confirm(batch: Batch, packet: Packet, slot: int) -> int:
             batch.points, packet.queries[lane], batch.tree.rows, packet.positions[slot]
         )
         distance /= _divisor(
-            batch.tree.lightness, packet.lightness[lane], packet.positions[slot], False
+            batch.tree.inverse_sizes, packet.inverse_sizes[lane], packet.positions[slot], False
         )
         packet.distances[slot, lane] = distance
-        mask ^= np.int64(distance > packet.reach[lane]) << lane
+        mask ^= np.int64(distance > packet.radius[lane]) << lane
         pending &= pending - 1
     return mask
 
 
 @inline
-def _read_given(batch: Batch, packet: Packet) -> int:
+def _read_precomputed(batch: Batch, packet: Packet) -> int:
     """Fill slots from the given rows, one lane after another; -1 when there are no more."""
-    given, state, count = batch.given, packet.state, 0
-    while state[_ROW] == state[_ROWS_END] or packet.reach[state[_LANE]] < 0:
+    precomputed, state, count = batch.precomputed, packet.state, 0
+    while state[_ROW] == state[_ROWS_END] or packet.radius[state[_LANE]] < 0:
         if state[_LANE] + 1 == state[_COUNT]:
             return -1
         state[_LANE] += 1
         row = state[_FIRST] + state[_LANE]
-        state[_ROW], state[_ROWS_END] = given.indptr[row], given.indptr[row + 1]
+        state[_ROW], state[_ROWS_END] = precomputed.indptr[row], precomputed.indptr[row + 1]
     lane, at, end = state[_LANE], state[_ROW], state[_ROWS_END]
-    reach, start = packet.reach[lane], given.indptr[state[_FIRST] + lane]
+    radius, start = packet.radius[lane], precomputed.indptr[state[_FIRST] + lane]
     while at < end and count < CHUNK:
-        if element(given.data, at) <= reach:
+        if element(precomputed.data, at) <= radius:
             packet.positions[count] = (
-                np.intp(given.indices[at]) if len(given.indices) else at - start
+                np.intp(precomputed.indices[at]) if len(precomputed.indices) else at - start
             )
-            packet.masks[count], packet.distances[count, lane] = 1 << lane, given.data[at]
+            packet.masks[count], packet.distances[count, lane] = 1 << lane, precomputed.data[at]
             count += 1
         at += 1
     state[_ROW] = at
@@ -351,7 +355,7 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
     """Search a little further, unless the search is over. It may find no `hits`."""
     tree, state, masks, found = batch.tree, packet.state, packet.masks, 0
     if not len(tree.nodes):
-        count = _read_given(batch, packet)
+        count = _read_precomputed(batch, packet)
         if count < 0:
             return False
     else:
@@ -362,7 +366,7 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
         for slot in range(CHUNK):
             masks[slot], packet.positions[slot] = 0, first + slot
         if len(packet.codes):
-            _sift_rows(tree, packet, first, first + count)
+            _filter_rows(tree, packet, first, first + count)
         else:
             _measure_rows(tree, packet, first, first + count)
     for slot in range(count):

@@ -1,20 +1,22 @@
 """Sources of distances, which feed batches of queries to a search kernel."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..blocks.distance.metrics import SQEUCLIDEAN
 from ..blocks.distance.sparse import Csr
 from ..runtime import Array, count_blocks, read_only
 from .search import Batch
-from .tree import Tree, neighborly_order, no_tree
+from .tree import Tree, empty_tree, locality_order
+from .units import from_search_units, search_radii, to_search_units
 
-_NOT_GIVEN = Csr(
+_NOT_PRECOMPUTED = Csr(
     read_only(np.empty(0)), read_only(np.empty(0, np.uint32)), read_only(np.empty(0, np.int64))
 )
-# Given distances are fetched this many at a time, to stay in the last-level cache.
+# Precomputed distances are fetched this many at a time, to stay in the last-level cache.
 _STRIP_VALUES = 2**20
 # Blocks are a multiple of this many queries, which is whole packets on any CPU.
 _WHOLE_PACKETS = 32
@@ -25,14 +27,42 @@ def query_nanoseconds(n: int, d: int) -> float:
     return 200 + min(n, 32 * 2 ** min(d, 30)) * (0.3 + 0.03 * d)
 
 
+@lru_cache(maxsize=64)
+def _search_radius(kind: int, radius: float) -> float:
+    return float(search_radii(kind, np.array([radius]))[0])
+
+
 class Source:
-    """Distances from some query points to the rows of `tree`."""
+    """Distances from some query points to the rows of `tree`.
+
+    Search kernels number the tree's rows by position, and measure in the units of `units.py`.
+    The Python functions that run them convert, with the methods here.
+    """
 
     tree: Tree
     n_queries: int
+    kind = SQEUCLIDEAN  # of the metric; this one needs no conversion
+
+    def search_radius(self, radius: Any) -> Any:
+        """For a number or an array: the largest search value whose distance is at most that."""
+        if isinstance(radius, np.ndarray):
+            return search_radii(self.kind, radius)
+        return _search_radius(self.kind, float(radius))
+
+    def to_distances(self, values: Array) -> Array:
+        return from_search_units(self.kind, values)
+
+    def to_search_units(self, distances: Array) -> Array:
+        return to_search_units(self.kind, distances)
+
+    def by_row(self, values: Array) -> Array:
+        """From values by position to values by original row."""
+        result = np.empty_like(values)
+        result[self.tree.order] = values
+        return result
 
     @cached_property
-    def in_good_order(self) -> Array:
+    def query_order(self) -> Array:
         """All queries, in the order that is quickest to search."""
         return np.arange(self.n_queries, dtype=np.int32)
 
@@ -46,7 +76,7 @@ class Source:
 
     def run(self, kernel: Any, queries: Array | None, *args: Any) -> None:
         """Call ``kernel(block, batch, *args)`` until it has seen `queries`, or all if None."""
-        queries = self.in_good_order if queries is None else queries.astype(np.int32, copy=False)
+        queries = self.query_order if queries is None else queries.astype(np.int32, copy=False)
         for batch, cost in self._batches(queries):
             count = len(batch.queries)
             kernel(count_blocks(count, batch.block_size), count * cost, batch, *args)
@@ -55,32 +85,31 @@ class Source:
 class TreeSource(Source):
     """The queries are `points`, or else the tree's own rows, numbered by position."""
 
-    def __init__(self, tree: Tree, points: Array | None = None) -> None:
+    def __init__(self, tree: Tree, points: Array | None = None, kind: int = SQEUCLIDEAN) -> None:
+        self.kind = kind
         self.tree, self._points = tree, tree.rows if points is None else points
         self.n_queries = len(self._points)
 
     @cached_property
-    def in_good_order(self) -> Array:
+    def query_order(self) -> Array:
         if self._points is self.tree.rows:
             return np.arange(self.n_queries, dtype=np.int32)
-        return neighborly_order(self.tree, self._points)
+        return locality_order(self.tree, self._points)
 
     def renumbered(self) -> Source:
-        points = np.empty_like(self._points)
-        points[self.tree.order] = self._points
-        return TreeSource(self.tree, read_only(points))
+        return TreeSource(self.tree, read_only(self.by_row(self._points)), self.kind)
 
     def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
         cost = query_nanoseconds(*self.tree.rows.shape)
         size = max(min(int(3e5 / cost), len(queries) // 16) // _WHOLE_PACKETS, 1) * _WHOLE_PACKETS
-        yield Batch(self.tree, self._points, queries, _NOT_GIVEN, size), cost
+        yield Batch(self.tree, self._points, queries, _NOT_PRECOMPUTED, size), cost
 
 
-class GivenSource(Source):
+class PrecomputedSource(Source):
     """`rows` maps query numbers to their distances: a dense array, or CSR with the known ones."""
 
     def __init__(self, rows: Callable[[Array], Any], shape: tuple[int, int], per_row: int) -> None:
-        self.tree = no_tree(shape[1])
+        self.tree = empty_tree(shape[1])
         self.n_queries = shape[0]
         self._rows = rows
         self._per_row = per_row
@@ -92,9 +121,14 @@ class GivenSource(Source):
             rows = self._rows(some)
             if isinstance(rows, np.ndarray):
                 starts = read_only(np.arange(len(some) + 1, dtype=np.int64) * rows.shape[1])
-                given = Csr(
-                    read_only(np.asarray(rows, np.float64).ravel()), _NOT_GIVEN.indices, starts
+                precomputed = Csr(
+                    read_only(np.asarray(rows, np.float64).ravel()),
+                    _NOT_PRECOMPUTED.indices,
+                    starts,
                 )
             else:
-                given = Csr.of(rows.astype(np.float64, copy=False))
-            yield Batch(self.tree, self.tree.rows, some, given, _WHOLE_PACKETS), 50 + self._per_row
+                precomputed = Csr.of(rows.astype(np.float64, copy=False))
+            yield (
+                Batch(self.tree, self.tree.rows, some, precomputed, _WHOLE_PACKETS),
+                50 + self._per_row,
+            )

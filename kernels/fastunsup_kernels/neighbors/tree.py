@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.metrics import MINKOWSKI, Measure
-from ..blocks.distance.quantized import Frame, Sieve, fill_sieve, make_sieve
+from ..blocks.distance.metrics import MINKOWSKI, TileMetric
+from ..blocks.distance.quantized import Frame, QuantizedFilter, fill_filter, make_filter
 from ..blocks.magnitude import largest_magnitude
 from ..blocks.select import select
 from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
@@ -19,22 +19,22 @@ from ..vector import VECTOR_BYTES, element, empty, maximum, minimum
 START, STOP, RIGHT, AXIS, FIRST = range(5)
 
 # Positions are int32, with room left for sentinels.
-MOST_ROWS = 2**30
-# Queries are searched this many at a time: two float64 panels, or one of the sieve's codes.
+MAX_ROWS = 2**30
+# Queries are searched this many at a time: two float64 panels, or one of the filter's codes.
 PACKET = VECTOR_BYTES // 4
-# From this many features on, boxes rule out little: leaves are long, and filtered by the sieve.
-LEAST_SIEVED_FEATURES = 20
+# From this many features on, boxes rule out little: leaves are long, and are filtered first.
+MIN_FILTERED_FEATURES = 20
 # Leaves are this long whatever the CPU, so that every machine builds the same tree.
 _SHORT_LEAF, _MEDIUM_LEAF, _LONG_LEAF = 16, 32, 128
-_MOST_SHORT_LEAF_FEATURES = 4
+_MAX_SHORT_LEAF_FEATURES = 4
 # The axis of a split is the one that varies most in about this many of the node's rows.
 _SAMPLED_ROWS = 16
 # Nodes are split level by level until they are this small; a thread then finishes each alone.
 _SUBTREE_ROWS = 2**14
 
 
-class Lightness(NamedTuple):
-    """Makes the distance between two of a tree's rows Ward's: divided by the sum of theirs."""
+class InverseSizes(NamedTuple):
+    """For Ward's distance, which divides by the sum of ``0.5 / size`` over the two clusters."""
 
     of_row: Array  # (n,) by position
     of_node: Array  # (nodes,) the greatest among its rows
@@ -46,10 +46,10 @@ class Tree(NamedTuple):
     nodes: Array  # (nodes, 5) int32
     cuts: Array  # (nodes,)
     boxes: Array  # (nodes, 2, d): least and greatest coordinates
-    measure: Measure | None  # None is squared Euclidean, for which far less has to be compiled
+    metric: TileMetric | None  # None is squared Euclidean, for which far less has to be compiled
     slack: float  # shrinks a box's distance where it is not rounded as the rows' distances are
-    sieve: Sieve  # of the rows; it has no slots unless they are to be filtered
-    lightness: Lightness | None = None
+    prefilter: QuantizedFilter  # of the rows; it has no slots unless they are to be filtered
+    inverse_sizes: InverseSizes | None = None
 
 
 @inline
@@ -167,17 +167,19 @@ def _frozen(tree: Tree) -> Tree:
     return tree
 
 
-def _no_sieve(rows: Array, order: Array) -> Sieve:
+def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
     floats = np.empty(0, np.float32)
-    return Sieve(rows, order, Frame(np.empty(0), 1.0), np.empty((0, 0), np.int32), floats, floats)
+    return QuantizedFilter(
+        rows, order, Frame(np.empty(0), 1.0), np.empty((0, 0), np.int32), floats, floats
+    )
 
 
-def build_tree(X: Array, measure: Measure | None = None) -> Tree:
+def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
     """Index a copy of finite float64 rows, by default for squared Euclidean distance."""
     (n, d), order = X.shape, np.arange(len(X), dtype=np.int32)
-    sieved = measure is None and d >= LEAST_SIEVED_FEATURES
-    leaf = _SHORT_LEAF if d <= _MOST_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
-    leaf = _LONG_LEAF if d >= LEAST_SIEVED_FEATURES else leaf
+    filtered = metric is None and d >= MIN_FILTERED_FEATURES
+    leaf = _SHORT_LEAF if d <= _MAX_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
+    leaf = _LONG_LEAF if d >= MIN_FILTERED_FEATURES else leaf
     count = 2 * count_blocks(n, leaf) - 1
     nodes, cuts, roots = np.zeros((count, 5), np.int32), np.zeros(count), np.zeros(1, np.intp)
     nodes[0, STOP] = n
@@ -188,19 +190,19 @@ def build_tree(X: Array, measure: Measure | None = None) -> Tree:
     rows, boxes = np.empty((n, d)), np.empty((count, 2, d))
     _fill_leaves(count_blocks(count, _NODES_PER_BLOCK), 3 * X.size, X, order, nodes, rows, boxes)
     _fill_branches(nodes, boxes)
-    rounded_alike = d < LEAST_SIEVED_FEATURES and (measure is None or measure.kind != MINKOWSKI)
+    rounded_alike = d < MIN_FILTERED_FEATURES and (metric is None or metric.kind != MINKOWSKI)
     slack = 1.0 if rounded_alike else 1 - 2.0**-30
-    tree = _frozen(Tree(rows, order, nodes, cuts, boxes, measure, slack, _no_sieve(rows, order)))
-    if sieved:
+    tree = _frozen(Tree(rows, order, nodes, cuts, boxes, metric, slack, _no_filter(rows, order)))
+    if filtered:
         positions = read_only(np.arange(n, dtype=np.int32))
-        tree = tree._replace(sieve=make_sieve(rows, positions, largest_magnitude(rows)))
-        fill_sieve(tree.sieve)
+        tree = tree._replace(prefilter=make_filter(rows, positions, largest_magnitude(rows)))
+        fill_filter(tree.prefilter)
     return tree
 
 
 @jit(entry=True)
-def _fill_lightness(nodes: Array, lightness: Lightness) -> None:
-    of_row, of_node = lightness
+def _fill_inverse_sizes(nodes: Array, inverse_sizes: InverseSizes) -> None:
+    of_row, of_node = inverse_sizes
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
         if right:
@@ -209,17 +211,17 @@ def _fill_lightness(nodes: Array, lightness: Lightness) -> None:
             of_node[node] = maximum(of_node[node], of_row[position])
 
 
-def with_lightness(tree: Tree, of_row: Array) -> Tree:
-    lightness = Lightness(of_row, np.zeros(len(tree.nodes)))
-    _fill_lightness(tree.nodes, lightness)
-    return tree._replace(lightness=lightness)
+def with_inverse_sizes(tree: Tree, of_row: Array) -> Tree:
+    inverse_sizes = InverseSizes(of_row, np.zeros(len(tree.nodes)))
+    _fill_inverse_sizes(tree.nodes, inverse_sizes)
+    return tree._replace(inverse_sizes=inverse_sizes)
 
 
-def no_tree(n: int) -> Tree:
+def empty_tree(n: int) -> Tree:
     """Stands in where the distances to `n` rows are given, and there is nothing to search."""
     rows, order, nodes = np.empty((n, 0)), np.arange(n, dtype=np.int32), np.empty((0, 5), np.int32)
-    boxes, sieve = np.empty((0, 2, 0)), _no_sieve(rows, order)
-    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, None, 1.0, sieve))
+    boxes, prefilter = np.empty((0, 2, 0)), _no_filter(rows, order)
+    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, None, 1.0, prefilter))
 
 
 _ROWS_PER_BLOCK = 2048
@@ -242,7 +244,7 @@ def _descend(block: int, nodes: Array, cuts: Array, points: Array, homes: Array)
             moved |= right != 0
 
 
-def neighborly_order(tree: Tree, points: Array) -> Array:
+def locality_order(tree: Tree, points: Array) -> Array:
     """An order of new points in which those that follow each other tend to lie close."""
     if len(points) <= PACKET:
         return np.arange(len(points), dtype=np.int32)

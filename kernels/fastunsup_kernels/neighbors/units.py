@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..blocks.distance.metrics import CORRELATION, COSINE, EUCLIDEAN, HAVERSINE
+from ..blocks.distance.metrics import ANGULAR, EUCLIDEAN, HAVERSINE
 from ..runtime import Array
 
 
 def from_search_units(kind: int, values: Array) -> Array:
     if kind == EUCLIDEAN:
         return np.sqrt(values)
-    if kind in (COSINE, CORRELATION):
+    if kind in ANGULAR:
         return np.minimum(values / 2, 2)
     if kind == HAVERSINE:
         return 2 * np.arcsin(np.minimum(np.sqrt(values) / 2, 1))
@@ -20,14 +20,14 @@ def to_search_units(kind: int, distances: Array) -> Array:
     """The inverse up to rounding, and still increasing past the largest possible distance."""
     if kind == EUCLIDEAN:
         return distances**2
-    if kind in (COSINE, CORRELATION):
+    if kind in ANGULAR:
         return 2 * distances
     if kind == HAVERSINE:
         return np.where(distances < np.pi, (2 * np.sin(distances / 2)) ** 2, 4 * distances / np.pi)
     return distances
 
 
-def reach_of(kind: int, radii: Array) -> Array:
+def search_radii(kind: int, radii: Array) -> Array:
     """The largest values that convert to at most `radii`, so that a pair exactly there counts.
 
     Found bit by bit: floats that are not negative sort as their bit patterns do.

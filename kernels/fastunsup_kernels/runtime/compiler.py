@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 from numpy.typing import NDArray
 
-from .numba_internals import njit
+from .numba_internals import inline_overload, njit
 
 Array = NDArray[Any]
 
@@ -76,7 +75,7 @@ def by_type(test: Callable[[Any], bool], then: Any, otherwise: Any) -> Any:
     def either(*args: Any) -> Any:
         raise TypeError("Only compiled code can call this.")
 
-    @overload(either, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    @inline_overload(either)
     def choose(*args: Any) -> Any:
         return (then if test(args[0]) else otherwise).py_func
 

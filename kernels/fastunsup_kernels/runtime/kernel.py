@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .compiler import Array, inline, jit
-from .numba_internals import run_blocks
+from .numba_internals import compile_as, run_blocks
 from .threads import run_on_threads, thread_count
 
 # Work that is cheaper than this, in nanoseconds, is done before other threads would wake.
@@ -34,7 +34,7 @@ class Kernel:
 
         entry.__module__, entry.__qualname__ = function.__module__, f"{function.__name__}_blocks"
         self._entry = jit(entry, entry=True)
-        self._numba_type_ = body._numba_type_
+        compile_as(self, body)
 
     def __call__(self, n_blocks: int, nanoseconds: float, *args: Any) -> None:
         if n_blocks <= 1 or nanoseconds < SERIAL_NANOSECONDS:

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import caching, cgutils, codegen, registry, serialize
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 from numba.misc.appdirs import user_cache_dir
 from numba.np.ufunc import parallel
 
@@ -29,6 +29,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 STORE = Store(numba.config.CACHE_DIR, user_cache_dir("fastunsup"))
+_CACHE_LINE_BYTES = 64
 
 
 def cpu_features() -> list[str]:
@@ -148,12 +149,64 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     return dispatcher
 
 
+def inline_overload(function: Callable[..., Any]) -> Any:
+    """`numba.extending.overload`, for code that is inlined and counts no references."""
+    return overload(function, strict=False, jit_options={"forceinline": True, "_nrt": False})
+
+
+def compile_as(wrapper: Any, dispatcher: Any) -> None:
+    """Make compiled code that calls `wrapper` call `dispatcher`."""
+    wrapper._numba_type_ = dispatcher._numba_type_
+
+
 def c_address(dispatcher: Any, *argument_types: Any) -> int:
     """Compile a function and return the address at which it follows C's calling convention."""
     with global_compiler_lock:
         dispatcher.compile(argument_types)
     compiled = dispatcher.overloads[argument_types]
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+
+
+# The functions from here on emit LLVM IR, inside an intrinsic.
+
+
+def array_parts(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, list[Any], Any]:
+    """An array's data pointer, its shape, and its number of elements."""
+    array = context.make_array(kind)(context, builder, value)
+    return array.data, unpack_tuple(builder, array.shape), array.nitems
+
+
+def unpack_tuple(builder: Any, value: Any) -> list[Any]:
+    return cgutils.unpack_tuple(builder, value)
+
+
+def bounds_checked(context: Any) -> bool:
+    return context.enable_boundscheck
+
+
+def check_index(context: Any, builder: Any, index: Any, size: Any) -> None:
+    cgutils.do_boundscheck(context, builder, index, size)
+
+
+def new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any = None) -> Any:
+    """A C-contiguous view of `data`, or else a new array that starts on a cache line."""
+    spans = [cgutils.intp_t(kind.dtype.bitwidth // 8)]
+    for size in reversed(shape):
+        spans.insert(0, builder.mul(spans[0], size))
+    memory = None
+    if data is None:
+        memory = context.nrt.meminfo_alloc_aligned(builder, spans[0], _CACHE_LINE_BYTES)
+        data = context.nrt.meminfo_data(builder, memory)
+    array = context.make_array(kind)(context, builder)
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(
+        array, data=data, shape=shape, strides=spans[1:], itemsize=spans[-1], meminfo=memory
+    )
+    return array._getvalue()
+
+
+def declare_function(builder: Any, name: str, kind: Any) -> Any:
+    return cgutils.get_or_insert_function(builder.module, kind, name)
 
 
 def _borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:

@@ -9,8 +9,8 @@ from .compiler import Array, aligned_array
 from .kernel import Kernel, count_blocks
 
 # More partial sums share out among more threads, but each has to be cleared and added up.
-_MOST_PARTS, _MOST_VALUES = 64, 2**22
-_NANOSECONDS_PER_VALUE, _LEAST_NANOSECONDS, _MOST_NANOSECONDS = 20, 5e4, 2e7
+_MAX_PARTS, _MAX_VALUES = 64, 2**22
+_NANOSECONDS_PER_VALUE, _MIN_NANOSECONDS, _MAX_NANOSECONDS = 20, 5e4, 2e7
 _WHOLE_ROWS = 128
 
 
@@ -22,10 +22,10 @@ def sum_over_rows(
     A block adds the `size` rows from ``first + block * size`` on to ``parts[block]``.
     """
     values = math.prod(shape)
-    repaid = n * row_nanoseconds / (_LEAST_NANOSECONDS + _NANOSECONDS_PER_VALUE * values)
-    count = int(min(repaid, _MOST_PARTS, max(_MOST_VALUES / values, 2), n / _WHOLE_ROWS))
+    repaid = n * row_nanoseconds / (_MIN_NANOSECONDS + _NANOSECONDS_PER_VALUE * values)
+    count = int(min(repaid, _MAX_PARTS, max(_MAX_VALUES / values, 2), n / _WHOLE_ROWS))
     count = max(count - count % 2, 1)
-    rounds = math.ceil(n * row_nanoseconds / count / _MOST_NANOSECONDS)
+    rounds = math.ceil(n * row_nanoseconds / count / _MAX_NANOSECONDS)
     size = count_blocks(n, count * rounds * _WHOLE_ROWS) * _WHOLE_ROWS
     parts = aligned_array((count, *shape), np.float64, np.zeros)
     for first in range(0, n, count * size):

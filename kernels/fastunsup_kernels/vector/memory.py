@@ -9,10 +9,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..runtime import Array, inline
+from ..runtime.numba_internals import (
+    array_parts,
+    bounds_checked,
+    check_index,
+    new_array,
+    unpack_tuple,
+)
 from .arithmetic import cast, lanes
 from .type import (
     REGISTER_BYTES,
@@ -29,7 +35,6 @@ from .type import (
 _INT32 = ir.IntType(32)
 # Shuffles are cheapest within 16 bytes on every CPU, so transposes work on pieces of that size.
 _PIECE_BYTES = 16
-_CACHE_LINE_BYTES = 64
 
 
 class _Memory:
@@ -39,21 +44,21 @@ class _Memory:
         if kind.layout != "C":
             raise TypeError("Vector loads and stores need a C-contiguous array.")
         self.context, self.builder = context, builder
-        self.array = context.make_array(kind)(context, builder, value)
+        self.data, self.shape, self.size = array_parts(context, builder, kind, value)
         self.element = context.get_data_type(kind.dtype)
 
     def check(self, offset: Any, first: Any, stop: Any) -> None:
         """Check the elements from ``offset + first`` up to ``offset + stop``, if there are any."""
-        if self.context.enable_boundscheck:
+        if bounds_checked(self.context):
             builder = self.builder
             with builder.if_then(builder.icmp_signed("<", first, stop)):
                 for end in first, builder.sub(stop, stop.type(1)):
                     index = builder.add(offset, end)
-                    cgutils.do_boundscheck(self.context, builder, index, self.array.nitems)
+                    check_index(self.context, builder, index, self.size)
 
     def pointer(self, offset: Any, count: int) -> Any:
         kind = ir.VectorType(self.element, count).as_pointer()
-        return self.builder.bitcast(self.builder.gep(self.array.data, [offset]), kind)
+        return self.builder.bitcast(self.builder.gep(self.data, [offset]), kind)
 
     def checked_pointer(self, offset: Any, count: int) -> Any:
         self.check(offset, offset.type(0), offset.type(count))
@@ -64,8 +69,8 @@ class _Memory:
 
     def lane_offsets(self, rows: Any, column: Any) -> list[Any]:
         """Where ``array[row, column]`` lies for each lane's row; a flat array is one column."""
-        builder, shape = self.builder, cgutils.unpack_tuple(self.builder, self.array.shape)
-        stride = shape[1] if len(shape) == 2 else cgutils.intp_t(1)
+        builder, shape = self.builder, self.shape
+        stride = shape[1] if len(shape) == 2 else shape[0].type(1)
         lanes = (builder.extract_element(rows, _INT32(i)) for i in range(rows.type.count))
         return [
             builder.add(builder.mul(builder.sext(row, stride.type), stride), column)
@@ -105,17 +110,7 @@ def empty(typing: Any, shape: Any, dtype: Any) -> Any:
     kind = types.Array(dtype.dtype, len(shape), "C")
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        sizes = cgutils.unpack_tuple(builder, values[0])
-        spans = [cgutils.intp_t(kind.dtype.bitwidth // 8)]
-        for size in reversed(sizes):
-            spans.insert(0, builder.mul(spans[0], size))
-        memory = context.nrt.meminfo_alloc_aligned(builder, spans[0], _CACHE_LINE_BYTES)
-        array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
-        context.populate_array(
-            array, data=data, shape=sizes, strides=spans[1:], itemsize=spans[-1], meminfo=memory
-        )
-        return array._getvalue()
+        return new_array(context, builder, kind, unpack_tuple(builder, values[0]))
 
     return kind(types.UniTuple(types.intp, len(shape)), dtype), emit
 
@@ -126,8 +121,8 @@ def view_as(typing: Any, array: Any, dtype: Any) -> Any:
     kind = array.copy(dtype=dtype.dtype)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        slot = cgutils.alloca_once_value(builder, values[0])
-        return builder.load(builder.bitcast(slot, context.get_value_type(kind).as_pointer()))
+        source = _Memory(context, builder, array, values[0])
+        return new_array(context, builder, kind, source.shape, source.data)
 
     return kind(array, dtype), emit
 
@@ -138,17 +133,8 @@ def flat_view(typing: Any, array: Any) -> Any:
     kind = array.copy(ndim=1)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        source = _Memory(context, builder, array, values[0]).array
-        view, size = context.make_array(kind)(context, builder), source.itemsize
-        context.populate_array(
-            view,
-            data=source.data,
-            shape=[source.nitems],
-            strides=[size],
-            itemsize=size,
-            meminfo=None,
-        )
-        return view._getvalue()
+        source = _Memory(context, builder, array, values[0])
+        return new_array(context, builder, kind, [source.size], source.data)
 
     return kind(array), emit
 
@@ -188,7 +174,7 @@ def load_first(typing: Any, like: Any, array: Any, offset: Any, count: Any) -> A
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[1])
-        pointer, mask = memory.masked_pointer(values[2], kind.lanes, cgutils.intp_t(0), values[3])
+        pointer, mask = memory.masked_pointer(values[2], kind.lanes, values[3].type(0), values[3])
         zeros = context.get_value_type(kind)(None)
         operands = pointer, _INT32(1), mask, zeros
         return call_llvm(
@@ -297,7 +283,12 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         pointer = _Memory(context, builder, array, values[0]).pointer(values[1], 1)
-        operands = builder.bitcast(pointer, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)
+        operands = (
+            builder.bitcast(pointer, ir.IntType(8).as_pointer()),
+            _INT32(0),
+            _INT32(3),
+            _INT32(1),
+        )
         call_llvm(builder, "prefetch.p0", ir.VoidType(), *operands)
 
     return types.void(array, types.intp), emit

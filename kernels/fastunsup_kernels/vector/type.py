@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from ..runtime.cache import FORCED_REGISTER_BYTES
-from ..runtime.numba_internals import cpu_features
+from ..runtime.numba_internals import cpu_features, declare_function
 
 _FEATURES = cpu_features()
 REGISTER_BYTES = FORCED_REGISTER_BYTES or (
@@ -85,9 +84,7 @@ def type_suffix(kind: Any) -> str:
 def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     """Call one of LLVM's portable intrinsics."""
     kind = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands
-    )
+    return builder.call(declare_function(builder, f"llvm.{name}", kind), operands)
 
 
 def call_lanewise(builder: Any, name: str, *operands: Any) -> Any:

@@ -1,7 +1,7 @@
 """The rarer metrics, each a formula over weighted sums of the features, in float64.
 
 They have a tile of their own so that the common metrics need not compile them. The definitions
-are SciPy's; that for rows with gaps is from Dixon, "Pattern recognition with partly missing data",
+are SciPy's; that for missing values is from Dixon, "Pattern recognition with partly missing data",
 1979.
 """
 
@@ -10,24 +10,39 @@ from typing import NamedTuple
 from ...runtime import Array, inline, jit
 from ...vector import Vector, element, fma, lanes, load, maximum, splat, sqrt, where
 from ..product import Rows, Tile
-from .tiles import ABSOLUTE, KNOWN, LARGEST, SQUARE, UNEQUAL, accumulate, power, sweep
-
-# From "dice" on, values must be 0 or 1.
-NAMES = (
-    *("euclidean", "sqeuclidean", "nan_euclidean", "mahalanobis", "minkowski", "chebyshev"),
-    *("canberra", "hamming", "cityblock", "braycurtis"),
-    *("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+from .metrics import (
+    BINARY,
+    BRAYCURTIS,
+    CANBERRA,
+    CHEBYSHEV,
+    DICE,
+    EUCLIDEAN,
+    HAMMING,
+    MAHALANOBIS,
+    MANHATTAN,
+    MINKOWSKI,
+    NAN_EUCLIDEAN,
+    ROGERSTANIMOTO,
+    RUSSELLRAO,
+    SOKALSNEATH,
+    SQEUCLIDEAN,
+    YULE,
+    Family,
+    is_in,
 )
-_EUCLIDEAN, _SQEUCLIDEAN, _WITH_GAPS, _MAHALANOBIS, _MINKOWSKI, _CHEBYSHEV = range(6)
-_CANBERRA, _HAMMING, _CITYBLOCK, _BRAY_CURTIS = range(6, 10)
-DICE, _ROGERS_TANIMOTO, _RUSSELL_RAO, _SOKAL_SNEATH, _YULE = range(10, 15)
+from .tiles import ABSOLUTE, KNOWN, LARGEST, SQUARE, UNEQUAL, accumulate, minkowski, sweep
+
+# These take the features' differences one pair of rows at a time.
+_BY_ROW = Family.of(MAHALANOBIS, MINKOWSKI, CHEBYSHEV)
+# These are the weighted sum itself.
+_PLAIN_SUMS = Family.of(SQEUCLIDEAN, MANHATTAN, CANBERRA)
 
 # Steps beyond those of `accumulate`.
 _SQUARE_IF_KNOWN, _RELATIVE, _SUM, _BOTH, _FIRST_ONLY = range(-5, 0)
 
 
 class Formula(NamedTuple):
-    kind: int  # a position in `NAMES`
+    kind: int  # if it is `BINARY`, values must be 0 or 1
     p: float
     weights: Array  # (1, d), none of them zero; for Mahalanobis the inverse covariance, (d, d)
     total: float  # their sum
@@ -35,7 +50,7 @@ class Formula(NamedTuple):
 
 @inline
 def _term(step: int, x: Vector, y: Vector) -> Vector:
-    """`maximum` turns NaN, from a gap or from 0 / 0, into 0."""
+    """`maximum` turns NaN, from a missing value or from 0 / 0, into 0."""
     if step == _SQUARE_IF_KNOWN:
         return maximum((x - y) * (x - y), 0)
     if step == _RELATIVE:
@@ -69,23 +84,23 @@ def _ratio(part: Vector, whole: Vector) -> Vector:
 @inline
 def _combine(formula: Formula, differ: Vector, other: Vector, one_sided: Vector) -> Vector:
     kind, total = formula.kind, formula.total
-    if kind == _EUCLIDEAN:
+    if kind == EUCLIDEAN:
         return sqrt(differ)
-    if kind == _WITH_GAPS:
+    if kind == NAN_EUCLIDEAN:
         return sqrt(differ * total / other)
-    if kind == _HAMMING:
+    if kind == HAMMING:
         return differ / total
-    if kind == _RUSSELL_RAO:
+    if kind == RUSSELLRAO:
         return maximum(total - other, 0) / total
-    if kind < _BRAY_CURTIS:
+    if is_in(kind, _PLAIN_SUMS):
         return differ
     if kind == DICE:
         other = fma(other, 2, differ)
-    elif kind == _ROGERS_TANIMOTO:
+    elif kind == ROGERSTANIMOTO:
         other = (differ + total) * 0.5
-    elif kind == _SOKAL_SNEATH:
+    elif kind == SOKALSNEATH:
         other = fma(other, 0.5, differ)
-    elif kind == _YULE:
+    elif kind == YULE:
         agree = other * maximum(total - other - differ, 0)
         differ = one_sided * (differ - one_sided)
         other = (agree + differ) * 0.5
@@ -96,30 +111,26 @@ def _combine(formula: Formula, differ: Vector, other: Vector, one_sided: Vector)
 def _one_row(
     formula: Formula, largest: Vector, panel: Array, at: int, Y: Array, row: int
 ) -> Vector:
-    """Differences are divided by the largest of them, so that no power overflows."""
-    d, total, unit = Y.shape[1], splat(panel, 0), where(largest > 0, largest, 1)
-    if formula.kind == _CHEBYSHEV:
+    if formula.kind == CHEBYSHEV:
         return largest
+    if formula.kind == MINKOWSKI:
+        return minkowski(formula.p, formula.weights, largest, panel, at, Y, row)
+    d, total = Y.shape[1], splat(panel, 0)
     for j in range(d):
         difference = load(panel, at + j * lanes(panel)) - element(Y, row + j)
-        if formula.kind == _MINKOWSKI:
-            total = fma(
-                power(abs(difference) / unit, formula.p), element(formula.weights, j), total
-            )
-            continue
         along = other = splat(panel, 0)
         for i in range(d):
             step = load(panel, at + i * lanes(panel)) - element(Y, row + i)
             along, other = other, fma(step, element(formula.weights, j * d + i), along)
         total = fma(along + other, difference, total)
-    return largest * power(total, 1 / formula.p) if formula.kind == _MINKOWSKI else sqrt(total)
+    return sqrt(total)
 
 
 @inline
 def formula_tile(formula: Formula, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     """As `distance_tile`. A pair without a distance gets NaN or infinity."""
     kind = formula.kind
-    if _MAHALANOBIS <= kind <= _CHEBYSHEV:
+    if is_in(kind, _BY_ROW):
         a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, Y.shape[1])
         return (
             _one_row(formula, a, panel, at, Y, rows[0]),
@@ -127,24 +138,24 @@ def formula_tile(formula: Formula, panel: Array, at: int, Y: Array, rows: Rows) 
             _one_row(formula, c, panel, at, Y, rows[2]),
             _one_row(formula, d, panel, at, Y, rows[3]),
         )
-    if kind <= _SQEUCLIDEAN:
+    if (kind == EUCLIDEAN) | (kind == SQEUCLIDEAN):
         differ = _sums(SQUARE, formula, panel, at, Y, rows)
-    elif kind == _WITH_GAPS:
+    elif kind == NAN_EUCLIDEAN:
         differ = _sums(_SQUARE_IF_KNOWN, formula, panel, at, Y, rows)
-    elif kind == _CANBERRA:
+    elif kind == CANBERRA:
         differ = _sums(_RELATIVE, formula, panel, at, Y, rows)
-    elif kind == _HAMMING:
+    elif kind == HAMMING:
         differ = _sums(UNEQUAL, formula, panel, at, Y, rows)
     else:
         differ = _sums(ABSOLUTE, formula, panel, at, Y, rows)
     other = one_sided = differ
-    if kind == _WITH_GAPS:
+    if kind == NAN_EUCLIDEAN:
         other = _sums(KNOWN, formula, panel, at, Y, rows)
-    elif kind == _BRAY_CURTIS:
+    elif kind == BRAYCURTIS:
         other = _sums(_SUM, formula, panel, at, Y, rows)
-    elif kind >= DICE:
+    elif is_in(kind, BINARY):
         other = _sums(_BOTH, formula, panel, at, Y, rows)
-    if kind == _YULE:
+    if kind == YULE:
         one_sided = _sums(_FIRST_ONLY, formula, panel, at, Y, rows)
     return (
         _combine(formula, differ[0], other[0], one_sided[0]),
@@ -156,4 +167,4 @@ def formula_tile(formula: Formula, panel: Array, at: int, Y: Array, rows: Rows) 
 
 def formula_nanoseconds(formula: Formula, n_pairs: int) -> float:
     """A rough cost for the runtime."""
-    return n_pairs * (0.6 + formula.weights.size * (1.0 if formula.kind == _MINKOWSKI else 0.15))
+    return n_pairs * (0.6 + formula.weights.size * (1.0 if formula.kind == MINKOWSKI else 0.15))

@@ -2,11 +2,11 @@
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ...vector import (
     Vector,
     cast,
@@ -56,10 +56,53 @@ GOWER = len(Metric)
 GOWER_MISSING = -2.0
 # No distance, but the dot product, which kernel functions start from.
 DOT = GOWER + 1
+# Only `formulas` computes these.
+(
+    NAN_EUCLIDEAN,
+    MAHALANOBIS,
+    CANBERRA,
+    BRAYCURTIS,
+    DICE,
+    ROGERSTANIMOTO,
+    RUSSELLRAO,
+    SOKALSNEATH,
+    YULE,
+    N_KINDS,
+) = range(DOT + 1, DOT + 11)
 
 
-class Measure(NamedTuple):
-    """A `Metric` as a plain integer, with Minkowski's exponent.
+class Family(int):
+    """A set of kinds of metric, as bits. Python tests it with `in`, and compiled code `is_in`."""
+
+    @classmethod
+    def of(cls, *kinds: int) -> "Family":
+        return cls(sum(1 << kind for kind in kinds))
+
+    def __contains__(self, kind: int) -> bool:
+        return self >> kind & 1 == 1
+
+    def __or__(self, other: int) -> "Family":
+        return Family(int(self) | other)
+
+
+@inline
+def is_in(kind: int, family: Family) -> bool:
+    return family >> kind & 1 == 1
+
+
+# Half the squared chord between unit rows. A row of zero norm is at distance 1 from all others.
+ANGULAR = Family.of(COSINE, CORRELATION)
+# Rising functions of the squared Euclidean distance in their coordinates, and the cheapest of them.
+FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION, HAVERSINE)
+CHEAP_FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION)
+# Measured in other coordinates than the rows' own: see `embed`.
+EMBEDDED = Family.of(COSINE, CORRELATION, HAVERSINE, JACCARD)
+# Any value but zero counts as 1.
+BINARY = Family.of(JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE)
+
+
+class TileMetric(NamedTuple):
+    """A kind of metric that the tiles measure, with Minkowski's exponent.
 
     It is a run-time value: one compiled kernel serves every metric.
     """
@@ -80,8 +123,8 @@ def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: flo
 
 
 @jit
-def _unit_row(X: Array, i: int, center: bool, blank: float, out: Array) -> None:
-    """Row `i` scaled to unit length, after centring if asked; `blank` if it has no direction."""
+def _unit_row(X: Array, i: int, center: bool, out: Array) -> None:
+    """Row `i` scaled to unit length, after centring if asked; NaN if its norm is zero."""
     d, zeros = X.shape[1], splat(np.float64, 0.0)
     width, largest, total, squares = lanes(zeros), zeros, zeros, zeros
     for j in range(0, d, width):
@@ -100,12 +143,12 @@ def _unit_row(X: Array, i: int, center: bool, blank: float, out: Array) -> None:
         squares = fma(x, x, squares)
     length = math.sqrt(lane_sum(squares))
     for j in range(0, d, width):
-        x = _less_offset(X, i, j, scale, first, mean) / length if length else splat(zeros, blank)
+        x = _less_offset(X, i, j, scale, first, mean) / length if length else splat(zeros, np.nan)
         store_lanes(out, i * d + j, cast(x, out), 0, d - j)
 
 
 @jit
-def embed_rows(kind: int, blank: float, X: Array, first: int, stop: int, out: Array) -> None:
+def embed_rows(kind: int, X: Array, first: int, stop: int, out: Array) -> None:
     for i in range(first, stop):
         if kind == HAVERSINE:
             latitude, longitude = np.float64(X[i, 0]), np.float64(X[i, 1])
@@ -113,40 +156,41 @@ def embed_rows(kind: int, blank: float, X: Array, first: int, stop: int, out: Ar
             out[i, 0] = radius * math.cos(longitude)
             out[i, 1] = radius * math.sin(longitude)
             out[i, 2] = math.sin(latitude)
-        elif COSINE <= kind <= CORRELATION:
-            _unit_row(X, i, kind == CORRELATION, blank, out)
+        elif is_in(kind, ANGULAR):
+            _unit_row(X, i, kind == CORRELATION, out)
         else:
             for j in range(X.shape[1]):
                 out[i, j] = X[i, j] != 0 if kind == JACCARD else X[i, j]
 
 
 @kernel
-def _embed(block: int, kind: int, blank: float, X: Array, out: Array) -> None:
+def _embed(block: int, kind: int, X: Array, out: Array) -> None:
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
-    embed_rows(kind, blank, X, first, stop, out)
+    embed_rows(kind, X, first, stop, out)
 
 
-EMBEDDED = (COSINE, CORRELATION, HAVERSINE, JACCARD)
-
-
-def embed(kind: int, X: Array, blank: float = np.nan) -> Array:
-    """Rows in the coordinates that the tiles measure, for a metric in `EMBEDDED`.
+def embed(kind: int, X: Array) -> Array:
+    """A copy of the rows in the coordinates that the tiles measure, for a metric in `EMBEDDED`.
 
     The angular metrics become chords of the unit sphere, which keep small angles accurate where
-    ``1 - x . y`` cancels. Rows without a direction become `blank`; the tiles put a row of NaN at
-    distance 1 from all others. Points on the Earth are float64, as float32 would move them by
-    decimetres. Jaccard's rows become 0 or 1.
+    ``1 - x . y`` cancels, and a row of zero norm becomes NaN. Points on the Earth are float64, as
+    float32 would move them by decimetres. Jaccard's rows become 0 or 1.
     """
     out = np.empty((len(X), 3)) if kind == HAVERSINE else np.empty_like(X)
-    _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, blank, X, out)
-    return read_only(out)
+    _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, X, out)
+    return out
+
+
+def zero_norm_rows(X: Any) -> Array:
+    """A mask of the rows that have no direction, among embedded ones or those of a CSR matrix."""
+    return np.isnan(X[:, 0]) if isinstance(X, np.ndarray) else np.diff(X.indptr) == 0
 
 
 def self_distances(kind: int, X: Array) -> Array:
     """What the tiles measure from each embedded row to itself.
 
-    That is zero, but for a row without a direction, and for the cost of Gower's missing values.
+    That is zero, but for a row of zero norm, and for the cost of Gower's missing values.
     """
     if kind != GOWER:
-        return np.isnan(X[:, 0])
+        return zero_norm_rows(X)
     return np.fmax(GOWER_MISSING - X, 0).sum(axis=1) / (X == X).sum(axis=1)

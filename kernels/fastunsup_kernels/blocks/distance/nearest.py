@@ -14,8 +14,8 @@ from ...vector import (
     where,
 )
 from ..magnitude import largest_in_range
-from .metrics import Measure
-from .quantized import encode, fill_sieve, make_sieve, make_workspace, screen
+from .metrics import TileMetric
+from .quantized import encode, fill_filter, make_filter, make_workspace, screen
 from .tiles import (
     TILE_ROWS,
     distance_tile,
@@ -27,8 +27,8 @@ from .tiles import (
     tile_nanoseconds,
 )
 
-# Fewer rows than this do not repay the making of a sieve.
-_LEAST_SIEVED_ROWS = 4
+# Fewer rows than this do not repay the making of a filter.
+_MIN_FILTERED_ROWS = 4
 
 
 def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
@@ -50,7 +50,7 @@ def _nearest_directly(X: Array, i: int, centers: Array) -> int:
 @kernel
 def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels: Array) -> None:
     first, stop = block_range(block, size, len(X))
-    if stop - first < _LEAST_SIEVED_ROWS:
+    if stop - first < _MIN_FILTERED_ROWS:
         for i in range(first, stop):
             labels[i] = _nearest_directly(X, i, centers)
         return
@@ -58,14 +58,14 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
     order, width = empty((k,), np.int32), lanes(np.int32)
     for c in range(k):
         order[c] = c
-    sieve = make_sieve(centers, order, largest_in_range(centers, 0, k * d))
-    fill_sieve(sieve)
-    space, floats = make_workspace(sieve, k), empty(((d + 1) * width,), np.float32)
+    prefilter = make_filter(centers, order, largest_in_range(centers, 0, k * d))
+    fill_filter(prefilter)
+    space, floats = make_workspace(prefilter, k), empty(((d + 1) * width,), np.float32)
     for row in range(first, stop, width):
         rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
         prefetch_ahead(X, row, width)
-        encode(X, rows, sieve.frame, floats, space.panel)
-        winners = screen(sieve, space, X, rows, (0, k), ceiling)[0]
+        encode(X, rows, prefilter.frame, floats, space.panel)
+        winners = screen(prefilter, space, X, rows, (0, k), ceiling)[0]
         store_lanes(labels, row, cast(winners, labels), 0, stop - row)
 
 
@@ -99,7 +99,7 @@ def paired_squares(X: Array, Y: Array, partners: Array) -> Array:
 
 @kernel
 def _argmin(
-    block: int, size: int, measure: Measure, X: Array, Y: Array, indices: Array, distances: Array
+    block: int, size: int, metric: TileMetric, X: Array, Y: Array, indices: Array, distances: Array
 ) -> None:
     first, stop = block_range(block, size, len(X))
     m, d = Y.shape
@@ -109,17 +109,17 @@ def _argmin(
         best, winner = splat(X, np.inf), lane_numbers(X) * 0
         for j in range(0, m, TILE_ROWS):
             index = j
-            for distance in distance_tile(measure, panel, 0, Y, four_rows(j, m, d)):
+            for distance in distance_tile(metric, panel, 0, Y, four_rows(j, m, d)):
                 winner, best = where(distance < best, index, winner), minimum(distance, best)
                 index += 1
         store_lanes(indices, row, cast(winner, indices), 0, stop - row)
         store_lanes(distances, row, best, 0, stop - row)
 
 
-def nearest_targets(measure: Measure, X: Array, Y: Array) -> tuple[Array, Array]:
+def nearest_targets(metric: TileMetric, X: Array, Y: Array) -> tuple[Array, Array]:
     """The position and value of the least entry in each row of the distance matrix."""
-    n, row_cost = len(X), tile_nanoseconds(measure, *Y.shape)
+    n, row_cost = len(X), tile_nanoseconds(metric, *Y.shape)
     indices, distances = np.empty(n, np.intp), np.empty(n, X.dtype)
     size = rows_per_block(n, row_cost, 4096)
-    _argmin(count_blocks(n, size), n * row_cost, size, measure, X, Y, indices, distances)
+    _argmin(count_blocks(n, size), n * row_cost, size, metric, X, Y, indices, distances)
     return indices, distances

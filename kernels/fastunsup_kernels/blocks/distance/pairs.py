@@ -7,7 +7,7 @@ import numpy as np
 
 from ...runtime import Array, block_range, count_blocks, kernel
 from ...vector import empty, gather, lanes, store_lanes
-from .metrics import COSINE, EUCLIDEAN, Measure
+from .metrics import COSINE, EUCLIDEAN, TileMetric
 from .sparse import Csr, direct_cost
 from .tiles import distance_tile, pack, row_numbers
 
@@ -15,36 +15,36 @@ _ROWS_PER_BLOCK = 256
 
 
 @kernel
-def _dense_edges(block: int, measure: Measure, X: Array, graph: Csr, out: Array) -> None:
+def _dense_edges(block: int, metric: TileMetric, X: Array, graph: Csr, out: Array) -> None:
     d, (first, stop) = X.shape[1], block_range(block, _ROWS_PER_BLOCK, len(X))
     panel = empty((d * lanes(X),), X)
     for i in range(first, stop):
         end = graph.indptr[i + 1]
         for at in range(graph.indptr[i], end, lanes(X)):
             pack(X, gather(graph.indices, row_numbers(panel, at, end), 0), panel, 0, None, 1.0)
-            distances = distance_tile(measure, panel, 0, X, (i * d, i * d, i * d, i * d))[0]
+            distances = distance_tile(metric, panel, 0, X, (i * d, i * d, i * d, i * d))[0]
             store_lanes(out, at, distances, 0, end - at)
 
 
 @kernel
-def _sparse_edges(block: int, measure: Measure, X: Csr, graph: Csr, out: Array) -> None:
+def _sparse_edges(block: int, metric: TileMetric, X: Csr, graph: Csr, out: Array) -> None:
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X.indptr) - 1)
     for i in range(first, stop):
         for at in range(graph.indptr[i], graph.indptr[i + 1]):
             j = np.intp(graph.indices[at])
-            cost = direct_cost(measure.kind, X, i, X, j)
-            if measure.kind == COSINE:
-                blank = X.indptr[i] == X.indptr[i + 1] or X.indptr[j] == X.indptr[j + 1]
-                cost = 1.0 if blank else cost / 2
-            out[at] = math.sqrt(cost) if measure.kind == EUCLIDEAN else cost
+            cost = direct_cost(metric.kind, X, i, X, j)
+            if metric.kind == COSINE:
+                zero_norm = X.indptr[i] == X.indptr[i + 1] or X.indptr[j] == X.indptr[j + 1]
+                cost = 1.0 if zero_norm else cost / 2
+            out[at] = math.sqrt(cost) if metric.kind == EUCLIDEAN else cost
 
 
-def edge_distances(measure: Measure, X: Any, graph: Any) -> Array:
+def edge_distances(metric: TileMetric, X: Any, graph: Any) -> Array:
     """For each entry of a square CSR matrix, the distance between those two embedded rows."""
     n, out = X.shape[0], np.empty(graph.nnz, X.dtype)
     blocks, cost = count_blocks(n, _ROWS_PER_BLOCK), graph.nnz * (10 + X.size / n)
     if isinstance(X, np.ndarray):
-        _dense_edges(blocks, cost, measure, X, Csr.of(graph), out)
+        _dense_edges(blocks, cost, metric, X, Csr.of(graph), out)
     else:
-        _sparse_edges(blocks, 10 * cost, measure, Csr.of(X), Csr.of(graph), out)
+        _sparse_edges(blocks, 10 * cost, metric, Csr.of(X), Csr.of(graph), out)
     return out

@@ -17,7 +17,7 @@ from ...runtime import (
 from ...vector import Vector, cast, empty, lanes, load_columns, maximum, store, store_lanes
 from ..product import Rows, Tile
 from .formulas import Formula, formula_nanoseconds, formula_tile
-from .metrics import SQEUCLIDEAN, Measure
+from .metrics import SQEUCLIDEAN, TileMetric
 from .tiles import (
     SQUARE,
     TILE_ROWS,
@@ -36,24 +36,24 @@ FULL, UPPER, CONDENSED = range(3)
 # a few rows, which do not repay the trip there.
 _PACKED_VALUES = 16_384
 # A block is at least this high, to pay for packing, and at most this wide, so that there are many.
-_LEAST_HEIGHT, _MOST_WIDTH = 96, 8192
+_MIN_HEIGHT, _MAX_WIDTH = 96, 8192
 # Long rows are packed from memory, so their blocks are higher; but none costs more than this,
 # unless it must to spend this much on each value that it packs.
-_MOST_NANOSECONDS, _REPAYING_NANOSECONDS = 3e7, 4
+_MAX_NANOSECONDS, _REPAYING_NANOSECONDS = 3e7, 4
 # Above this cost of a pair, in nanoseconds, copying the upper triangle beats computing the lower.
 _MIRROR_NANOSECONDS = 3.0
 _MIRROR_SIDE = 64
 
 # None is squared Euclidean distance, for which far less has to be compiled.
-AnyMeasure = Measure | Formula | None
+AnyMetric = TileMetric | Formula | None
 _other_tile = by_type(lambda kind: kind.instance_class is Formula, formula_tile, distance_tile)
 
 
 @inline
-def _tile(measure: AnyMeasure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
-    if measure is None:
+def _tile(metric: AnyMetric, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    if metric is None:
         return sum_runs(SQUARE, panel, at, Y, rows)
-    return _other_tile(measure, panel, at, Y, rows)
+    return _other_tile(metric, panel, at, Y, rows)
 
 
 @inline
@@ -79,7 +79,7 @@ def _put(distances: Vector, layout: int, i: int, j: int, m: int, out: Array) -> 
 
 @jit(allocates=True)
 def store_rectangle(
-    measure: AnyMeasure,
+    metric: AnyMetric,
     X: Array,
     Y: Array,
     layout: int,
@@ -103,7 +103,7 @@ def store_rectangle(
             for j in range(first, stop, lanes(Y)):
                 if layout != FULL and j + lanes(Y) <= i:
                     continue
-                a, b, c, e = _tile(measure, panels, (j - first) * d, X, offsets)
+                a, b, c, e = _tile(metric, panels, (j - first) * d, X, offsets)
                 _put(a, layout, i, j, m, out)
                 _put(b, layout, min(i + 1, bottom - 1), j, m, out)
                 _put(c, layout, min(i + 2, bottom - 1), j, m, out)
@@ -112,12 +112,12 @@ def store_rectangle(
 
 @kernel
 def _store(
-    block: int, measure: AnyMeasure, X: Array, Y: Array, layout: int, height: int, out: Array
+    block: int, metric: AnyMetric, X: Array, Y: Array, layout: int, height: int, out: Array
 ) -> None:
-    across = (len(Y) - 1) // _MOST_WIDTH + 1
+    across = (len(Y) - 1) // _MAX_WIDTH + 1
     rows = block_range(block // across, height, len(X))
     store_rectangle(
-        measure, X, Y, layout, rows, block_range(block % across, _MOST_WIDTH, len(Y)), out
+        metric, X, Y, layout, rows, block_range(block % across, _MAX_WIDTH, len(Y)), out
     )
 
 
@@ -157,33 +157,33 @@ def asymmetry(D: Array) -> float:
     return float(out.max())
 
 
-def _nanoseconds(measure: AnyMeasure, n_pairs: int, d: int) -> float:
-    if isinstance(measure, Formula):
-        return formula_nanoseconds(measure, n_pairs)
-    return tile_nanoseconds(measure or Measure(SQEUCLIDEAN), n_pairs, d)
+def _nanoseconds(metric: AnyMetric, n_pairs: int, d: int) -> float:
+    if isinstance(metric, Formula):
+        return formula_nanoseconds(metric, n_pairs)
+    return tile_nanoseconds(metric or TileMetric(SQEUCLIDEAN), n_pairs, d)
 
 
-def store_distances(measure: AnyMeasure, X: Array, Y: Array, layout: int, out: Array) -> None:
+def store_distances(metric: AnyMetric, X: Array, Y: Array, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous, with the distances between embedded rows."""
     n, (m, d) = len(X), Y.shape
-    width = min(m, _MOST_WIDTH)
-    row_cost = _nanoseconds(measure, width, d)
-    longest = max(_MOST_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)
-    height = math.ceil(min(max(1e5 / row_cost, _LEAST_HEIGHT, d // 2), longest / row_cost))
-    cost = _nanoseconds(measure, (n + TILE_ROWS) * m, d)
+    width = min(m, _MAX_WIDTH)
+    row_cost = _nanoseconds(metric, width, d)
+    longest = max(_MAX_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)
+    height = math.ceil(min(max(1e5 / row_cost, _MIN_HEIGHT, d // 2), longest / row_cost))
+    cost = _nanoseconds(metric, (n + TILE_ROWS) * m, d)
     if cost > SERIAL_NANOSECONDS:  # enough blocks to share out
         height = min(height, max(n // 8, 16))
     height = height // TILE_ROWS * TILE_ROWS
-    blocks = count_blocks(n, height) * count_blocks(m, _MOST_WIDTH)
-    _store(blocks, cost, measure, X, Y, layout, height, out.reshape(-1))
+    blocks = count_blocks(n, height) * count_blocks(m, _MAX_WIDTH)
+    _store(blocks, cost, metric, X, Y, layout, height, out.reshape(-1))
 
 
-def store_symmetric(measure: AnyMeasure, X: Array, out: Array) -> None:
+def store_symmetric(metric: AnyMetric, X: Array, out: Array) -> None:
     """Fill the square `out` with the distances among the rows of `X`, all but its diagonal."""
     # A formula's rounding can depend on which row comes first.
     mirrored = (
-        isinstance(measure, Formula) or _nanoseconds(measure, 1, X.shape[1]) > _MIRROR_NANOSECONDS
+        isinstance(metric, Formula) or _nanoseconds(metric, 1, X.shape[1]) > _MIRROR_NANOSECONDS
     )
-    store_distances(measure, X, X, UPPER if mirrored else FULL, out)
+    store_distances(metric, X, X, UPPER if mirrored else FULL, out)
     if mirrored:
         _mirror(count_blocks(len(X), _MIRROR_SIDE), 0.5 * out.size, out)

@@ -20,7 +20,7 @@ from ...vector import (
     where,
 )
 from ..select import select
-from .metrics import SQEUCLIDEAN, Measure
+from .metrics import SQEUCLIDEAN, TileMetric
 from .pairwise import FULL, store_rectangle
 from .tiles import tile_nanoseconds
 
@@ -82,6 +82,6 @@ def _kth_squares(block: int, X: Array, rank: int, out: Array) -> None:
 def kth_squares(X: Array, k: int) -> Array:
     """Each float64 row's squared distance to its k-th nearest row, itself being the first."""
     (n, d), out = X.shape, np.empty(len(X))
-    cost = 2 * tile_nanoseconds(Measure(SQEUCLIDEAN), n * n, d)
+    cost = 2 * tile_nanoseconds(TileMetric(SQEUCLIDEAN), n * n, d)
     _kth_squares(count_blocks(n, _ROWS_PER_BLOCK), cost, X, k - 1, out)
     return out

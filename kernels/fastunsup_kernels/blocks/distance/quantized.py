@@ -5,7 +5,7 @@ to float32. Each is then stored as a *code*: its length, and its direction round
 integers, which multiply half as fast again as floats. Integer dot products are exact, so the cosine
 of two codes is off by at most ``2r + r²``, where ``r`` is the relative length of the rounding:
 ``sqrt(d) / 2`` in about 2**15. That gives a lower and an upper bound on each distance. Whatever
-these leave open is settled by direct differences in float64.
+these leave open is computed by direct differences in float64.
 
 Directions stay float32 where integers would be no quicker: for few features, and off x86.
 """
@@ -43,8 +43,8 @@ from ...vector import (
     view_as,
     where,
 )
-from ..product import Tile
-from .tiles import PRODUCT, TILE_ROWS, pack, squared_distance, sweep
+from ..product import Tile, product_tile
+from .tiles import TILE_ROWS, pack, squared_distance
 
 # Data is scaled to about 2**20: far from both ends of float32's range.
 _SCALED_EXPONENT = 20
@@ -53,7 +53,7 @@ _ROUNDING = 2.0**-18
 # Covers underflow, in scaled squared units.
 _UNDERFLOW = 2.0**-60
 # Up to this many features, directions stay float32.
-_MOST_FLOAT_FEATURES = 6 if HAS_DOT_HALVES else 2**16
+_MAX_FLOAT_FEATURES = 6 if HAS_DOT_HALVES else 2**16
 # These factors round a float32 bound outwards.
 UP, DOWN = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21)
 
@@ -65,7 +65,7 @@ class Frame(NamedTuple):
     scale: float
 
 
-class Sieve(NamedTuple):
+class QuantizedFilter(NamedTuple):
     """Centres, each in a *slot*. Spare slots fill the last tile and are infinitely far away."""
 
     centers: Array  # (k, d)
@@ -86,7 +86,7 @@ class Workspace(NamedTuple):
 @jit(entry=True, inline=True)
 def code_width(d: int) -> int:
     """A code is int32: the bits of float32 or of pairs of int16, and then those of the length."""
-    return d + 1 if d <= _MOST_FLOAT_FEATURES else (d + 1) // 2 + 1
+    return d + 1 if d <= _MAX_FLOAT_FEATURES else (d + 1) // 2 + 1
 
 
 @inline
@@ -97,7 +97,7 @@ def _radius(d: int) -> float:
 
 @inline
 def _cosine_error(d: int) -> float:
-    if d <= _MOST_FLOAT_FEATURES:
+    if d <= _MAX_FLOAT_FEATURES:
         return (d + 8) * 2.0**-23
     r = math.sqrt(d) / 2 / _radius(d)
     return 2 * r + r * r + 2.0**-20
@@ -145,7 +145,7 @@ def encode(X: Array, rows: Vector, frame: Frame, floats: Array, panel: Array) ->
     factor, last = _radius(d) / length, code_width(d) - 1
     store(panel, last * width, reinterpret(length))
     for j in range(last):
-        if d <= _MOST_FLOAT_FEATURES:
+        if d <= _MAX_FLOAT_FEATURES:
             store(panel, j * width, reinterpret(load(floats, j * width) * factor))
         else:
             # Adding 1.5 * 2**23 leaves the nearest integer in the low bits.
@@ -168,17 +168,17 @@ def encode_rows(X: Array, rows: Array, frame: Frame, codes: Array) -> None:
 
 
 @jit(entry=True, allocates=True)
-def make_sieve(centers: Array, order: Array, largest: float) -> Sieve:
-    """An unfilled sieve, for these centres and wherever they move, up to magnitude `largest`."""
+def make_filter(centers: Array, order: Array, largest: float) -> QuantizedFilter:
+    """An unfilled filter, for these centres and wherever they move, up to magnitude `largest`."""
     slots = (len(centers) + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
     codes = empty((slots, code_width(centers.shape[1])), np.int32)
     lengths, norms = empty((slots,), np.float32), empty((slots,), np.float32)
-    return Sieve(centers, order, _make_frame(centers, largest), codes, lengths, norms)
+    return QuantizedFilter(centers, order, _make_frame(centers, largest), codes, lengths, norms)
 
 
 @jit(entry=True, allocates=True)
-def fill_sieve(sieve: Sieve) -> None:
-    centers, order, frame, codes, lengths, norms = sieve
+def fill_filter(prefilter: QuantizedFilter) -> None:
+    centers, order, frame, codes, lengths, norms = prefilter
     k, (slots, width) = len(centers), codes.shape
     encode_rows(centers, order, frame, codes)
     for slot in range(k, slots):  # stray bits that read as NaN would leave every row in doubt
@@ -193,10 +193,10 @@ def fill_sieve(sieve: Sieve) -> None:
 
 
 @jit(allocates=True)
-def make_workspace(sieve: Sieve, slots: int) -> Workspace:
-    width = lanes(sieve.codes)
+def make_workspace(prefilter: QuantizedFilter, slots: int) -> Workspace:
+    width = lanes(prefilter.codes)
     return Workspace(
-        empty((sieve.codes.shape[1] * width,), np.int32),
+        empty((prefilter.codes.shape[1] * width,), np.int32),
         empty((slots + TILE_ROWS, width), np.float32),
         empty((width,), np.int32),
         empty((3, width), np.float32),
@@ -233,54 +233,59 @@ def _root_above(bound: Vector, length: Vector, other_length: Vector, d: int) -> 
 
 @inline
 def _add_products(total: Vector, x: Vector, c: Vector, d: int) -> Vector:
-    if d <= _MOST_FLOAT_FEATURES:
+    if d <= _MAX_FLOAT_FEATURES:
         return reinterpret(fma(reinterpret(x), reinterpret(c), reinterpret(total)))
     return dot_add(x, c, total)
 
 
 @inline
 def bound_pairs(
-    sieve: Sieve, space: Workspace, codes: Array, rows: Vector, slots: Vector
+    prefilter: QuantizedFilter, space: Workspace, codes: Array, rows: Vector, slots: Vector
 ) -> tuple[Vector, Vector]:
     """Lower and upper bounds on the distance from each lane's row to its own slot."""
-    d, step, width = sieve.centers.shape[1], codes.shape[1], lanes(codes)
+    d, step, width = prefilter.centers.shape[1], codes.shape[1], lanes(codes)
     whole = (step - 1) // width * width
     for lane in range(width):
         x, c, total = extract(rows, lane) * step, extract(slots, lane) * step, splat(codes, 0)
         for j in range(0, whole, width):
-            total = _add_products(total, load(codes, x + j), load(sieve.codes, c + j), d)
+            total = _add_products(total, load(codes, x + j), load(prefilter.codes, c + j), d)
         if whole < step - 1:
             rest = load_first(total, codes, x + whole, step - 1 - whole)
             total = _add_products(
-                total, rest, load_first(total, sieve.codes, c + whole, step - 1 - whole), d
+                total, rest, load_first(total, prefilter.codes, c + whole, step - 1 - whole), d
             )
-        if d <= _MOST_FLOAT_FEATURES:
+        if d <= _MAX_FLOAT_FEATURES:
             space.bounds[0, lane] = lane_sum(reinterpret(total))
         else:
             space.bounds[0, lane] = lane_sum(total)
-    length, other = reinterpret(gather(codes, rows, step - 1)), gather(sieve.lengths, slots, 0)
+    length, other = reinterpret(gather(codes, rows, step - 1)), gather(prefilter.lengths, slots, 0)
     bound = _bound(
-        load(space.bounds, 0), row_terms(length, d), other, gather(sieve.norms, slots, 0)
+        load(space.bounds, 0), row_terms(length, d), other, gather(prefilter.norms, slots, 0)
     )
     return _root_below(bound), _root_above(bound, length, other, d)
 
 
 @inline
-def _settle(
-    sieve: Sieve, space: Workspace, lane: int, X: Array, i: int, slots: tuple[int, int]
+def _refine(
+    prefilter: QuantizedFilter,
+    space: Workspace,
+    lane: int,
+    X: Array,
+    i: int,
+    slots: tuple[int, int],
 ) -> None:
     """Correct one lane by direct differences, for the slots whose bounds allow them to win."""
-    label, best, scale = space.winners[lane], np.inf, sieve.frame.scale
-    reach = space.bounds[1, lane] * space.bounds[1, lane] * UP
+    label, best, scale = space.winners[lane], np.inf, prefilter.frame.scale
+    radius = space.bounds[1, lane] * space.bounds[1, lane] * UP
     rest = np.float32(np.inf)
     beaten = np.inf
     for slot in range(slots[0], slots[1]):
         bound = element(space.scores, (slot - slots[0]) * lanes(space.scores) + lane)
-        if bound > reach:
+        if bound > radius:
             rest = minimum(rest, bound)
             continue
-        rival = element(sieve.order, slot)
-        square = squared_distance(X, i, sieve.centers, rival)
+        rival = element(prefilter.order, slot)
+        square = squared_distance(X, i, prefilter.centers, rival)
         if (square < best) | ((square == best) & (rival < label)):
             best, square, label = square, best, rival
         beaten = minimum(beaten, square)
@@ -290,18 +295,20 @@ def _settle(
 
 
 @inline
-def tile_bounds(sieve: Sieve, panel: Array, terms: tuple[Vector, ...], slot: int) -> Tile:
+def tile_bounds(
+    prefilter: QuantizedFilter, panel: Array, terms: tuple[Vector, ...], slot: int
+) -> Tile:
     """Lower bounds on the squared distances from a panel of codes to four slots."""
-    d = sieve.centers.shape[1]
-    step = sieve.codes.shape[1]
-    lengths = sieve.lengths
-    norms = sieve.norms
+    d = prefilter.centers.shape[1]
+    step = prefilter.codes.shape[1]
+    lengths = prefilter.lengths
+    norms = prefilter.norms
     rows = slot * step, (slot + 1) * step, (slot + 2) * step, (slot + 3) * step
-    if d <= _MOST_FLOAT_FEATURES:
-        floats, codes = view_as(panel, np.float32), view_as(sieve.codes, np.float32)
-        a, b, c, e = sweep(PRODUCT, floats, 0, codes, rows, 0, d)
+    if d <= _MAX_FLOAT_FEATURES:
+        floats, codes = view_as(panel, np.float32), view_as(prefilter.codes, np.float32)
+        a, b, c, e = product_tile(codes, rows, 1, floats, 0, lanes(floats), d)
     else:
-        s, t, u, v = sweep(PRODUCT, panel, 0, sieve.codes, rows, 0, step - 1)
+        s, t, u, v = product_tile(prefilter.codes, rows, 1, panel, 0, lanes(panel), step - 1)
         a, b, c, e = cast(s, norms), cast(t, norms), cast(u, norms), cast(v, norms)
     return (
         _bound(a, terms, element(lengths, slot), element(norms, slot)),
@@ -313,7 +320,12 @@ def tile_bounds(sieve: Sieve, panel: Array, terms: tuple[Vector, ...], slot: int
 
 @inline
 def screen(
-    sieve: Sieve, space: Workspace, X: Array, rows: Vector, slots: tuple[int, int], ceiling: Vector
+    prefilter: QuantizedFilter,
+    space: Workspace,
+    X: Array,
+    rows: Vector,
+    slots: tuple[int, int],
+    ceiling: Vector,
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Compare `rows`, whose codes are in the workspace's panel, with a range of slots.
 
@@ -322,7 +334,7 @@ def screen(
     bound exceeds `ceiling`, the centre is only a guess.
     """
     (first, stop), d, width = slots, X.shape[1], lanes(space.panel)
-    length = reinterpret(load(space.panel, (sieve.codes.shape[1] - 1) * width))
+    length = reinterpret(load(space.panel, (prefilter.codes.shape[1] - 1) * width))
     terms = row_terms(length, d)
     # A key is a bound with its place in the low bits. Keys sort as integers as the bounds do,
     # except among negative bounds, and two of those leave a row in doubt anyway.
@@ -332,15 +344,15 @@ def screen(
     best = second = reinterpret(splat(length, np.inf))
     for tile in range(first, stop, TILE_ROWS):
         slot = tile
-        for bound in tile_bounds(sieve, space.panel, terms, tile):
+        for bound in tile_bounds(prefilter, space.panel, terms, tile):
             store(space.scores, (slot - first) * width, bound)
             key = (reinterpret(bound) & ~places) | (slot - first)
             best, second = minimum(best, key), minimum(second, maximum(best, key))
             slot += 1
     winning_slot = minimum((best & places) + first, stop - 1)
-    whole = stop - first == len(sieve.order)
-    winner = winning_slot if whole else gather(sieve.order, winning_slot, 0)
-    winning_length = gather(sieve.lengths, winning_slot, 0)
+    whole = stop - first == len(prefilter.order)
+    winner = winning_slot if whole else gather(prefilter.order, winning_slot, 0)
+    winning_length = gather(prefilter.lengths, winning_slot, 0)
     low = _root_below(reinterpret(best & ~places))
     other_low = _root_below(reinterpret(second & ~places))
     high = _root_above(reinterpret(best | places), length, winning_length, d)
@@ -352,7 +364,7 @@ def screen(
         store(space.bounds, kind * width, limit)
     while doubtful:
         lane = trailing_zeros(doubtful)
-        _settle(sieve, space, lane, X, extract(rows, lane), slots)
+        _refine(prefilter, space, lane, X, extract(rows, lane), slots)
         doubtful &= doubtful - 1
     bounds = space.bounds
     return load(space.winners, 0), load(bounds, 0), load(bounds, width), load(bounds, 2 * width)

@@ -17,16 +17,16 @@ from ...vector import (
     store,
     where,
 )
-from .metrics import Measure, self_distances
+from .metrics import TileMetric, self_distances
 from .tiles import TILE_ROWS, distance_tile, four_rows, pack_rows, tile_nanoseconds
 
 # Clusters are cut into segments of at most this many rows, whose panels stay in the cache.
-_MOST_SEGMENT_ROWS = 512
+_MAX_SEGMENT_ROWS = 512
 
 
 @kernel
 def _sum_both_ways(
-    block: int, measure: Measure, X: Array, cuts: Array, column_sums: Array, row_sums: Array
+    block: int, metric: TileMetric, X: Array, cuts: Array, column_sums: Array, row_sums: Array
 ) -> None:
     """Add up the distances between segment 0, as rows, and segment `block`, as columns."""
     top, bottom, first, stop, d = cuts[0], cuts[1], cuts[block], cuts[block + 1], X.shape[1]
@@ -39,7 +39,7 @@ def _sum_both_ways(
         rows = four_rows(i, bottom, d)
         a = b = c = e = splat(X, 0)
         for j in range(0, stop - first, lanes(X)):
-            s, t, u, v = distance_tile(measure, panels, j * d, X, rows)
+            s, t, u, v = distance_tile(metric, panels, j * d, X, rows)
             if i + TILE_ROWS > bottom or j + lanes(X) > stop - first:
                 real = where(lane_numbers(X) < stop - first - j, splat(X, 1), 0)
                 s, t = s * real, t * real * int(i + 1 < bottom)
@@ -52,14 +52,14 @@ def _sum_both_ways(
         column_sums[first + j] += sums[j]
 
 
-def cluster_means(measure: Measure, X: Array, sizes: Array) -> tuple[Array, Array]:
+def cluster_means(metric: TileMetric, X: Array, sizes: Array) -> tuple[Array, Array]:
     """Each row's mean distance to the rest of its cluster, and to the nearest other cluster.
 
     Rows are sorted by cluster. Each pair is measured once, and counts for both of its rows.
     """
     (n, d), k, ends = X.shape, len(sizes), np.cumsum(sizes)
     # Short enough that `row_sums` holds a few words a row, however many clusters there are.
-    length = min(max(8 * n // k // 32 * 32, 32), _MOST_SEGMENT_ROWS)
+    length = min(max(8 * n // k // 32 * 32, 32), _MAX_SEGMENT_ROWS)
     counts = -(-sizes // length)
     heads = np.cumsum(counts) - counts  # each cluster's first segment
     cuts = np.append(
@@ -70,8 +70,8 @@ def cluster_means(measure: Measure, X: Array, sizes: Array) -> tuple[Array, Arra
     for cluster, (size, end) in enumerate(zip(sizes, ends, strict=True)):
         for segment in range(heads[cluster], heads[cluster] + counts[cluster]):
             (top, bottom), ahead = cuts[segment : segment + 2], len(cuts) - 1 - segment
-            cost = tile_nanoseconds(measure, (bottom - top) * (n - top), d) + 200 * ahead
-            _sum_both_ways(ahead, cost, measure, X, cuts[segment:], column_sums, row_sums)
+            cost = tile_nanoseconds(metric, (bottom - top) * (n - top), d) + 200 * ahead
+            _sum_both_ways(ahead, cost, metric, X, cuts[segment:], column_sums, row_sums)
             row_sums[0] = 0  # a segment's own pairs are all in its column sums
             starts = np.maximum(heads[cluster:] - segment, 0)
             totals = np.add.reduceat(row_sums[:ahead, : bottom - top], starts)
@@ -80,7 +80,7 @@ def cluster_means(measure: Measure, X: Array, sizes: Array) -> tuple[Array, Arra
             np.minimum(other[top:bottom], nearest, out=other[top:bottom])
         np.minimum(other[end:], column_sums[end:] / size, out=other[end:])
         column_sums[end:] = 0
-    own -= self_distances(measure.kind, X)
+    own -= self_distances(metric.kind, X)
     return own / np.repeat(np.maximum(sizes - 1, 1), sizes), other
 
 

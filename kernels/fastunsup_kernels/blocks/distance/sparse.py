@@ -1,7 +1,7 @@
 """Distances from sparse rows, at a cost that follows their non-zeros.
 
 Each is the two rows' norms less a sum over the features that they share. Where that subtraction
-would lose more than `_LOST_BITS` of float64's 53, the pair is settled by direct differences.
+would lose more than `_LOST_BITS` of float64's 53, the pair is computed by direct differences.
 """
 
 import math
@@ -12,7 +12,7 @@ from numba import types
 
 from ...runtime import Array, block_range, by_type, count_blocks, inline, jit, kernel, read_only
 from ...vector import element, empty, lane_sum, lanes, load_doubles, splat
-from .metrics import COSINE, EUCLIDEAN, MANHATTAN
+from .metrics import COSINE, EUCLIDEAN, MANHATTAN, embed, zero_norm_rows
 from .pairwise import FULL, row_start
 
 _LOST_BITS = 10
@@ -89,6 +89,16 @@ def unit_rows(matrix: Any) -> Any:
     data = np.empty_like(matrix.data)
     _fill_unit_rows(Csr.of(matrix), data)
     return type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def directions(X: Any) -> tuple[Any, Array]:
+    """Dense or sparse rows at unit length, and a mask of those of zero norm, which stay zero."""
+    if not isinstance(X, np.ndarray):
+        return unit_rows(X), zero_norm_rows(X)
+    X = embed(COSINE, X)
+    zero_norm = zero_norm_rows(X)
+    X[zero_norm] = 0
+    return read_only(X), zero_norm
 
 
 class Indexed(NamedTuple):

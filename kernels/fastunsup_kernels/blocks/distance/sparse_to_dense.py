@@ -1,7 +1,7 @@
 """Euclidean distances from sparse rows to dense targets, such as the centres of k-means.
 
 The targets are packed into panels, so each non-zero costs one vector operation a panel.
-Cancellation is settled as in `sparse`.
+Cancellation is handled as in `sparse`.
 """
 
 import math

@@ -12,7 +12,6 @@ from ...vector import (
     Vector,
     arcsin,
     cast,
-    dot_add,
     element,
     exp,
     fma,
@@ -33,11 +32,12 @@ from ...vector import (
     store,
     where,
 )
-from ..product import Rows, Tile
+from ..product import Rows, Tile, product_tile
 from .metrics import (
-    CORRELATION,
+    CHEAP_FROM_SQUARE,
     DOT,
     EUCLIDEAN,
+    FROM_SQUARE,
     GOWER,
     GOWER_MISSING,
     HAMMING,
@@ -46,18 +46,17 @@ from .metrics import (
     MANHATTAN,
     MINKOWSKI,
     SQEUCLIDEAN,
-    Measure,
+    TileMetric,
+    is_in,
 )
 
 TILE_ROWS = 4
 # Features are summed in runs of this many, then the runs, which bounds float32's rounding error.
 _RUN = 256
 # Longer rows are streams that the CPU follows unaided.
-_MOST_PREFETCHED = 1024
+_MAX_PREFETCHED = 1024
 
-# What a sweep accumulates for each pair of features. On seeing None, Numba drops the other
-# branches, which the sieve's integer codes could not take.
-PRODUCT = None
+# What a sweep accumulates for each pair of features.
 SQUARE, ABSOLUTE, LARGEST, UNEQUAL, _EITHER, _CAPPED, KNOWN = range(7)
 
 
@@ -105,7 +104,7 @@ def pack(X: Array, rows: Vector, panel: Array, at: int, origin: Array | None, sc
 def prefetch_ahead(X: Array, row: int, count: int) -> None:
     """Start on the `count` rows after the next `count`: transposing hides that order."""
     d = X.shape[1]
-    for at in range(0, min(count * d, _MOST_PREFETCHED), 64 // X.itemsize):
+    for at in range(0, min(count * d, _MAX_PREFETCHED), 64 // X.itemsize):
         prefetch(X, (row + 2 * count) * d + at)
 
 
@@ -119,9 +118,7 @@ def pack_rows(X: Array, first: int, stop: int, panels: Array) -> None:
 
 
 @inline
-def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
-    if step is None:
-        return dot_add(x, y, total)
+def accumulate(step: int, total: Vector, x: Vector, y: Vector) -> Vector:
     if step == SQUARE:
         difference = x - y
         return fma(difference, difference, total)
@@ -140,9 +137,7 @@ def accumulate(step: int | None, total: Vector, x: Vector, y: Vector) -> Vector:
 
 
 @inline
-def sweep(
-    step: int | None, panel: Array, at: int, Y: Array, rows: Rows, first: int, stop: int
-) -> Tile:
+def sweep(step: int, panel: Array, at: int, Y: Array, rows: Rows, first: int, stop: int) -> Tile:
     """The hot loop, over features `first` to `stop`. `step` must be a constant at the call."""
     a = b = c = d = splat(panel, 0)
     for j in range(first, stop):
@@ -174,7 +169,7 @@ def _from_chord_or_square(kind: int, square: Vector) -> Vector:
 
 @jit
 def from_square(kind: int, square: Vector) -> Vector:
-    """The distance, for a metric up to `HAVERSINE`, from the squared one in its coordinates."""
+    """The distance, for a metric in `FROM_SQUARE`, from the squared one in its coordinates."""
     if kind == HAVERSINE:
         return arcsin(minimum(sqrt(square) * 0.5, 1)) * 2
     return _from_chord_or_square(kind, square)
@@ -192,12 +187,15 @@ def power(x: Vector, p: float) -> Vector:
 
 
 @jit
-def _minkowski(p: float, largest: Vector, panel: Array, at: int, Y: Array, row: int) -> Vector:
-    """Differences are divided by the largest of them, so that no power overflows."""
+def minkowski(
+    p: float, weights: Array | None, largest: Vector, panel: Array, at: int, Y: Array, row: int
+) -> Vector:
+    """Differences are divided by the `largest` of them, so that no power overflows."""
     unit, total = where(largest > 0, largest, 1), cast(splat(panel, 0), np.float64)
     for j in range(Y.shape[1]):
         difference = abs(load(panel, at + j * lanes(panel)) - element(Y, row + j))
-        total += cast(power(difference / unit, p), total)
+        term = cast(power(difference / unit, p), total)
+        total = total + term if weights is None else fma(term, element(weights, j), total)
     return largest * power(cast(total, panel), 1 / p)
 
 
@@ -212,9 +210,9 @@ def _gower(total: Vector, known: Vector) -> Vector:
 
 
 @jit
-def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
-    kind, n_features = measure.kind, Y.shape[1]
-    if kind <= HAVERSINE:
+def _any_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    kind, n_features = metric.kind, Y.shape[1]
+    if is_in(kind, FROM_SQUARE):
         a, b, c, d = sum_runs(SQUARE, panel, at, Y, rows)
         return (
             from_square(kind, a),
@@ -237,26 +235,26 @@ def _any_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> 
             )
         return a, b, c, d
     if kind == DOT:
-        return sweep(PRODUCT, panel, at, Y, rows, 0, n_features)
+        return product_tile(Y, rows, 1, panel, at, lanes(panel), n_features)
     if kind == GOWER:
         a, b, c, d = sum_runs(_CAPPED, panel, at, Y, rows)
         known = sum_runs(KNOWN, panel, at, Y, rows)
         return _gower(a, known[0]), _gower(b, known[1]), _gower(c, known[2]), _gower(d, known[3])
     a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, n_features)
     if kind == MINKOWSKI:
-        a = _minkowski(measure.p, a, panel, at, Y, rows[0])
-        b = _minkowski(measure.p, b, panel, at, Y, rows[1])
-        c = _minkowski(measure.p, c, panel, at, Y, rows[2])
-        d = _minkowski(measure.p, d, panel, at, Y, rows[3])
+        a = minkowski(metric.p, None, a, panel, at, Y, rows[0])
+        b = minkowski(metric.p, None, b, panel, at, Y, rows[1])
+        c = minkowski(metric.p, None, c, panel, at, Y, rows[2])
+        d = minkowski(metric.p, None, d, panel, at, Y, rows[3])
     return a, b, c, d
 
 
 @inline
-def distance_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+def distance_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     """Distances from the rows of `Y` that start at `rows` to the panel that starts at `at`."""
-    kind = measure.kind
-    if kind > CORRELATION or Y.shape[1] > _RUN:
-        return _any_tile(measure, panel, at, Y, rows)
+    kind = metric.kind
+    if not is_in(kind, CHEAP_FROM_SQUARE) or Y.shape[1] > _RUN:
+        return _any_tile(metric, panel, at, Y, rows)
     a, b, c, d = sweep(SQUARE, panel, at, Y, rows, 0, Y.shape[1])
     return (
         _from_chord_or_square(kind, a),
@@ -268,7 +266,7 @@ def distance_tile(measure: Measure, panel: Array, at: int, Y: Array, rows: Rows)
 
 @inline
 def squared_distance(X: Array, i: int, Y: Array, j: int) -> float:
-    """One pair by direct differences in float64: what settles every doubtful comparison."""
+    """One pair by direct differences in float64: what decides every doubtful comparison."""
     d, total = X.shape[1], splat(np.float64, 0.0)
     whole = d - d % lanes(total)
     for f in range(0, whole, lanes(total)):
@@ -283,6 +281,6 @@ def squared_distance(X: Array, i: int, Y: Array, j: int) -> float:
     return lane_sum(total)
 
 
-def tile_nanoseconds(measure: Measure, n_pairs: int, d: int) -> float:
+def tile_nanoseconds(metric: TileMetric, n_pairs: int, d: int) -> float:
     """A rough cost for the runtime."""
-    return n_pairs * (0.3 + d * (1.0 if measure.kind == MINKOWSKI else 0.04))
+    return n_pairs * (0.3 + d * (1.0 if metric.kind == MINKOWSKI else 0.04))

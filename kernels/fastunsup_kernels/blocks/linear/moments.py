@@ -41,7 +41,7 @@ _CACHED_FEATURES = 192
 # features, then their products, or only their squares.
 TOTALS, _FIRST, _SECOND = range(3)
 # A pass stands if the mean lies within this many standard deviations of the origin.
-FARTHEST, _MOST_PASSES = 8, 4
+FARTHEST, _MAX_PASSES = 8, 4
 _SAMPLED_ROWS = 15
 _WIDEST = VECTOR_BYTES // 4
 _ALL = read_only(np.empty(0, np.intp))
@@ -213,11 +213,11 @@ def _from_sums(sums: Array, origin: Array, full: bool) -> Moments:
     return Moments(weight, origin + offset, np.where(np.tri(d, dtype=bool), scatter.mT, scatter))
 
 
-def settled_moments(
+def centered_moments(
     sum_about: Callable[[Array], Array], origin: Array, full: bool, floor: float = 0.0
 ) -> tuple[Moments, Array]:
     """The moments and their sums, from origins near enough. Variances under `floor` are moot."""
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         sums = sum_about(origin)
         found = _from_sums(sums, origin, full)
         weight, nearer = found.weight[..., None], found.mean.astype(origin.dtype)
@@ -246,7 +246,7 @@ def moments(
             _sum_rows, n, row_nanoseconds(d, full), sums_shape(d, full), *arguments
         )
 
-    return settled_moments(sum_about, sample[len(sample) // 2].astype(dtype), full)[0]
+    return centered_moments(sum_about, sample[len(sample) // 2].astype(dtype), full)[0]
 
 
 def merge(a: Moments, b: Moments) -> Moments:

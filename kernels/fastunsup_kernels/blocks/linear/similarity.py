@@ -15,14 +15,14 @@ from ...vector import (
     store_lanes,
     where,
 )
-from ..distance.metrics import DOT, SQEUCLIDEAN, Measure
+from ..distance.metrics import DOT, SQEUCLIDEAN, TileMetric
 from ..distance.pairwise import FULL, store_rectangle
 from ..distance.tiles import power, tile_nanoseconds
 from .symmetric import STRIP
 
 LINEAR, POLYNOMIAL, SIGMOID, RBF = range(4)
 # Smaller powers of e become zero: subnormal numbers would slow every product that follows.
-_LEAST_EXPONENT = -600
+_MIN_EXPONENT = -600
 _HEIGHT, _WIDTH = 3 * STRIP, 512
 
 
@@ -42,7 +42,7 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
         x = load_doubles(out, at, stop - at)
         if kind == RBF:
             x *= -gamma
-            x = where(x < _LEAST_EXPONENT, 0, exp(maximum(x, _LEAST_EXPONENT)))
+            x = where(x < _MIN_EXPONENT, 0, exp(maximum(x, _MIN_EXPONENT)))
         elif kind == SIGMOID:
             x = 1 - 2 / (exp(fma(x, gamma, coef0) * 2) + 1)
         else:
@@ -56,17 +56,17 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
 @kernel
 def _store(block: int, function: Similarity, X: Array, Y: Array, upper: bool, out: Array) -> None:
     (top, bottom), m = block_range(block, _HEIGHT, len(X)), len(Y)
-    measure = Measure(SQEUCLIDEAN if function.kind == RBF else DOT, 2.0)
+    metric = TileMetric(SQEUCLIDEAN if function.kind == RBF else DOT, 2.0)
     for left in range(top if upper else 0, m, _WIDTH):
         right = min(left + _WIDTH, m)
-        store_rectangle(measure, X, Y, np.intp(FULL), (top, bottom), (left, right), out)
+        store_rectangle(metric, X, Y, np.intp(FULL), (top, bottom), (left, right), out)
         for i in range(top, bottom):
             _finish(function, out, i * m + left, i * m + right)
 
 
 def store_similarities(function: Similarity, X: Array, Y: Array, upper: bool, out: Array) -> None:
     """Fill `out` for float64 rows; with `upper`, only as much as `symmetric_product` reads."""
-    cost = tile_nanoseconds(Measure(DOT), out.size, X.shape[1]) + 2 * out.size
+    cost = tile_nanoseconds(TileMetric(DOT), out.size, X.shape[1]) + 2 * out.size
     _store(count_blocks(len(X), _HEIGHT), cost, function, X, Y, upper, out.reshape(-1))
 
 

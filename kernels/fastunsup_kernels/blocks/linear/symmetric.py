@@ -11,7 +11,7 @@ from ..product import add_tile, product_tile, shifted
 STRIP = 32
 _PIECE = 512
 # Each part has its own copy of the result.
-_MOST_PARTS, _LEAST_ROWS_PER_PART = 8, 256
+_MAX_PARTS, _MIN_ROWS_PER_PART = 8, 256
 _LANES = VECTOR_BYTES // 8
 
 
@@ -38,7 +38,7 @@ def _multiply(block: int, S: Array, V: Array, parts: Array) -> None:
 def symmetric_product(S: Array, V: Array) -> Array:
     """``S @ V`` in float64. Below its diagonal, `S` is read only within each `STRIP`."""
     n, k = V.shape
-    count = min(_MOST_PARTS, count_blocks(n, _LEAST_ROWS_PER_PART))
+    count = min(_MAX_PARTS, count_blocks(n, _MIN_ROWS_PER_PART))
     space = aligned_array((count + 1, n, count_blocks(k, _LANES) * _LANES), np.float64)
     padded, parts = space[0], space[1:]
     padded[:, :k], padded[:, k:] = V, 0

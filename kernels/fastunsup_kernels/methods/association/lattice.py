@@ -9,7 +9,7 @@ from ...runtime import Array, block_range, count_blocks, inline, kernel
 from ...vector import element, trailing_zeros
 
 # Nodes are int32. No itemset can then be longer than 31, as all its subsets are nodes too.
-MOST_ITEMSETS, MOST_LENGTH = 2**31 - 2, 32
+MAX_ITEMSETS, MAX_LENGTH = 2**31 - 2, 32
 
 
 class Lattice(NamedTuple):

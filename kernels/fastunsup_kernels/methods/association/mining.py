@@ -27,7 +27,7 @@ from ...vector import (
     trailing_zeros,
 )
 from .database import END, Database
-from .lattice import MOST_LENGTH, Lattice, child, find_subset, read_items
+from .lattice import MAX_LENGTH, Lattice, child, find_subset, read_items
 
 _WORDS = VECTOR_BYTES // 8
 # Costs, in words of a bitmap: of reading one item of a basket, and of one step in the lattice.
@@ -199,7 +199,7 @@ def _extend_item(level: Level, space: _Space, node: int, used: int) -> int:
 
 
 @jit
-def _hand_over(space: _Space, used: int, first: int, stop: int, out: Found) -> None:
+def _flush(space: _Space, used: int, first: int, stop: int, out: Found) -> None:
     start = fetch_add(out.total, 0, used)
     for index in range(first, stop):
         out.starts[index] += start
@@ -215,9 +215,9 @@ def _new_space(n_items: int) -> _Space:
         empty((1,), np.int64),
         empty((n_items // 64 + 1,), np.int64),
         empty((n_items,), np.int32),
-        empty((MOST_LENGTH,), np.int32),
-        empty((MOST_LENGTH,), np.int32),
-        empty((MOST_LENGTH,), np.int32),
+        empty((MAX_LENGTH,), np.int32),
+        empty((MAX_LENGTH,), np.int32),
+        empty((MAX_LENGTH,), np.int32),
         empty((_BATCH + n_items, 2), np.int32),
     )
     space.base[0] = 0
@@ -261,7 +261,7 @@ def search(block: int, size: int, level: Level, out: Found) -> None:
             used = _extend(level, space, node, bitmaps, stack, mean_rest, used)
         out.sizes[index] = used - out.starts[index]
         if used >= _BATCH or index == stop - 1:
-            _hand_over(space, used, first, index + 1, out)
+            _flush(space, used, first, index + 1, out)
             first, used = index + 1, 0
             if out.total[0] > level.allowed:
                 return

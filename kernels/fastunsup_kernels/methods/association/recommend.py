@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Array, inline, jit
 from ...vector import empty
-from .lattice import MOST_LENGTH, Lattice, child, item_table, subset_links
+from .lattice import MAX_LENGTH, Lattice, child, item_table, subset_links
 from .rules import lift
 
 
@@ -92,7 +92,7 @@ def recommend(
 
     `basket` holds distinct items in order, and `least` the least confidence and lift.
     """
-    stack, depth, place, used = empty((MOST_LENGTH, 2), np.intp), 0, 0, 0
+    stack, depth, place, used = empty((MAX_LENGTH, 2), np.intp), 0, 0, 0
     stack[0, 0] = 0
     while depth or place < len(basket):
         if place == len(basket):

@@ -7,7 +7,7 @@ import numpy as np
 from ...blocks.atomic import fetch_add
 from ...runtime import Array, inline, kernel
 from ...vector import element, empty, popcount
-from .lattice import MOST_LENGTH, Lattice, child, find_subset, read_items
+from .lattice import MAX_LENGTH, Lattice, child, find_subset, read_items
 
 # The bits of `Criteria.sides`: the side on which an item is required.
 LEFT, RIGHT = 1, 2
@@ -18,7 +18,7 @@ class Criteria(NamedTuple):
     min_lift: float
     sides: Array  # by item
     n_required: int
-    most_consequents: int
+    max_consequents: int
     allowed: int  # counting gives up once it has found more than this
 
 
@@ -34,7 +34,7 @@ def lift(lattice: Lattice, count: int, antecedent: int, consequent: int) -> floa
 
 
 @inline
-def _most_antecedent_baskets(count: int, min_confidence: float, n: int) -> int:
+def _max_antecedent_count(count: int, min_confidence: float, n: int) -> int:
     most = int(min(count / min_confidence + 2, n))
     while count / most < min_confidence:
         most -= 1
@@ -59,12 +59,12 @@ def _rules_of(
         right |= (criteria.sides[items[place]] & RIGHT != 0) << place
     if popcount(left) + popcount(right) < criteria.n_required:
         return used
-    most = _most_antecedent_baskets(count, criteria.min_confidence, lattice.counts[0])
+    most = _max_antecedent_count(count, criteria.min_confidence, lattice.counts[0])
     whole, mask, depth, place = (1 << length) - 1, 0, 0, 0
     stack[0, 0] = 0
     while True:
         passed_over = right & ~mask & ((1 << place) - 1)
-        if place == length or passed_over or depth == min(length - 1, criteria.most_consequents):
+        if place == length or passed_over or depth == min(length - 1, criteria.max_consequents):
             if depth == 0:
                 return used
             mask, place, depth = mask ^ (1 << stack[depth, 1]), stack[depth, 1] + 1, depth - 1
@@ -99,7 +99,7 @@ def _generate(
     length, above = 0, cuts[block]  # a block lies within one level
     while above:
         length, above = length + 1, lattice.parents[above]
-    items, stack = empty((length,), np.int32), empty((MOST_LENGTH, 2), np.intp)
+    items, stack = empty((length,), np.int32), empty((MAX_LENGTH, 2), np.intp)
     used = starts[block] if len(out) else 0
     for node in range(cuts[block], cuts[block + 1] if total[0] <= criteria.allowed else 0):
         used = _rules_of(lattice, node, criteria, items, stack, out, used)

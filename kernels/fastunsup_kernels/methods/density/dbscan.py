@@ -3,8 +3,10 @@
 Counting stops once a row is known to be a core. Joining looks only at earlier rows, and passes over
 nodes whose cores are already in the query's cluster. A node that is smaller than eps needs no
 counting and no joining within it. So nothing slows down as eps grows.
-All arrays here are by position in the tree.
+Arrays are by position in the tree, unless they are said to be by original row.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +27,7 @@ from ...neighbors.search import (
 )
 from ...neighbors.source import Source
 from ...neighbors.tree import PACKET, START, STOP
-from ...runtime import Array, jit, kernel
+from ...runtime import Array, jit, kernel, read_only
 from ...vector import (
     bits,
     cast,
@@ -47,12 +49,27 @@ _FIRST_PASS_STEPS = 24
 _SLACK = 1 + 2.0**-30
 
 
+class Cores(NamedTuple):
+    """What the count found, for the two searches that follow it."""
+
+    source: Source
+    radius: float  # in search units
+    kinds: Array  # (n,) int8: CORE, SPARSE if it has other neighbours, or ALONE
+    cliques: Array  # (n,) int32: in a node whose rows are all neighbours, the first; else ABSENT
+
+    def groups(self) -> Array:
+        """A union-find forest in which each core is alone, and no other row is."""
+        parents = np.arange(len(self.kinds), dtype=np.int32)
+        parents[self.kinds != CORE] = ABSENT
+        return parents
+
+
 @kernel
 def _count(
     block: int,
     batch: Batch,
     groups: Groups,
-    reach: float,
+    radius: float,
     weights: Array,
     needed: float,
     enough: float,
@@ -61,7 +78,7 @@ def _count(
 ) -> None:
     packet = new_packet(batch)
     for first in packet_starts(block, batch):
-        count = load_packet(batch, packet, first, reach)
+        count = load_packet(batch, packet, first, radius)
         total, once, twice, step = cast(splat(np.float32, 0), np.float64), 0, 0, 0
         undecided = 2**count - 1
         while undecided and step < steps and next_hits(batch, packet, groups):
@@ -70,7 +87,7 @@ def _count(
                 weight = element(weights, position) if len(weights) else 1.0
                 total += where(in_mask(mask), splat(total, weight), 0)
                 once, twice = once | mask, twice | (once & mask)
-            store(packet.reach, 0, where(total >= enough, -1, per_lane(packet.reach, 0)))
+            store(packet.radius, 0, where(total >= enough, -1, per_lane(packet.radius, 0)))
             undecided, step = undecided & ~bits(total >= enough), step + 1
         cores, unfinished = bits(total >= needed), undecided if step == steps else 0
         for lane in range(count):
@@ -79,7 +96,7 @@ def _count(
 
 
 @jit(entry=True)
-def _mark_cliques(nodes: Array, boxes: Array, reach: float, needed: float, leaders: Array) -> None:
+def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, leaders: Array) -> None:
     done = 0
     for node in range(len(nodes)):
         start, stop = nodes[node, START], nodes[node, STOP]
@@ -89,36 +106,35 @@ def _mark_cliques(nodes: Array, boxes: Array, reach: float, needed: float, leade
         for j in range(boxes.shape[2]):
             side = boxes[node, 1, j] - boxes[node, 0, j]
             diagonal += side * side
-        if diagonal * _SLACK <= reach:
+        if diagonal * _SLACK <= radius:
             for position in range(np.uintp(start), np.uintp(stop)):
                 leaders[position] = start
             done = stop
 
 
-def find_cliques(source: Source, reach: float, weights: Array, needed: float) -> Array:
-    """For each row in a node whose rows all reach each other, the first of them; else `ABSENT`."""
-    tree, leaders = source.tree, np.full(source.n_queries, ABSENT, np.int32)
-    if tree.measure is None and not len(weights):
-        _mark_cliques(tree.nodes, tree.boxes, reach, needed, leaders)
-    return leaders
-
-
-def classify(source: Source, reach: float, weights: Array, needed: float, cliques: Array) -> Array:
-    """Whether each row is a `CORE`, has other neighbours (`SPARSE`), or is `ALONE`."""
+def find_cores(source: Source, eps: float, weights: Array, min_samples: float) -> Cores:
+    """`source` searches its own rows. `weights` are by original row, or empty for ones."""
+    tree = source.tree
+    radius = source.search_radius(eps)
+    cliques = np.full(source.n_queries, ABSENT, np.int32)
+    if len(weights):
+        weights = read_only(weights[tree.order])
+    elif tree.metric is None:
+        _mark_cliques(tree.nodes, tree.boxes, radius, min_samples, cliques)
     # A negative weight could bring a total back down, so then no count can stop early.
-    enough = np.inf if len(weights) and weights.min() < 0 else needed
+    enough = np.inf if len(weights) and weights.min() < 0 else min_samples
     kinds = np.where(cliques == ABSENT, np.int8(_UNDECIDED), np.int8(CORE))
-    options = (UNGROUPED, reach, weights, needed, enough)
-    for steps in _FIRST_PASS_STEPS if len(source.tree.nodes) else ANY_ROW, ANY_ROW:
+    options = (UNGROUPED, radius, weights, min_samples, enough)
+    for steps in _FIRST_PASS_STEPS if len(tree.nodes) else ANY_ROW, ANY_ROW:
         source.run(_count, np.flatnonzero(kinds == _UNDECIDED), *options, steps, kinds)
-    return kinds
+    return Cores(source, radius, kinds, cliques)
 
 
 @kernel
-def _join(block: int, batch: Batch, groups: Groups, reach: float) -> None:
+def _join(block: int, batch: Batch, groups: Groups, radius: float) -> None:
     packet, parents = new_packet(batch), groups.parents
     for first in packet_starts(block, batch):
-        count = load_packet(batch, packet, first, reach)
+        count = load_packet(batch, packet, first, radius)
         packet.state[LIMIT] = packet.queries[count - 1]
         for lane in range(PACKET):
             packet.group[lane] = find(parents, packet.queries[lane])
@@ -154,24 +170,24 @@ def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
             labels[row] = parents[root]
 
 
-def label_cores(source: Source, reach: float, kinds: Array, cliques: Array) -> Array:
+def label_cores(cores: Cores) -> Array:
     """The cluster of each core, and -1 for other rows, by original row."""
-    tree, parents = source.tree, np.arange(len(kinds), dtype=np.int32)
-    parents[kinds != CORE] = ABSENT
-    cores = parents[parents >= 0]
+    source, radius, kinds, cliques = cores
+    parents = cores.groups()
+    positions = parents[parents >= 0]
     np.copyto(parents, cliques, where=cliques != ABSENT)
-    source.run(_join, cores, make_groups(parents, tree.nodes), reach)
+    source.run(_join, positions, make_groups(parents, source.tree.nodes), radius)
     flatten(parents)
     labels = np.empty(len(kinds), np.intp)
-    _number_clusters(parents, tree.order, labels)
+    _number_clusters(parents, source.tree.order, labels)
     return labels
 
 
 @kernel
-def _adopt(block: int, batch: Batch, groups: Groups, reach: float, labels: Array) -> None:
+def _adopt(block: int, batch: Batch, groups: Groups, radius: float, labels: Array) -> None:
     packet, order = new_packet(batch), batch.tree.order
     for first in packet_starts(block, batch):
-        count, least = load_packet(batch, packet, first, reach), splat(np.int32, ANY_ROW)
+        count, least = load_packet(batch, packet, first, radius), splat(np.int32, ANY_ROW)
         while next_hits(batch, packet, groups):
             for hit in hits(packet):
                 position, mask, _ = read_hit(packet, hit)
@@ -183,14 +199,8 @@ def _adopt(block: int, batch: Batch, groups: Groups, reach: float, labels: Array
                 labels[order[packet.queries[lane]]] = extract(least, lane)
 
 
-def label_borders(source: Source, reach: float, kinds: Array, labels: Array) -> None:
-    """Give each other row the lowest cluster among the cores within its reach."""
-    parents = np.arange(len(kinds), dtype=np.int32)
-    parents[kinds != CORE] = ABSENT
-    source.run(
-        _adopt,
-        np.flatnonzero(kinds == SPARSE),
-        make_groups(parents, source.tree.nodes),
-        reach,
-        labels,
-    )
+def label_borders(cores: Cores, labels: Array) -> None:
+    """Give each other row the lowest cluster among the cores within `eps`."""
+    source, radius, kinds, _ = cores
+    groups = make_groups(cores.groups(), source.tree.nodes)
+    source.run(_adopt, np.flatnonzero(kinds == SPARSE), groups, radius, labels)

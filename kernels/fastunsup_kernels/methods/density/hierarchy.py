@@ -87,6 +87,6 @@ def inherit(parents: Array, values: Array) -> None:
 
 
 @jit(entry=True)
-def pass_least_up(parents: Array, values: Array) -> None:
+def propagate_min(parents: Array, values: Array) -> None:
     for node in range(len(parents) - 1, 0, -1):
         values[parents[node]] = minimum(values[parents[node]], values[node])

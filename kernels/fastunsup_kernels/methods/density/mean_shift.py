@@ -43,19 +43,19 @@ def _set_origins(origins: Array, rows: Array, position: int, mask: int) -> None:
 
 @kernel
 def _average(
-    block: int, batch: Batch, groups: Groups, reach: float, means: Array, counts: Array
+    block: int, batch: Batch, groups: Groups, radius: float, means: Array, counts: Array
 ) -> None:
     """Rows are added one by one in order, so equal neighbourhoods have the very same mean.
 
     Each lane sums about the first row that it finds. So the mean of copies is exactly their value,
-    and rounding cannot carry a mean out of reach of its own rows, however small the bandwidth.
+    and rounding cannot carry a mean out of range of its own rows, however small the bandwidth.
     """
     packet, rows, d = new_packet(batch), batch.tree.rows, means.shape[1]
     sums, flags = empty((d, PACKET), np.float64), empty((CHUNK, PACKET), np.float64)
     origins = empty((d, PACKET), np.float64)
     starts, zeros = empty((CHUNK,), np.intp), cast(splat(np.float32, 0), np.float64)
     for first in packet_starts(block, batch):
-        count, total = load_packet(batch, packet, first, reach), zeros
+        count, total = load_packet(batch, packet, first, radius), zeros
         packet.state[IN_ORDER] = 1
         begun = 0
         for j in range(d):
@@ -87,9 +87,9 @@ def _average(
                 means[query, j] = origins[j, lane] + sums[j, lane] / max(counts[query], 1)
 
 
-def means_within(source: Source, reach: float) -> tuple[Array, Array]:
-    """The mean of the rows within `reach` of each query, and their number."""
+def means_within(source: Source, radius: float) -> tuple[Array, Array]:
+    """The mean of the rows within `radius` of each query, and their number."""
     means = np.empty((source.n_queries, source.tree.rows.shape[1]))
     counts = np.empty(source.n_queries, np.intp)
-    source.run(_average, None, UNGROUPED, reach, means, counts)
+    source.run(_average, None, UNGROUPED, source.search_radius(radius), means, counts)
     return means, counts

@@ -41,7 +41,7 @@ from ...vector import (
     trailing_zeros,
     where,
 )
-from ..linkage.dendrogram import Edges, no_edges
+from ..linkage.dendrogram import Edges, empty_edges
 
 
 class _State(NamedTuple):
@@ -55,7 +55,7 @@ class _State(NamedTuple):
 
 
 _ROWS_PER_BLOCK = 4096
-_SCOUT_STEP = 64
+_PROBE_STEP = 64
 
 
 @kernel
@@ -87,7 +87,7 @@ def _gather_best(roots: Array, state: _State) -> None:
 
 
 @jit(entry=True)
-def _list_hopefuls(roots: Array, skipped: int, state: _State, rows: Array) -> int:
+def _list_candidates(roots: Array, skipped: int, state: _State, rows: Array) -> int:
     count = 0
     for i in range(len(roots)):
         rows[np.uintp(count)] = i
@@ -110,7 +110,7 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
         store(packet.group, 0, roots)
         store(packet.last, 0, splat(rows, -1))
         floor = where(lane_numbers(rows) < count, floor, np.inf)
-        store(packet.reach, 0, where(floor < best, best, -1))
+        store(packet.radius, 0, where(floor < best, best, -1))
         while next_hits(batch, packet, groups):
             for hit in hits(packet):
                 position, mask, at = read_hit(packet, hit)
@@ -124,7 +124,7 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
                     state.partner[i], state.weight[i] = position, weight
                     best = where(roots == packet.group[lane], splat(best, weight), best)
                     mask &= bits(weights < best)
-            store(packet.reach, 0, where(floor < best, best, -1))
+            store(packet.radius, 0, where(floor < best, best, -1))
         for lane in range(count):
             state.floor[packet.queries[lane]] = maximum(extract(floor, lane), extract(best, lane))
         last_root, last_best = packet.group[count - 1], extract(best, count - 1)
@@ -145,7 +145,7 @@ def _take_edges(
 
 
 def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Iterator[Edges]:
-    """Yield the edges so far after each round. Fewer than n - 1 at the end means a gap.
+    """Yield the edges so far after each round. A graph in several parts ends with under n - 1.
 
     `listed` holds each row's few nearest neighbours, as positions.
     """
@@ -153,7 +153,7 @@ def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Itera
     parents, rows = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
     floor = np.maximum(cores, listed.distances[:, -1])
     state = _State(cores, floor, parents.copy(), np.empty(n), np.empty(n), np.empty(n, np.int32))
-    edges, count = no_edges(n), 0
+    edges, count = empty_edges(n), 0
     groups = make_groups(parents, nodes)
     while count < n - 1:
         roots = parents.copy()
@@ -161,15 +161,15 @@ def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Itera
         _gather_best(roots, state)
         # The others all join something, so the largest component need not search.
         skipped = int(np.bincount(roots).argmax())
-        hopefuls = rows[: _list_hopefuls(roots, skipped, state, rows)]
-        # A few scouts from components with no known edge set a bound for all their other rows.
-        scouts = hopefuls[::_SCOUT_STEP]
-        scouts = scouts[np.isinf(state.best[roots[scouts]])]
-        if len(scouts):
-            source.run(_search, scouts, groups, state)
+        candidates = rows[: _list_candidates(roots, skipped, state, rows)]
+        # A few probes from components with no known edge set a bound for all their other rows.
+        probes = candidates[::_PROBE_STEP]
+        probes = probes[np.isinf(state.best[roots[probes]])]
+        if len(probes):
+            source.run(_search, probes, groups, state)
             _gather_best(roots, state)
-            hopefuls = rows[: _list_hopefuls(roots, skipped, state, rows)]
-        source.run(_search, hopefuls, groups, state)
+            candidates = rows[: _list_candidates(roots, skipped, state, rows)]
+        source.run(_search, candidates, groups, state)
         _gather_best(roots, state)
         before, count = count, _take_edges(roots, skipped, state, parents, edges, count)
         if count == before:

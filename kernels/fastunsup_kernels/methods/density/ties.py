@@ -11,23 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...blocks.union_find import flatten, union
+from ...neighbors.listing import NeighborLists
 from ...runtime import Array, jit
-from ..linkage.dendrogram import Edges, no_edges
+from ..linkage.dendrogram import Edges, empty_edges
 
 # The fields of `_Merges.state`: the merges made, and the spanning tree's edges used up.
 _MADE, _USED = range(2)
 # Stands for the crowd of an edge that comes after all the tied rows of its level.
 _LAST = 0
-
-
-class Lists(NamedTuple):
-    """Neighbours of some rows: those of ``rows[at]`` lie from ``starts[at]`` to ``stops[at]``."""
-
-    rows: Array
-    starts: Array
-    stops: Array
-    neighbors: Array
-    distances: Array
 
 
 class _Merges(NamedTuple):
@@ -65,7 +56,7 @@ def _merge_rest(merges: _Merges, tree: Edges) -> None:
 
 
 @jit(entry=True)
-def _enter(merges: _Merges, tree: Edges, lists: Lists, exits: Array, crowds: Array) -> None:
+def _enter(merges: _Merges, tree: Edges, lists: NeighborLists, exits: Array, crowds: Array) -> None:
     """Link each row to those of its neighbours that enter no later than it does."""
     for at in range(len(lists.rows)):
         i = lists.rows[at]
@@ -76,7 +67,7 @@ def _enter(merges: _Merges, tree: Edges, lists: Lists, exits: Array, crowds: Arr
 
 
 def order_ties(
-    tree: Edges, tied: Iterator[Lists], exits: Array, crowds: Array
+    tree: Edges, tied: Iterator[NeighborLists], exits: Array, crowds: Array
 ) -> tuple[Edges, Array]:
     """Kruskal's algorithm: a tree of the same weights, and a step number for each of its edges.
 
@@ -85,7 +76,7 @@ def order_ties(
     """
     n = len(exits)
     parents = np.arange(n, dtype=np.int32)
-    merges = _Merges(no_edges(n), np.empty(n - 1, np.intp), parents, np.zeros(2, np.intp))
+    merges = _Merges(empty_edges(n), np.empty(n - 1, np.intp), parents, np.zeros(2, np.intp))
     for lists in tied:
         _enter(merges, tree, lists, exits, crowds)
     _merge_rest(merges, tree)
@@ -110,7 +101,7 @@ def first_of_parts(ends: Array, n: int) -> Array:
 
 @jit(entry=True)
 def nearest_cluster(
-    lists: Lists,
+    lists: NeighborLists,
     keys: Array,
     births: Array,
     exits: Array,

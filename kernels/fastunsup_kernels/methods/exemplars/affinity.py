@@ -29,7 +29,7 @@ from ...vector import (
 
 _LANES = VECTOR_BYTES // 8
 # Each block has its own column sums. Longer ones mean fewer to add up, but fewer to share out.
-_LEAST_ROWS_PER_BLOCK, _MOST_BLOCKS = 32, 64
+_MIN_ROWS_PER_BLOCK, _MAX_BLOCKS = 32, 64
 
 
 class Messages(NamedTuple):
@@ -43,10 +43,10 @@ class Messages(NamedTuple):
 
 
 def _rows_per_block(n: int) -> int:
-    return max(_LEAST_ROWS_PER_BLOCK, count_blocks(n, _MOST_BLOCKS))
+    return max(_MIN_ROWS_PER_BLOCK, count_blocks(n, _MAX_BLOCKS))
 
 
-def no_messages(n: int) -> Messages:
+def zero_messages(n: int) -> Messages:
     width, blocks = count_blocks(n, _LANES) * _LANES, count_blocks(n, _rows_per_block(n))
     matrices = np.zeros((n, width)), np.zeros((n, width))
     return Messages(*matrices, np.zeros(width), np.zeros(n), np.empty((blocks, width)))

@@ -4,7 +4,7 @@ With each row's two nearest medoids known, one pass over the rows prices the swa
 with every medoid at once. Here a batch of candidates is priced in parallel, one a lane. The
 promising ones are then priced again, one by one, and taken if they still gain.
 
-Medoids and candidates are *targets*. With a `measure`, `data` holds the embedded rows, and a target
+Medoids and candidates are *targets*. With a `metric`, `data` holds the embedded rows, and a target
 is one of them. With None, `data` is a table with a row of distances for each target.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...blocks.distance.metrics import Measure
+from ...blocks.distance.metrics import TileMetric
 from ...blocks.distance.tiles import TILE_ROWS, distance_tile, four_rows, pack, row_numbers
 from ...blocks.product import Tile
 from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
@@ -38,7 +38,7 @@ from ...vector import (
 )
 
 # A swap must gain this share of all the changes that it causes, which is more than their rounding.
-_LEAST_GAIN = 1e-11
+_MIN_GAIN = 1e-11
 _ROWS_PER_BLOCK = 2048
 _WIDEST = VECTOR_BYTES // 4
 
@@ -51,51 +51,51 @@ class Ranking(NamedTuple):
 
 
 class Problem(NamedTuple):
-    measure: Measure | None
+    metric: TileMetric | None
     data: Array
     weights: Array  # (n,)
     medoids: Array  # (k,) intp
 
 
 @inline
-def _hold(measure: Measure | None, data: Array, held: Vector, panel: Array) -> None:
-    if measure is not None:
+def _hold(metric: TileMetric | None, data: Array, held: Vector, panel: Array) -> None:
+    if metric is not None:
         pack(data, held, panel, 0, None, 1.0)
 
 
 @inline
 def _tile(
-    measure: Measure | None, data: Array, panel: Array, held: Vector, four: Tile, targets: bool
+    metric: TileMetric | None, data: Array, panel: Array, held: Vector, four: Tile, targets: bool
 ) -> Tile:
     """Distances from those `held` in the lanes, `targets` or rows, to four of the other kind."""
     step = data.shape[1]
-    if measure is None:
+    if metric is None:
         flat = flat_view(data)
         held, step = (held * step, 1) if targets else (held, step)
         a, b = gather(flat, held, four[0] * step), gather(flat, held, four[1] * step)
         return a, b, gather(flat, held, four[2] * step), gather(flat, held, four[3] * step)
     starts = four[0] * step, four[1] * step, four[2] * step, four[3] * step
-    return distance_tile(measure, panel, 0, data, starts)
+    return distance_tile(metric, panel, 0, data, starts)
 
 
 @jit(allocates=True)
-def _new_panel(measure: Measure | None, data: Array) -> Array:
-    return empty((0 if measure is None else data.shape[1] * lanes(data),), data)
+def _new_panel(metric: TileMetric | None, data: Array) -> Array:
+    return empty((0 if metric is None else data.shape[1] * lanes(data),), data)
 
 
 @jit
 def _rank(problem: Problem, rows: Array, first: int, stop: int, panel: Array, out: Ranking) -> None:
-    measure, data, _, medoids = problem
+    metric, data, _, medoids = problem
     for at in range(first, stop, lanes(data)):
         held = gather(rows, row_numbers(panel, at, stop), 0)
-        _hold(measure, data, held, panel)
+        _hold(metric, data, held, panel)
         near = far = cast(splat(data, np.inf), np.float64)
         nearest = second = cast(lane_numbers(data), np.int32) * 0
         for start in range(0, len(medoids), TILE_ROWS):
             a, b, c, d = four_rows(start, len(medoids), 1)
             label = start
             for narrow in _tile(
-                measure, data, panel, held, (medoids[a], medoids[b], medoids[c], medoids[d]), False
+                metric, data, panel, held, (medoids[a], medoids[b], medoids[c], medoids[d]), False
             ):
                 distance = cast(narrow, np.float64) + (0.0 if label < len(medoids) else np.inf)
                 second = where(distance < near, nearest, where(distance < far, label, second))
@@ -111,11 +111,11 @@ def _rank(problem: Problem, rows: Array, first: int, stop: int, panel: Array, ou
 @kernel
 def _rank_all(block: int, problem: Problem, rows: Array, out: Ranking) -> None:
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(rows))
-    _rank(problem, rows, first, stop, _new_panel(problem.measure, problem.data), out)
+    _rank(problem, rows, first, stop, _new_panel(problem.metric, problem.data), out)
 
 
 def pair_nanoseconds(problem: Problem) -> float:
-    return 0.8 + (0 if problem.measure is None else 0.06 * problem.data.shape[1])
+    return 0.8 + (0 if problem.metric is None else 0.06 * problem.data.shape[1])
 
 
 def rank_medoids(problem: Problem) -> Ranking:
@@ -136,17 +136,17 @@ def _changes(distance: Vector, ranking: Ranking, row: int) -> tuple[Vector, Vect
 @kernel
 def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, out: Array) -> None:
     """The least change in cost that each candidate can bring."""
-    measure, data, weights, medoids = problem
-    n, width, panel = len(weights), lanes(data), _new_panel(measure, data)
+    metric, data, weights, medoids = problem
+    n, width, panel = len(weights), lanes(data), _new_panel(metric, data)
     first, stop = block_range(block, width, len(candidates))
     held = gather(candidates, row_numbers(panel, first, stop), 0)
-    _hold(measure, data, held, panel)
+    _hold(metric, data, held, panel)
     gains, losses = cast(splat(data, 0), np.float64), empty((len(medoids), width), np.float64)
     for label in range(len(medoids)):
         store(losses, label * width, gains)
     for start in range(0, n, TILE_ROWS):
         row = start
-        for distance in _tile(measure, data, panel, held, four_rows(start, n, 1), True):
+        for distance in _tile(metric, data, panel, held, four_rows(start, n, 1), True):
             if row < n:
                 gain, loss = _changes(cast(distance, np.float64), ranking, row)
                 weight, at = element(weights, row), element(ranking.labels, 2 * row) * width
@@ -168,11 +168,11 @@ def price_candidates(problem: Problem, ranking: Ranking, candidates: Array) -> A
 
 @inline
 def _measure_target(problem: Problem, target: int, panel: Array, out: Array) -> None:
-    measure, data, weights, _ = problem
+    metric, data, weights, _ = problem
     for at in range(0, len(weights), lanes(data)):
         held = row_numbers(panel, at, len(weights))
-        _hold(measure, data, held, panel)
-        distances = _tile(measure, data, panel, held, (target, target, target, target), False)[0]
+        _hold(metric, data, held, panel)
+        distances = _tile(metric, data, panel, held, (target, target, target, target), False)[0]
         store(out, at, cast(distances, out))
 
 
@@ -188,7 +188,7 @@ def _best_to_replace(weights: Array, ranking: Ranking, distances: Array, losses:
         losses[np.uintp(ranking.labels[row, 0])] += loss * weights[row]
     for label in range(1, len(losses)):
         best = label if losses[label] < losses[best] else best
-    return best if losses[best] < -gains * (1 - _LEAST_GAIN) else -1
+    return best if losses[best] < -gains * (1 - _MIN_GAIN) else -1
 
 
 @inline
@@ -210,7 +210,7 @@ def _admit(ranking: Ranking, label: int, distances: Array, unsettled: Array) -> 
 def try_swaps(problem: Problem, ranking: Ranking, candidates: Array) -> int:
     """Swap in the candidates that gain, in order, and return how many did."""
     n, k, swaps = len(problem.weights), len(problem.medoids), 0
-    panel, distances = _new_panel(problem.measure, problem.data), empty((n + _WIDEST,), np.float64)
+    panel, distances = _new_panel(problem.metric, problem.data), empty((n + _WIDEST,), np.float64)
     losses, unsettled = empty((k,), np.float64), empty((n,), np.int64)
     for at in range(len(candidates)):
         _measure_target(problem, candidates[at], panel, distances)

@@ -9,13 +9,13 @@ from ...blocks.distance.sparse import Csr, by_layout
 from ...blocks.streams import draw_rows, integer_below, new_stream, uniform
 from ...runtime import Array, inline, jit, kernel
 from ...vector import element, empty, maximum, minimum
-from .layout import ABREAST, FEATURE_STEP, HIGHEST_KEY, MOST_NODES, Forest, frozen, key_of
+from .layout import FEATURE_STEP, HIGHEST_KEY, INTERLEAVED, MAX_NODES, Forest, frozen, key_of
 
-_TOO_LARGE = f"A forest may have {MOST_NODES:,} nodes: lower n_estimators or max_samples."
+_TOO_LARGE = f"A forest may have {MAX_NODES:,} nodes: lower n_estimators or max_samples."
 _DRAWN = np.empty((0, 0), np.intp)
 
 
-class Plan(NamedTuple):
+class ForestPlan(NamedTuple):
     seed: int
     n_rows: int
     n_features: int
@@ -76,7 +76,7 @@ def _fetch(
 
 @inline
 def _choose_feature(
-    X: Array | Csr, plan: Plan, sample: _Sample, start: int, stop: int, rounding: float
+    X: Array | Csr, plan: ForestPlan, sample: _Sample, start: int, stop: int, rounding: float
 ) -> tuple[int, float, float, int]:
     """A random feature that parts the rows, or -1, and what `_fetch` says of it."""
     features, stream = sample.features, sample.stream
@@ -104,7 +104,7 @@ def _partition(
 
 
 @jit
-def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Forest) -> int:
+def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out: Forest) -> int:
     """Write the tree from its root on, breadth first, and return its number of nodes."""
     spans, root, limit = sample.spans, np.intp(out.roots[tree]), 1
     while 2**limit < plan.rows_per_tree:
@@ -133,7 +133,7 @@ def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Fore
         middle = _partition(sample, start, stop, threshold, side == 0)
         # With no missing value to learn from, one goes with the majority.
         side = side if missing else int(stop - middle >= middle - start)
-        out.tests[at] = feature * FEATURE_STEP + side * ABREAST
+        out.tests[at] = feature * FEATURE_STEP + side * INTERLEAVED
         out.lows[at], out.highs[at] = low, high
         out.thresholds[at], out.children[at] = key_of(threshold, False), count
         spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
@@ -143,12 +143,12 @@ def _grow_tree(X: Array | Csr, plan: Plan, sample: _Sample, tree: int, out: Fore
 
 
 @kernel
-def _draw(block: int, plan: Plan, first: int, out: Array) -> None:
+def _draw(block: int, plan: ForestPlan, first: int, out: Array) -> None:
     stream = new_stream(plan.seed, first + block)
     draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, out[block])
 
 
-def sampled_rows(plan: Plan, first: int, count: int) -> Array:
+def sampled_rows(plan: ForestPlan, first: int, count: int) -> Array:
     """For each of these trees, the rows that `grow_trees` would draw."""
     out = np.empty((count, plan.rows_per_tree), np.intp)
     _draw(count, 20 * out.size, plan, first, out)
@@ -157,7 +157,13 @@ def sampled_rows(plan: Plan, first: int, count: int) -> Array:
 
 @kernel
 def _grow(
-    block: int, X: Array | Csr, plan: Plan, first: int, given: Array, out: Forest, counts: Array
+    block: int,
+    X: Array | Csr,
+    plan: ForestPlan,
+    first: int,
+    given: Array,
+    out: Forest,
+    counts: Array,
 ) -> None:
     n, features = plan.rows_per_tree, empty((plan.n_features,), np.intp)
     stream = new_stream(plan.seed, first + block)
@@ -176,7 +182,7 @@ def _grow(
 
 
 @jit(entry=True)
-def _close_up(trees: Forest, counts: Array) -> int:
+def _compact(trees: Forest, counts: Array) -> int:
     """Move the trees together, number children within the forest, and return the nodes in use."""
     used = 0
     for tree in range(len(counts)):
@@ -190,10 +196,10 @@ def _close_up(trees: Forest, counts: Array) -> int:
     return used
 
 
-def grow_trees(X: Any, plan: Plan, first: int, count: int, given: Array = _DRAWN) -> Forest:
+def grow_trees(X: Any, plan: ForestPlan, first: int, count: int, given: Array = _DRAWN) -> Forest:
     """The `count` trees numbered from `first` on. `given` says where in `X` their rows are."""
     room, counts = 2 * plan.rows_per_tree, np.empty(count, np.intp)
-    if count * room > MOST_NODES:
+    if count * room > MAX_NODES:
         raise ValueError(_TOO_LARGE)
     nodes = [
         np.empty(count * room, dtype)
@@ -203,7 +209,7 @@ def grow_trees(X: Any, plan: Plan, first: int, count: int, given: Array = _DRAWN
     trees = Forest._make([*nodes, roots, depths, np.empty(count), plan.n_features])
     rows = X if isinstance(X, np.ndarray) else Csr.of(X)
     _grow(count, 50 * count * room, rows, plan, first, given, trees, counts)
-    used = _close_up(trees, counts)
+    used = _compact(trees, counts)
     return Forest._make([*(part[:used].copy() for part in nodes), *trees[len(nodes) :]])
 
 
@@ -213,7 +219,7 @@ def join_forests(forests: list[Forest]) -> Forest:
     ]
     joined = Forest._make([*arrays, forests[0].n_features])
     sizes = [len(forest.tests) for forest in forests]
-    if sum(sizes) > MOST_NODES:
+    if sum(sizes) > MAX_NODES:
         raise ValueError(_TOO_LARGE)
     starts = (np.cumsum(sizes) - sizes).astype(np.uint32)
     joined.children[:] += np.repeat(starts, sizes)

@@ -10,12 +10,12 @@ from ...runtime import Array, inline, read_only
 from ...vector import element, where
 
 # Rows, or trees, that are walked in step: enough independent loads to hide their latency.
-ABREAST = 8
+INTERLEAVED = 8
 LOWEST_KEY, HIGHEST_KEY = np.uint64(0), np.uint64(2**64 - 1)
 # A node's `tests` entry is ``feature * FEATURE_STEP + missing_goes_right * ABREAST``, which is also
 # where the node's values lie in a panel of keys.
-FEATURE_STEP = 2 * ABREAST
-MOST_FEATURES, MOST_NODES = 2**32 // FEATURE_STEP, 2**32
+FEATURE_STEP = 2 * INTERLEAVED
+MAX_FEATURES, MAX_NODES = 2**32 // FEATURE_STEP, 2**32
 
 
 class Forest(NamedTuple):
@@ -63,4 +63,6 @@ def descend(forest: Forest, node: np.uint64, key: np.uint64) -> np.uint64:
 @inline
 def step_row(forest: Forest, node: np.uint64, row: Array) -> np.uint64:
     test = forest.tests[node]
-    return descend(forest, node, key_of(element(row, test // FEATURE_STEP), (test & ABREAST) != 0))
+    return descend(
+        forest, node, key_of(element(row, test // FEATURE_STEP), (test & INTERLEAVED) != 0)
+    )

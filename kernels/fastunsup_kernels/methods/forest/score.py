@@ -7,13 +7,13 @@ import numpy as np
 from ...blocks.distance.sparse import Csr, by_layout
 from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ...vector import element, empty, maximum
-from .layout import ABREAST, FEATURE_STEP, Forest, descend, key_of, step_row
+from .layout import FEATURE_STEP, INTERLEAVED, Forest, descend, key_of, step_row
 
 # A panel holds the keys of some rows, for every tree to use. Beside small trees it should fit the
 # first-level cache; trees of more nodes than this do not fit there anyway, and want more rows.
 _SMALL_TREE_NODES, _FEW_ROWS, _MANY_ROWS = 512, 32, 256
 # With more features than this, making keys of them all costs more than the walks save.
-_MOST_PANEL_FEATURES = 200
+_MAX_PANEL_FEATURES = 200
 _ROWS_PER_BLOCK = 256
 
 
@@ -29,9 +29,9 @@ def _root(forest: Forest, tree: int) -> np.uint64:
 
 @jit(entry=True)
 def score_row(forest: Forest, row: Array) -> float:
-    """Walks eight trees abreast, and allocates nothing."""
+    """Walks eight trees at a time, and allocates nothing."""
     total, n_trees = 0.0, len(forest.roots)
-    for tree in range(0, n_trees, ABREAST):
+    for tree in range(0, n_trees, INTERLEAVED):
         a = _root(forest, tree)
         b = _root(forest, tree + 1)
         c = _root(forest, tree + 2)
@@ -40,7 +40,7 @@ def score_row(forest: Forest, row: Array) -> float:
         f = _root(forest, tree + 5)
         g = _root(forest, tree + 6)
         h = _root(forest, tree + 7)
-        depth, count = 0, min(ABREAST, n_trees - tree)
+        depth, count = 0, min(INTERLEAVED, n_trees - tree)
         for lane in range(count):
             depth = max(depth, forest.depths[tree + lane])
         for _ in range(depth):
@@ -60,7 +60,7 @@ def _step_lane(forest: Forest, node: np.uint64, keys: Array, lane: int) -> np.ui
 
 @jit
 def _walk_panel(forest: Forest, keys: Array, totals: Array) -> None:
-    """Walk eight rows abreast. `keys` has a row of keys for each eight."""
+    """Walk eight rows at a time. `keys` has a row of keys for each eight."""
     for tree in range(len(forest.roots)):
         root, depth = _root(forest, tree), forest.depths[tree]
         for group in range(len(keys)):
@@ -72,28 +72,28 @@ def _walk_panel(forest: Forest, keys: Array, totals: Array) -> None:
                 e, f = _step_lane(forest, e, own, 4), _step_lane(forest, f, own, 5)
                 g, h = _step_lane(forest, g, own, 6), _step_lane(forest, h, own, 7)
             for lane, leaf in enumerate((a, b, c, d, e, f, g, h)):
-                totals[group * ABREAST + lane] += forest.lengths[leaf]
+                totals[group * INTERLEAVED + lane] += forest.lengths[leaf]
 
 
 @jit
 def _fill_panel(X: Array, first: int, stop: int, keys: Array) -> None:
     """Each value's key twice: for nodes that send NaN left, and for those that send it right."""
-    for i in range(len(keys) * ABREAST):
-        row, own, lane = X[min(first + i, stop - 1)], keys[i // ABREAST], i % ABREAST
+    for i in range(len(keys) * INTERLEAVED):
+        row, own, lane = X[min(first + i, stop - 1)], keys[i // INTERLEAVED], i % INTERLEAVED
         for j in range(len(row)):
             own[j * FEATURE_STEP + lane] = key_of(row[j], False)
-            own[j * FEATURE_STEP + ABREAST + lane] = key_of(row[j], True)
+            own[j * FEATURE_STEP + INTERLEAVED + lane] = key_of(row[j], True)
 
 
 @kernel
 def _score_panels(block: int, forest: Forest, X: Array, out: Array) -> None:
     start, end = block_range(block, _ROWS_PER_BLOCK, len(X))
     size = _FEW_ROWS if len(forest.tests) <= _SMALL_TREE_NODES * len(forest.roots) else _MANY_ROWS
-    keys = empty((size // ABREAST, X.shape[1] * FEATURE_STEP), np.uint64)
+    keys = empty((size // INTERLEAVED, X.shape[1] * FEATURE_STEP), np.uint64)
     totals = empty((size,), np.float64)
     for first in range(start, end, size):
         count = min(size, end - first)
-        used = keys[: (count - 1) // ABREAST + 1]
+        used = keys[: (count - 1) // INTERLEAVED + 1]
         _fill_panel(X, first, end, used)
         for i in range(size):
             totals[i] = 0.0
@@ -177,7 +177,7 @@ def score_samples(forest: Forest, X: Any) -> Array:
     n, d = X.shape
     if n == 1 and isinstance(X, np.ndarray):
         return np.array([score_row(forest, X[0])])
-    in_panels = isinstance(X, np.ndarray) and n >= ABREAST and d <= _MOST_PANEL_FEATURES
+    in_panels = isinstance(X, np.ndarray) and n >= INTERLEAVED and d <= _MAX_PANEL_FEATURES
     return _run(_score_panels if in_panels else _score_rows, forest, X, np.empty(n))
 
 

@@ -25,16 +25,16 @@ from ...vector import (
 )
 
 _ROWS_PER_BLOCK = 256
-_TOLERANCE, _MOST_STEPS = 1e-5, 100
+_TOLERANCE, _MAX_STEPS = 1e-5, 100
 # Smaller weights would be subnormal in float32, and slow.
-_LEAST_EXPONENT = -46
+_MIN_EXPONENT = -46
 
 
 @inline
 def _weights(distances: Array, at: int, count: int, rate: float) -> tuple[Vector, Vector]:
     exponents = load_doubles(distances, at, count) * -rate
-    kept = (lane_numbers(exponents) < count) & (exponents > _LEAST_EXPONENT)
-    exponents = maximum(exponents, _LEAST_EXPONENT)
+    kept = (lane_numbers(exponents) < count) & (exponents > _MIN_EXPONENT)
+    exponents = maximum(exponents, _MIN_EXPONENT)
     return where(kept, exp(exponents), 0), exponents
 
 
@@ -43,7 +43,7 @@ def _calibrate(block: int, distances: Array, target: float, by_entropy: bool, ou
     (first, stop), k = block_range(block, _ROWS_PER_BLOCK, len(out)), out.shape[1]
     for i in range(first, stop):
         low, high, rate = 0.0, np.inf, 2 / max(distances[i, k - 1], 1e-270)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             sums = moments = splat(distances, 0)
             for at in range(0, k, lanes(sums)):
                 weights, exponents = _weights(distances, i * k + at, k - at, rate)

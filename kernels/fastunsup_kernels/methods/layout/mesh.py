@@ -14,7 +14,7 @@ from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ...vector import element, maximum, minimum
 
 # A finer mesh is more accurate and slower. A small picture still spans about this many cells.
-_COARSEST, _LEAST_CELLS = 0.4, 24
+_COARSEST, _MIN_CELLS = 0.4, 24
 # Sides are multiples of this, so that a growing picture keeps its transformed kernels for a while.
 _SIDE_STEP = 16
 _ROWS_PER_BLOCK = 2048
@@ -93,7 +93,7 @@ class Mesh:
 
     def __init__(self, Y: Array) -> None:
         left, low, span = _bounds(Y)
-        halvings = math.floor(math.log2(_LEAST_CELLS * _COARSEST / max(span, 1e-20)))
+        halvings = math.floor(math.log2(_MIN_CELLS * _COARSEST / max(span, 1e-20)))
         self._spacing = _COARSEST / 2 ** max(halvings, 0)
         self._frame, self._Y = (left, low, 1 / self._spacing), Y
         self._side = count_blocks(int(span / self._spacing) + 5, _SIDE_STEP) * _SIDE_STEP

@@ -47,7 +47,7 @@ from .sources import (
 # The kernel is flat near zero, so a cell may count as this much farther, squared, than it is.
 _SOFTENING = 0.25
 _NODES_PER_BLOCK, _ROWS_PER_BLOCK = 64, 256
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 # Older cells have grown to overlap, which costs time but no accuracy.
 _STEPS_PER_TREE = 10
 # The mesh is as accurate as the tree is at about this angle.
@@ -94,6 +94,12 @@ def refit(cells: Cells, Y: Array) -> None:
             boxes[node, 0, j], boxes[node, 1, j], boxes[node, 2, j] = low, high, mean
             widest = maximum(widest, high - low)
         widths[node] = widest * widest
+
+
+def fitted_cells(Y: Array) -> Cells:
+    cells = new_cells(Y)
+    refit(cells, Y)
+    return cells
 
 
 @inline
@@ -219,7 +225,7 @@ def take_step(
             - load_first(Y, pushes, at, size - at) * factors[1]
         )
         speed, gain = get(state, 0, at), get(state, 1, at)
-        gain = maximum(where(speed * gradient < 0, gain + 0.2, gain * 0.8), _LEAST_GAIN)
+        gain = maximum(where(speed * gradient < 0, gain + 0.2, gain * 0.8), _MIN_GAIN)
         gradient *= gain
         speed, total = speed * momentum - gradient * rate, fma(gradient, gradient, total)
         put(state, 0, at, speed)
@@ -259,7 +265,7 @@ class Forces:
         _repel(len(totals), 2 * cost, self._axes, self._cells, self._angle, Y, self.pushes, totals)
         return float(totals.sum())
 
-    def measure(self, Y: Array, with_cost: bool) -> float:
+    def update(self, Y: Array, with_cost: bool) -> float:
         """Set the forces on `Y`, and return the divergence if asked."""
         blocks, self.total = count_blocks(len(Y), _ROWS_PER_BLOCK), max(self._repel(Y), 1e-30)
         costs = np.empty(blocks * with_cost)

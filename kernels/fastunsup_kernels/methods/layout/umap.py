@@ -29,13 +29,13 @@ from .sources import (
 _REPELLERS = 26
 # Short memories, because the forces change as the neighbours move.
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.5, 0.9
-_LARGEST_FORCE, _LEAST_SQUARE = 4.0, 1e-3
+_LARGEST_FORCE, _MIN_SQUARE = 4.0, 1e-3
 # An edge pulls once for each of its ends.
 _BOTH_ENDS = 2.0
 _ROWS_PER_BLOCK = 256
 
 
-class Law(NamedTuple):
+class ForceParameters(NamedTuple):
     """Points at squared distance `s` are linked with probability ``1 / (1 + a * s**b)``."""
 
     a: float
@@ -46,7 +46,7 @@ class Law(NamedTuple):
 
 @inline
 def _add_repellers(
-    axes: Axes, law: Law, Y: Array, stream: Array, sources: Array, count: int
+    axes: Axes, parameters: ForceParameters, Y: Array, stream: Array, sources: Array, count: int
 ) -> None:
     """Their masses are negative."""
     degree = 0.0
@@ -56,28 +56,36 @@ def _add_repellers(
         other = integer_below(stream, len(Y))
         for j in range(len(axes)):
             sources[j, at] = element(Y, other * len(axes) + j)
-        sources[len(axes), at] = -degree * law.negatives / _REPELLERS
+        sources[len(axes), at] = -degree * parameters.negatives / _REPELLERS
     close_list(sources, count + _REPELLERS)
 
 
 @inline
-def _weigh_sources(axes: Axes, law: Law, sources: Array, count: int, points: Array, i: int) -> None:
+def _weigh_sources(
+    axes: Axes, parameters: ForceParameters, sources: Array, count: int, points: Array, i: int
+) -> None:
     for at in range(0, count, lanes(sources)):
         square = maximum(squared_offset(axes, sources, at, points, i), 1e-12)
-        odds = minimum(exp(log(square) * law.b) * law.a, 1e15)
+        odds = minimum(exp(log(square) * parameters.b) * parameters.a, 1e15)
         attracts = get(sources, len(axes), at) > 0
-        above = where(attracts, odds * (-2 * law.b), 2 * law.b * law.repulsion)
+        above = where(attracts, odds * (-2 * parameters.b), 2 * parameters.b * parameters.repulsion)
         put(
             sources,
             len(axes) + 1,
             at,
-            above / ((odds + 1) * where(attracts, square, square + _LEAST_SQUARE)),
+            above / ((odds + 1) * where(attracts, square, square + _MIN_SQUARE)),
         )
 
 
 @inline
 def _force(
-    axes: Axes, law: Law, sources: Array, count: int, points: Array, i: int, j: int
+    axes: Axes,
+    parameters: ForceParameters,
+    sources: Array,
+    count: int,
+    points: Array,
+    i: int,
+    j: int,
 ) -> float:
     total = splat(sources, 0)
     for at in range(0, count, lanes(sources)):
@@ -92,7 +100,7 @@ def _force(
 def _move(
     block: int,
     axes: Axes,
-    law: Law,
+    parameters: ForceParameters,
     graph: Csr,
     most: int,
     tasks: Array,
@@ -108,17 +116,23 @@ def _move(
     for i in range(first, stop):
         count = list_neighbors(axes, graph, i, Y, sources)
         restart(stream, seed, tasks[i])
-        _add_repellers(axes, law, Y, stream, sources, count)
-        _weigh_sources(axes, law, sources, count + _REPELLERS, points, i)
+        _add_repellers(axes, parameters, Y, stream, sources, count)
+        _weigh_sources(axes, parameters, sources, count + _REPELLERS, points, i)
         for j in range(len(axes)):
-            force = _force(axes, law, sources, count + _REPELLERS, points, i, j)
+            force = _force(axes, parameters, sources, count + _REPELLERS, points, i, j)
             mean = state[i, j, 0] = force + _MEAN_MEMORY * (state[i, j, 0] - force)
             square = state[i, j, 1] = force**2 + _SQUARE_MEMORY * (state[i, j, 1] - force**2)
             out[i, j] = points[i, j] + rate * mean / (np.sqrt(square) + 1e-7)
 
 
-def lay_out(
-    law: Law, graph: Csr, points: Array, fixed: Array | None, epochs: int, rate: float, seed: int
+def optimize_layout(
+    parameters: ForceParameters,
+    graph: Csr,
+    points: Array,
+    fixed: Array | None,
+    epochs: int,
+    rate: float,
+    seed: int,
 ) -> Iterator[Array]:
     """Yield the float32 points after each epoch. Their graph leads to `fixed`, or to themselves."""
     (n, dims), most = points.shape, int(np.diff(graph.indptr).max())
@@ -133,7 +147,7 @@ def lay_out(
             blocks,
             cost,
             axes_for(dims),
-            law,
+            parameters,
             graph,
             most,
             tasks,

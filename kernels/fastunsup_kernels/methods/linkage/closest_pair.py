@@ -34,7 +34,7 @@ from ...vector import (
 )
 from .centers import center_start, copy_center, panels_of, squares_from
 from .dendrogram import Edges
-from .methods import WARD, lightness, merged_distance, move_center, second_share
+from .methods import WARD, inverse_size, merged_distance, move_center, second_share
 
 _LANES = VECTOR_BYTES // 8
 # In `nearest`: `best` is only a lower bound.
@@ -44,7 +44,7 @@ _LOOKAHEAD, _CACHED_CELLS = 24, 2**17
 # The first search takes this many rows through this many centres at a time, to stay in the cache.
 _ROWS_PER_BLOCK, _CHUNK = 32, 512
 # Emptied slots are dropped after an eighth of them, but no fewer than this, have been merged.
-_LEAST_STEPS = 16
+_MIN_STEPS = 16
 _NANOSECONDS_PER_CALL = 1e8
 _NOTHING = np.empty(0)
 
@@ -56,7 +56,7 @@ class _Clusters(NamedTuple):
     starts: Array  # intp: the `row_start` of that row
     sizes: Array
     absent: Array  # 0, or infinity for a slot without a cluster
-    lightness: Array  # that of one row, unless the method is Ward's
+    inverse_sizes: Array  # that of one row, unless the method is Ward's
     nearest: Array  # intp
     best: Array  # the distance to `nearest`
     second: Array  # no other later cluster is nearer
@@ -83,7 +83,11 @@ def _measure(
         return
     squares_from(space.centers, x, first, stop, center, out)
     for y in range(first, stop if space.method == WARD else first, _LANES):
-        store(out, y, load(out, y) / (load(clusters.lightness, y) + element(clusters.lightness, x)))
+        store(
+            out,
+            y,
+            load(out, y) / (load(clusters.inverse_sizes, y) + element(clusters.inverse_sizes, x)),
+        )
 
 
 @jit
@@ -191,7 +195,7 @@ def _forget(clusters: _Clusters, x: int) -> None:
 @inline
 def _occupy(clusters: _Clusters, x: int, row: int, start: int, size: float) -> None:
     clusters.rows[x], clusters.starts[x], clusters.absent[x] = row, start, 0.0
-    clusters.sizes[x], clusters.lightness[x] = size, lightness(size)
+    clusters.sizes[x], clusters.inverse_sizes[x] = size, inverse_size(size)
 
 
 @jit
@@ -242,7 +246,7 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
         used -= 1
     for _ in range(budget):
         count = len(edges.weights) + 1 - done
-        if used - count >= max(used // 8, _LEAST_STEPS):
+        if used - count >= max(used // 8, _MIN_STEPS):
             _compact(space, clusters, used, cells)
             used = count
         slots = round_up(used, _LANES)
@@ -258,7 +262,7 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
             if d:
                 share = second_share(space.method, sizes[b], sizes[a])
                 move_center(space.centers, center_start(b, d), center_start(a, d), share, _LANES, d)
-                clusters.lightness[b] = lightness(sizes[a] + sizes[b])
+                clusters.inverse_sizes[b] = inverse_size(sizes[a] + sizes[b])
                 _measure(space, clusters, b, 0, slots, center, distances)
             else:
                 _merge_in_matrix(space, clusters, a, b, slots, cells, distances)

@@ -28,7 +28,7 @@ class Dendrogram(NamedTuple):
     children: Array  # (n - 1, 2), the lesser first
 
 
-def no_edges(n: int) -> Edges:
+def empty_edges(n: int) -> Edges:
     """Room for the merges of `n` rows."""
     return Edges(np.empty((n - 1, 2), np.int32), np.empty(n - 1))
 
@@ -72,7 +72,7 @@ def dendrogram(edges: Edges) -> Dendrogram:
 
 
 @jit(entry=True)
-def pass_down(children: Array, labels: Array) -> None:
+def propagate_labels(children: Array, labels: Array) -> None:
     """Give every node below one that has a label, which is one not negative, that label."""
     n = len(children) + 1
     for step in range(n - 2, -1, -1):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ...blocks.distance.pairwise import CONDENSED, row_start
+from ...blocks.distance.pairwise import CONDENSED, store_rectangle
 from ...blocks.select import replace_greatest, sort_heap
 from ...runtime import Array, jit, round_up
 from ...vector import (
@@ -19,9 +19,7 @@ from ...vector import (
     maximum,
     minimum,
     splat,
-    sqrt,
     store,
-    store_lanes,
     where,
 )
 from .centers import copy_center, panels_of, squares_from
@@ -30,11 +28,11 @@ from .dendrogram import Edges, linkage_matrix
 from .methods import SINGLE, WARD
 
 # Pairs times features, counting a merge as eight more features. Beyond this, threads and tiles pay.
-_MOST_WORK = 2**20
+_MAX_WORK = 2**20
 
 
 def are_few(n: int, d: int) -> bool:
-    return n * n * (d + 8) <= 2 * _MOST_WORK
+    return n * n * (d + 8) <= 2 * _MAX_WORK
 
 
 @jit(allocates=True)
@@ -90,28 +88,23 @@ def _link_singly(X: Array) -> Array:
 
 
 @jit(allocates=True)
-def _condensed(panels: Array, n: int, d: int) -> Array:
-    width, matrix = lanes(panels), empty((n * (n - 1) // 2,), panels)
-    squares, center = empty((round_up(n, width),), panels), empty((d,), panels)
-    for x in range(n - 1):
-        first, start = (x + 1) & -width, row_start(CONDENSED, x, n)
-        squares_from(panels, x, first, n, center, squares)
-        for y in range(first, n, width):
-            if x < y <= n - width:
-                store(matrix, start + y, sqrt(load(squares, y)))
-            else:
-                store_lanes(matrix, start + y, sqrt(load(squares, y)), x + 1 - y, n - y)
+def _condensed(X: Array) -> Array:
+    n = len(X)
+    matrix = empty((n * (n - 1) // 2,), X)
+    store_rectangle(None, X, X, np.intp(CONDENSED), (0, n), (0, n), matrix)
+    for at in range(len(matrix)):
+        matrix[at] = math.sqrt(matrix[at])
     return matrix
 
 
 @jit(entry=True, allocates=True)
 def _link_by_pairs(method: int, X: Array) -> Array:
-    (n, d), panels, nothing = X.shape, panels_of(X), empty((0,), X)
+    (n, d), nothing = X.shape, empty((0,), X)
     edges, level = _new_edges(n), 0.0
     if method < WARD:
-        merge_at_once(method, np.intp(0), _condensed(panels, n, d), nothing, edges)
+        merge_at_once(method, np.intp(0), _condensed(X), nothing, edges)
         return linkage_matrix(edges)
-    merge_at_once(method, d, nothing, panels, edges)
+    merge_at_once(method, d, nothing, panels_of(X), edges)
     for step in range(n - 1):  # only rounding can put one of Ward's merges below the last
         level = maximum(edges.weights[step], level if method == WARD else 0.0)
         edges.weights[step] = math.sqrt(level)

@@ -15,7 +15,7 @@ from ...blocks.select import precedes
 from ...runtime import Array, inline, jit
 from ...vector import flat_view
 from .dendrogram import Edges
-from .methods import WARD, lightness, merged_distance, move_center, second_share
+from .methods import WARD, inverse_size, merged_distance, move_center, second_share
 
 _END = -1
 # Python sees Ctrl-C after about this many features of edges have been visited.
@@ -103,7 +103,9 @@ def _merge_edges(method: int, graph: _Graph, edges: Edges, done: int) -> int:
             graph.met[other] = _END
             if method == WARD:
                 square = squared_distance(centers, a, centers, other)
-                _reweigh(graph, half // 2, square / (lightness(sizes[a]) + lightness(sizes[other])))
+                _reweigh(
+                    graph, half // 2, square / (inverse_size(sizes[a]) + inverse_size(sizes[other]))
+                )
             half = graph.following[half]
     return done
 

@@ -9,6 +9,7 @@ from ...vector import maximum, minimum
 
 METHODS = "single", "complete", "average", "weighted", "ward", "centroid", "median"
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN = range(len(METHODS))
+GEOMETRIC = WARD, CENTROID, MEDIAN
 
 
 @inline
@@ -48,6 +49,6 @@ def move_center(centers: Array, to: int, toward: int, share: float, step: int, d
 
 
 @inline
-def lightness(size: float) -> float:
-    """Ward's squared distance is that of the centres, divided by the sum of their lightnesses."""
+def inverse_size(size: float) -> float:
+    """Ward's squared distance is that of the centres, divided by the sum of these."""
     return 0.5 / size

@@ -14,12 +14,12 @@ from ...blocks.union_find import find
 from ...neighbors.groups import UNGROUPED
 from ...neighbors.queries import Neighbors, nearest_block
 from ...neighbors.source import TreeSource, query_nanoseconds
-from ...neighbors.tree import LEAST_SIEVED_FEATURES, build_tree, with_lightness
+from ...neighbors.tree import MIN_FILTERED_FEATURES, build_tree, with_inverse_sizes
 from ...runtime import Array, jit, read_only
 from ...vector import flat_view, maximum
 from .closest_pair import merge_by_centers, step_nanoseconds
 from .dendrogram import Edges
-from .methods import WARD, lightness, move_center, second_share
+from .methods import WARD, inverse_size, move_center, second_share
 
 _UNKNOWN = -1
 # What a round costs in Python, however few clusters are left.
@@ -36,7 +36,7 @@ class _Clusters(NamedTuple):
 
 def _find_nearest(clusters: _Clusters) -> None:
     tree = build_tree(read_only(clusters.centers))
-    tree = with_lightness(tree, lightness.py_func(clusters.sizes[tree.order]))
+    tree = with_inverse_sizes(tree, inverse_size.py_func(clusters.sizes[tree.order]))
     count, positions = len(tree.order), np.flatnonzero(clusters.nearest[tree.order] == _UNKNOWN)
     found = Neighbors(np.empty((count, 2), np.int32), np.empty((count, 2)), np.empty(count))
     TreeSource(tree).run(nearest_block, positions, UNGROUPED, 2, np.inf, found)
@@ -111,7 +111,7 @@ def merge_by_ward(X: Array, edges: Edges) -> Iterator[int]:
     while (count := len(clusters.rows)) > 1:
         searches = np.count_nonzero(clusters.nearest == _UNKNOWN)
         searching = (
-            searches * query_nanoseconds(count, d) / (8 if d >= LEAST_SIEVED_FEATURES else 2)
+            searches * query_nanoseconds(count, d) / (8 if d >= MIN_FILTERED_FEATURES else 2)
         )
         cost = _ROUND_NANOSECONDS + count * (60 + 4 * d) + searching
         if wasted + cost > count * step_nanoseconds(count, d) / 8:

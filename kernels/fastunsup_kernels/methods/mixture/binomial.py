@@ -42,7 +42,7 @@ class Binomials(NamedTuple):
     """The components are padded to whole vectors."""
 
     k: int
-    blanks: Array  # the log of each weighted probability of a row of zeros
+    base_logs: Array  # the log of each weighted probability of a row of zeros
     odds: Array  # (d, padded k): what a success adds to that
 
 
@@ -87,11 +87,11 @@ def _log_probabilities(
     X: Array | Csr, first: int, count: int, model: Binomials, row: tuple[Array, Array], joint: Array
 ) -> None:
     """Without the coefficients, which all components share. The last row fills its vector."""
-    (columns, values), width = row, len(model.blanks)
+    (columns, values), width = row, len(model.base_logs)
     for r in range(round_up(count, _LANES)):
         found = _read_row(X, first + min(r, count - 1), columns, values)
         for c in range(0, width, _LANES):
-            total, other = load(model.blanks, c), splat(joint, 0)
+            total, other = load(model.base_logs, c), splat(joint, 0)
             for at in range(found):
                 odds = load(model.odds, element(columns, at) * width + c)
                 total, other = other, fma(odds, element(values, at), total)
@@ -132,7 +132,7 @@ def _layout(X: Any, k: int) -> tuple[Array | Csr, float]:
 def expected_counts(X: Any, weights: Array, model: Binomials) -> tuple[float, Array, Array]:
     """The log-likelihood without coefficients, and each component's weight and successes."""
     (n, d), k, (rows, cost) = X.shape, model.k, _layout(X, model.k)
-    sums = sum_over_rows(_sum_step, n, cost, (d + 2, len(model.blanks)), n, rows, weights, model)
+    sums = sum_over_rows(_sum_step, n, cost, (d + 2, len(model.base_logs)), n, rows, weights, model)
     return float(sums[d + 1, 0]), sums[d, :k], sums[:d, :k].T
 
 

@@ -53,7 +53,7 @@ from ...vector import (
 from .posterior import Outputs, weigh, write_outputs
 
 # Fewer components than this do not repay packing the rows and their squares.
-_LEAST_SHARING = 16
+_MIN_SHARING = 16
 
 
 class Gaussians(NamedTuple):
@@ -208,7 +208,7 @@ def first_origins(model: Gaussians, full: bool) -> Array:
 
     Such components share most rows, so that little is saved by listing the rows of each.
     """
-    if full or len(model.means) < _LEAST_SHARING:
+    if full or len(model.means) < _MIN_SHARING:
         return model.means
     center = np.einsum("k,kd->d", model.weights, model.means)[None]
     close = np.abs((model.means - center) * model.factors[:, 0]).max() < 0.75 * FARTHEST
@@ -216,7 +216,7 @@ def first_origins(model: Gaussians, full: bool) -> Array:
 
 
 def expected_sums(X: Array, weights: Array, model: Gaussians, origins: Array, full: bool) -> Array:
-    """Each component's sums about its origin, for `settled_moments`; see also `likelihood_in`.
+    """Each component's sums about its origin, for `centered_moments`; see also `likelihood_in`.
 
     Those of several blocks of rows add up, whichever CPU made them.
     """

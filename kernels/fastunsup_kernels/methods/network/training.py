@@ -46,7 +46,7 @@ from .layout import FUNCTION, INPUTS, NOISE_LANES, OUTPUTS, RESULT, SOURCE, STAR
 # The fields of `settings`. A network is variational if KL_WEIGHT is above zero.
 CROSS_ENTROPY, NOISE, KL_WEIGHT = range(3)
 # Larger parts repay transposing the weights; smaller ones share out among more threads.
-_PART_ROWS, _MOST_PARTS = 128, 16
+_PART_ROWS, _MAX_PARTS = 128, 16
 _PARAMETERS_PER_BLOCK = 8192
 _MEAN_MEMORY, _SQUARE_MEMORY, _EPSILON = 0.9, 0.999, 1e-8
 # Log-variances are held within this, where float32 can still square their exponentials.
@@ -249,7 +249,7 @@ class Trainer:
         self, layout: Layout, state: list[Array], X: Array, coding: Array, batch: int
     ) -> None:
         self._layout, self._state, self._X, self._coding = layout, state, X, coding
-        parts, dtype = min(count_blocks(batch, _PART_ROWS), _MOST_PARTS), state[0].dtype
+        parts, dtype = min(count_blocks(batch, _PART_ROWS), _MAX_PARTS), state[0].dtype
         self._size = count_blocks(batch, parts)
         self.settings = np.zeros(3)
         self.losses = np.zeros((parts, 8))

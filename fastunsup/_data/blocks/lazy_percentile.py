@@ -30,7 +30,7 @@ def _count_digits(points: Points, prefixes: list[int], shift: int) -> Array:
 def lazy_percentile(values: Any, percent: float) -> float:
     """What `numpy.percentile` would return."""
     column = kept([with_plan(values[:, None])], even_here=True)[0]
-    blocks = DaskBlocks(column, None, Reader(float, "euclidean", {}))
+    blocks = DaskBlocks(column, None, Reader(float))
     below, part = divmod((len(blocks) - 1) * (percent / 100), 1)
     ranks, prefixes = [int(below), min(int(below) + 1, len(blocks) - 1)], [0, 0]
     for shift in range(5 * _DIGIT_BITS, -1, -_DIGIT_BITS):

@@ -1,0 +1,82 @@
+"""Every use of scikit-learn's private API. pyproject.toml caps its version for this file's sake."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn import config_context, get_config
+from sklearn.base import _fit_context
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+    validate_params,
+)
+from sklearn.utils.validation import _num_samples
+
+__all__ = [
+    "HasMethods",
+    "Interval",
+    "RealNotInt",
+    "StrOptions",
+    "validate_parameter_constraints",
+    "validate_params",
+]
+
+_OUTPUT = "_sklearn_output_config"
+_REQUESTS = "_metadata_request"
+_CALLBACK_ATTRIBUTES = "_skl_callbacks", "_parent_callback", "_callback_fit"
+
+
+def num_samples(X: Any) -> int:
+    return _num_samples(X)
+
+
+def safe_indexing(X: Any, rows: Any) -> Any:
+    return _safe_indexing(X, rows)
+
+
+def parameter_names(kind: Any) -> list[str]:
+    return kind._get_param_names()
+
+
+def with_fit_context(method: Callable[..., Any]) -> Callable[..., Any]:
+    """`method`, after the parameters are validated, and between the callbacks' set-up and end."""
+    return _fit_context(prefer_skip_nested_validation=True)(method)
+
+
+def callback_context(estimator: Any, n_subtasks: int | None) -> Any:
+    """That of a whole fit, or None if no callback is listening."""
+    if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
+        return estimator._init_callback_context(max_subtasks=n_subtasks)
+    return None
+
+
+def is_callback_attribute(name: str) -> bool:
+    return name.startswith(_CALLBACK_ATTRIBUTES)
+
+
+def transform_output(estimator: Any) -> str:
+    """The container that `transform` returns: "default", "pandas" or "polars"."""
+    return getattr(estimator, _OUTPUT, {}).get("transform") or get_config()["transform_output"]
+
+
+def dump_settings(attributes: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's attributes, with any metadata requests as plain data."""
+    return {k: v._serialize() if k == _REQUESTS else v for k, v in attributes.items()}
+
+
+def restore_settings(estimator: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    """Apply the `set_output` and metadata requests from `dump_settings`, and return the rest."""
+    rest = dict(attributes)
+    if _OUTPUT in rest:
+        if not set(rest[_OUTPUT].values()) <= {"default", "pandas", "polars"}:
+            raise ValueError("has an unknown output.")
+        estimator.set_output(**rest.pop(_OUTPUT))
+    with config_context(enable_metadata_routing=True):
+        for method, requests in rest.pop(_REQUESTS, {}).items():
+            if hasattr(estimator, setter := f"set_{method}_request"):
+                getattr(estimator, setter)(**requests)
+    return rest
