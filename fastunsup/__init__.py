@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
     from .decomposition import *  # noqa: F403
-    from .discriminant_analysis._linear import *  # noqa: F403
+    from .discriminant_analysis import *  # noqa: F403
     from .ensemble import *  # noqa: F403
     from .manifold import *  # noqa: F403
     from .metrics import *  # noqa: F403

@@ -1,7 +1,8 @@
 """What an estimator saves. The keys are the file format: see docs/saving.md before changing one."""
 
+from typing import Any
+
 from .fields import Field, Names, Whole
-from .sklearn_internals import Any
 
 
 class Schema:

@@ -4,16 +4,15 @@ Kernels are compiled by the types of their arguments. So a call is repeated for 
 layout, and at whatever sizes change the route that it takes.
 """
 
+from collections.abc import Callable
 from itertools import product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
 from fastunsup_kernels.runtime import Array
-
-from .sklearn_internals import Any, Callable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -1,12 +1,12 @@
 """Saved fields that hold rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._base.fields import Field, Sizes, match_shape, require
-from .._base.sklearn_internals import Any
 from .validation import ValidatedArray, check_rows
 
 

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastunsup_kernels.blocks.distance.metrics import (
     ANGULAR,
@@ -34,7 +34,6 @@ from fastunsup_kernels.blocks.distance.metrics import (
     TileMetric,
 )
 
-from .._base.sklearn_internals import Any
 from .._data.validation import ValidatedArray, check_rows
 
 # Kinds that the kernels never see.

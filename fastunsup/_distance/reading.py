@@ -1,12 +1,12 @@
 """Reading the tables of a call that takes any metric, Gower's and the caller's own included."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastunsup_kernels.runtime import read_only
 
-from .._base.sklearn_internals import Any
 from .._data.frames import is_sparse_frame
 from .._data.validation import ValidatedArray, refuse_dask
 from .gower import GowerCoding

@@ -2,8 +2,9 @@
 
 from itertools import product
 from numbers import Integral
+from typing import Any
 
-from .._base.sklearn_internals import Any, Interval, StrOptions
+from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import (
     METRICS,
     NARROW,

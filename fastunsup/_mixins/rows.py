@@ -1,9 +1,9 @@
 """Estimators of numeric rows, which say once what rows they take."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from .._base.estimator import Estimator
-from .._base.sklearn_internals import Any, Callable
 from .._data.validation import ValidatedArray, check_features, check_rows
 
 

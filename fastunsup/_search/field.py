@@ -1,9 +1,9 @@
 """An index as a saved field: its rows and its metric. The tree is built again."""
 
 import math
+from typing import Any
 
 from .._base.fields import TEXT, Field, Of, Record, Sizes, require
-from .._base.sklearn_internals import Any
 from .._data.fields import ValidatedRows
 from .._distance.metric import resolve_metric
 from .index import Index

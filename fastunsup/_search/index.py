@@ -1,7 +1,7 @@
 """The one way to search for neighbours, in the caller's row order and the metric's own units."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,6 @@ from fastunsup_kernels.runtime import Array
 
 from .._base.memory import require_memory
 from .._base.progress import SILENT, Task
-from .._base.sklearn_internals import Any
 from .._data.validation import ValidatedArray
 from .._distance.coordinates import coordinates, working_dtype
 from .._distance.matrix import distance_matrix

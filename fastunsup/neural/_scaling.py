@@ -1,14 +1,13 @@
 """From the user's units to those inside an autoencoder."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastunsup_kernels.blocks.column_ranges import count_outside
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._base.sklearn_internals import Any
 from .._data.constant import is_constant
 from .._linalg.scaling import MAX_STRAY_SHARE, STRAY_GAP, RobustScaler
 

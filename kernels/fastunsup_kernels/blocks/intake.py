@@ -15,6 +15,7 @@ _ROWS, _COLUMNS = 512, 8
 
 @kernel
 def _transpose(block: int, columns: Array, out: Array) -> None:
+    """Reads `columns` (d, n). Writes a block of its transpose to `out` (n, d)."""
     (d, n), flat = columns.shape, out.reshape(-1)
     first, stop = block_range(block, _ROWS, n)
     for left in range(0, d, _COLUMNS):
@@ -117,6 +118,7 @@ def write_columns(columns: list[Array], out: Array, left: int) -> None:
 
 @kernel
 def _standardize(block: int, X: Array, origin: Array, scale: Array, out: Array) -> None:
+    """Reads `X` (n, d), `origin` and `scale` (d,). Writes a block of `out` (n, d)."""
     first, stop = block_range(block, _ROWS, len(X))
     for i in range(np.uintp(first), np.uintp(stop)):
         for j in range(X.shape[1]):
@@ -132,6 +134,10 @@ def standardized(X: Array, origin: Array, scale: Array) -> Array:
 
 @kernel
 def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, faults: Array) -> None:
+    """Count what keeps a block of CSR rows from being canonical.
+
+    Reads `data` and `indices` (nnz,) and `indptr` (n + 1,). Writes `faults` (blocks,).
+    """
     first, stop = block_range(block, _ROWS, len(indptr) - 1)
     found, low, high = 0, indptr[first], indptr[stop]
     for i in range(first, stop):

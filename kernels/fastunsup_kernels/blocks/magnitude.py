@@ -15,7 +15,10 @@ SMALLEST_SINGLE, LARGEST_SINGLE = 1e-9, 5e15
 
 @jit(entry=True)
 def largest_in_range(X: Array, first: int, stop: int) -> float:
-    """The largest absolute value in a flat range of `X`; NaN if any is not finite."""
+    """The largest absolute value in a flat range of `X`; NaN if any is not finite.
+
+    Reads `X` (any shape).
+    """
     largest = poison = splat(X, 0)
     whole = stop - (stop - first) % lanes(X)
     for at in range(first, whole, lanes(X)):
@@ -35,6 +38,7 @@ def _largest_number(X: Array, first: int, stop: int) -> float:
 
 @kernel
 def _scan_numbers(block: int, X: Array, out: Array) -> None:
+    """Reads `X` (any shape). Writes a block's largest magnitude, NaN aside, to `out` (blocks,)."""
     first, stop = block_range(block, _VALUES_PER_BLOCK, X.size)
     out[block] = _largest_number(X, first, stop)
 
@@ -47,6 +51,7 @@ def has_infinity(X: Array) -> bool:
 
 @kernel
 def _scan(block: int, X: Array, out: Array) -> None:
+    """Reads `X` (any shape). Writes a block's `largest_in_range` to `out` (blocks,)."""
     first, stop = block_range(block, _VALUES_PER_BLOCK, X.size)
     out[block] = largest_in_range(X, first, stop)
 

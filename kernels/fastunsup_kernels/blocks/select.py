@@ -60,6 +60,7 @@ def select(values: Array, first: int, stop: int, rank: int) -> float:
 
 @kernel
 def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
+    """Reads one column of `X` (n, d) and `percents` (p,). Writes that column of `out` (p, d)."""
     n, values, first = len(X), empty((len(X),), np.float64), 0
     for i in range(n):
         values[i] = element(X, i * X.shape[1] + column)

@@ -33,7 +33,7 @@ def union(parents: Array, a: int, b: int) -> bool:
 
 @jit(entry=True)
 def flatten(parents: Array) -> None:
-    """Point every member at its root. Negative entries are in no set, and stay."""
+    """Point every member of `parents` (n,) at its root. Negative entries are in no set, and stay."""
     for member in range(len(parents)):
         if parents[member] >= 0:
             parents[member] = element(parents, parents[member])

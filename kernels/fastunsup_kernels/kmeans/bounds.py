@@ -96,6 +96,7 @@ class _Block(NamedTuple):
 
 @kernel
 def _encode(block: int, size: int, X: Array, frame: Frame, codes: Array) -> None:
+    """Reads `X` (n, d). Writes a block of `codes` (n, code_width(d))."""
     first, stop = block_range(block, size, len(X))
     rows = empty((stop - first,), np.int32)
     for row in range(len(rows)):
@@ -243,6 +244,10 @@ def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int
 
 @kernel
 def _assign(index: int, search: _Search, bounds: Bounds) -> None:
+    """Give a block of rows their nearest centres.
+
+    Reads `search`. Updates the block's part of `bounds`, and lists its moves there.
+    """
     X, codes, prefilter, groups, drift, group_drift = search
     n_groups, size = len(group_drift), bounds.lower.shape[2]
     first, stop = block_range(index, size, len(X))
@@ -270,7 +275,7 @@ def _assign(index: int, search: _Search, bounds: Bounds) -> None:
 
 @jit(entry=True)
 def _compact(bounds: Bounds) -> int:
-    """Make one list of the blocks' moves, and return its length."""
+    """Make one list of the blocks' moves in `bounds`, and return its length."""
     (rows, old, new), count = bounds.moves, 0
     for block in range(len(bounds.move_counts)):
         first = block * bounds.lower.shape[2]
@@ -283,6 +288,7 @@ def _compact(bounds: Bounds) -> int:
 
 @jit(entry=True, allocates=True)
 def _follow_centers(shifts: Array, search: _Search) -> None:
+    """Reads `shifts` (k,), the centres' squared moves. Writes the filter and drifts of `search`."""
     fill_filter(search.prefilter)
     groups, drift, group_drift = search.groups, search.drift, search.group_drift
     scale = search.prefilter.frame.scale

@@ -14,6 +14,11 @@ SUMMED_ROWS = 512
 
 @kernel
 def _score(block: int, squares: Array, closest: Array, weights: Array, potentials: Array) -> None:
+    """`score_candidates`, for a block of rows.
+
+    Reads `squares` (candidates, n), `closest` (n,) and `weights` (n,) or empty. Writes a column of
+    `potentials` (candidates, blocks).
+    """
     n = len(closest)
     first, stop = block_range(block, SUMMED_ROWS, n)
     for candidate in range(len(squares)):
@@ -41,10 +46,12 @@ def score_candidates(squares: Array, closest: Array, weights: Array) -> Array:
 def draw_candidates(
     closest: Array, weights: Array, potentials: Array, uniform: Array, rows: Array
 ) -> None:
-    """Fill `rows` with draws in proportion to weight times `closest`, which must not be all zero.
+    """Draw rows in proportion to weight times `closest`, which must not be all zero.
 
-    `potentials` is the chosen candidate's row of `score_candidates`. Whatever the rounding, a row
-    with no chance is never drawn.
+    Whatever the rounding, a row with no chance is never drawn.
+
+    Reads `closest` (n,), `weights` (n,) or empty, `uniform` (draws,) and `potentials` (blocks,),
+    the chosen candidate's row of `score_candidates`. Writes `rows` (draws,).
     """
     total = 0.0
     for potential in potentials:

@@ -57,6 +57,7 @@ class Sums(NamedTuple):
 
 @jit(entry=True, allocates=True)
 def zero_sums(k: int, d: int) -> Sums:
+    """New `Sums` for `k` empty clusters of `d` features."""
     parts = empty((k, 2, round_up(d, _LANES)), np.float64)
     totals = empty((k, _TOTALS), np.float64)
     for array in (parts.reshape(-1), totals.reshape(-1)):
@@ -124,7 +125,10 @@ def _add_row(X: Array | Csr, i: int, weight: float, sums: Sums, cluster: int) ->
 def move_block(
     block: int, size: int, X: Array | Csr, weights: Array, moves: Moves, sums: Sums
 ) -> None:
-    """Apply `moves` to one range of clusters."""
+    """Apply `moves` to one range of `size` clusters.
+
+    Reads `X` (n, d), `weights` (n,) or empty, and `moves`. Updates `sums`.
+    """
     low, high = block_range(block, size, len(sums.totals))
     listed = empty((min(_LISTED_MOVES, len(moves.rows)) + 2 * lanes(moves.new),), np.int32)
     for first in range(0, len(moves.rows), _LISTED_MOVES):
@@ -172,7 +176,10 @@ def sum_by_label(X: Any, weights: Array, labels: Array, k: int) -> Sums:
 
 @jit(entry=True)
 def add_centers(sums: Sums, centers: Array, weights: Array) -> None:
-    """Add each centre, with its weight, to its own cluster: it stands for that cluster's past."""
+    """Add each centre, with its weight, to its own cluster: it stands for that cluster's past.
+
+    Reads `centers` (k, d) and `weights` (k,). Updates `sums`.
+    """
     for cluster in range(len(centers)):
         if weights[cluster]:
             _add_row(centers, cluster, weights[cluster], sums, cluster)
@@ -220,6 +227,11 @@ def _mean(sums: Sums, cluster: int, j: int) -> Vector:
 
 @kernel
 def update_block(block: int, sums: Sums, spherical: bool, centers: Array, shifts: Array) -> None:
+    """`update_centers`, for one cluster.
+
+    Reads `sums`, and marks the cluster there as unchanged. Updates its row of `centers` (k, d) and
+    writes `shifts` (k,).
+    """
     d, zeros = centers.shape[1], splat(np.float64, 0.0)
     shifts[block], length = 0.0, 1.0
     if sums.totals[block, COUNT] == 0 or not sums.totals[block, _CHANGED]:

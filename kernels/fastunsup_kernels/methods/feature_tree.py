@@ -210,7 +210,10 @@ def _split(tree: FeatureTree, parent: int, slot: int, leaf: bool, means: Array) 
 def insert_rows(
     tree: FeatureTree, X: Array, first: int, threshold: float, branching_factor: int
 ) -> int:
-    """Insert float64 rows from `first` on, while there is room. Returns the first left out."""
+    """Insert float64 rows from `first` on, while there is room. Returns the first left out.
+
+    Reads `X` (n, d). Updates `tree`.
+    """
     state, slots = tree.state, tree.counts.shape[1]
     path, means = empty((len(tree.filled), 2), np.int64), empty((slots, X.shape[1]), np.float64)
     for i in range(first, len(X)):

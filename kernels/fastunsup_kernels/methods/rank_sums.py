@@ -21,6 +21,11 @@ class Ranked(NamedTuple):
 def _rank(
     column: int, values: Array, orders: Array, codes: Array, sizes: Array, out: Ranked
 ) -> None:
+    """Rank the rows by one column.
+
+    Reads `values` and `orders` (columns, n), `codes` (n,) and `sizes` (groups,). Writes that
+    column's part of `out`, whose sums start as zeros.
+    """
     n, x, order, ranks = len(codes), values[column], orders[column], out.gaps[column]
     seen, centers = empty((len(sizes),), np.int64), empty((len(sizes),), np.float64)
     for group in range(len(sizes)):

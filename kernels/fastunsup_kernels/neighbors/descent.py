@@ -61,7 +61,12 @@ def _offer(lists: _Lists, i: int, other: int, square: float) -> None:
 
 @kernel
 def _join_cell(block: int, size: int, X: Array, order: Array, lists: _Lists) -> None:
-    """The last cell takes the remainder, so that every cell can fill a list."""
+    """Offer each row of one cell the others in it.
+
+    The last cell takes the remainder, so that every cell can fill a list.
+
+    Reads `X` (n, d) and `order` (n,), in which cells are runs of `size`. Updates `lists`.
+    """
     first, d, k = block * size, X.shape[1], lists.squares.shape[1]
     count = size if first + 2 * size <= len(X) else len(X) - first
     rows, squares = empty((count, d), X), empty((count * count,), np.float64)
@@ -87,7 +92,10 @@ def _join_cell(block: int, size: int, X: Array, order: Array, lists: _Lists) -> 
 
 @jit(entry=True)
 def _link(entries: Array, links: Array, counts: Array) -> int:
-    """Each row's first entries, then rows that list it, nearest first. Counts the new ones."""
+    """List each row's first entries, then rows that list it, and return how many were new.
+
+    Marks `entries` (n, k) as followed. Writes `links` (n, 2 * followed) and `counts` (n,).
+    """
     n, followed, fresh = len(entries), links.shape[1] // 2, 0
     for i in range(n):
         counts[i] = followed
@@ -124,6 +132,10 @@ def _candidates(i: int, links: Array, counts: Array, lists: _Lists, seen: Array,
 
 @kernel
 def _explore(block: int, X: Array, links: Array, counts: Array, lists: _Lists) -> None:
+    """Offer a block of rows their neighbours' neighbours.
+
+    Reads `X` (n, d), `links` (n, 2 * followed) and `counts` (n,). Updates `lists`.
+    """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
     d = X.shape[1]
     k = lists.squares.shape[1]

@@ -65,5 +65,6 @@ def group_of_node(groups: Groups, nodes: Array, node: int) -> int:
 
 @jit(entry=True)
 def review_nodes(groups: Groups, nodes: Array) -> None:
+    """Reads `nodes` (nodes, 5). Marks in `groups` each node whose rows have come to be one group."""
     for node in range(len(nodes) - 1, -1, -1):
         group_of_node(groups, nodes, node)

@@ -64,6 +64,7 @@ def _write_sorted(query: int, lane: int, heaps: Array, members: Array, out: Neig
 def nearest_block(
     block: int, batch: Batch, groups: Groups, k: int, radius: float, out: Neighbors
 ) -> None:
+    """Reads `batch` and `groups`. Writes its queries' `k` nearest rows within `radius` to `out`."""
     packet, used = new_packet(batch), min(PACKET, len(batch.queries))
     heaps, members = empty((used, k), np.float64), empty((used, k), np.int32)
     for first in packet_starts(block, batch):
@@ -96,7 +97,11 @@ def within_block(
     indices: Array,
     distances: Array,
 ) -> None:
-    """Count each query's hits in `totals`, and list as many as fit before the next one's start."""
+    """Count each query's hits, and list as many as fit before the next one's start.
+
+    Reads `radii` (queries,) and `starts` (queries + 1,). Writes `totals` (queries,), and `indices`
+    and `distances` (starts[-1],).
+    """
     packet = new_packet(batch)
     for first in packet_starts(block, batch):
         for lane in range(load_packet(batch, packet, first, 0.0)):
@@ -148,6 +153,7 @@ _ROWS_PER_BLOCK = 64
 
 @kernel
 def _sort_rows(block: int, starts: Array, indices: Array, distances: Array) -> None:
+    """Reads `starts` (n + 1,). Sorts a block of rows of `indices` and `distances` (nnz,) in place."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(starts) - 1)
     for row in range(first, stop):
         start, count = starts[row], starts[row + 1] - starts[row]

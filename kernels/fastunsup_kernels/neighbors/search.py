@@ -64,9 +64,7 @@ class Batch(NamedTuple):
     tree: Tree
     points: Array  # (any, d) float64
     queries: Array  # int32: which of the points, or of the caller's rows, to search from
-    precomputed: (
-        Csr  # a row of distances for each query, if the tree has no nodes; dense without indices
-    )
+    precomputed: Csr  # if the tree has no nodes, each query's distances; dense without indices
     block_size: int  # in queries
 
 

@@ -107,7 +107,11 @@ def _split(
     nodes: Array,
     cuts: Array,
 ) -> None:
-    """Split one node or, if `whole`, all below it too."""
+    """Split one node or, if `whole`, all below it too.
+
+    Reads `roots` (blocks,) and `X` (n, d). Reorders `order` (n,), and writes `nodes` (nodes, 5) and
+    `cuts` (nodes,).
+    """
     root = roots[block]
     size = np.intp(nodes[root, STOP] - nodes[root, START])
     keys, spare = empty((2 * size,), np.float64), empty((size,), np.int32)
@@ -136,6 +140,11 @@ _NODES_PER_BLOCK = 256
 def _fill_leaves(
     block: int, X: Array, order: Array, nodes: Array, rows: Array, boxes: Array
 ) -> None:
+    """Copy in the rows of the leaves among a block of nodes, and bound them.
+
+    Reads `X` (n, d) and `order` (n,). Writes `rows` (n, d), `boxes` (nodes, 2, d) and the FIRST
+    column of `nodes` (nodes, 5).
+    """
     first, last = block_range(block, _NODES_PER_BLOCK, len(nodes))
     for node in range(first, last):
         if nodes[node, RIGHT]:
@@ -152,6 +161,7 @@ def _fill_leaves(
 
 @jit(entry=True)
 def _fill_branches(nodes: Array, boxes: Array) -> None:
+    """From the leaves up, write `boxes` (nodes, 2, d) and the FIRST column of `nodes` (nodes, 5)."""
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
         if right:
@@ -202,6 +212,7 @@ def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
 
 @jit(entry=True)
 def _fill_inverse_sizes(nodes: Array, inverse_sizes: InverseSizes) -> None:
+    """Reads `nodes` (nodes, 5) and `of_row` (n,). Raises each of `of_node` to its rows' greatest."""
     of_row, of_node = inverse_sizes
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
@@ -229,6 +240,10 @@ _ROWS_PER_BLOCK = 2048
 
 @kernel
 def _descend(block: int, nodes: Array, cuts: Array, points: Array, homes: Array) -> None:
+    """Find the leaf that each of a block of points falls in.
+
+    Reads `nodes` (nodes, 5), `cuts` (nodes,) and `points` (m, d). Writes `homes` (m,).
+    """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(points))
     for i in range(first, stop):
         homes[i] = 0

@@ -165,6 +165,7 @@ def embed_rows(kind: int, X: Array, first: int, stop: int, out: Array) -> None:
 
 @kernel
 def _embed(block: int, kind: int, X: Array, out: Array) -> None:
+    """Reads `X` (n, d). Writes a block of `out` (n, d), or (n, 3) for haversine."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
     embed_rows(kind, X, first, stop, out)
 

@@ -49,6 +49,7 @@ def _nearest_directly(X: Array, i: int, centers: Array) -> int:
 
 @kernel
 def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels: Array) -> None:
+    """Reads `X` (n, d) and `centers` (k, d). Writes a block of `size` entries of `labels` (n,)."""
     first, stop = block_range(block, size, len(X))
     if stop - first < _MIN_FILTERED_ROWS:
         for i in range(first, stop):
@@ -83,6 +84,7 @@ _PAIRS_PER_BLOCK = 2048
 
 @kernel
 def paired_block(block: int, X: Array, Y: Array, partners: Array, out: Array) -> None:
+    """Reads `X` (n, d), `Y` (m, d) and `partners` (n,). Writes squared distances to `out` (n,)."""
     first, stop = block_range(block, _PAIRS_PER_BLOCK, len(X))
     for i in range(first, stop):
         out[i] = squared_distance(X, i, Y, partners[i])
@@ -101,6 +103,7 @@ def paired_squares(X: Array, Y: Array, partners: Array) -> Array:
 def _argmin(
     block: int, size: int, metric: TileMetric, X: Array, Y: Array, indices: Array, distances: Array
 ) -> None:
+    """Reads `X` (n, d) and `Y` (m, d). Writes a block of `indices` and `distances` (n,)."""
     first, stop = block_range(block, size, len(X))
     m, d = Y.shape
     panel = empty((d * lanes(X),), X)

@@ -16,6 +16,7 @@ _ROWS_PER_BLOCK = 256
 
 @kernel
 def _dense_edges(block: int, metric: TileMetric, X: Array, graph: Csr, out: Array) -> None:
+    """Reads `X` (n, d) and `graph` (n, n). Writes a block of rows' edges to `out` (nnz,)."""
     d, (first, stop) = X.shape[1], block_range(block, _ROWS_PER_BLOCK, len(X))
     panel = empty((d * lanes(X),), X)
     for i in range(first, stop):
@@ -28,6 +29,7 @@ def _dense_edges(block: int, metric: TileMetric, X: Array, graph: Csr, out: Arra
 
 @kernel
 def _sparse_edges(block: int, metric: TileMetric, X: Csr, graph: Csr, out: Array) -> None:
+    """As `_dense_edges`, for a sparse `X` (n, d)."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X.indptr) - 1)
     for i in range(first, stop):
         for at in range(graph.indptr[i], graph.indptr[i + 1]):

@@ -114,6 +114,10 @@ def store_rectangle(
 def _store(
     block: int, metric: AnyMetric, X: Array, Y: Array, layout: int, height: int, out: Array
 ) -> None:
+    """Measure one rectangle, of `height` rows.
+
+    Reads `X` (n, d) and `Y` (m, d). Writes `out` (n * m,), or (n * (n - 1) / 2,) if condensed.
+    """
     across = (len(Y) - 1) // _MAX_WIDTH + 1
     rows = block_range(block // across, height, len(X))
     store_rectangle(
@@ -123,7 +127,7 @@ def _store(
 
 @kernel
 def _mirror(block: int, out: Array) -> None:
-    """Fill a strip of rows below the diagonal from the columns above it."""
+    """Fill a strip of rows of `out` (n, n) below the diagonal from the columns above it."""
     n = len(out)
     top, bottom = block_range(block, _MIRROR_SIDE, n)
     step = 2 * lanes(out) // lanes(np.float64)
@@ -142,6 +146,7 @@ def _mirror(block: int, out: Array) -> None:
 
 @kernel
 def _asymmetry(block: int, D: Array, out: Array) -> None:
+    """Reads `D` (n, n). Writes a strip's greatest ``|D - D.T|`` to `out` (blocks,)."""
     top, bottom = block_range(block, _MIRROR_SIDE, len(D))
     largest = 0.0
     for j in range(bottom):

@@ -71,6 +71,7 @@ def _kth(values: Array, rank: int, sample: Array, listed: Array) -> float:
 
 @kernel
 def _kth_squares(block: int, X: Array, rank: int, out: Array) -> None:
+    """Reads `X` (n, d). Writes the squared distance of this `rank` to a block of `out` (n,)."""
     n, (first, stop) = len(X), block_range(block, _ROWS_PER_BLOCK, len(X))
     squares, sample = empty((stop - first, n), np.float64), empty((_SAMPLE,), np.float64)
     listed = empty((n + 2 * lanes(np.int32),), np.int32)

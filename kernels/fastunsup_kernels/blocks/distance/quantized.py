@@ -169,7 +169,10 @@ def encode_rows(X: Array, rows: Array, frame: Frame, codes: Array) -> None:
 
 @jit(entry=True, allocates=True)
 def make_filter(centers: Array, order: Array, largest: float) -> QuantizedFilter:
-    """An unfilled filter, for these centres and wherever they move, up to magnitude `largest`."""
+    """An unfilled filter, for these centres and wherever they move, up to magnitude `largest`.
+
+    It refers to `centers` (k, d) and `order` (k,), and writes neither.
+    """
     slots = (len(centers) + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
     codes = empty((slots, code_width(centers.shape[1])), np.int32)
     lengths, norms = empty((slots,), np.float32), empty((slots,), np.float32)
@@ -178,6 +181,7 @@ def make_filter(centers: Array, order: Array, largest: float) -> QuantizedFilter
 
 @jit(entry=True, allocates=True)
 def fill_filter(prefilter: QuantizedFilter) -> None:
+    """Write the filter's codes, lengths and norms from where its centres now are."""
     centers, order, frame, codes, lengths, norms = prefilter
     k, (slots, width) = len(centers), codes.shape
     encode_rows(centers, order, frame, codes)

@@ -20,6 +20,7 @@ def _count_nearer(row: Array, target: int) -> int:
 
 @kernel
 def _rank(block: int, strip: Array, top: int, targets: Array, out: Array) -> None:
+    """Reads a row of `strip` (rows, n) and of `targets` (n, k). Writes that row of `out` (n, k)."""
     row, i = strip[block], top + block
     for c in range(targets.shape[1]):
         target = targets[i, c]

@@ -28,7 +28,11 @@ _MAX_SEGMENT_ROWS = 512
 def _sum_both_ways(
     block: int, metric: TileMetric, X: Array, cuts: Array, column_sums: Array, row_sums: Array
 ) -> None:
-    """Add up the distances between segment 0, as rows, and segment `block`, as columns."""
+    """Add up the distances between segment 0, as rows, and segment `block`, as columns.
+
+    Reads `X` (n, d) and `cuts` (segments + 1,). Adds to `column_sums` (n,), and writes a row of
+    `row_sums` (segments, rows in a segment).
+    """
     top, bottom, first, stop, d = cuts[0], cuts[1], cuts[block], cuts[block + 1], X.shape[1]
     panels = empty(((stop - first + lanes(X)) * d,), X)
     sums = empty((stop - first + lanes(X),), np.float64)
@@ -91,6 +95,10 @@ _STORED_ROWS_PER_BLOCK = 8
 def _stored_means(
     block: int, distances: Array, top: int, labels: Array, sizes: Array, own: Array, other: Array
 ) -> None:
+    """`stored_cluster_means`, for a block of rows.
+
+    Reads `distances` (rows, n), `labels` (n,) and `sizes` (k,). Writes `own` and `other` (n,).
+    """
     totals = empty((len(sizes),), np.float64)
     first, stop = block_range(block, _STORED_ROWS_PER_BLOCK, len(distances))
     for row in range(first, stop):

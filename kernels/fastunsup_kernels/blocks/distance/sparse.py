@@ -67,6 +67,7 @@ def direct_cost(kind: int, X: Csr, i: int, Y: Csr, j: int) -> float:
 
 @jit(entry=True)
 def _fill_norms(kind: int, X: Csr, norms: Array) -> None:
+    """Reads `X` (n, d). Writes each `row_norm` to `norms` (n,)."""
     for i in range(len(norms)):
         # Taking empty rows as unit ones too puts them at cosine distance 1 from all others.
         norms[i] = 1.0 if kind == COSINE else row_norm(kind, X, i)
@@ -74,6 +75,7 @@ def _fill_norms(kind: int, X: Csr, norms: Array) -> None:
 
 @jit(entry=True)
 def _fill_unit_rows(X: Csr, out: Array) -> None:
+    """Reads `X` (n, d). Writes the values of its rows at unit length to `out` (nnz,)."""
     for i in range(len(X.indptr) - 1):
         largest = total = 0.0
         for a in range(X.indptr[i], X.indptr[i + 1]):
@@ -124,6 +126,11 @@ def index_targets(kind: int, matrix: Any) -> Indexed:
 def _store_sparse(
     block: int, size: int, kind: int, X: Csr, norms: Array, Y: Indexed, layout: int, out: Array
 ) -> None:
+    """Measure a block of `size` rows against all targets.
+
+    Reads `X` (n, d), its `norms` (n,) and `Y` (m, d). Writes `out` (n * m,), or (n * (n - 1) / 2,)
+    if condensed.
+    """
     m, columns = len(Y.norms), Y.columns
     shared = empty((m,), np.float64)
     first, stop = block_range(block, size, len(norms))

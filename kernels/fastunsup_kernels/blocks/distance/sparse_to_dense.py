@@ -44,6 +44,7 @@ class DenseTargets(NamedTuple):
 
 @kernel
 def _pack_targets(block: int, Y: DenseTargets) -> None:
+    """Reads the rows of `Y`. Writes one of its panels, with their norms and counts of non-zeros."""
     panel = Y.panels[block]
     first, stop = block_range(block, lanes(panel), len(Y.rows))
     pack_rows(Y.rows, first, stop, panel)
@@ -108,6 +109,11 @@ _ALL, _ALL_SQUARED, _NEAREST, _PAIRED = range(4)
 
 @kernel
 def _to_dense(block: int, X: Csr, Y: DenseTargets, keep: int, labels: Array, out: Array) -> None:
+    """Measure a block of rows against all targets, and store what `keep` asks for.
+
+    Reads `X` (n, d) and `Y` (m, d). Writes `out` (n, m), or (n, 1) for one distance a row.
+    `labels` (n,) is read for `_PAIRED` and written for `_NEAREST`.
+    """
     squares, m = empty((len(Y.norms),), np.float64), len(Y.rows)
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X.indptr) - 1)
     for i in range(first, stop):

@@ -182,6 +182,11 @@ def _sum_rows(
     full: bool,
     parts: Array,
 ) -> None:
+    """Sum `size` rows, and their squares or `full` products, about an origin.
+
+    Reads `X` (n, d), `origin` (d,), `rows` (m,) or empty for all, and `weights` (n,) or empty for
+    ones. Adds to ``parts[block]``, whose shape is `sums_shape`.
+    """
     d, first = X.shape[1], first + block * size
     stop, chunk = min(first + size, len(rows) or len(X)), new_chunk(d, full, origin)
     for top in range(first, stop, CHUNK):

@@ -75,6 +75,11 @@ def _project(
     out: Array,
     errors: Array,
 ) -> None:
+    """`project_rows`, for a block of `size` rows.
+
+    Reads `X` (n, d), `origin` (d,), `encoder` and `decoder` (k, d) and `units` (d + k,). Writes
+    `out` (n, k) and `errors` (n,), unless they are empty.
+    """
     (first, stop), (k, d), width = block_range(block, size, len(X)), encoder.shape, lanes(X)
     together = _PANELS if k * d > _CACHED_VALUES else max(_NARROW_VALUES // (k + d), 1)
     height, padded = width * together, k + TILE_ROWS
@@ -114,6 +119,7 @@ def project_rows(
 
 @kernel
 def _sparse_product(block: int, X: Csr, B: Array, left: Array, right: Array, out: Array) -> None:
+    """Reads `X` (n, d), `B` (d, k), `left` (n,) and `right` (k,). Writes a block of `out` (n, k)."""
     k, (first, stop) = B.shape[1], block_range(block, _SPARSE_ROWS_PER_BLOCK, len(out))
     for i in range(first, stop):
         for c in range(0, k, lanes(np.float64)):
@@ -153,6 +159,7 @@ def _cancels(X: Csr, i: int, origin: Array) -> bool:
 
 @kernel
 def _recenter(block: int, X: Csr, origin: Array, B: Array, out: Array) -> None:
+    """Reads `X` (n, d), `origin` (d,) and `B` (d, k). Rewrites the rows of `out` (n, k) that cancel."""
     d, k = B.shape
     first, stop = block_range(block, _RECENTERED_ROWS_PER_BLOCK, len(out))
     empty_row = empty((2, k), np.float64)
@@ -186,8 +193,6 @@ def recenter_rows(X: Any, origin: Array, B: Array, out: Array) -> None:
 
     Such a row starts from the result for a row of zeros, held to twice the precision, from which
     the terms of its own columns are taken back exactly.
-
-    `X` is (n, d), `origin` (d,) float64 and `B` (d, k), all read. `out`, (n, k), is written.
     """
     blocks = count_blocks(len(out), _RECENTERED_ROWS_PER_BLOCK)
     _recenter(blocks, X.nnz + len(out), Csr.of(X), read_only(origin), read_only(B), out)

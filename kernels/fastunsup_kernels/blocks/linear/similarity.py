@@ -55,6 +55,7 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
 
 @kernel
 def _store(block: int, function: Similarity, X: Array, Y: Array, upper: bool, out: Array) -> None:
+    """Reads `X` (n, d) and `Y` (m, d). Writes a strip of their similarities to `out` (n * m,)."""
     (top, bottom), m = block_range(block, _HEIGHT, len(X)), len(Y)
     metric = TileMetric(SQEUCLIDEAN if function.kind == RBF else DOT, 2.0)
     for left in range(top if upper else 0, m, _WIDTH):
@@ -72,6 +73,7 @@ def store_similarities(function: Similarity, X: Array, Y: Array, upper: bool, ou
 
 @kernel
 def _finish_rows(block: int, function: Similarity, out: Array) -> None:
+    """Apply the function to one row of `out` (n, m), in place."""
     _finish(function, out, block * out.shape[1], (block + 1) * out.shape[1])
 
 

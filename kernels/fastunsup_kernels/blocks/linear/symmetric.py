@@ -17,6 +17,10 @@ _LANES = VECTOR_BYTES // 8
 
 @kernel
 def _multiply(block: int, S: Array, V: Array, parts: Array) -> None:
+    """Multiply by a share of the strips, and by their mirror images.
+
+    Reads `S` (n, n) and `V` (n, k), with k in whole vectors. Writes ``parts[block]`` (n, k).
+    """
     (n, width), out = V.shape, parts[block]
     for at in range(0, n * width, _LANES):
         store(out, at, splat(out, 0))

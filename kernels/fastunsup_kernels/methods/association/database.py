@@ -20,6 +20,10 @@ class Database(NamedTuple):
 
 @jit(entry=True)
 def _count(codes: Array, offsets: Array, last_basket: Array, counts: Array) -> None:
+    """Reads `codes` (entries,) and `offsets` (baskets + 1,). Adds to `counts` (items,).
+
+    `last_basket` (items,) is working space that starts at -1.
+    """
     for basket in range(len(offsets) - 1):
         for at in range(np.uintp(offsets[basket]), np.uintp(offsets[basket + 1])):
             item = np.uintp(codes[at])
@@ -38,7 +42,11 @@ def count_items(codes: Array, offsets: Array, n_items: int) -> Array:
 def _transpose_twice(
     codes: Array, offsets: Array, ranks: Array, cursors: Array, places: Array, out: Database
 ) -> None:
-    """Listing baskets by item, and then items by basket, sorts every basket."""
+    """Listing baskets by item, and then items by basket, sorts every basket.
+
+    Reads `codes` (entries,), `offsets` (baskets + 1,) and `ranks` (items,). `cursors`, a copy of
+    `out.starts`, and `places` (baskets,) are working space. Writes `out`.
+    """
     contents, occurrences, starts = out
     used = 0
     for basket in range(len(offsets) - 1):

@@ -58,6 +58,11 @@ _NODES_PER_BLOCK = 2048
 
 @kernel
 def _link(block: int, lattice: Lattice, start: int, previous: Array, links: Array) -> None:
+    """Link a block of the level that begins at node `start` to their subsets.
+
+    Reads `lattice` and the links of the level before, `previous` (nodes before, length - 1). Writes
+    `links` (nodes, length).
+    """
     first, stop = block_range(block, _NODES_PER_BLOCK, len(links))
     for row in range(first, stop):
         parent, item = lattice.parents[start + row], lattice.items[start + row]

@@ -20,7 +20,11 @@ _SMALL_LATTICE, _SPARE_NODES = 2**15, 2**22
 def _append(
     block: int, nodes: Array, found: Found, ends: Array, span: Any, lattice: Lattice
 ) -> None:
-    """Add what was found as the level after the nodes in `span`. `ends` sums `found.sizes`."""
+    """Add what was found as the level after the nodes in `span`.
+
+    Reads `nodes` (m,), `found`, and `ends` (m,), the running sum of `found.sizes`. Writes
+    `lattice`.
+    """
     (start, stop), (first, last) = span, block_range(block, _NODES_PER_BLOCK, len(nodes))
     node = nodes[first - 1] + 1 if first else start
     for index in range(first, last):

@@ -230,6 +230,7 @@ def _new_space(n_items: int) -> _Space:
 
 @kernel
 def search(block: int, size: int, level: Level, out: Found) -> None:
+    """Reads `level`. Adds the frequent extensions of a block of `size` of its nodes to `out`."""
     if out.total[0] > level.allowed:
         return
     lattice, space = level.lattice, _new_space(len(level.database.starts) - 1)

@@ -88,9 +88,10 @@ def _offer_extensions(
 def recommend(
     lattice: Lattice, extensions: Extensions, basket: Array, least: tuple[float, float], best: Array
 ) -> int:
-    """Fill rows of `best` with item, count and antecedent's node, and return how many.
+    """Find the best rules for a basket, and return how many there are.
 
-    `basket` holds distinct items in order, and `least` the least confidence and lift.
+    Reads `basket` (m,), distinct items in order. `least` is the least confidence and lift. Writes
+    rows of `best` (wanted, 3): item, count and antecedent's node.
     """
     stack, depth, place, used = empty((MAX_LENGTH, 2), np.intp), 0, 0, 0
     stack[0, 0] = 0

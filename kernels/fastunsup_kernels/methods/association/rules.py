@@ -95,7 +95,12 @@ def _generate(
     starts: Array,
     out: Array,
 ) -> None:
-    """With an empty `out`, put each block's number of rules in `starts`; else write from there."""
+    """Count or write the rules of one block of nodes.
+
+    Reads `lattice` and `cuts` (blocks + 1,). If `out` (rules, 3) is empty, writes the block's
+    number of rules to `starts` (blocks,) and adds it to `total` (1,). Otherwise writes `out` from
+    ``starts[block]`` on.
+    """
     length, above = 0, cuts[block]  # a block lies within one level
     while above:
         length, above = length + 1, lattice.parents[above]

@@ -76,6 +76,11 @@ def _count(
     steps: int,
     kinds: Array,
 ) -> None:
+    """Weigh each query's neighbours, until they are `enough` or the search has taken `steps`.
+
+    Reads `weights` (n,), or empty for ones. Writes `kinds` (n,), where a core has the `needed`
+    weight.
+    """
     packet = new_packet(batch)
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, radius)
@@ -97,6 +102,11 @@ def _count(
 
 @jit(entry=True)
 def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, leaders: Array) -> None:
+    """Find the largest nodes whose rows are all neighbours, and enough to be cores.
+
+    Reads `nodes` (nodes, 5) and `boxes` (nodes, 2, d). For their rows, writes the node's first
+    position to `leaders` (n,).
+    """
     done = 0
     for node in range(len(nodes)):
         start, stop = nodes[node, START], nodes[node, STOP]
@@ -132,6 +142,7 @@ def find_cores(source: Source, eps: float, weights: Array, min_samples: float) -
 
 @kernel
 def _join(block: int, batch: Batch, groups: Groups, radius: float) -> None:
+    """Reads `batch`. In `groups`, unites each query with the earlier cores within `radius`."""
     packet, parents = new_packet(batch), groups.parents
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, radius)
@@ -155,7 +166,11 @@ def _join(block: int, batch: Batch, groups: Groups, radius: float) -> None:
 
 @jit(entry=True)
 def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
-    """Label the cores, numbering clusters by their first original row."""
+    """Label the cores, numbering clusters by their first original row.
+
+    Reads `order` (n,). Uses up `parents` (n,), which must be flat. Writes `labels` (n,) by original
+    row.
+    """
     for position in range(len(order)):
         labels[np.uintp(order[position])] = parents[position]
     for position in range(len(order)):
@@ -185,6 +200,7 @@ def label_cores(cores: Cores) -> Array:
 
 @kernel
 def _adopt(block: int, batch: Batch, groups: Groups, radius: float, labels: Array) -> None:
+    """In `labels` (n,), by original row, give each query the least label of the cores near it."""
     packet, order = new_packet(batch), batch.tree.order
     for first in packet_starts(block, batch):
         count, least = load_packet(batch, packet, first, radius), splat(np.int32, ANY_ROW)

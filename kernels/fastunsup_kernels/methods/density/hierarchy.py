@@ -29,6 +29,11 @@ class Condensed(NamedTuple):
 def _condense(
     tree: Dendrogram, least: int, split: Array, branches: Array, loose: Array, out: Condensed
 ) -> int:
+    """`condense`, which returns the number of clusters.
+
+    Reads `tree`. `split`, `branches` and `loose` (2n - 1,) are working space, the last two zeros.
+    Writes `out`, whose arrays by row have an entry for every node.
+    """
     above, sizes, levels, _ = tree
     root, count = len(above) - 1, 1
     # Merges at one level act as one split: `split` names it, and `branches` counts its large parts.
@@ -72,7 +77,11 @@ def condense(tree: Dendrogram, min_cluster_size: int) -> Condensed:
 def choose_by_mass(
     parents: Array, stability: Array, allowed: Array, below: Array, chosen: Array
 ) -> None:
-    """Mark each cluster that is at least as stable as the best choice among its descendants."""
+    """Mark each cluster that is at least as stable as the best choice among its descendants.
+
+    Reads `parents`, `stability` and `allowed`, adds to `below`, which starts as zeros, and writes
+    `chosen`: all (clusters,).
+    """
     for cluster in range(len(parents) - 1, -1, -1):
         chosen[cluster] = allowed[cluster] and stability[cluster] >= below[cluster]
         below[parents[cluster]] += stability[cluster] if chosen[cluster] else below[cluster]
@@ -80,7 +89,10 @@ def choose_by_mass(
 
 @jit(entry=True)
 def inherit(parents: Array, values: Array) -> None:
-    """Overwrite each value with that of the highest ancestor that has one: one not negative."""
+    """Overwrite each value with that of the highest ancestor that has one: one not negative.
+
+    Reads `parents` (clusters,). Updates `values` (clusters,).
+    """
     for node in range(len(parents)):
         if values[parents[node]] >= 0:
             values[node] = values[parents[node]]
@@ -88,5 +100,6 @@ def inherit(parents: Array, values: Array) -> None:
 
 @jit(entry=True)
 def propagate_min(parents: Array, values: Array) -> None:
+    """Reads `parents` (clusters,). Lowers each of `values` (clusters,) to its descendants' least."""
     for node in range(len(parents) - 1, 0, -1):
         values[parents[node]] = minimum(values[parents[node]], values[node])

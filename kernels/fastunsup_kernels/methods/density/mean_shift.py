@@ -45,10 +45,13 @@ def _set_origins(origins: Array, rows: Array, position: int, mask: int) -> None:
 def _average(
     block: int, batch: Batch, groups: Groups, radius: float, means: Array, counts: Array
 ) -> None:
-    """Rows are added one by one in order, so equal neighbourhoods have the very same mean.
+    """The mean of the rows within `radius` of each query.
 
-    Each lane sums about the first row that it finds. So the mean of copies is exactly their value,
-    and rounding cannot carry a mean out of range of its own rows, however small the bandwidth.
+    Rows are added one by one in order, so equal neighbourhoods have the very same mean. Each lane
+    sums about the first row that it finds. So the mean of copies is exactly their value, and
+    rounding cannot carry a mean out of range of its own rows, however small the bandwidth.
+
+    Reads `batch`. Writes `means` (queries, d) and `counts` (queries,).
     """
     packet, rows, d = new_packet(batch), batch.tree.rows, means.shape[1]
     sums, flags = empty((d, PACKET), np.float64), empty((CHUNK, PACKET), np.float64)

@@ -60,7 +60,10 @@ _PROBE_STEP = 64
 
 @kernel
 def _consult_lists(block: int, listed: Neighbors, roots: Array, state: _State) -> None:
-    """Drop each edge that has come to lie inside its component, and look for another."""
+    """Drop each edge that has come to lie inside its component, and look for another.
+
+    Reads `listed` and `roots` (n,). Updates the partners and weights in `state`.
+    """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(roots))
     for i in range(np.uintp(first), np.uintp(stop)):
         partner = state.partner[i]
@@ -80,6 +83,7 @@ def _consult_lists(block: int, listed: Neighbors, roots: Array, state: _State) -
 
 @jit(entry=True)
 def _gather_best(roots: Array, state: _State) -> None:
+    """Reads `roots` (n,). Writes each component's lightest known edge to `state`."""
     for i in range(len(roots)):
         root = np.uintp(roots[i])
         if roots[i] == i or state.weight[i] < state.best[root]:  # a root is its set's first row
@@ -88,6 +92,10 @@ def _gather_best(roots: Array, state: _State) -> None:
 
 @jit(entry=True)
 def _list_candidates(roots: Array, skipped: int, state: _State, rows: Array) -> int:
+    """List the rows that could still beat their component's best edge, and return how many.
+
+    Reads `roots` (n,) and `state`. Writes `rows` (n,).
+    """
     count = 0
     for i in range(len(roots)):
         rows[np.uintp(count)] = i
@@ -97,7 +105,12 @@ def _list_candidates(roots: Array, skipped: int, state: _State, rows: Array) -> 
 
 @kernel
 def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
-    """Lanes of one component share their best, and hand it on to the block's next packet."""
+    """Look for a lighter edge from each query to another component.
+
+    Lanes of one component share their best, and hand it on to the block's next packet.
+
+    Reads `batch` and `groups`. Updates the partners, weights and floors in `state`.
+    """
     packet, last_root, last_best = new_packet(batch), -1, np.inf
     for first in packet_starts(block, batch):
         count, rows = load_packet(batch, packet, first, 0.0), load(packet.queries, 0)
@@ -134,7 +147,12 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
 def _take_edges(
     roots: Array, skipped: int, state: _State, parents: Array, edges: Edges, count: int
 ) -> int:
-    """Ties could close a cycle, but only among equal weights, so any of its edges may go."""
+    """Add each component's best edge after the first `count`, and return the new count.
+
+    Ties could close a cycle, but only among equal weights, so any of its edges may go.
+
+    Reads `roots` (n,) and `state`. Updates `parents` (n,) and `edges`.
+    """
     for root in range(len(roots)):
         if roots[root] == root and root != skipped and state.best[root] < np.inf:
             i = state.best_row[root]

@@ -51,13 +51,17 @@ def _merge_below(merges: _Merges, tree: Edges, level: float) -> None:
 
 @jit(entry=True)
 def _merge_rest(merges: _Merges, tree: Edges) -> None:
+    """Reads the edges of `tree` that are not used up, and adds them to `merges`."""
     for at in range(merges.state[_USED], len(tree.weights)):
         _merge(merges, tree.ends[at, 0], tree.ends[at, 1], tree.weights[at], _LAST)
 
 
 @jit(entry=True)
 def _enter(merges: _Merges, tree: Edges, lists: NeighborLists, exits: Array, crowds: Array) -> None:
-    """Link each row to those of its neighbours that enter no later than it does."""
+    """Link each row to those of its neighbours that enter no later than it does.
+
+    Reads `tree`, `lists`, `exits` (n,) and `crowds` (n,). Adds to `merges`.
+    """
     for at in range(len(lists.rows)):
         i = lists.rows[at]
         _merge_below(merges, tree, exits[i])
@@ -87,6 +91,7 @@ def order_ties(
 
 @jit(entry=True)
 def _join(parents: Array, ends: Array) -> None:
+    """Reads `ends` (edges, 2). Unites each pair in `parents` (n,)."""
     for at in range(len(ends)):
         union(parents, ends[at, 0], ends[at, 1])
 
@@ -112,14 +117,12 @@ def nearest_cluster(
 ) -> None:
     """Find the cluster, of those that split off at its own level, that lies nearest each row.
 
-    Parameters
-    ----------
-    keys : (n,) read: each row's cluster, or -1
-    births : (clusters,) read
-    exits, copies : (n,) read: each row's level, and how many rows it stands for
-    slack : distances within this factor tie, and then the cluster with more rows listed wins
-    votes : (clusters + 1,) zeros, used and restored
-    out : (n,) written at `lists.rows`: -1 if that ties too, or if a part that is no cluster wins
+    Distances within a factor `slack` tie, and then the cluster with more rows listed wins. The
+    result is -1 if that ties too, or if a part that is no cluster wins.
+
+    Reads `births` (clusters,), and each row's cluster or -1 in `keys` (n,), its level in
+    `exits` (n,) and how many rows it stands for in `copies` (n,). `votes` (clusters + 1,) is zeros
+    before and after. Writes `out` (n,) at `lists.rows`.
     """
     for at in range(len(lists.rows)):
         i = lists.rows[at]

@@ -62,6 +62,7 @@ def _two_greatest(best: Vector, second: Vector) -> tuple[float, float]:
 
 @kernel
 def _update(block: int, size: int, S: Array, damping: float, messages: Messages) -> None:
+    """Reads `S` (n, n). Updates a block of `size` rows of `messages`, and writes their sums."""
     A, R, support, own, sums = messages
     (n, width), numbers, fresh = A.shape, lane_numbers(A), 1 - damping
     first, stop = block_range(block, size, n)
@@ -98,6 +99,7 @@ def pass_messages(S: Array, damping: float, messages: Messages) -> Array:
 
 @kernel
 def _jitter(block: int, seed: int, relative: float, absolute: float, S: Array) -> None:
+    """Add noise to one row of `S` (n, n), in place."""
     stream, row = new_stream(seed, block), S[block]
     for k in range(len(row)):
         row[k] += (relative * row[k] + absolute) * (4 * uniform(stream) - 2)

@@ -110,6 +110,7 @@ def _rank(problem: Problem, rows: Array, first: int, stop: int, panel: Array, ou
 
 @kernel
 def _rank_all(block: int, problem: Problem, rows: Array, out: Ranking) -> None:
+    """Reads `problem` and `rows` (n,). Writes a block of rows' two nearest medoids to `out`."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(rows))
     _rank(problem, rows, first, stop, _new_panel(problem.metric, problem.data), out)
 
@@ -135,7 +136,10 @@ def _changes(distance: Vector, ranking: Ranking, row: int) -> tuple[Vector, Vect
 
 @kernel
 def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, out: Array) -> None:
-    """The least change in cost that each candidate can bring."""
+    """Find the least change in cost that each of a vector of candidates can bring.
+
+    Reads `problem`, `ranking` and `candidates` (m,). Writes `out` (m,).
+    """
     metric, data, weights, medoids = problem
     n, width, panel = len(weights), lanes(data), _new_panel(metric, data)
     first, stop = block_range(block, width, len(candidates))
@@ -208,7 +212,10 @@ def _admit(ranking: Ranking, label: int, distances: Array, unsettled: Array) -> 
 
 @jit(entry=True, allocates=True)
 def try_swaps(problem: Problem, ranking: Ranking, candidates: Array) -> int:
-    """Swap in the candidates that gain, in order, and return how many did."""
+    """Swap in the candidates that gain, in order, and return how many did.
+
+    Reads `candidates` (m,). Updates `ranking` and the medoids of `problem`.
+    """
     n, k, swaps = len(problem.weights), len(problem.medoids), 0
     panel, distances = _new_panel(problem.metric, problem.data), empty((n + _WIDEST,), np.float64)
     losses, unsettled = empty((k,), np.float64), empty((n,), np.int64)

@@ -144,6 +144,7 @@ def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out
 
 @kernel
 def _draw(block: int, plan: ForestPlan, first: int, out: Array) -> None:
+    """Writes the rows that tree ``first + block`` draws to a row of `out` (trees, rows_per_tree)."""
     stream = new_stream(plan.seed, first + block)
     draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, out[block])
 
@@ -165,6 +166,11 @@ def _grow(
     out: Forest,
     counts: Array,
 ) -> None:
+    """Grow tree ``first + block``.
+
+    Reads `X` (n, d) and `given` (trees, rows_per_tree), or empty to draw the rows. Writes the tree
+    to `out`, and its number of nodes to `counts` (trees,).
+    """
     n, features = plan.rows_per_tree, empty((plan.n_features,), np.intp)
     stream = new_stream(plan.seed, first + block)
     sample = _Sample(
@@ -183,7 +189,10 @@ def _grow(
 
 @jit(entry=True)
 def _compact(trees: Forest, counts: Array) -> int:
-    """Move the trees together, number children within the forest, and return the nodes in use."""
+    """Move the trees together, number children within the forest, and return the nodes in use.
+
+    Reads `counts` (trees,). Updates `trees`.
+    """
     used = 0
     for tree in range(len(counts)):
         for node in range(counts[tree]):

@@ -29,7 +29,7 @@ def _root(forest: Forest, tree: int) -> np.uint64:
 
 @jit(entry=True)
 def score_row(forest: Forest, row: Array) -> float:
-    """Walks eight trees at a time, and allocates nothing."""
+    """The score of `row` (d,), which it reads. Walks eight trees at a time; allocates nothing."""
     total, n_trees = 0.0, len(forest.roots)
     for tree in range(0, n_trees, INTERLEAVED):
         a = _root(forest, tree)
@@ -87,6 +87,7 @@ def _fill_panel(X: Array, first: int, stop: int, keys: Array) -> None:
 
 @kernel
 def _score_panels(block: int, forest: Forest, X: Array, out: Array) -> None:
+    """Reads `X` (n, d). Writes a block of scores to `out` (n,), walking eight rows at a time."""
     start, end = block_range(block, _ROWS_PER_BLOCK, len(X))
     size = _FEW_ROWS if len(forest.tests) <= _SMALL_TREE_NODES * len(forest.roots) else _MANY_ROWS
     keys = empty((size // INTERLEAVED, X.shape[1] * FEATURE_STEP), np.uint64)
@@ -147,6 +148,7 @@ _copy_row = by_layout(_copy_dense, _copy_sparse)
 
 @kernel
 def _score_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> None:
+    """Reads `X` (n, d). Writes a block of scores to `out` (n,), one row at a time."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     row = empty((forest.n_features,), np.float64)
     for i in range(first, stop):
@@ -156,6 +158,7 @@ def _score_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> None:
 
 @kernel
 def _explain_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> None:
+    """Reads `X` (n, d). Writes each feature's share of a block of scores to `out` (n, d)."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     row, credits = empty((forest.n_features,), np.float64), empty((forest.n_features,), np.float64)
     for i in range(first, stop):

@@ -40,6 +40,7 @@ def _weights(distances: Array, at: int, count: int, rate: float) -> tuple[Vector
 
 @kernel
 def _calibrate(block: int, distances: Array, target: float, by_entropy: bool, out: Array) -> None:
+    """Reads `distances` (n, k). Writes a block of rows' weights to `out` (n, k)."""
     (first, stop), k = block_range(block, _ROWS_PER_BLOCK, len(out)), out.shape[1]
     for i in range(first, stop):
         low, high, rate = 0.0, np.inf, 2 / max(distances[i, k - 1], 1e-270)

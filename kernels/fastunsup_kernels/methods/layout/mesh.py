@@ -38,7 +38,7 @@ def _splines(
 
 @jit(entry=True)
 def _bounds(Y: Array) -> tuple[float, float, float]:
-    """The least coordinates, and the longer side."""
+    """Reads `Y` (n, 2). Returns the least coordinates, and the longer side."""
     left = right = Y[0, 0]
     low = high = Y[0, 1]
     for i in range(np.uintp(len(Y))):
@@ -49,6 +49,7 @@ def _bounds(Y: Array) -> tuple[float, float, float]:
 
 @jit(entry=True)
 def _spread(Y: Array, frame: tuple[float, float, float], masses: Array) -> None:
+    """Reads `Y` (n, 2). Adds each point to the 16 nodes around it in `masses` (side, side)."""
     for i in range(np.uintp(len(Y))):
         row, down = _splines(Y, i, 0, frame)
         column, across = _splines(Y, i, 1, frame)
@@ -61,6 +62,7 @@ def _spread(Y: Array, frame: tuple[float, float, float], masses: Array) -> None:
 def _interpolate(
     block: int, Y: Array, frame: tuple[float, float, float], fields: Array, out: Array
 ) -> None:
+    """Reads `Y` (n, 2) and `fields` (2, height, width). Writes a block of forces to `out` (n, 2)."""
     (first, stop), (_, height, width) = block_range(block, _ROWS_PER_BLOCK, len(Y)), fields.shape
     for i in range(np.uintp(first), np.uintp(stop)):
         row, down = _splines(Y, i, 0, frame)

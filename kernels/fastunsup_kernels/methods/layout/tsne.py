@@ -75,6 +75,7 @@ def new_cells(Y: Array) -> Cells:
 
 @jit(entry=True)
 def refit(cells: Cells, Y: Array) -> None:
+    """Reads `Y` (n, axes). Writes the columns, boxes, widths and skips of `cells`."""
     order, nodes, skips, columns, boxes, widths = cells
     for node in range(len(nodes) - 1, -1, -1):
         start, stop, right, widest = nodes[node, START], nodes[node, STOP], nodes[node, RIGHT], 0.0
@@ -179,6 +180,11 @@ def _without_own(axes: Axes, sources: Array, count: int, Y: Array, i: int, total
 def _repel(
     block: int, axes: Axes, cells: Cells, angle: float, Y: Array, out: Array, totals: Array
 ) -> None:
+    """The repulsion on the points of the leaves among a block of nodes.
+
+    Reads `cells` and `Y` (n, axes). Writes `out` (n, axes), and the sum of those points' densities
+    to `totals` (blocks,).
+    """
     first, stop = block_range(block, _NODES_PER_BLOCK, len(cells.nodes))
     sources, totals[block] = new_sources(axes, len(Y)), 0.0
     for node in range(first, stop):
@@ -194,6 +200,11 @@ def _repel(
 
 @kernel
 def _attract(block: int, axes: Axes, P: Csr, most: int, Y: Array, out: Array, costs: Array) -> None:
+    """The attraction on a block of points, which have at `most` that many neighbours each.
+
+    Reads `P` (n, n) and `Y` (n, axes). Writes `out` (n, axes) and, unless it is empty,
+    `costs` (blocks,).
+    """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(Y))
     sources = new_sources(axes, most)
     cost = 0.0
@@ -217,7 +228,10 @@ def take_step(
     momentum: float,
     state: Array,
 ) -> float:
-    """Descend with a gain for each coordinate (Jacobs, 1988). Returns the step's squared length."""
+    """Descend with a gain for each coordinate (Jacobs, 1988). Returns the step's squared length.
+
+    Reads `pulls` and `pushes` (n, axes). Updates `Y` (n, axes), and `state` from `new_state`.
+    """
     total, size = splat(Y, 0), Y.size
     for at in range(0, size, lanes(Y)):
         gradient = (
@@ -277,7 +291,10 @@ class Forces:
 def _place(
     block: int, axes: Axes, P: Csr, cells: Cells, angle: float, Y: Array, new: Array
 ) -> None:
-    """Poličar, Stražar and Zupan, 2021: the point moves alone, among the fitted ones."""
+    """Place one new point, which moves alone among the fitted ones. Poličar et al., 2021.
+
+    Reads `P` (m, n), `cells` and `Y` (n, axes). Writes a row of `new` (m, axes).
+    """
     near, sources = new_sources(axes, P.indptr[1]), new_sources(axes, len(Y))
     point, found = new[block : block + 1], list_neighbors(axes, P, block, Y, near)
     pull, push, speed = empty(point.shape, Y), empty(point.shape, Y), empty(point.shape, Y)

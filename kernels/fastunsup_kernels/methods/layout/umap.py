@@ -111,6 +111,11 @@ def _move(
     state: Array,
     out: Array,
 ) -> None:
+    """One epoch for a block of points, which have at `most` that many neighbours each.
+
+    Reads `points` (m, axes), their `graph` (m, n) to `Y` (n, axes), and the numbers of their random
+    streams, `tasks` (m,). Updates `state` (m, axes, 2), and writes `out` (m, axes).
+    """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(points))
     sources, stream = new_sources(axes, most + _REPELLERS), empty((1,), np.uint64)
     for i in range(first, stop):

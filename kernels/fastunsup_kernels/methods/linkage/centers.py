@@ -9,6 +9,7 @@ from ...vector import element, empty, lanes, store
 
 @jit(entry=True, allocates=True)
 def panels_of(centers: Array) -> Array:
+    """Reads `centers` (n, d). Returns them as panels, (slots * d,)."""
     panels = empty((round_up(len(centers), lanes(centers)) * centers.shape[1],), centers)
     pack_rows(centers, 0, len(centers), panels)
     return panels

@@ -111,6 +111,7 @@ def _take_nearest(clusters: _Clusters, x: int, first: int, stop: int, distances:
 
 @kernel
 def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> None:
+    """Reads `space`. Writes the nearest later cluster of a block of slots to `clusters`."""
     slots, (top, bottom) = len(clusters.rows), block_range(block, _ROWS_PER_BLOCK, count - 1)
     center, distances = empty((space.d,), np.float64), empty((slots,), np.float64)
     step = slots if len(space.matrix) else _CHUNK
@@ -209,6 +210,7 @@ def _pad(clusters: _Clusters, count: int, stop: int) -> None:
 
 @jit(entry=True, allocates=True)
 def _new_clusters(rows: Array, sizes: Array) -> _Clusters:
+    """Reads `rows` and `sizes` (count,). Returns their clusters, none with a known neighbour."""
     count, slots = len(rows), round_up(len(rows), _LANES)
     whole, real = empty((3, slots), np.int64), empty((5, slots), np.float64)
     clusters = _Clusters(whole[0], whole[1], real[0], real[1], real[2], whole[2], real[3], real[4])
@@ -238,7 +240,10 @@ def _compact(space: _Space, clusters: _Clusters, used: int, numbers: Array) -> N
 
 @jit(entry=True, allocates=True)
 def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, budget: int) -> int:
-    """Take `budget` steps, each a search or a merge and a search. Returns the merges so far."""
+    """Take `budget` steps, each a search or a merge and a search. Returns the merges so far.
+
+    Updates `space` and `clusters`, and writes `edges` from entry `done` on.
+    """
     used, sizes, d = len(clusters.rows), clusters.sizes, space.d
     center, distances = empty((d,), np.float64), empty((used,), np.float64)
     cells = empty((2 * used,), np.int64)

@@ -44,7 +44,10 @@ def by_weight(edges: Edges) -> Edges:
 
 @jit(entry=True, allocates=True)
 def linkage_matrix(edges: Edges) -> Array:
-    """Merge along the edges in the order given: SciPy's two parts, level and size for each."""
+    """Merge along the edges in the order given: SciPy's two parts, level and size for each.
+
+    Reads `edges`. Returns an array (n - 1, 4).
+    """
     n, ends = len(edges.weights) + 1, edges.ends
     out, sets = empty((n - 1, 4), np.float64), empty((n,), np.int32)
     roots = empty((n, 2), np.int64)  # the node that each set has become, and its size
@@ -73,7 +76,10 @@ def dendrogram(edges: Edges) -> Dendrogram:
 
 @jit(entry=True)
 def propagate_labels(children: Array, labels: Array) -> None:
-    """Give every node below one that has a label, which is one not negative, that label."""
+    """Give every node below one that has a label, which is one not negative, that label.
+
+    Reads `children` (n - 1, 2). Updates `labels` (2n - 1,).
+    """
     n = len(children) + 1
     for step in range(n - 2, -1, -1):
         if labels[n + step] >= 0:

@@ -70,6 +70,7 @@ def _spanning_tree(panels: Array, n: int, d: int) -> Edges:
 
 @jit(entry=True, allocates=True)
 def _link_singly(X: Array) -> Array:
+    """Reads `X` (n, d). Returns the matrix (n - 1, 4) of single linkage."""
     n, d = X.shape
     found, edges, ranking = (
         _spanning_tree(panels_of(X), n, d),
@@ -99,6 +100,7 @@ def _condensed(X: Array) -> Array:
 
 @jit(entry=True, allocates=True)
 def _link_by_pairs(method: int, X: Array) -> Array:
+    """Reads `X` (n, d). Returns the matrix (n - 1, 4) of any method but single linkage."""
     (n, d), nothing = X.shape, empty((0,), X)
     edges, level = _new_edges(n), 0.0
     if method < WARD:

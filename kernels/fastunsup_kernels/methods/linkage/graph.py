@@ -51,6 +51,7 @@ def _reweigh(graph: _Graph, edge: int, weight: float) -> None:
 
 @jit(entry=True)
 def _link(graph: _Graph) -> None:
+    """From the owners and weights in `graph`, write its lists of half-edges and its tournament."""
     for half in range(len(graph.owners)):
         graph.following[half] = graph.heads[graph.owners[half]]
         graph.heads[graph.owners[half]] = half
@@ -87,6 +88,10 @@ def _join_lists(method: int, graph: _Graph, a: int, b: int) -> int:
 
 @jit(entry=True)
 def _merge_edges(method: int, graph: _Graph, edges: Edges, done: int) -> int:
+    """Merge for a while, and return the merges so far.
+
+    Updates `graph`, and writes `edges` from entry `done` on.
+    """
     sizes, centers, work = graph.sizes, graph.centers, 0
     d, flat = centers.shape[1], flat_view(centers)
     while done < len(edges.weights) and work < _WORK_PER_CALL:

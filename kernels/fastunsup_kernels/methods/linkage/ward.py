@@ -45,7 +45,10 @@ def _find_nearest(clusters: _Clusters) -> None:
 
 @jit(entry=True)
 def _keep_other(order: Array, positions: Array, found: Neighbors, clusters: _Clusters) -> None:
-    """A cluster finds itself first, unless it has an earlier copy."""
+    """Note each cluster's nearest other one. It finds itself first, but for an earlier copy.
+
+    Reads `order` (n,), `positions` (m,) and `found`. Updates `clusters`.
+    """
     for position in positions:
         i = order[position]
         rank = np.intp(found.indices[position, 0] == i)
@@ -55,9 +58,12 @@ def _keep_other(order: Array, positions: Array, found: Neighbors, clusters: _Clu
 
 @jit(entry=True)
 def _merge_mutual(clusters: _Clusters, merged: Array, edges: Edges, done: int) -> None:
-    """A pair is mutual if each is as near as the other's nearest; a merged-in cluster's size is 0.
+    """Merge each pair in which either is as near as the other's nearest.
 
-    Copies of one centre do not move it, so they can all join it in one round.
+    A merged-in cluster's size becomes 0. Copies of one centre do not move it, so they can all join
+    it in one round.
+
+    Updates `clusters` and `merged` (n,), and writes `edges` from entry `done` on.
     """
     centers, rows, sizes, nearest, best = clusters
     d, flat = centers.shape[1], flat_view(centers)
@@ -79,7 +85,11 @@ def _merge_mutual(clusters: _Clusters, merged: Array, edges: Edges, done: int) -
 
 @jit(entry=True)
 def _keep_levels_rising(edges: Edges, sets: Array, levels: Array) -> None:
-    """Rounding can leave a merge just below one that it builds on, which sorting would undo."""
+    """Rounding can leave a merge just below one that it builds on, which sorting would undo.
+
+    Raises such weights in `edges`. `sets` (n,), from `arange`, and `levels` (n,), zeros, are
+    working space.
+    """
     for step in range(len(edges.weights)):
         a, b = find(sets, edges.ends[step, 0]), find(sets, edges.ends[step, 1])
         level = maximum(edges.weights[step], maximum(levels[a], levels[b]))

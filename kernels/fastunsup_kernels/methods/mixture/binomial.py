@@ -109,6 +109,11 @@ def _sum_step(
     model: Binomials,
     parts: Array,
 ) -> None:
+    """The E step for `size` rows, and their part of the sums for the M step.
+
+    Reads `X` (n, d) and `weights` (n,) or empty. Adds to ``parts[block]`` (d + 2, padded k): the
+    successes, then the components' weights, then the log-likelihood.
+    """
     (d, width), first, sums = model.odds.shape, first + block * size, parts[block]
     stop, (columns, values), joint = min(first + size, n), _new_row(d), empty((width, CHUNK), sums)
     for top in range(first, stop, CHUNK):
@@ -138,6 +143,7 @@ def expected_counts(X: Any, weights: Array, model: Binomials) -> tuple[float, Ar
 
 @kernel
 def _evaluate(block: int, X: Array | Csr, model: Binomials, out: Outputs) -> None:
+    """Reads `X` (n, d). Writes a block of rows of `out`."""
     d, width = model.odds.shape
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out.scores))
     row, joint = _new_row(d), empty((width, CHUNK), np.float64)
@@ -154,6 +160,7 @@ def evaluate(X: Any, model: Binomials, out: Outputs) -> None:
 
 @kernel
 def _coefficients(block: int, X: Array | Csr, trials: Array, out: Array) -> None:
+    """Reads `X` (n, d) and `trials` (d,). Writes a block of `log_coefficients` to `out` (n,)."""
     columns, values = _new_row(len(trials))
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     for i in range(first, stop):

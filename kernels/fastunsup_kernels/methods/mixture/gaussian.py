@@ -185,6 +185,11 @@ def _sum_step(
     full: bool,
     parts: Array,
 ) -> None:
+    """The E step for `size` rows, and their part of the sums for the M step.
+
+    Reads `X` (n, d), `weights` (n,) or empty, and `origins` (k, d), or (1, d) for all. Adds to
+    ``parts[block]``, (k, *sums_shape).
+    """
     (k, d), first = model.means.shape, first + block * size
     stop = min(first + size, len(X))
     space = _new_space(model, size)
@@ -232,6 +237,7 @@ def likelihood_in(sums: Array) -> float:
 
 @kernel
 def _evaluate(block: int, size: int, X: Array, model: Gaussians, out: Outputs) -> None:
+    """Reads `X` (n, d). Writes a block of `size` rows of `out`."""
     first, stop = block_range(block, size, len(X))
     space = _new_space(model, size)
     for top in range(first, stop, CHUNK):

@@ -193,6 +193,12 @@ def _gradient(
     gradients: Array,
     losses: Array,
 ) -> None:
+    """The gradient of one part of a batch, of `size` rows.
+
+    Reads `X` (n, d), `rows` (batch,), `coding` (2, d), `table` (layers, 6), `W` (parameters,),
+    `settings` (3,) and `normals` (draws,). Works in `space` (parts, 2, rows, width). Writes a row
+    of `gradients` (parts, parameters), and adds to one of `losses` (parts, 8).
+    """
     (first, stop), A, D = block_range(block, size, len(rows)), space[block, 0], space[block, 1]
     stream, turned = new_stream(seed, block), empty((A.shape[1] * lanes(A),), A)
     code = len(table) // 2 if settings[KL_WEIGHT] > 0 else -1
@@ -225,6 +231,10 @@ def _update(
     means: Array,
     squares: Array,
 ) -> None:
+    """Adam's step for a block of parameters.
+
+    Reads `gradients` (parts, parameters). Updates `W`, `means` and `squares` (parameters,).
+    """
     first, stop = block_range(block, _PARAMETERS_PER_BLOCK, len(W))
     for at in range(first, stop, lanes(W)):
         gradient = load(gradients, at)
