@@ -131,7 +131,8 @@ class Floats(Table):
     def load(self, value: Any, sizes: Sizes) -> Any:
         value = super().load(value, sizes)
         if self.finite and value.size:
-            low, high = value.min(), value.max()
+            low = value.min()
+            high = value.max()
             require(np.isfinite([low, high]).all(), "holds NaN or infinity.")
             require(low >= self.least, f"holds values below {self.least:g}.")
         return value
@@ -210,7 +211,8 @@ class Record(Field):
     """An internal object, stored as these of its attributes. `build` takes them by name."""
 
     def __init__(self, build: Callable[..., Any], **fields: Field) -> None:
-        self._build, self._fields = build, fields
+        self._build = build
+        self._fields = fields
 
     def dump(self, value: Any) -> Any:
         fields = self._fields.items()

@@ -13,7 +13,9 @@ class Task:
     """A step of a fit. Without callbacks or `verbose`, it costs a fraction of a microsecond."""
 
     def __init__(self, estimator: Any, context: Any, data: dict[str, Any]) -> None:
-        self._estimator, self._context, self._data = estimator, context, data
+        self._estimator = estimator
+        self._context = context
+        self._data = data
         if context is not None:
             context.call_on_fit_task_begin(estimator=estimator, **data)
 
@@ -41,7 +43,8 @@ class Task:
 
     def follow(self, name: str, steps: Iterable[Any]) -> Any:
         """Run a subtask that yields after each of its steps, and return what it yields last."""
-        subtask, last = self.begin(name, None), None
+        subtask = self.begin(name, None)
+        last = None
         for last in steps:  # noqa: B007
             subtask.begin("step").end()
         subtask.end()

@@ -61,7 +61,8 @@ def read_columns(X: Any) -> Iterator[Column]:
     refuse_mapping(X)
     if is_frame(X):
         for series in as_narwhals(X).iter_columns():
-            known, kind = ~series.is_null().to_numpy(), series.dtype
+            known = ~series.is_null().to_numpy()
+            kind = series.dtype
             if kind == nw.Datetime and kind.time_zone:
                 series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             nominal = True if kind in (nw.Categorical, nw.Enum, nw.Boolean) else None

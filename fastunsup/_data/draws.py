@@ -37,7 +37,8 @@ def _earliest(count: int, *entrants: _Entrants) -> _Entrants:
 def _race(points: Points, seeds: list[int], count: int, factor: Any) -> _Entrants:
     chances = points.row_weights * (factor(points) if factor else 1)
     rows = np.flatnonzero(chances)
-    logs, races = np.log(chances[rows]), []
+    logs = np.log(chances[rows])
+    races = []
     for seed in seeds:
         times = ring_time.py_func(uniforms(points, seed)[rows], logs)
         races.append(_earliest(count, (times[None], points.first + rows[None])))

@@ -21,7 +21,8 @@ def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
         offsets = np.subtract(labels, labels.min(), dtype=np.intp)  # counting spares a sort
         sizes = np.bincount(offsets)
         names = np.flatnonzero(sizes) + labels.min()
-        codes, sizes = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[offsets], sizes[sizes > 0]
+        codes = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[offsets]
+        sizes = sizes[sizes > 0]
     else:
         try:
             assert_all_finite(labels, input_name="labels")

@@ -55,7 +55,8 @@ class Points:
 
     @classmethod
     def with_weights(cls, rows: ValidatedArray, weights: Array, spherical: bool) -> "Points":
-        X, n = rows.X, rows.X.shape[0]
+        X = rows.X
+        n = rows.X.shape[0]
         if not spherical:
             return cls(X, weights, rows.largest, False)
         X, zero_norm = directions(X)

@@ -173,7 +173,8 @@ def _refuse(X: Any, name: str, allow: str | None) -> None:
     if isinstance(X, np.ndarray):
         row, column = divmod(at, X.shape[1])
     else:
-        row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
+        row = int(np.searchsorted(X.indptr, at, "right")) - 1
+        column = X.indices[at]
     kind = "NaN" if np.isnan(values.flat[at]) else "infinity"
     raise ValueError(f"Input {name} contains {kind}, first at row {row}, column {column}.")
 

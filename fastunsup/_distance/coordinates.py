@@ -29,7 +29,8 @@ def working_dtype(metric: ResolvedMetric, dtype: Any, largest: float) -> Any:
 
 def coordinates(metric: ResolvedMetric, X: Any, dtype: Any) -> Any:
     """The rows as the kernels take them."""
-    X, kind = as_floats(X, dtype), metric.kind
+    X = as_floats(X, dtype)
+    kind = metric.kind
     if not isinstance(X, np.ndarray):
         if not metric.accepts_sparse:
             raise TypeError(

@@ -75,7 +75,9 @@ def resolve_formula(metric: ResolvedMetric, X: Array, learn: bool) -> tuple[Form
     With `learn`, any variances that its options lack are those of `X`.
     """
     options = metric.formula_options()
-    d, p, columns = X.shape[1], metric.exponent, None
+    d = X.shape[1]
+    p = metric.exponent
+    columns = None
     if metric.kind in (SEUCLIDEAN, MAHALANOBIS):
         weights = _inverse_spread(metric, X, learn)
     elif "w" in options:
@@ -84,7 +86,8 @@ def resolve_formula(metric: ResolvedMetric, X: Array, learn: bool) -> tuple[Form
             raise ValueError("The weights w must be finite and not negative, and not all zero.")
         if not weights.all():
             columns = np.flatnonzero(weights)
-            weights, d = weights[columns], len(columns)
+            weights = weights[columns]
+            d = len(columns)
     else:
         weights = np.ones(d)
     kind = EUCLIDEAN if metric.kind == SEUCLIDEAN else metric.kind

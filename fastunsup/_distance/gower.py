@@ -71,9 +71,11 @@ class GowerCoding:
         missing = options.get("missing", "expected")
         if not (isinstance(missing, str) and missing in ("expected", "skip")):
             raise ValueError(f"`missing` must be 'expected' or 'skip', got {missing!r}.")
-        columns, listed = list(read_columns(X)), options.get("categorical")
+        columns = list(read_columns(X))
+        listed = options.get("categorical")
         listed = [] if listed is None else [listed] if np.isscalar(listed) else list(listed)
-        names, declared = [column.name for column in columns], set()
+        names = [column.name for column in columns]
+        declared = set()
         for key in listed:
             position = isinstance(key, Integral) and 0 <= int(key) < len(names)
             if isinstance(key, bool | np.bool_) or not (key in names or position):
@@ -97,7 +99,8 @@ class GowerCoding:
         if nominal or not len(column.values):
             return {value: code for code, value in enumerate(dict.fromkeys(column.values.tolist()))}
         halves = _halves(column)
-        low, high = halves.min(), halves.max()
+        low = halves.min()
+        high = halves.max()
         return low, 0.0 if has_only_rounding(column.values, low, high) else high - low
 
     def encode(self, X: Any) -> ValidatedArray:

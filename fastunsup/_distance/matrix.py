@@ -76,7 +76,8 @@ class DistanceMatrix:
 
     def take(self, numbers: Array) -> Array:
         """The distances from the rows of `X` with these numbers."""
-        out, rows = np.empty((len(numbers), self.shape[1]), self.dtype), self.X[numbers]
+        out = np.empty((len(numbers), self.shape[1]), self.dtype)
+        rows = self.X[numbers]
         self._fill_rows(rows if sparse.issparse(rows) else read_only(rows), out)
         if self.symmetric:
             out[np.arange(len(numbers)), numbers] = 0
@@ -105,7 +106,8 @@ class DistanceMatrix:
 
     def nearest(self) -> tuple[Array, Array]:
         """The position and value of the least distance in each row."""
-        indices, distances = np.empty(self.shape[0], np.intp), np.empty(self.shape[0], self.dtype)
+        indices = np.empty(self.shape[0], np.intp)
+        distances = np.empty(self.shape[0], self.dtype)
         for top, strip in self.strips():
             nearest = strip.argmin(axis=1, out=indices[top : top + len(strip)])
             distances[top : top + len(strip)] = strip[np.arange(len(strip)), nearest]
@@ -138,7 +140,8 @@ class ByFunction(DistanceMatrix):
 
     def __init__(self, X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric) -> None:
         super().__init__(X, Y)
-        self._function, self._options = metric.given, metric.options
+        self._function = metric.given
+        self._options = metric.options
 
     def _distance(self, x: Any, y: Any) -> Any:
         distance = self._function(x, y, **self._options)
@@ -167,7 +170,8 @@ class ByFunction(DistanceMatrix):
             out[condensed_row(i, len(rows))] = [self._distance(x, y) for y in rows[i + 1 :]]
 
     def along(self, graph: Any) -> Array:
-        rows, pairs = self._each(self.X), zip(*graph.tocoo().coords, strict=True)
+        rows = self._each(self.X)
+        pairs = zip(*graph.tocoo().coords, strict=True)
         return np.array([self._distance(rows[i], rows[j]) for i, j in pairs], self.dtype)
 
 

@@ -20,7 +20,8 @@ _MAX_LAST_PLACES = 64
 
 def _extended(graph: Any, rows: Array, columns: Array, distances: Array) -> Any:
     """A square graph with more entries. Of two for one pair, the lesser stays."""
-    n, entries = graph.shape[0], graph.tocoo()
+    n = graph.shape[0]
+    entries = graph.tocoo()
     keys = np.append(entries.row, rows).astype(np.int64) * n + np.append(entries.col, columns)
     ranking = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[ranking], prepend=-1))

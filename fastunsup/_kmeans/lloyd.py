@@ -97,11 +97,13 @@ class _PlainAssignment:
     """The interface of `BoundedAssignment`, for sparse rows."""
 
     def __init__(self, points: Points, centers: Array) -> None:
-        self._points, self._centers = points, centers
+        self._points = points
+        self._centers = centers
         self.labels = np.zeros(len(points), np.int32)
 
     def update(self, shifts: Array) -> Moves:
-        old, self.labels = self.labels, self._points.nearest(self._centers)
+        old = self.labels
+        self.labels = self._points.nearest(self._centers)
         return _changes(old, self.labels)
 
     def reassign(self, rows: Array, label: int) -> None:
@@ -112,7 +114,9 @@ class _InMemory:
     """Labels and sums are kept, so that an iteration costs only what changes."""
 
     def __init__(self, points: Points, centers: Array) -> None:
-        self._points, self._centers, self._moves = points, centers, None
+        self._points = points
+        self._centers = centers
+        self._moves = None
         self._assignment: Any = (
             BoundedAssignment(points.X, centers, max(points.largest, float(np.abs(centers).max())))
             if points.dense
@@ -123,11 +127,13 @@ class _InMemory:
         self._counts = self._sums.totals[:, COUNT]
 
     def sums(self) -> Sums:
-        points, labels = self._points, self._assignment.labels
+        points = self._points
+        labels = self._assignment.labels
         if self._moves is not None:
             move_rows(points.X, points.weights, self._moves, self._sums)
         if np.count_nonzero(self._counts) < len(self._counts):
-            empty, far = np.flatnonzero(self._counts == 0), _farthest(points, self._centers, labels)
+            empty = np.flatnonzero(self._counts == 0)
+            far = _farthest(points, self._centers, labels)
             for cluster, (_, _, copies) in zip(empty, far, strict=False):
                 moves = Moves(copies, labels[copies], np.full(len(copies), cluster, np.int32))
                 move_rows(points.X, points.weights, moves, self._sums)
@@ -219,11 +225,13 @@ class _InFile(_InBlocks):
         return self._sums
 
     def outcome(self) -> tuple[Array | None, float, Any]:
-        inertia, filled = 0.0, np.zeros(len(self._centers), bool)
+        inertia = 0.0
+        filled = np.zeros(len(self._centers), bool)
         for points in self._blocks:
             labels, cost = points.assign(self._centers)
             self._relabel(points, labels)
-            inertia, filled[labels] = inertia + cost, True
+            inertia = inertia + cost
+            filled[labels] = True
         return self._labels, inertia, np.count_nonzero(filled)
 
 

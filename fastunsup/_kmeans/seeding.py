@@ -23,7 +23,9 @@ from .lloyd import lloyd
 
 # k-means‖ draws this many rows a cluster in each of its rounds, as its paper advises, and then runs
 # up to this many iterations on those alone.
-_OVERSAMPLING, _ROUNDS, _POLISH = 2, 5, 30
+_OVERSAMPLING = 2
+_ROUNDS = 5
+_POLISH = 30
 
 
 def check_enough_rows(n: int, n_clusters: int) -> None:
@@ -35,13 +37,15 @@ class _Part:
     """A block of rows, and its part of the squared distances to the nearest centre so far."""
 
     def __init__(self, points: Points, closest: Array, most: int) -> None:
-        self._X, self._weights = as_floats(points.X, closest.dtype), points.weights
+        self._X = as_floats(points.X, closest.dtype)
+        self._weights = points.weights
         self._closest = closest[points.first : points.first + len(points)]
         self._targets = None if points.dense else index_targets(SQEUCLIDEAN, self._X)
         self._buffer = np.empty((most, len(points)), closest.dtype)
 
     def measure(self, candidates: Any) -> Array:
-        out, rows = self._buffer[: candidates.shape[0]], as_floats(candidates, self._buffer.dtype)
+        out = self._buffer[: candidates.shape[0]]
+        rows = as_floats(candidates, self._buffer.dtype)
         if self._targets is None:
             store_distances(None, rows, self._X, FULL, out)
         else:
@@ -62,7 +66,8 @@ def greedy_plusplus(
 
     `points` are in memory or memory-mapped. The latter are read twice for each centre.
     """
-    n_trials, chosen = n_trials or 2 + int(math.log(count)), np.empty(count, np.intp)
+    n_trials = n_trials or 2 + int(math.log(count))
+    chosen = np.empty(count, np.intp)
     closest = np.full(
         len(points), np.inf, working_dtype(SQUARED_DISTANCE, points.dtype, points.largest)
     )

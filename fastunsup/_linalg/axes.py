@@ -106,7 +106,8 @@ def _resolved(squares: Array, dtype: type, chunks: float = 1) -> bool:
 
 def _of_scatter(summary: Summary, request: Request, dtype: type) -> Axes | None:
     """None if it cannot resolve the axes asked for."""
-    (n, weight, mean, _, scatter), d = summary, len(summary.mean)
+    n, weight, mean, _, scatter = summary
+    d = len(summary.mean)
     if scatter is None or request.all_resolved:
         return None
     scale, divisors = request.scales(scatter.diagonal(), weight, mean)
@@ -123,7 +124,8 @@ def _of_scatter(summary: Summary, request: Request, dtype: type) -> Axes | None:
 def axes_of_summary(summary: Summary, request: Request) -> Axes:
     if axes := _of_scatter(summary, request, np.float64):
         return axes
-    root, most = root_of(summary), min(summary.n_rows, len(summary.mean))
+    root = root_of(summary)
+    most = min(summary.n_rows, len(summary.mean))
     scale, divisors = request.scales(
         np.einsum("ij,ij->j", root, root), summary.weight, summary.mean
     )
@@ -173,7 +175,8 @@ def _in_rounds(times: Product, size: int, k: int, nanoseconds: float, deflated: 
 
     `deflated` is a sum of squares that `times` takes out already, and whose rounding stays in.
     """
-    values, vectors = np.empty(0), np.empty((0, size))
+    values = np.empty(0)
+    vectors = np.empty((0, size))
 
     def product(V: Array) -> Array:
         images = times(V - vectors.T @ (vectors @ V))
@@ -279,7 +282,9 @@ class _ColumnScan(NamedTuple):
 
 
 def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], iterate: bool) -> Axes:
-    (n, d), dense, scan = points.shape, points.dense, _ColumnScan.of(points, request)
+    n, d = points.shape
+    dense = points.dense
+    scan = _ColumnScan.of(points, request)
     for dtype in (np.float64,) if isinstance(scan.view, Dominant) else dtypes:
         with one_blas_thread(points.X.size * min(n, d) if dense else 0):
             A = scan.view.rows_of(points, dtype)
@@ -291,7 +296,8 @@ def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], ite
                 require_memory(32 * n**2, f"The Gram matrix of {n:,} rows")
                 squares, vectors = leading_of_matrix(np.asarray(A @ A.T, float), scan.needed)
             k, others = scan.chosen(request, squares)
-            squares, vectors = squares[:others], vectors[:others]
+            squares = squares[:others]
+            vectors = vectors[:others]
             clear = (squares > RESOLVED[np.float64] ** 2 * scan.deflated).all()
             if not (iterate or (_resolved(squares, dtype) and (clear or not scan.deflated))):
                 continue
@@ -302,7 +308,8 @@ def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], ite
 
 
 def _by_passes(blocks: Blocks, request: Request, k: int) -> Axes:
-    scan, (n, d) = _ColumnScan.of(blocks, request), blocks.shape
+    scan = _ColumnScan.of(blocks, request)
+    n, d = blocks.shape
     product = partial(blocks.total, _block_product, scan.view)
     others = _in_rounds(product, d, scan.needed, 0.5 * n * d, scan.deflated)
     missed = partial(blocks.total, _block_missed, scan.view, others[1])
@@ -318,7 +325,8 @@ def _dtypes(points: Rows, request: Request) -> tuple[type, ...]:
 
 
 def _find(points: Rows, request: Request) -> Axes:
-    (n, d), k = points.shape, request.needed(min(points.shape))
+    n, d = points.shape
+    k = request.needed(min(points.shape))
     if isinstance(points, Blocks):
         if not callable(request.count) and worth_iterating(
             d if n < d else d // _ITERATION_MARGIN, k

@@ -22,7 +22,8 @@ Product = Callable[[Array], Array]
 Pairs = tuple[Array, Array]  # eigenvalues from the greatest down, and their vectors as rows
 
 # A pair has converged when its residual is this share of its value, or is lost in the rounding.
-_TOLERANCE, _ROUNDING = 1e-10, 1e-14
+_TOLERANCE = 1e-10
+_ROUNDING = 1e-14
 _BLOCK = 8
 # An iteration gives way to the whole matrix once it has cost this many times as many products.
 _MAX_PRODUCTS_PER_ROW = 4
@@ -30,7 +31,8 @@ _MAX_PRODUCTS_PER_ROW = 4
 _MAX_NUDGES = 20
 # The basis holds this many vectors, and as many again for each pair wanted. A larger one takes
 # fewer products to converge, but more to keep orthogonal.
-_BASIS, _BASIS_PER_PAIR = 96, 2
+_BASIS = 96
+_BASIS_PER_PAIR = 2
 
 
 def worth_iterating(size: int, k: int) -> bool:
@@ -53,7 +55,8 @@ def orthonormalized(block: Array, basis: Array) -> Pairs:
 
     Where the block has no new direction, they get an arbitrary one.
     """
-    (Q, R), random = _qr(block.T), None
+    Q, R = _qr(block.T)
+    random = None
     for _ in range(_MAX_NUDGES):
         rows = Q.T - Q.T @ basis.T @ basis
         gram = rows @ rows.T
@@ -75,21 +78,28 @@ def _lanczos(
     deflated: float,
 ) -> Pairs | None:
     room = min(max(_BASIS + _BASIS_PER_PAIR * k, k + 3 * width), size - width)
-    basis, projected = np.empty((room, size)), np.zeros((room, room))
+    basis = np.empty((room, size))
+    projected = np.zeros((room, room))
     block = orthonormalized(np.random.default_rng(0).normal(size=(width, size)), basis[:0])[0]
-    used, coupled, unchecked = 0, 0, 0.0
+    used = 0
+    coupled = 0
+    unchecked = 0.0
     for _ in range(max_steps):
-        basis[used : used + width], used = block, used + width
+        basis[used : used + width] = block
+        used = used + width
         images = product(np.ascontiguousarray(block.T)).T
         # In exact arithmetic the images have no part along the basis before `coupled`.
         projected[used - width : used, coupled:used] = along = images @ basis[coupled:used].T
         block, coupling = orthonormalized(images - along @ basis[coupled:used], basis[:used])
         coupled = used - width
-        unchecked, full = unchecked + width * (cost + 0.2 * size * used), used + width > room
+        unchecked = unchecked + width * (cost + 0.2 * size * used)
+        full = used + width > room
         if not (full or (used >= k and unchecked > used**2 * (300 + used))):
             continue
         values, vectors = np.linalg.eigh(projected[:used, :used])
-        values, vectors, unchecked = values[::-1], vectors[:, ::-1], 0.0
+        values = values[::-1]
+        vectors = vectors[:, ::-1]
+        unchecked = 0.0
         unit = np.abs(values).max() or 1
         residuals = np.linalg.norm(coupling @ vectors[-width:, :k] / unit, axis=0)
         rounding = _ROUNDING * max(1, 0.1 * np.sqrt(deflated) / np.sqrt(unit))
@@ -97,8 +107,10 @@ def _lanczos(
             return values[:k], vectors[:, :k].T @ basis[:used]
         if full:
             kept = min(k + (room - k) // 3, used - width)
-            basis[:kept], used = vectors[:, :kept].T @ basis[:used], kept
-            projected, coupled = np.diag(np.append(values[:kept], np.zeros(room - kept))), 0
+            basis[:kept] = vectors[:, :kept].T @ basis[:used]
+            used = kept
+            projected = np.diag(np.append(values[:kept], np.zeros(room - kept)))
+            coupled = 0
     return None
 
 
@@ -114,7 +126,8 @@ def _iterate(
     """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
     found = _lanczos(product, size, k, _BLOCK, cost, max_vectors // _BLOCK, tolerance, deflated)
     if found is not None and k > _BLOCK:
-        values, close = found[0], 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
+        values = found[0]
+        close = 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
         repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
         if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
             return _lanczos(product, size, k, k, cost, max_vectors // k, tolerance, deflated)
@@ -127,7 +140,8 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
     solve = partial(linalg.eigh, S.T, check_finite=False)
     with one_blas_thread(size**3):
         # The subset driver can return too few pairs where eigenvalues repeat.
-        values, vectors = S[0, :0], S
+        values = S[0, :0]
+        vectors = S
         if 0 < 6 * k < size:
             values, vectors = solve(subset_by_index=(size - k, size - 1))
         if len(values) != k or not k:

@@ -19,7 +19,8 @@ def column_moments(X: Any, weights: Array) -> Moments:
     """Each column's weighted mean, and sum of squares about it."""
     if isinstance(X, np.ndarray):
         return moments(X, weights, False)
-    (n, d), columns = X.shape, X.indices
+    n, d = X.shape
+    columns = X.indices
     weight = weights.sum() if len(weights) else np.float64(n)
     if not weight:
         return Moments(weight, np.zeros(d), np.zeros(d))
@@ -31,7 +32,8 @@ def column_moments(X: Any, weights: Array) -> Moments:
 
     present = counts = np.bincount(columns, shares, d)
     if shares is not None:
-        counts, n = np.bincount(columns, shares > 0, d), np.count_nonzero(weights)
+        counts = np.bincount(columns, shares > 0, d)
+        n = np.count_nonzero(weights)
     absent = np.where(counts == n, 0, np.maximum(weight - present, 0))
     mean = by_column(X.data) / weight
     # This corrects the rounding, so that a constant column has no variance at all.

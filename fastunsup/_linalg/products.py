@@ -39,7 +39,8 @@ def _operands(rows: ValidatedArray, origin: Array, encoder: Array) -> tuple[Any,
 
 def project(rows: ValidatedArray, origin: Array, encoder: Array) -> Array:
     """``(X - origin) @ encoder.T``."""
-    X, (dtype, result) = rows.X, _operands(rows, origin, encoder)
+    X = rows.X
+    dtype, result = _operands(rows, origin, encoder)
     out = allocate((X.shape[0], len(encoder)), dtype)
     if isinstance(X, np.ndarray):
         X = as_floats(X, dtype)
@@ -68,7 +69,8 @@ def squared_errors(
     if decoder.shape != encoder.shape or len(units) != sum(encoder.shape):
         raise ValueError("The model's arrays no longer have the shapes that were fitted.")
     dtype = dtype if dense else np.float64
-    errors, no_codes = np.empty(n), np.empty((0, 0), dtype)
+    errors = np.empty(n)
+    no_codes = np.empty((0, 0), dtype)
     model = (
         as_floats(origin, dtype),
         as_floats(encoder, dtype),

@@ -17,7 +17,8 @@ STRAY_GAP = 3
 # At each end, at most this share of the rows are strays: more make a group of their own.
 MAX_STRAY_SHARE = 0.05
 # So do more than this share of the distinct values, unless those are only a handful.
-_MAX_DISTINCT_SHARE, _HANDFUL = 0.02, 5
+_MAX_DISTINCT_SHARE = 0.02
+_HANDFUL = 5
 
 
 class RobustScaler(NamedTuple):

@@ -50,7 +50,8 @@ class Summary(NamedTuple):
 
 
 def _block_scatter(points: Points, dtype: type) -> Moments:
-    X, weights = points.X, points.weights
+    X = points.X
+    weights = points.weights
     if points.dense:
         return moments(X, weights, True, dtype=dtype)
     chunks = dense_chunks(X, X.shape[1])
@@ -139,9 +140,12 @@ def root_of(summary: Summary) -> Array:
 
 def merge_summaries(a: Summary, b: Summary) -> Summary:
     """The scatter is kept too once it is no larger, as it usually yields the axes much sooner."""
-    weight, gap, old = a.weight + b.weight, b.mean - a.mean, root_of(a)
+    weight = a.weight + b.weight
+    gap = b.mean - a.mean
+    old = root_of(a)
     new = np.vstack([root_of(b), gap * np.sqrt(a.weight * (b.weight / weight))])
-    root, scatter = np.vstack([old, new]), None
+    root = np.vstack([old, new])
+    scatter = None
     if _STACKED * len(root) >= len(gap):
         with one_blas_thread(new.size * len(gap)):
             scatter = (old.T @ old if a.scatter is None else a.scatter) + new.T @ new

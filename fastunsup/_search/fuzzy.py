@@ -52,8 +52,10 @@ def linked_rows(indices: Array, related: Array | None) -> Array:
 
 def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Array:
     """1 for the nearest `connectivity` rows that are not copies, and then falling with distance."""
-    copies, last = np.count_nonzero(distances == 0, axis=1), distances.shape[1] - 1
-    whole, part = int(connectivity), connectivity % 1
+    copies = np.count_nonzero(distances == 0, axis=1)
+    last = distances.shape[1] - 1
+    whole = int(connectivity)
+    part = connectivity % 1
     low, high = (
         distances[np.arange(len(copies)), np.clip(copies + rank, 0, last)]
         for rank in (whole - 1, whole)
@@ -73,7 +75,8 @@ def fuzzy_graph(
     indices: Array, distances: Array, related: Array | None, connectivity: float = 1, mix: float = 1
 ) -> Any:
     """A symmetric float32 matrix: the union of both directions at `mix` 1, their product at 0."""
-    weights, share = memberships(distances, indices.shape[1] + 1, connectivity), np.float32(mix)
+    weights = memberships(distances, indices.shape[1] + 1, connectivity)
+    share = np.float32(mix)
     listed = graph_of_lists(indices, weights if related is None else weights * related)
     listed.sort_indices()
     reverse = listed.T.tocsr()

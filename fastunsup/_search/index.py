@@ -89,10 +89,12 @@ class Index:
                 f"{k} neighbours per row are required, but some have fewer known distances."
             )
         if own:
-            indices, values = source.by_row(indices), source.by_row(values)
+            indices = source.by_row(indices)
+            values = source.by_row(values)
             others = indices != np.arange(len(indices))[:, None]
             others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
-            indices, values = indices[others].reshape(-1, k), values[others].reshape(-1, k)
+            indices = indices[others].reshape(-1, k)
+            values = values[others].reshape(-1, k)
         return indices, source.to_distances(values)
 
     def kth_distances(self, k: int) -> Array:
@@ -121,7 +123,9 @@ class Index:
             sort_rows(starts, indices, values)
         if queries is None:
             others = indices != np.repeat(np.arange(n), np.diff(starts))
-            starts, indices, values = starts - np.arange(n + 1), indices[others], values[others]
+            starts = starts - np.arange(n + 1)
+            indices = indices[others]
+            values = values[others]
         return starts, indices, source.to_distances(values)
 
     def graph(

@@ -13,7 +13,8 @@ from fastunsup_kernels.runtime import Array
 from .._base.progress import Task
 
 # Longer lists of neighbours spare searches later, which matters more with more features.
-_MIN_LISTED, _MAX_LISTED = 4, 16
+_MIN_LISTED = 4
+_MAX_LISTED = 16
 
 
 def reachability_tree(

@@ -27,7 +27,8 @@ def _gains(mixture: Any, component: int, X: Array) -> Array:
         counts = stats.binom(mixture.n_trials_, mixture.probabilities_[component])
         modes = np.floor((mixture.n_trials_ + 1) * mixture.probabilities_[component])
         return counts.logpmf(modes) - counts.logpmf(X)
-    mean, kind = mixture.means_[component], mixture.covariance_type
+    mean = mixture.means_[component]
+    kind = mixture.covariance_type
     precision = mixture.precisions_ if kind == "tied" else mixture.precisions_[component]
     if kind in ("diag", "spherical"):
         return np.square(X - mean) * precision / 2
@@ -97,7 +98,8 @@ class DensityDetector(ComposedDetector):
             if self.mixture is None
             else self.mixture
         )
-        self._standardizer, fitted = Standardizer.identity(rows.X.shape[1]), rows.X
+        self._standardizer = Standardizer.identity(rows.X.shape[1])
+        fitted = rows.X
         if self.standardize and not isinstance(mixture, BinomialMixture):
             columns = RobustScaler.fit(rows.X)
             self._standardizer = Standardizer.of(rows.X, columns.mean, columns.deviation)

@@ -27,7 +27,8 @@ class Rarity:
     """From a score to -log10 of the share of the fitted rows that scored as low."""
 
     def __init__(self, scores: Array) -> None:
-        ordered, n = np.sort(scores), len(scores)
+        ordered = np.sort(scores)
+        n = len(scores)
         self._knots = np.unique(ordered[np.geomspace(1, n, _KNOTS).round().astype(int) - 1])
         self._rarities = np.log10(n / ordered.searchsorted(self._knots, "right"))
         self._decile, median = percentiles(ordered, 10, 50)

@@ -155,7 +155,8 @@ def top_anomalies(
     >>> report[0].reasons[0][:3]
     ('total', 90.0, 20.0)
     """
-    scores, rows = detector.score_samples(X), check_rows(X, accept_sparse=True, allow="nan").X
+    scores = detector.score_samples(X)
+    rows = check_rows(X, accept_sparse=True, allow="nan").X
     usual = (
         rows
         if reference is None
@@ -174,13 +175,15 @@ def top_anomalies(
     worst = some[scores[some].argsort(kind="stable")[:n]]
     blames = detector.explain(take_rows(X, worst) if is_frame(X) else rows[worst])
     chosen = np.argsort(-blames, axis=1, kind="stable")[:, :n_reasons]
-    deciles, items = _deciles(usual, np.unique(chosen)), []
+    deciles = _deciles(usual, np.unique(chosen))
+    items = []
     labels = X.index[worst].tolist() if nw.dependencies.is_pandas_dataframe(X) else worst.tolist()
     for row, label, blame, features in zip(worst.tolist(), labels, blames, chosen, strict=True):
         kept = [j for j in features if j == features[0] or blame[j] > blame[features[0]] / 10 > 0]
         reasons = []
         for j in kept:
-            value, (low, median, high) = float(rows[row, j]), deciles[j]
+            value = float(rows[row, j])
+            low, median, high = deciles[j]
             reasons.append(Reason(names[j], value, median, float(blame[j]), low <= value <= high))
         items.append(
             Anomaly(row, label, float(scores[row]), bool(scores[row] < detector.offset_), reasons)

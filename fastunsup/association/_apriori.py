@@ -150,15 +150,19 @@ class Apriori(Estimator):
         if not 0 < data.n_baskets <= _MAX_BASKETS:
             raise ValueError(f"Expected 1 to {_MAX_BASKETS:,} baskets, got {data.n_baskets:,}.")
         self.n_baskets_, self.min_count_ = data.n_baskets, least(data.n_baskets)
-        task, counts = Task.of_fit(self, None, baskets), data.counts
+        task = Task.of_fit(self, None, baskets)
+        counts = data.counts
         frequent = _in_natural_order(np.flatnonzero(counts >= self.min_count_).tolist(), data.items)
         places = np.argsort(counts[frequent], kind="stable").astype(np.int32)
         codes = np.array(frequent, np.intp)[places]
         data.keep(codes)
         miner = Miner(counts[codes], data.n_baskets)
-        length, found, allowed = 1, len(codes), int(self.max_itemsets) - len(codes)
+        length = 1
+        found = len(codes)
+        allowed = int(self.max_itemsets) - len(codes)
         while found and allowed >= 0 and length != self.max_length:
-            step, length = task.begin("length"), length + 1
+            step = task.begin("length")
+            length = length + 1
             found = data.add_level(miner, self.min_count_, allowed)
             allowed -= found
             step.end(f"Length {length}: {found:,} itemsets.".format if allowed >= 0 else None)
@@ -200,7 +204,9 @@ class Apriori(Estimator):
             _threshold("min_confidence", min_confidence, 1),
             _threshold("min_lift", min_lift, math.inf),
         )
-        mined, sides, n_required = self._mined, np.zeros(len(self._mined.items), np.int8), 0
+        mined = self._mined
+        sides = np.zeros(len(self._mined.items), np.int8)
+        n_required = 0
         for name, items, side in (
             ("antecedents", antecedents, LEFT),
             ("consequents", consequents, RIGHT),
@@ -239,7 +245,8 @@ class Apriori(Estimator):
             _threshold("min_confidence", min_confidence, 1),
             _threshold("min_lift", min_lift, math.inf),
         )
-        mined, counts = self._mined, self._mined.lattice.counts
+        mined = self._mined
+        counts = self._mined.lattice.counts
         known = np.array(sorted(set(map(mined.numbers.get, items)) - {None}), np.int32)  # type: ignore[type-var]
         best = np.empty((min(_positive("n", n), len(mined.items)), 3), np.int32)
         results = []

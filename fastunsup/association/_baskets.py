@@ -115,7 +115,8 @@ def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
         check_collection(kind, "Each basket")
     if kinds is None or not all(issubclass(kind, Sized) for kind in kinds):
         # A lazy basket may not outlive the next one, so read each as it comes.
-        lazy, baskets = baskets, []
+        lazy = baskets
+        baskets = []
         for basket in lazy:
             if not isinstance(basket, list | tuple | set):
                 check_collection(type(basket), "Each basket")
@@ -221,7 +222,8 @@ class Baskets:
     def _without(
         cls, absent: Iterable[bool], items: list[Any], codes: Array, offsets: Array
     ) -> Self:
-        baskets, kept = cls.__new__(cls), ~np.fromiter(absent, bool, len(items))[codes]
+        baskets = cls.__new__(cls)
+        kept = ~np.fromiter(absent, bool, len(items))[codes]
         baskets._items = items
         baskets._codes = codes[kept]
         baskets._offsets = _offsets(kept)[offsets]
@@ -261,7 +263,8 @@ class Baskets:
                 )
             owners = np.unique(owners * len(values) + codes, return_inverse=True)[1]
         items, codes = _encode(table.get_column(item).to_list())
-        codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(np.bincount(owners))
+        codes = codes[np.argsort(owners, kind="stable")]
+        offsets = _offsets(np.bincount(owners))
         return cls._without(map(_is_missing, items), items, codes, offsets)
 
     @classmethod
@@ -275,13 +278,15 @@ class Baskets:
         [('tea', 'milk'), ('jam',)]
         """
         table = as_narwhals(frame)
-        cells, filled = [], np.empty(table.shape[::-1], bool)
+        cells = []
+        filled = np.empty(table.shape[::-1], bool)
         for column, present in zip(table.iter_columns(), filled, strict=True):
             present[:] = ~column.is_null().to_numpy()
             cells.extend(column.drop_nulls().to_list())
         owners = np.nonzero(filled)[1]
         items, codes = _encode(cells)
-        codes, offsets = codes[np.argsort(owners, kind="stable")], _offsets(filled.sum(axis=0))
+        codes = codes[np.argsort(owners, kind="stable")]
+        offsets = _offsets(filled.sum(axis=0))
         return cls._without(
             (_is_missing(item) or item == "" for item in items), items, codes, offsets
         )

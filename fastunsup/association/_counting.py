@@ -16,7 +16,8 @@ class LocalCounts:
 
     def __init__(self, baskets: Any) -> None:
         self._data = data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
-        self.n_baskets, self.items = len(data), data._items
+        self.n_baskets = len(data)
+        self.items = data._items
         self.counts = count_items(data._codes, data._offsets, len(data._items))
 
     def __sizeof__(self) -> int:

@@ -41,7 +41,8 @@ class Itemsets:
     _uses = ("Apriori",)
 
     def __init__(self, mined: MiningResult, nodes: Array | None = None) -> None:
-        self._mined, self._chosen = mined, nodes
+        self._mined = mined
+        self._chosen = nodes
 
     @property
     def _nodes(self) -> Array:
@@ -75,7 +76,8 @@ class Itemsets:
 
     def closed(self) -> "Itemsets":
         """Those with no superset in as many baskets. Supersets past `max_length` do not count."""
-        nodes, mined = self._nodes, self._mined
+        nodes = self._nodes
+        mined = self._mined
         return Itemsets(mined, nodes[mined.superset_counts[nodes] < mined.lattice.counts[nodes]])
 
     def maximal(self) -> "Itemsets":

@@ -17,7 +17,9 @@ class MiningResult:
     """`items` are in their natural order, and `places` says where each item number is in that."""
 
     def __init__(self, lattice: Lattice, levels: Array, items: list[Any], places: Array) -> None:
-        self.lattice, self.levels, self.places = lattice, levels, places
+        self.lattice = lattice
+        self.levels = levels
+        self.places = places
         self.items, self.n_baskets = np.fromiter(items, object, len(items)), int(lattice.counts[0])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -65,7 +67,8 @@ class MiningResult:
         wanted = np.zeros(len(self.lattice.counts), bool)
         wanted[nodes] = True
         distinct = np.flatnonzero(wanted)
-        made, cuts = np.empty(len(distinct), object), np.searchsorted(distinct, self.levels)
+        made = np.empty(len(distinct), object)
+        cuts = np.searchsorted(distinct, self.levels)
         for length in range(1, len(cuts) - 1):
             span = slice(*cuts[length : length + 2])
             table = np.sort(self.places[item_table(self.lattice, distinct[span], length)], axis=1)
@@ -76,7 +79,8 @@ class MiningResult:
 
 def validate_itemsets(lattice: Lattice, levels: Array, items: Array, places: Array) -> MiningResult:
     """Kernels walk it without checks, so one from a file must be proved well formed."""
-    (parents, last, counts, children), m = lattice, len(items)
+    parents, last, counts, children = lattice
+    m = len(items)
     require(np.array_equal(np.sort(places), np.arange(m)), "numbers its items wrongly.")
     require(len(set(items.tolist())) == m, "repeats an item.")
     bounded = levels[:3].tolist() == [0, 1, m + 1] and levels[-1] == len(parents)

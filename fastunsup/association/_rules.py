@@ -26,7 +26,8 @@ class Rule(NamedTuple):
 
 def measures(both: Any, left: Any, right: Any, n: int) -> tuple[Any, ...]:
     """A `Rule`'s numbers from counts of baskets: integers, or int64 arrays. Each divides once."""
-    misses, expected_misses = (left - both) * n, left * (n - right)
+    misses = (left - both) * n
+    expected_misses = left * (n - right)
     if isinstance(misses, int):
         conviction: Any = expected_misses / misses if misses else math.inf
     else:
@@ -69,7 +70,8 @@ class Rules:
     _uses = ("Apriori",)
 
     def __init__(self, mined: MiningResult, table: Array) -> None:
-        self._mined, self._table = mined, table
+        self._mined = mined
+        self._table = table
 
     def __len__(self) -> int:
         return len(self._table)

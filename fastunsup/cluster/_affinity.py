@@ -179,10 +179,12 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
                 raise ValueError(
                     f"The matrix of similarities must be a square array, got {rows.X.shape}."
                 )
-            S, largest = rows.X.copy(), rows.largest
+            S = rows.X.copy()
+            largest = rows.largest
         else:
             matrix = distance_matrix(rows, None, SQUARED_DISTANCE)
-            S, largest = matrix.computed(matrix.X.dtype), 0.0
+            S = matrix.computed(matrix.X.dtype)
+            largest = 0.0
             np.negative(S, out=S)
         given = np.median(S) if self.preference is None else self.preference
         preferences, most = check_rows(np.reshape(given, (1, -1)), name="preference")
@@ -199,9 +201,13 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
             self.n_iter_ = 0
             return np.arange(len(S) if S[0, 0] > S[0, -1] else 1)
         break_ties(S, int(check_random_state(self.random_state).randint(2**31)))
-        messages, view, chosen, steady = zero_messages(len(S)), read_only(S), np.arange(0), 0
+        messages = zero_messages(len(S))
+        view = read_only(S)
+        chosen = np.arange(0)
+        steady = 0
         for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
-            step, last = task.begin("iteration"), chosen
+            step = task.begin("iteration")
+            last = chosen
             chosen = np.flatnonzero(pass_messages(view, float(self.damping), messages))
             steady = steady + 1 if np.array_equal(chosen, last) else 1
             settled = steady >= self.convergence_iter < self.n_iter_ and len(chosen)

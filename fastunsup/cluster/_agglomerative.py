@@ -185,7 +185,8 @@ class AgglomerativeClustering(ClusterMixin, RowEstimator):
             grown = check_memory(self.memory).cache(_grow)(method, rows, metric, graph)
         self.linkage_matrix_, self.n_connected_components_ = grown
         self.children_ = self.linkage_matrix_[:, :2].astype(np.intp)
-        self.distances_, self.n_leaves_ = self.linkage_matrix_[:, 2].copy(), n
+        self.distances_ = self.linkage_matrix_[:, 2].copy()
+        self.n_leaves_ = n
         self._children = self.children_.copy()  # a kernel reads these, so users must not reach them
         self.labels_ = self._cut(self.n_clusters, self.distance_threshold)
         self.n_clusters_ = int(self.labels_.max()) + 1

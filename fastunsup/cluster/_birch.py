@@ -61,18 +61,21 @@ def _insert(tree: FeatureTree, X: Any, threshold: float, branching_factor: int) 
 def validate_feature_tree(**parts: Any) -> FeatureTree:
     """Kernels walk it without checks, so one from a file must be proved well formed."""
     tree = FeatureTree(**parts)
-    (nodes, slots), (used, root, height) = tree.counts.shape, tree.state
+    nodes, slots = tree.counts.shape
+    used, root, height = tree.state
     _, panels, _, width = tree.means.shape
     require(panels == -(-slots // width) and slots > 2, "has nodes of the wrong size.")
     require(used == nodes > root and 0 < height <= nodes, "has no root.")
     present = np.arange(slots) < tree.filled[:, None]
     require(tree.filled.max() < slots and tree.counts[present].min() >= 1, "has a misfilled node.")
-    levels, count = [np.array([root])], 1
+    levels = [np.array([root])]
+    count = 1
     while len(levels) < height and count <= nodes:
         levels.append(tree.children[levels[-1]][present[levels[-1]]])
         count += len(levels[-1])
     require(np.array_equal(np.sort(np.concatenate(levels)), np.arange(nodes)), "is not a tree.")
-    leaves, following = [0], tree.following.tolist()
+    leaves = [0]
+    following = tree.following.tolist()
     while following[leaves[-1]] >= 0 and len(leaves) <= nodes:
         leaves.append(following[leaves[-1]])
     require(sorted(leaves) == sorted(levels[-1].tolist()), "has leaves that are not in one chain.")
@@ -171,7 +174,8 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
     def _learn(self, X: Any, first: bool) -> Self:
         rows = self._check_rows(X, reset=first)
         size = max(self.branching_factor, MIN_BRANCHING)
-        (n, d), task = rows.X.shape, Task.of_fit(self, 2, X)
+        n, d = rows.X.shape
+        task = Task.of_fit(self, 2, X)
         check_magnitude(rows.largest if first else max(rows.largest, self._index.rows.largest))
         if not first and max(self._tree.counts.shape[1] - 1, MIN_BRANCHING) != size:
             raise ValueError("branching_factor cannot change between calls of partial_fit.")
@@ -196,7 +200,8 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
         return self
 
     def _group(self) -> None:
-        centers, wanted = self.subcluster_centers_, self.n_clusters
+        centers = self.subcluster_centers_
+        wanted = self.n_clusters
         self.subcluster_labels_ = np.arange(len(centers))
         if isinstance(wanted, ClusterMixin):
             self.subcluster_labels_ = np.asarray(clone(wanted).fit_predict(centers))

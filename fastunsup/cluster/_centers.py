@@ -110,7 +110,8 @@ class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
         return self.tol * mean_variance(points) if self.tol else 0.0
 
     def _first_centers(self, points: Rows, random: Any, task: Task = SILENT) -> Array:
-        k, shape = self.n_clusters, (self.n_clusters, points.shape[1])
+        k = self.n_clusters
+        shape = self.n_clusters, points.shape[1]
         if isinstance(self.init, str):
             if self.init == "random":
                 return points.take(random_rows(points, k, random))

@@ -34,10 +34,15 @@ def _upper(rows: Array, columns: Array, n: int) -> Any:
 def _bridges(matrix: DistanceMatrix, parts: Array, count: int) -> Any:
     """The closest pair between every two parts of a graph. The largest need not search."""
     require_memory(count * count // 2 * _BYTES_PER_EDGE, f"Joining {count:,} parts of the graph")
-    n, sizes, order = len(parts), np.bincount(parts), np.argsort(parts, kind="stable")
-    starts, rank, ends = np.cumsum(sizes) - sizes, np.argsort(np.argsort(-sizes, kind="stable")), []
+    n = len(parts)
+    sizes = np.bincount(parts)
+    order = np.argsort(parts, kind="stable")
+    starts = np.cumsum(sizes) - sizes
+    rank = np.argsort(np.argsort(-sizes, kind="stable"))
+    ends = []
     for part in np.flatnonzero(rank):
-        least, sources = np.full(n, np.inf), np.zeros(n, np.intp)
+        least = np.full(n, np.inf)
+        sources = np.zeros(n, np.intp)
         for rows, strip in matrix.strips_of(order[starts[part] : starts[part] + sizes[part]]):
             distances = strip.min(axis=0)
             sources = np.where(distances < least, rows[strip.argmin(axis=0)], sources)
@@ -59,7 +64,8 @@ def agglomerate_in_graph(
     given = check_rows(connectivity, accept_sparse=True, keep_zeros=True, name="connectivity").X
     if given.shape != (n, n):
         raise ValueError(f"Wrong shape for connectivity matrix: {given.shape} for {n} rows.")
-    pairs, wide = sparse.coo_array(given), rows.astype(np.float64)
+    pairs = sparse.coo_array(given)
+    wide = rows.astype(np.float64)
     graph = _upper(pairs.row, pairs.col, n)
     matrix = distance_matrix(wide, None, SQUARED_DISTANCE if method == WARD else metric)
     count, parts = connected_components(graph, directed=False)
@@ -73,7 +79,8 @@ def agglomerate_in_graph(
     if method == SINGLE:
         source = symmetric_index(ValidatedArray(graph, 0), PRECOMPUTED_DISTANCE).source()
         return by_weight(reachability_tree(source, 1, 1, task)[1]), count
-    pairs, edges = graph.tocoo(), empty_edges(n)
+    pairs = graph.tocoo()
+    edges = empty_edges(n)
     links = Edges(np.column_stack([pairs.row, pairs.col]).astype(np.int32), pairs.data)
     centers = densified(rows.X, np.float64).copy() if method == WARD else np.empty((n, 0))
     return finish(method, merge_in_graph(method, links, centers, edges), edges, task), count

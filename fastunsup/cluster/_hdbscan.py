@@ -33,7 +33,8 @@ from .._search.spanning_tree import reachability_tree
 from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
 from ._ties import Hierarchy
 
-_INFINITE, _MISSING = -2, -3
+_INFINITE = -2
+_MISSING = -3
 # `predict` holds about this many neighbours in memory at a time.
 _NEIGHBORS_PER_STEP = 2**20
 
@@ -42,7 +43,8 @@ def _finite_rows(
     rows: ValidatedArray, allow_nan: bool = False
 ) -> tuple[ValidatedArray | None, Array]:
     """The finite rows, if any, and a label for every row: -1 for these, less for the others."""
-    X, labels = rows.X, np.full(rows.X.shape[0], -1)
+    X = rows.X
+    labels = np.full(rows.X.shape[0], -1)
     if not math.isnan(rows.largest):
         return rows, labels
     for test, label in (np.isinf, _INFINITE), (np.isnan, _MISSING):
@@ -218,7 +220,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         if metric.precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
         rows, labels = self._usable_rows(X, metric, reset=True)
-        n, min_samples = rows.X.shape[0] if rows else 0, self.min_samples or self.min_cluster_size
+        n = rows.X.shape[0] if rows else 0
+        min_samples = self.min_samples or self.min_cluster_size
         if rows is None or n < max(min_samples, 2):
             raise ValueError(
                 f"HDBSCAN needs 2 finite rows and min_samples={min_samples}, got n_samples={n}."
@@ -244,9 +247,12 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         if metric.precomputed:  # to place new rows, only the number of fitted ones is needed
             index = Index(ValidatedArray(np.empty((n, 0)), 0), metric)
         self._index = index
-        self._min_samples, self._alpha, self._finite = min_samples, self.alpha, labels == -1
+        self._min_samples = min_samples
+        self._alpha = self.alpha
+        self._finite = labels == -1
         self.probabilities_ = np.where(labels == _MISSING, np.nan, 0)
-        self.outlier_scores_, self.labels_ = self.probabilities_ + 1, labels
+        self.outlier_scores_ = self.probabilities_ + 1
+        self.labels_ = labels
         self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
         self.outlier_scores_[self._finite] = outlier_scores(tree)
         self._store_centers(rows)
@@ -255,7 +261,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
 
     def _mark_unknown(self, rows: ValidatedArray, min_samples: int) -> None:
         """Make infinite the levels that rest on unknown distances, and refuse a graph too thin."""
-        cores, weights = self._core_distances, self._edges.weights
+        cores = self._core_distances
+        weights = self._edges.weights
         if not sparse.issparse(rows.X):
             cores[cores > rows.largest] = np.inf
             weights[weights > 2 * rows.largest / min(self.alpha, 1)] = np.inf
@@ -318,7 +325,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         # The row is the first of its own `min_samples`.
         own_cores = lengths[:, [self._min_samples - 2]] if self._min_samples > 1 else 0
         cores = np.maximum(own_cores, self._core_distances.take(neighbors, mode="clip"))
-        levels, each = np.maximum(lengths / self._alpha, cores), np.arange(len(lengths))
+        levels = np.maximum(lengths / self._alpha, cores)
+        each = np.arange(len(lengths))
         best = levels.argmin(axis=1)
         labels = self._clustering.labels.take(neighbors[each, best], mode="clip")
         return np.where(
@@ -333,10 +341,12 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self._require_fitted("labels_")
         if not cut_distance >= 0:
             raise ValueError(f"cut_distance must be zero or more, got {cut_distance!r}.")
-        ends, n = self._edges.ends[self._edges.weights < cut_distance], self._index.size
+        ends = self._edges.ends[self._edges.weights < cut_distance]
+        n = self._index.size
         graph = sparse.coo_array((np.ones(len(ends), bool), ends.T), (n, n))
         count, parts = connected_components(graph, directed=False)
-        large, labels = np.bincount(parts)[parts] >= min_cluster_size, self.labels_.copy()
+        large = np.bincount(parts)[parts] >= min_cluster_size
+        labels = self.labels_.copy()
         labels[self._finite] = number_by_first_row(np.where(large, parts, -1), count)[0]
         return labels
 

@@ -112,7 +112,8 @@ class KMeans(CenterModel):
             self, X, sample_weight, reset=True, spherical=self._spherical, accept_sparse=True
         )
         self._check_fittable(points)
-        n_starts, tolerance = self._count_starts(if_random=10), self._tolerance(points)
+        n_starts = self._count_starts(if_random=10)
+        tolerance = self._tolerance(points)
         random = None if self._start_is_given else check_random_state(self.random_state)
         task = Task.of_fit(self, 2 * n_starts, X, sample_weight)
         best, stop = self._run(points, tolerance, random, task)
@@ -121,7 +122,9 @@ class KMeans(CenterModel):
                 break
             solution, stop = self._run(points, tolerance, random, task)
             best = solution if solution.inertia < best.inertia else best
-        self.cluster_centers_, self.inertia_, self.n_iter_ = best.centers, best.inertia, best.n_iter
+        self.cluster_centers_ = best.centers
+        self.inertia_ = best.inertia
+        self.n_iter_ = best.n_iter
         self.labels_ = self.predict(X) if best.labels is None else best.labels
         warn_of_empty_clusters(best.n_filled, self.n_clusters)
         task.end(model=dict)

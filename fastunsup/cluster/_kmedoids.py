@@ -191,7 +191,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Choose medoids among the rows of `X`. A row of weight zero is never swapped in."""
         self._coding = GowerCoding(X, self._metric.options) if self._metric.gower else None
-        rows, k = self._check_rows(X, reset=True), self.n_clusters
+        rows = self._check_rows(X, reset=True)
+        k = self.n_clusters
         n = rows.X.shape[0]
         check_enough_rows(n, k)
         if self._metric.precomputed:
@@ -199,7 +200,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         if (self.sample_size or k) < k:
             raise ValueError(f"sample_size={self.sample_size} should be >= n_clusters={k}.")
         weights = read_only(Points.of(rows, sample_weight).row_weights)
-        given, random, best = self._given_start(n), check_random_state(self.random_state), None
+        given = self._given_start(n)
+        random = check_random_state(self.random_state)
+        best = None
         n_starts = self.n_init if self.n_init != "auto" else _SAMPLES if self.sample_size else 1
         task = Task.of_fit(self, n_starts, X, sample_weight)
         search = None if self.sample_size else SwapSearch(self._among(rows, None), weights)

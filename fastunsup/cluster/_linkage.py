@@ -89,7 +89,8 @@ def _merges(method: int, rows: ValidatedArray, metric: ResolvedMetric, task: Tas
     if small or method not in GEOMETRIC or metric.precomputed:
         return _from_condensed(method, _condensed(method, rows, metric), task)
     check_magnitude(rows.largest)
-    X, edges = densified(rows.X, np.float64), empty_edges(n)
+    X = densified(rows.X, np.float64)
+    edges = empty_edges(n)
     if method == WARD:
         return by_weight(finish(method, merge_by_ward(X, edges), edges, task))
     return finish(method, merge_by_centers(method, X, np.arange(n), np.ones(n), edges), edges, task)
@@ -101,7 +102,8 @@ def agglomerate(method: int, rows: ValidatedArray, metric: ResolvedMetric, task:
     if not (plain and are_few(*rows.X.shape)):
         return linkage_matrix(_merges(method, rows, metric, task))
     check_magnitude(rows.largest)
-    step, Z = task.begin("merges"), link_few(method, as_floats(rows.X, np.float64))
+    step = task.begin("merges")
+    Z = link_few(method, as_floats(rows.X, np.float64))
     step.end()
     return Z
 

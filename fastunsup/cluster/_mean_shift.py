@@ -245,7 +245,9 @@ class MeanShift(ClusterMixin, RowEstimator):
 def _thin(modes: Array, bandwidth: float) -> Array:
     """Keep each mode, in order, unless one that was kept lies within `bandwidth`."""
     modes = modes[np.sort(_distinct(modes)[0])]
-    index, free, kept = Index(check_rows(modes)), np.ones(len(modes), bool), []
+    index = Index(check_rows(modes))
+    free = np.ones(len(modes), bool)
+    kept = []
     for first in range(0, len(modes), _MODES_PER_STEP):
         some = first + np.flatnonzero(free[first : first + _MODES_PER_STEP])
         if len(some):

@@ -34,7 +34,10 @@ class _Plateau:
     """Watches a moving average of the batches' inertia for when it stops falling."""
 
     def __init__(self, smoothing: float) -> None:
-        self.smoothing, self.average, self.least, self.steps = smoothing, math.nan, math.inf, 0
+        self.smoothing = smoothing
+        self.average = math.nan
+        self.least = math.inf
+        self.steps = 0
 
     def add(self, inertia: float) -> None:
         if math.isnan(self.average):
@@ -144,13 +147,17 @@ class MiniBatchKMeans(CenterModel):
         """Cluster the rows of `X`, drawing them into batches in proportion to `sample_weight`."""
         points = self._training_points(X, sample_weight)
         random = check_random_state(self.random_state)
-        n, size = len(points), min(self.batch_size, len(points))
+        n = len(points)
+        size = min(self.batch_size, len(points))
         draw, tolerance = batch_sampler(points, random), self._tolerance(points)
-        max_steps, plateau = self.max_iter * n // size, _Plateau(min(2 * size / (n + 1), 1))
+        max_steps = self.max_iter * n // size
+        plateau = _Plateau(min(2 * size / (n + 1), 1))
         task = Task.of_fit(self, max_steps, X, sample_weight)
         self._start(points, random, self._count_starts(if_random=3))
         while self.n_steps_ < max_steps:
-            step, batch, before = task.begin("batch"), draw(size), self.cluster_centers_
+            step = task.begin("batch")
+            batch = draw(size)
+            before = self.cluster_centers_
             labels, inertia = batch.assign(before)
             inertia /= size
             self._learn(batch, labels, random)
@@ -227,7 +234,9 @@ class MiniBatchKMeans(CenterModel):
             judge = sample()
             starts.sort(key=lambda centers: judge.assign(centers)[1])
         self.cluster_centers_, self._weights = starts[0], np.zeros(self.n_clusters)
-        self._seed, self._rows_unchecked, self.n_steps_ = random.randint(2**31), 0, 0
+        self._seed = random.randint(2**31)
+        self._rows_unchecked = 0
+        self.n_steps_ = 0
 
     def _learn(self, batch: Points, labels: Array, random: Any) -> None:
         """Make each centre the mean of its past rows and its rows in this batch."""

@@ -26,14 +26,16 @@ def number_by_first_row(keys: Array, size: int) -> tuple[Array, Array]:
     first = np.full(size + 1, len(keys))
     np.minimum.at(first, keys, np.arange(len(keys)))
     used = np.flatnonzero(first[:-1] < len(keys))
-    used, numbers = used[np.argsort(first[used])], np.full(size + 1, -1)
+    used = used[np.argsort(first[used])]
+    numbers = np.full(size + 1, -1)
     numbers[used] = np.arange(len(used))
     return numbers[keys], used
 
 
 def _stability(tree: Condensed) -> Array:
     """The sum over a cluster's rows of the range of density for which each is in it."""
-    count, children = len(tree.parents), tree.parents[1:]
+    count = len(tree.parents)
+    children = tree.parents[1:]
     with np.errstate(divide="ignore", over="ignore"):
         births = 1 / tree.births
         rows = np.bincount(tree.homes, 1 / tree.exits - births[tree.homes], count)
@@ -97,7 +99,8 @@ def select_clusters(
 ) -> FlatClustering:
     count = len(tree.parents)
     if method == "eom":
-        chosen, allowed = np.empty(count, bool), tree.sizes <= largest
+        chosen = np.empty(count, bool)
+        allowed = tree.sizes <= largest
         allowed[0] &= allow_root
         choose_by_mass(tree.parents, _stability(tree), allowed, np.zeros(count), chosen)
     else:
@@ -107,7 +110,8 @@ def select_clusters(
     owners = np.where(chosen, np.arange(count), -1)
     inherit(tree.parents, owners)
     # The level at which each cluster ends, by splitting or by losing its last rows.
-    deaths, limits = np.full(count, np.inf), np.nextafter(tree.births, np.inf)
+    deaths = np.full(count, np.inf)
+    limits = np.nextafter(tree.births, np.inf)
     np.minimum.at(deaths, tree.homes, tree.exits)
     np.minimum.at(deaths, tree.parents[1:], tree.births[1:])
     # The root has no birth to bound it, so it keeps only its densest rows.

@@ -33,7 +33,10 @@ class SwapSearch:
     """
 
     def __init__(self, matrix: DistanceMatrix, weights: Array) -> None:
-        self._matrix, self._weights, self._tile, self._data = matrix, weights, None, None
+        self._matrix = matrix
+        self._weights = weights
+        self._tile = None
+        self._data = None
         roomy = has_room(2 * len(weights) ** 2 * matrix.dtype.itemsize)
         if isinstance(matrix, ByTile):
             self._matrix = matrix = copy(matrix)
@@ -44,7 +47,8 @@ class SwapSearch:
             # The kernel would charge a row for its missing values against itself.
             in_kernel = matrix.dense and not matrix.has_missing_costs
             if in_kernel and (matrix.X.shape[1] <= _MAX_REMEASURED_FEATURES or not roomy):
-                self._tile, self._data = matrix.tile, matrix.X
+                self._tile = matrix.tile
+                self._data = matrix.X
         if isinstance(matrix, Precomputed):
             self._data = matrix.X
         elif self._data is None and roomy:
@@ -54,7 +58,8 @@ class SwapSearch:
         """The problem, the candidates as its targets, and each target's row if they differ."""
         if self._data is not None:
             return Problem(self._tile, self._data, self._weights, medoids), candidates, None
-        rows, k = np.append(medoids, candidates), len(medoids)
+        rows = np.append(medoids, candidates)
+        k = len(medoids)
         problem = Problem(None, read_only(self._matrix.take(rows)), self._weights, np.arange(k))
         return problem, np.arange(k, len(rows)), rows
 
@@ -81,7 +86,8 @@ class SwapSearch:
         medoids = start.astype(np.intp)
         candidates = random.permutation(np.flatnonzero(self._weights))
         ranking = rank_medoids(self._pose(medoids, candidates[:0])[0])
-        batches, idle = [candidates[i : i + _BATCH] for i in range(0, len(candidates), _BATCH)], 0
+        batches = [candidates[i : i + _BATCH] for i in range(0, len(candidates), _BATCH)]
+        idle = 0
         for n_iter in range(1, max_iter + 1):
             step = task.begin("pass")
             for batch in batches:

@@ -27,7 +27,8 @@ def likeliest_count(squares: Array, n: float) -> int:
     floor = np.clip(1e-6 * values[values > 0][-1], 1e-280, NOISE)
     values = np.maximum(values, floor)
     ranks = np.arange(1, d)
-    kept, halves = values[:-1], (d + 1 - ranks) / 2
+    kept = values[:-1]
+    halves = (d + 1 - ranks) / 2
     noise = np.cumsum(values[::-1])[::-1][1:] / (d - ranks)
     free = ranks * (d - (ranks + 1) / 2)
 

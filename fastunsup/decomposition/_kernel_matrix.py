@@ -26,7 +26,8 @@ from .._distance.metric import SQUARED_DISTANCE, resolve_metric
 
 KINDS = {"linear": LINEAR, "cosine": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF}
 # Values in a strip of the matrix: it should stay in the last-level cache.
-_STRIP_VALUES, _MIN_STRIP_ROWS = 2**21, 192
+_STRIP_VALUES = 2**21
+_MIN_STRIP_ROWS = 192
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class KernelFunction:
 
     def strips(self, X: ValidatedArray, Y: ValidatedArray) -> Iterator[Array]:
         """Consecutive rows of the matrix from `X` to `Y`, in one reused buffer."""
-        n, m = X.X.shape[0], Y.X.shape[0]
+        n = X.X.shape[0]
+        m = Y.X.shape[0]
         buffer = np.empty((min(max(_STRIP_VALUES // m, _MIN_STRIP_ROWS), n), m))
         for top in range(0, n, len(buffer)):
             self._fill(X._replace(X=X.X[top : top + len(buffer)]), Y, buffer[: n - top])

@@ -44,7 +44,8 @@ from .._mixins.transformer import Reducer
 from ._kernel_matrix import KINDS, KernelFunction
 
 # As shares of the greatest eigenvalue: smaller ones are zero, and more negative ones are an error.
-_MIN_EIGENVALUE, _MAX_NEGATIVE = 1e-12, 1e-5
+_MIN_EIGENVALUE = 1e-12
+_MAX_NEGATIVE = 1e-5
 # The landmarks' matrix is inverted down to this share of its greatest eigenvalue.
 _MIN_INVERTED = 1e-9
 
@@ -276,9 +277,12 @@ class KernelPCA(Reducer):
                 "A precomputed kernel allows neither fit_inverse_transform nor n_landmarks."
             )
         rows = self._check_rows(X, reset=True)
-        (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
+        n, d = rows.X.shape
+        dtype = rows.X.dtype
+        task = Task.of_fit(self, 0, X)
         check_magnitude(rows.largest)
-        k, sampled = min(self.n_components or n, n), (self.n_landmarks or n) < n
+        k = min(self.n_components or n, n)
+        sampled = (self.n_landmarks or n) < n
         self.gamma_ = 1 / d if self.gamma is None else self.gamma
         options = (
             float(self.gamma_),
@@ -336,7 +340,8 @@ class KernelPCA(Reducer):
     def _through_kernel(
         self, rows: ValidatedArray, basis: ValidatedArray, origin: Array, encoder: Array
     ) -> Array:
-        out, top = allocate((rows.X.shape[0], len(encoder)), float), 0
+        out = allocate((rows.X.shape[0], len(encoder)), float)
+        top = 0
         encoder = np.ascontiguousarray(encoder, float)
         for strip in self._function.strips(self._function.coordinates(rows), basis):
             out[top : top + len(strip)] = project(ValidatedArray(strip, 0), origin, encoder)

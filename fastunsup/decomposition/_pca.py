@@ -128,7 +128,8 @@ class PCA(Reducer):
         self.random_state = random_state
 
     def _request(self, n: int, d: int, weight: float, dtype: Any) -> Request:
-        count, estimated = self.n_components, isinstance(self.n_components, str)
+        count = self.n_components
+        estimated = isinstance(self.n_components, str)
         if weight <= 1.0001:  # weights that were scaled to sum to 1 can round to just above it
             raise ValueError(
                 f"A variance needs more than 1 sample, got {weight:g}. Weights count as repeated "
@@ -150,8 +151,11 @@ class PCA(Reducer):
         return Request(count, standardize=self.standardize, all_resolved=estimated, dtype=dtype)
 
     def _store(self, axes: Axes, rows: Rows) -> None:
-        (k, d), summary, dtype = axes.components.shape, axes.summary, rows.dtype
-        total, left_out = axes.squares.sum() + axes.rest, min(summary.n_rows, d) - k
+        k, d = axes.components.shape
+        summary = axes.summary
+        dtype = rows.dtype
+        total = axes.squares.sum() + axes.rest
+        left_out = min(summary.n_rows, d) - k
         self.components_ = component_array(axes.components, rows)
         self.explained_variance_ = check_variances(axes.squares / (summary.weight - 1), dtype)
         self.explained_variance_ratio_ = (axes.squares / (total or 1)).astype(dtype)
@@ -161,7 +165,8 @@ class PCA(Reducer):
         )
         self.mean_ = summary.mean.astype(dtype)
         self.scale_ = axes.scale.astype(dtype) if self.standardize else None
-        self.n_components_, self.n_samples_ = k, summary.n_rows
+        self.n_components_ = k
+        self.n_samples_ = summary.n_rows
         self._summary: Summary = summary
         for name in "_density", "_varies":
             self.__dict__.pop(name, None)
@@ -170,7 +175,8 @@ class PCA(Reducer):
     def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Rows:
         """`resume` is None for `fit`, and for `partial_fit` says whether there are earlier rows."""
         rows = training_rows(self, X, sample_weight, reset=not resume, accept_sparse=True)
-        (n, d), task = rows.shape, Task.of_fit(self, 0, X, sample_weight)
+        n, d = rows.shape
+        task = Task.of_fit(self, 0, X, sample_weight)
         if resume is None:
             axes = find_axes(rows, self._request(n, d, rows.total_weight, rows.dtype))
         else:
@@ -261,7 +267,8 @@ class PCA(Reducer):
 
     def _variances(self) -> tuple[Array, float]:
         """Along the components and along every other axis, if they make a density."""
-        (k, d), noise = self.components_.shape, self.noise_variance_
+        k, d = self.components_.shape
+        noise = self.noise_variance_
         variances = np.maximum(self.explained_variance_, noise, dtype=float)
         if not (noise or (k == d and variances[-1] > 0)):
             raise ValueError(
@@ -296,7 +303,8 @@ class PCA(Reducer):
     @cached_property
     def _density(self) -> tuple[Array, float]:
         """The `units` that make a row standard normal, and the log-density at the mean."""
-        (variances, noise), (k, d) = self._variances(), self.components_.shape
+        variances, noise = self._variances()
+        k, d = self.components_.shape
         scale = np.ones(d) if self.scale_ is None else self.scale_.astype(float)
         volume = d * math.log(2 * math.pi) + np.log(variances).sum() + 2 * np.log(scale).sum()
         across = 1 / (scale * math.sqrt(noise)) if k < d else np.zeros(d)

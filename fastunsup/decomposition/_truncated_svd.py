@@ -80,7 +80,9 @@ class TruncatedSVD(Reducer):
     @fit_method
     def _fit(self, X: Any) -> Array:
         rows = self._check_rows(X, reset=True)
-        (n, d), dtype, task = rows.X.shape, rows.X.dtype, Task.of_fit(self, 0, X)
+        n, d = rows.X.shape
+        dtype = rows.X.dtype
+        task = Task.of_fit(self, 0, X)
         if self.n_components > d:
             raise ValueError(f"n_components={self.n_components} must be at most n_features={d}.")
         points = Points.of(rows)

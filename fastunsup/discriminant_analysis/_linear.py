@@ -72,8 +72,10 @@ def _ledoit_wolf(X: Array, mean: Array, covariance: Array) -> Array:
     """Ledoit and Wolf, 2004, on the standardised features."""
     n, d = X.shape
     spreads = column_scales(covariance.diagonal(), mean, X.dtype)
-    correlation, standard = covariance / spreads / spreads[:, None], (X - mean) / spreads
-    level, squares = correlation.trace() / d, np.square(correlation).sum()
+    correlation = covariance / spreads / spreads[:, None]
+    standard = (X - mean) / spreads
+    level = correlation.trace() / d
+    squares = np.square(correlation).sum()
     error = (np.square(np.einsum("ij,ij->i", standard, standard)).mean() - squares) / n
     distance = squares - d * level**2
     share = np.clip(error / distance, 0, 1) if distance > 0 else 0
@@ -256,7 +258,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
             vectors, roots, _ = linalg.svd((centered / (divisors * n**0.5)).T, full_matrices=False)
         else:
             values, vectors = leading_of_matrix(pooled / divisors / divisors[:, None], d)
-            vectors, roots = vectors.T, np.sqrt(np.maximum(values, 0))
+            vectors = vectors.T
+            roots = np.sqrt(np.maximum(values, 0))
         rounding = relative_rounding(X.dtype) * np.sqrt(np.square(levels / divisors) @ vectors**2)
         least = max(self.tol if self.solver == "svd" else 0, _UNRESOLVED * roots[0])
         limits = np.maximum(rounding, least)
@@ -305,8 +308,10 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
 
     def _solve(self, X: Array, members: list[Array], priors: Array) -> dict[str, Array]:
         """The fitted arrays, in float64."""
-        (n, d), svd = X.shape, self.solver == "svd"
-        means, found = np.empty((len(members), d)), {}
+        n, d = X.shape
+        svd = self.solver == "svd"
+        means = np.empty((len(members), d))
+        found = {}
         matrices = not svd or self.store_covariance or n >= d
         require_memory(64 * d * (d if matrices else n), f"Discriminant analysis of {d:,} features")
         pooled, within = np.zeros((2, d, d) if matrices else (2, 0, 0))
@@ -354,8 +359,11 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
 
         slopes, levels = linear_form(means - center)
         if len(means) == 2:
-            slopes, levels = np.diff(slopes, axis=0), np.diff(levels)
-        self._center, self._slopes, self._levels = center, slopes, levels
+            slopes = np.diff(slopes, axis=0)
+            levels = np.diff(levels)
+        self._center = center
+        self._slopes = slopes
+        self._levels = levels
         self._is_centered = self.solver == "svd" or len(means) == 2
         coef, intercept = (
             (slopes, levels - slopes @ center) if self._is_centered else linear_form(means)
@@ -369,9 +377,11 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
             raise NotImplementedError("shrinkage not supported with 'svd' solver.")
         if self.covariance_estimator is not None and (self.solver == "svd" or self.shrinkage):
             raise ValueError("covariance_estimator goes with neither solver='svd' nor shrinkage.")
-        rows, task = self._check_rows(X, reset=True), Task.of_fit(self, 0, X)
+        rows = self._check_rows(X, reset=True)
+        task = Task.of_fit(self, 0, X)
         check_magnitude(rows.largest)
-        (n, d), members = rows.X.shape, self._members(y, len(rows.X))
+        n, d = rows.X.shape
+        members = self._members(y, len(rows.X))
         most = min(len(members) - 1, d)
         self._max_components = self.n_components or most
         if self._max_components > most:
@@ -402,7 +412,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
             raise NotImplementedError(
                 "transform not implemented for 'lsqr' solver (use 'svd' or 'eigen')."
             )
-        rows, state = self._check_rows(X), vars(self)
+        rows = self._check_rows(X)
+        state = vars(self)
         origin = state["xbar_"] if "xbar_" in state else np.zeros(rows.X.shape[1])
         return project(rows, origin, state["scalings_"][:, : self._n_features_out].T)
 

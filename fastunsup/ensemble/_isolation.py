@@ -60,11 +60,13 @@ def _grow(points: Rows, plan: ForestPlan, first: int, count: int) -> Forest:
 def validate_forest(**parts: Any) -> Forest:
     """Kernels walk it without checks, so one from a file must be proved well formed."""
     forest = Forest(**parts)
-    nodes, children = np.arange(len(forest.tests)), forest.children.astype(np.int64)
+    nodes = np.arange(len(forest.tests))
+    children = forest.children.astype(np.int64)
     leaves = (children == nodes) & (forest.thresholds == HIGHEST_KEY)
     inner = (nodes < children) & (children + 1 < len(nodes))
     require((leaves | inner).all(), "has a node whose children are missing.")
-    features, lanes = forest.tests // FEATURE_STEP, forest.tests % INTERLEAVED
+    features = forest.tests // FEATURE_STEP
+    lanes = forest.tests % INTERLEAVED
     require(features.max() < forest.n_features and not lanes.any(), "tests an unknown feature.")
     require(forest.depths.max() <= _MAX_DEPTH, "has a tree that is too deep.")
     return frozen(forest._replace(n_features=int(forest.n_features)))
@@ -209,7 +211,8 @@ class IsolationForest(Detector):
         weights = UNWEIGHTED if points.remote else points.weights
         available = n if self.bootstrap else points.n_counted
         seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
-        rows, bootstrap = self._rows_per_tree(n, available), bool(self.bootstrap)
+        rows = self._rows_per_tree(n, available)
+        bootstrap = bool(self.bootstrap)
         rounding = relative_rounding(points.dtype)
         return ForestPlan(
             seed, n, d, rows, features, bootstrap, weights, np.cumsum(weights), rounding
@@ -222,7 +225,8 @@ class IsolationForest(Detector):
         points = training_rows(
             self, X, sample_weight, reset=not forests, accept_sparse=True, allow="nan"
         )
-        grown, wanted = len(self.forest_.roots) if forests else 0, int(self.n_estimators)
+        grown = len(self.forest_.roots) if forests else 0
+        wanted = int(self.n_estimators)
         if wanted < grown:
             raise ValueError(
                 f"With warm_start, n_estimators={wanted} must be at least the {grown} trees grown."
@@ -234,7 +238,8 @@ class IsolationForest(Detector):
         firsts = range(grown, wanted, wave)
         task = Task.of_fit(self, len(firsts), X, sample_weight)
         for first in firsts:
-            step, count = task.begin("trees"), min(wave, wanted - first)
+            step = task.begin("trees")
+            count = min(wave, wanted - first)
             forests.append(_grow(points, plan, first, count))
             if step.end(f"Grew {first + count} of {wanted} trees.".format):
                 break

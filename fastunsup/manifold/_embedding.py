@@ -108,7 +108,8 @@ class Embedding(FloatTransformer, IndexedModel):
 
     def _first_layout(self, rows: ValidatedArray, random: Any, init: Any) -> Array:
         """From "pca", "random" or an array. The first two give a first column of unit variance."""
-        (n, d), k = rows.X.shape, self.n_components
+        n, d = rows.X.shape
+        k = self.n_components
         if not isinstance(init, str):
             given, largest = check_rows(init, name="init")
             if given.shape != (n, k) or largest > 1e6:

@@ -29,7 +29,8 @@ from .._data.validation import ValidatedArray
 from .._search.fuzzy import graph_of_lists, linked_rows, related_neighbors
 from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isolated_rows
 
-_EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
+_EXAGGERATED_STEPS = 250
+_STEPS_PER_CHECK = 50
 # From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
 _MIN_RENUMBERED = 50_000
 # A new row follows fewer neighbours, or it would settle between clusters.
@@ -187,9 +188,12 @@ class TSNE(Embedding):
             exaggeration = self.early_exaggeration
             momentum = 0.5
             patience = _EXAGGERATED_STEPS
-        state, best, best_step = new_state(Y), math.inf, first
+        state = new_state(Y)
+        best = math.inf
+        best_step = first
         for i in range(first, stop):
-            step, checked = task.begin("iteration"), (i + 1) % _STEPS_PER_CHECK == 0
+            step = task.begin("iteration")
+            checked = (i + 1) % _STEPS_PER_CHECK == 0
             cost = forces.update(Y, checked)
             factors = float(forces.factor * exaggeration), forces.factor / forces.total
             square = take_step(
@@ -203,7 +207,8 @@ class TSNE(Embedding):
             ):
                 return True
             if checked and cost < best:
-                best, best_step = cost, i
+                best = cost
+                best_step = i
             if checked and (
                 i - best_step > max(patience, 0) or math.sqrt(square) <= self.min_grad_norm
             ):
@@ -219,7 +224,8 @@ class TSNE(Embedding):
         return among(P, linked), linked
 
     def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
-        n, exact = rows.X.shape[0], self.method == "exact"
+        n = rows.X.shape[0]
+        exact = self.method == "exact"
         if self.perplexity >= n:
             raise ValueError(f"perplexity ({self.perplexity}) must be less than n_samples ({n})")
         if self.n_components > 3 and not exact:
@@ -227,7 +233,8 @@ class TSNE(Embedding):
         Y = self._first_layout(rows, random, self.init) * (
             1e-4 if isinstance(self.init, str) else 1
         )
-        Y, k = Y.astype(np.float32), n - 1 if exact else min(n - 1, int(3 * self.perplexity + 1))
+        Y = Y.astype(np.float32)
+        k = n - 1 if exact else min(n - 1, int(3 * self.perplexity + 1))
         P, linked = self._probabilities(k, random, task)
         Y = Y[linked]
         n = len(linked)
@@ -235,12 +242,14 @@ class TSNE(Embedding):
         self.learning_rate_: float = float(
             automatic if self.learning_rate == "auto" else self.learning_rate
         )
-        steps, order = task.begin("layout", self.max_iter), np.arange(n)
+        steps = task.begin("layout", self.max_iter)
+        order = np.arange(n)
         forces = Forces(Csr.of(P), self.n_components, self._angle)
         if not self._descend(Y, forces, 0, steps):
             if n >= _MIN_RENUMBERED:
                 order = new_cells(Y).order
-                Y, P = Y[order], P[order]
+                Y = Y[order]
+                P = P[order]
                 P.indices = order.argsort().astype(np.int32)[P.indices]
                 forces = Forces(Csr.of(P), self.n_components, self._angle)
             self._descend(Y, forces, self.n_iter_ + 1, steps)

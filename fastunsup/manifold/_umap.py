@@ -28,7 +28,8 @@ from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isola
 # A start needs only smooth vectors, not converged ones.
 _SPECTRAL_TOLERANCE = 1e-3
 # New rows start near their places, so they take fewer and shorter steps.
-_NEW_ROW_EPOCHS, _NEW_ROW_RATE = 50, 0.1
+_NEW_ROW_EPOCHS = 50
+_NEW_ROW_RATE = 0.1
 
 
 @lru_cache
@@ -44,7 +45,8 @@ def _curve(spread: float, min_dist: float) -> tuple[float, float]:
 
 def _spectral_layout(graph: Any, k: int) -> Array:
     """Belkin and Niyogi's Laplacian eigenmap, 2003."""
-    n, degrees = graph.shape[0], graph.sum(axis=1, dtype=float)
+    n = graph.shape[0]
+    degrees = graph.sum(axis=1, dtype=float)
     scales = 1 / np.sqrt(degrees)[:, None]
 
     def product(V: Array) -> Array:
@@ -201,7 +203,8 @@ class UMAP(Embedding):
 
     def _start(self, rows: ValidatedArray, linked: Array, graph: Any, random: Any) -> Array:
         """The first points for the `linked` rows, which `graph` joins."""
-        init, k = self.init, self.n_components
+        init = self.init
+        k = self.n_components
         if not (isinstance(init, str) and init == "spectral"):
             layout = self._first_layout(rows, random, init)[linked]
         elif len(linked) > k + 1 and connected_components(graph, connection="strong")[0] == 1:
@@ -216,7 +219,8 @@ class UMAP(Embedding):
         return np.ascontiguousarray(layout, np.float32)
 
     def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
-        n, self._force_parameters = rows.X.shape[0], self._make_force_parameters()
+        n = rows.X.shape[0]
+        self._force_parameters = self._make_force_parameters()
         indices, distances = self._neighbor_lists(min(self.n_neighbors, n) - 1, random, task)
         related = related_neighbors(self._index, None, distances)
         self.graph_ = fuzzy_graph(
@@ -252,7 +256,8 @@ class UMAP(Embedding):
     def _place(self, indices: Array, distances: Array, related: Array | None) -> Array:
         weights = memberships(distances, indices.shape[1], max(self.local_connectivity - 1, 0))
         graph = as_graph(indices, weights if related is None else weights * related)
-        start, rate = self._points[indices[:, 0]], _NEW_ROW_RATE * self.learning_rate
+        start = self._points[indices[:, 0]]
+        rate = _NEW_ROW_RATE * self.learning_rate
         return SILENT.follow(
             "layout",
             optimize_layout(

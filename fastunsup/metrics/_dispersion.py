@@ -49,7 +49,9 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     50.0
     """
     codes, sizes, means, squares = _clusters(X, labels)
-    n, k, within = len(codes), len(sizes), squares.sum()
+    n = len(codes)
+    k = len(sizes)
+    within = squares.sum()
     means -= means[0]
     between = np.einsum("i,ij->", sizes, (means - np.average(means, axis=0, weights=sizes)) ** 2)
     return float(between / within * (n - k) / (k - 1)) if within else 1.0
@@ -75,7 +77,8 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     0.2
     """
     codes, sizes, means, squares = _clusters(X, labels)
-    spread, total = np.bincount(codes, np.sqrt(squares)) / sizes, 0.0
+    spread = np.bincount(codes, np.sqrt(squares)) / sizes
+    total = 0.0
     for top, apart in distance_matrix(check_rows(means), None).strips():
         together = spread[top : top + len(apart), None] + spread
         total += (together / np.where(apart > 0, apart, np.inf)).max(axis=1).sum()

@@ -141,5 +141,6 @@ def silhouette_score(
             subset = Precomputed(rows, None).X[np.ix_(chosen, chosen)]
         else:
             subset = rows.X[chosen]
-        rows, labels = rows._replace(X=as_floats(subset, subset.dtype)), codes[chosen]
+        rows = rows._replace(X=as_floats(subset, subset.dtype))
+        labels = codes[chosen]
     return float(_silhouettes(rows, labels, metric, n_jobs).mean())

@@ -162,7 +162,8 @@ def pdist(
     """
     metric = resolve_metric(metric, kwds)
     rows = read_table(X, metric)
-    matrix, n = distance_matrix(rows, None, metric), rows.X.shape[0]
+    matrix = distance_matrix(rows, None, metric)
+    n = rows.X.shape[0]
     out = _output(out, (n * (n - 1) // 2,), matrix, rows)
     matrix.fill_condensed(np.asarray(out))
     return out

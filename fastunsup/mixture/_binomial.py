@@ -162,7 +162,9 @@ class BinomialMixture(Mixture):
         return tags
 
     def _prepare(self, points: Rows) -> tuple[Parameters, float]:
-        k, d, given = self.n_components, points.shape[1], {}
+        k = self.n_components
+        d = points.shape[1]
+        given = {}
         require_memory(64 * (k + 16) * d, "Fitting these probabilities")
         trials = check_given(
             np.full(d, self.n_trials) if np.isscalar(self.n_trials) else self.n_trials,
@@ -185,11 +187,11 @@ class BinomialMixture(Mixture):
 
     def _from_members(self, points: Rows, some: Rows, members: Members) -> Parameters:
         """Each component also gets one trial at the overall rate: EM is slow to leave 0 or 1."""
-        overall, table = (
-            total_moments(points).mean / self.n_trials_,
-            some.total(_member_sums, members),
-        )
-        sizes, counts, sums = table[:, :1], table[:, 1:2], table[:, 2:]
+        overall = total_moments(points).mean / self.n_trials_
+        table = some.total(_member_sums, members)
+        sizes = table[:, :1]
+        counts = table[:, 1:2]
+        sums = table[:, 2:]
         means = sums / np.where(sizes > 0, sizes, 1)
         probabilities = (counts * means + overall) / (counts * self.n_trials_ + 1)
         return {"weights_": proportions(sizes[:, 0]), "probabilities_": probabilities}
@@ -206,7 +208,9 @@ class BinomialMixture(Mixture):
     def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
         model = self._checked(parameters["weights_"], parameters["probabilities_"])
         table = points.total(_expected_counts, *model)
-        likelihood, sizes, successes = float(table[0, 0]), table[:, 1], table[:, 2:]
+        likelihood = float(table[0, 0])
+        sizes = table[:, 1]
+        successes = table[:, 2:]
         rates = successes / np.outer(np.where(sizes > 0, sizes, 1), self.n_trials_)
         return likelihood, {
             "weights_": proportions(sizes),

@@ -27,7 +27,8 @@ from ._starts import Members, first_members
 
 # A model as the fitted attributes that describe it, in float64.
 Parameters = dict[str, Array]
-_NO_LABELS, _NO_PROBABILITIES = np.empty(0, np.intp), np.empty((0, 0))
+_NO_LABELS = np.empty(0, np.intp)
+_NO_PROBABILITIES = np.empty((0, 0))
 # Components are alike if no parameter differs by this many standard deviations.
 _ALIKE = 0.25
 
@@ -193,8 +194,10 @@ class Mixture(DensityMixin, RowEstimator):
             if given["weights_"].shape != (k,):
                 raise ValueError("With warm_start, n_components cannot change between fits.")
         complete = set(self._model) <= set(given)
-        random, n_starts = check_random_state(self.random_state), 1 if complete else self.n_init
-        task, best = Task.of_fit(self, n_starts, X, sample_weight), None
+        random = check_random_state(self.random_state)
+        n_starts = 1 if complete else self.n_init
+        task = Task.of_fit(self, n_starts, X, sample_weight)
+        best = None
         last = self.lower_bound_ if resume else -np.inf
         apart = self.converged_ if resume else self.init_params == "kmeans" and not given
         for _ in range(n_starts):
@@ -280,7 +283,8 @@ class Mixture(DensityMixin, RowEstimator):
         """Draw rows from the model, component by component, and return them with their labels."""
         self._require_fitted("weights_")
         check_n_samples(n_samples)
-        random, weights = check_random_state(self.random_state), np.asarray(self.weights_, float)
+        random = check_random_state(self.random_state)
+        weights = np.asarray(self.weights_, float)
         counts = random.multinomial(n_samples, weights / weights.sum())
         rows = np.vstack([self._draw(c, count, random) for c, count in enumerate(counts)])
         return rows, np.repeat(np.arange(len(counts)), counts)

@@ -192,7 +192,9 @@ class GaussianMixture(Mixture):
             return factors @ factors.mT
 
     def _prepare(self, points: Rows) -> tuple[Parameters, float]:
-        k, d, given = self.n_components, points.shape[1], {}
+        k = self.n_components
+        d = points.shape[1]
+        given = {}
         require_memory(
             8 * _COPIES * k * d * (d if self._has_matrices else 1), "Fitting these covariances"
         )
@@ -223,7 +225,8 @@ class GaussianMixture(Mixture):
         return covariances, self._invert(covariances, problem)
 
     def _maximize(self, found: Moments, dtype: Any) -> Parameters:
-        (weight, means, scatter), kind = found, self.covariance_type
+        weight, means, scatter = found
+        kind = self.covariance_type
         divisors = np.where(weight > 0, weight, 1).reshape(-1, *[1] * (scatter.ndim - 1))
         covariances = scatter.sum(axis=0) / weight.sum() if kind == "tied" else scatter / divisors
         covariances = covariances.mean(axis=1) if kind == "spherical" else covariances
@@ -249,7 +252,8 @@ class GaussianMixture(Mixture):
         return self._maximize(found, points.dtype)
 
     def _standardized(self, parameters: Parameters) -> Array:
-        means, covariances = parameters["means_"], parameters["covariances_"]
+        means = parameters["means_"]
+        covariances = parameters["covariances_"]
         variances = covariances.diagonal(0, -2, -1) if self._has_matrices else covariances
         if self.covariance_type == "tied":
             return means / np.sqrt(variances)
@@ -261,7 +265,8 @@ class GaussianMixture(Mixture):
         """Checked at each use, because users assign their own."""
         weights = read_only(np.ascontiguousarray(weights, float))
         means = read_only(np.ascontiguousarray(means, float))
-        k, factors = len(weights), np.ascontiguousarray(factors, float)
+        k = len(weights)
+        factors = np.ascontiguousarray(factors, float)
         if (weights.shape, means.shape, factors.shape) != ((k or 1,), (k, d), self._shape(k, d)):
             raise ValueError(
                 f"weights_, means_ and precisions_cholesky_ have shapes {weights.shape}, "
@@ -278,7 +283,8 @@ class GaussianMixture(Mixture):
 
     def _step(self, points: Rows, parameters: Parameters) -> tuple[float, Parameters]:
         weights, means, factors = (parameters[name] for name in self._model)
-        model, full = self._gaussians(weights, means, factors, points.shape[1]), self._has_matrices
+        model = self._gaussians(weights, means, factors, points.shape[1])
+        full = self._has_matrices
 
         def sum_about(origins: Array) -> Array:
             return points.total(_expected_sums, model, origins, full)

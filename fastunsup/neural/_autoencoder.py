@@ -46,7 +46,9 @@ _POOL = 2**16
 # With a sharper decoder than this, the prior would weigh too little to shape the codes.
 _MIN_VARIANCE = 0.05
 # An automatic batch gives about this many steps an epoch, within these sizes.
-_STEPS_PER_EPOCH, _MIN_BATCH, _MAX_BATCH = 32, 8, 256
+_STEPS_PER_EPOCH = 32
+_MIN_BATCH = 8
+_MAX_BATCH = 256
 
 
 class Autoencoder(Reducer):
@@ -206,7 +208,9 @@ class Autoencoder(Reducer):
         self._scaling: Scaling = Scaling.of(X, bounded)
         layers = first_layers(sizes, activation, variational, random)
         self._state: list[list[Array]] = [layers, *[list(map(np.zeros_like, layers))] * 2]
-        self._seed, self._steps, self._variance = int(random.randint(2**31)), 0, 0.1
+        self._seed = int(random.randint(2**31))
+        self._steps = 0
+        self._variance = 0.1
         self.n_iter_ = 0
         self.loss_curve_: list[float] = []
         self.validation_curve_: list[float] = []
@@ -236,7 +240,8 @@ class Autoencoder(Reducer):
         loss, divergence = trainer.losses[:, :2].sum(axis=0) / (len(rows) * self.n_features_in_)
         if not math.isfinite(loss + divergence):
             raise ValueError("Training diverged: lower learning_rate_init.")
-        self._variance, self.n_iter_ = max(float(loss), _MIN_VARIANCE), self.n_iter_ + 1
+        self._variance = max(float(loss), _MIN_VARIANCE)
+        self.n_iter_ = self.n_iter_ + 1
         if variational and not bounded:
             loss = math.log(2 * math.pi * math.e * self._variance) / 2
         return float(loss + divergence)

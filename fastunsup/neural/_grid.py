@@ -34,7 +34,8 @@ class Grid:
         """Every ordered pair of adjacent nodes."""
         nodes = np.arange(self.rows * self.columns)
         down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
-        row, column = nodes // self.columns + down, nodes % self.columns + across
+        row = nodes // self.columns + down
+        column = nodes % self.columns + across
         inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
         first = np.broadcast_to(nodes, row.shape)[inside]
         second = (row * self.columns + column)[inside]
@@ -53,8 +54,10 @@ class Grid:
             exponents = np.square(gaps / sigma) / -2
             return np.exp(exponents, out=np.zeros_like(gaps), where=exponents > -300)
 
-        table, down = values.reshape(self.rows, self.columns, -1), bell(self.rows, self._row_height)
-        out, period = np.zeros_like(table), 1 + self.hexagonal
+        table = values.reshape(self.rows, self.columns, -1)
+        down = bell(self.rows, self._row_height)
+        out = np.zeros_like(table)
+        period = 1 + self.hexagonal
         for to, source in np.ndindex(period, period):
             mixed = np.tensordot(down[to::period, source::period], table[source::period], 1)
             out[to::period] += bell(self.columns, 1.0, (to - source) / 2) @ mixed

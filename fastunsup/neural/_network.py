@@ -19,7 +19,8 @@ _CHUNK_VALUES = 2**20
 
 def first_layers(sizes: list[int], activation: int, variational: bool, random: Any) -> list[Array]:
     """Random weights that keep the variance from layer to layer (He, Zhang, Ren and Sun, 2015)."""
-    layers, code = [], len(sizes) // 2 - 1
+    layers = []
+    code = len(sizes) // 2 - 1
     for number, (inputs, outputs) in enumerate(pairwise(sizes)):
         gain = 2 if activation in (RELU, ELU) and number not in (code, len(sizes) - 2) else 1
         matrix = np.zeros(
@@ -38,7 +39,8 @@ class Network:
     def __init__(
         self, layers: list[Array], scaling: Scaling, activation: int, bounded: bool
     ) -> None:
-        half, self._scaling = len(layers) // 2, scaling
+        half = len(layers) // 2
+        self._scaling = scaling
         self._sizes = [len(layer) - 1 for layer in layers] + [len(scaling.scale)]
         kept = [
             layer[:, :size].astype(float)
@@ -49,7 +51,8 @@ class Network:
         self._biases = [layer[-1].copy() for layer in kept]
         self._origins = [scaling.origin, *map(np.zeros, self._sizes[1:-1])]
         self._functions = [activation] * len(layers)
-        self._functions[half - 1], self._functions[-1] = IDENTITY, LOGISTIC if bounded else IDENTITY
+        self._functions[half - 1] = IDENTITY
+        self._functions[-1] = LOGISTIC if bounded else IDENTITY
         self.encoder, self.decoder, self.whole = range(half), range(half, 2 * half), range(2 * half)
 
     def _through(self, X: Array, layers: range) -> Array:

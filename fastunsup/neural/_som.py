@@ -137,7 +137,8 @@ class SelfOrganizingMap(Reducer):
         return Grid(rows, columns, self.topology == "hexagonal")
 
     def _first_nodes(self, points: Rows, grid: Grid) -> Array:
-        count, (n, d) = grid.rows * grid.columns, points.shape
+        count = grid.rows * grid.columns
+        n, d = points.shape
         if not isinstance(self.init, str):
             if np.shape(self.init) != (grid.rows, grid.columns, d):
                 raise ValueError(
@@ -176,15 +177,14 @@ class SelfOrganizingMap(Reducer):
         first = self.sigma or max(grid.rows / 3, grid.columns / 3, self.final_sigma)
         sigmas = np.geomspace(self.final_sigma, first, 1 if resume else self.max_iter)[::-1]
         self._grid: Grid = grid
-        task, past = (
-            Task.of_fit(self, len(sigmas), X, sample_weight),
-            self._past_totals if resume else 0,
-        )
+        task = Task.of_fit(self, len(sigmas), X, sample_weight)
+        past = self._past_totals if resume else 0
         nodes = (self._nodes().X if resume else self._first_nodes(points, grid)).astype(
             points.dtype
         )
         for epoch, sigma in enumerate(sigmas, 1):
-            step, totals = task.begin("epoch"), past + points.total(_totals, nodes)
+            step = task.begin("epoch")
+            totals = past + points.total(_totals, nodes)
             nodes = self._move(nodes, totals, sigma)
             if step.end(partial("Epoch {}, sigma {:.3g}.".format, epoch, sigma)):
                 break
@@ -261,7 +261,8 @@ class SelfOrganizingMap(Reducer):
 
     def u_matrix(self) -> Array:
         """Return each node's mean distance to those that it touches. Ridges part clusters."""
-        nodes, (first, second) = self._nodes().X, self._grid.edges()
+        nodes = self._nodes().X
+        first, second = self._grid.edges()
         lengths = np.linalg.norm(np.subtract(nodes[first], nodes[second], dtype=float), axis=1)
         means = np.bincount(first, lengths, len(nodes)) / np.bincount(
             first, minlength=len(nodes)

@@ -12,8 +12,10 @@ from .._data.tables import plain
 
 # A user's text is never read as a formula.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-GREY, ACCENT = (0.7, 0.7, 0.7), "#c8553d"
-_LONGEST_TEXT, _MAX_IN_LEGEND = 40, 20
+GREY = 0.7, 0.7, 0.7
+ACCENT = "#c8553d"
+_LONGEST_TEXT = 40
+_MAX_IN_LEGEND = 20
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
@@ -40,7 +42,8 @@ def short(value: Any) -> str:
 def colors_of(labels: Array) -> Array:
     """RGB for each of some distinct labels, in order. Noise, which is -1, is grey."""
     noise = np.array([label == -1 for label in labels.tolist()])
-    count, numbers = len(labels) - noise.sum(), np.cumsum(~noise) - 1
+    count = len(labels) - noise.sum()
+    numbers = np.cumsum(~noise) - 1
     if count <= 10:
         colors = colormaps["tab10"](numbers)
     else:  # steps of the golden ratio keep consecutive labels apart

@@ -23,7 +23,8 @@ def criteria(choice: Choice, *, ax: Any = None) -> Any:
     """Draw each criterion of `choose_k` against k. A dot marks its best, and a line the choice."""
     names = [name for name in choice.table if name not in ("k", "elbow")]
     columns = min(len(names), 3)
-    ax, counts = axes(ax, (3.2 * columns, 2.6 * -(-len(names) // columns))), choice.table["k"]
+    ax = axes(ax, (3.2 * columns, 2.6 * -(-len(names) // columns)))
+    counts = choice.table["k"]
     for name, panel in zip(names, panels(ax, len(names), columns, 0.25), strict=True):
         panel.plot(counts, choice.table[name], ".-")
         best = counts == choice.preferred.get("elbow" if name == "inertia" else name)
@@ -39,7 +40,8 @@ def criteria(choice: Choice, *, ax: Any = None) -> Any:
 def silhouettes(X: Any, labels: Any, *, metric: Any = "euclidean", ax: Any = None) -> Any:
     """Draw each cluster's silhouettes, sorted. Rows left of zero fit another cluster better."""
     values = silhouette_samples(X, labels, metric=metric)
-    (names, codes, sizes), ax = distinct_labels(labels, len(values)), axes(ax)
+    names, codes, sizes = distinct_labels(labels, len(values))
+    ax = axes(ax)
     tops = np.cumsum(sizes + 0.15 * sizes.mean()) - sizes
     parts = np.split(values[np.lexsort((-values, codes))], np.cumsum(sizes)[:-1])
     for part, top, color in zip(parts, tops, colors_of(names), strict=True):
@@ -64,7 +66,8 @@ def silhouettes(X: Any, labels: Any, *, metric: Any = "euclidean", ax: Any = Non
 
 def explained_variance(model: Any, *, ax: Any = None) -> Any:
     """Draw each component's share of the variance, and their running total, for a fitted `PCA`."""
-    shares, ax = model.explained_variance_ratio_, axes(ax)
+    shares = model.explained_variance_ratio_
+    ax = axes(ax)
     numbers = np.arange(1, len(shares) + 1)
     ax.stairs(shares, np.arange(len(shares) + 1) + 0.5, fill=True, label="each")
     ax.plot(
@@ -86,7 +89,8 @@ def k_distance(
     ax: Any = None,
 ) -> Any:
     """Draw the share of rows that each `eps` would make DBSCAN's cores. Choose near the knee."""
-    distances, ax = k_distances(X, min_samples=min_samples, metric=metric), axes(ax)
+    distances = k_distances(X, min_samples=min_samples, metric=metric)
+    ax = axes(ax)
     shown = _thinned(len(distances))
     ax.plot((shown + 1) / len(distances), distances[shown])
     if eps is not None:

@@ -21,7 +21,8 @@ def _draw_nodes(ax: Any, som: Any, values: Array, cmap: str) -> Any:
     cells = ax.add_collection(
         PolyCollection(corners, array=values.ravel(), cmap=cmap, edgecolors="face")
     )
-    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    low = corners.min(axis=(0, 1))
+    high = corners.max(axis=(0, 1))
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
     ax.set_axis_off()
     return cells
@@ -29,7 +30,8 @@ def _draw_nodes(ax: Any, som: Any, values: Array, cmap: str) -> Any:
 
 def u_matrix(som: Any, X: Any = None, *, ax: Any = None) -> Any:
     """Draw each node's distance to its neighbours. With `X`, dots show how many rows each has."""
-    ridges, ax = som.u_matrix(), axes(ax, (5.6, 4.6))
+    ridges = som.u_matrix()
+    ax = axes(ax, (5.6, 4.6))
     ax.figure.colorbar(
         _draw_nodes(ax, som, ridges, "bone_r"), ax=ax, label="mean distance to adjacent nodes"
     )

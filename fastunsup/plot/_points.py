@@ -14,12 +14,14 @@ from ..decomposition import PCA
 from ._canvas import AS_TEXT, axes, colors_of, label_legend, short
 
 # More points than this are summed into an image with this many pixels a side.
-_MAX_MARKERS, _PIXELS = 20_000, 400
+_MAX_MARKERS = 20_000
+_PIXELS = 400
 
 
 def _draw_density(ax: Any, points: Array, codes: Array, colors: Array) -> None:
     """A pixel has the mean colour of its points, and is the more opaque the more it has."""
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     high = np.where(high > low, high, low + np.maximum(1, np.abs(low)))
     x, y = ((points - low) / (high - low) * _PIXELS).astype(np.intp).clip(max=_PIXELS - 1).T
     cells = y * _PIXELS + x
@@ -80,12 +82,16 @@ def mixture(model: Any, X: Any, features: tuple[int, int] = (0, 1), *, ax: Any =
     """Draw the rows by component, on two features, with ellipses that hold 50% and 95% of each."""
     if not hasattr(model, "covariance_type"):
         raise TypeError(f"Ellipses need a GaussianMixture, got {type(model).__name__}.")
-    labels, rows, chosen = model.predict(X), check_rows(X).X, list(features)
+    labels = model.predict(X)
+    rows = check_rows(X).X
+    chosen = list(features)
     if len(set(chosen)) != 2 or not all(0 <= j < rows.shape[1] for j in chosen):
         raise ValueError(
             f"features must be two different positions below {rows.shape[1]}, got {features}."
         )
-    ax, used, kind = axes(ax), np.unique(labels), model.covariance_type
+    ax = axes(ax)
+    used = np.unique(labels)
+    kind = model.covariance_type
     _draw_points(ax, rows[:, chosen], labels)
     for component, color in zip(used, colors_of(used), strict=True):
         spread = model.covariances_ if kind == "tied" else model.covariances_[component]

@@ -16,18 +16,23 @@ from ..cluster._agglomerative import top_clusters
 from ._canvas import AS_TEXT, axes, colors_of, short
 
 # Earlier merges than the last so many would be thinner than a pixel; more names would overlap.
-_MAX_MERGES, _MAX_NAMES = 3000, 60
+_MAX_MERGES = 3000
+_MAX_NAMES = 60
 _TRUNK = (0.35, 0.35, 0.35)
 
 
 def _branches(Z: Array) -> tuple[Array, Array]:
     """A bracket for each of the last merges, and its first leaf's place, a unit for each leaf."""
-    n, shown = len(Z) + 1, range(len(Z) - 1, max(len(Z) - _MAX_MERGES, 0) - 1, -1)
-    sizes, levels = np.append(np.ones(n), Z[:, 3]), np.append(np.zeros(n), Z[:, 2])
-    children, starts = Z[:, :2].astype(np.intp), np.zeros(2 * n - 1)
+    n = len(Z) + 1
+    shown = range(len(Z) - 1, max(len(Z) - _MAX_MERGES, 0) - 1, -1)
+    sizes = np.append(np.ones(n), Z[:, 3])
+    levels = np.append(np.zeros(n), Z[:, 2])
+    children = Z[:, :2].astype(np.intp)
+    starts = np.zeros(2 * n - 1)
     for step in shown:
         starts[children[step]] = starts[n + step] + np.array([0, sizes[children[step, 0]]])
-    places, steps = starts + (sizes - 1) / 2, np.array(shown[::-1])
+    places = starts + (sizes - 1) / 2
+    steps = np.array(shown[::-1])
     for step in steps:
         places[n + step] = places[children[step]].mean()
     levels[: n + steps[0]] = 0
@@ -39,7 +44,8 @@ def _branches(Z: Array) -> tuple[Array, Array]:
 
 def _draw_tree(ax: Any, Z: Array, n_clusters: int, sideways: bool = False) -> Array:
     """Returns the rows in the order of the leaves."""
-    (brackets, firsts), order = _branches(Z), hierarchy.leaves_list(Z)
+    brackets, firsts = _branches(Z)
+    order = hierarchy.leaves_list(Z)
     labels = top_clusters(Z[:, :2].astype(np.intp), n_clusters)
     colors = colors_of(np.arange(n_clusters))[labels[order[firsts]]]
     colors[max(len(colors) - n_clusters + 1, 0) if n_clusters > 1 else 0 :] = _TRUNK
@@ -48,7 +54,8 @@ def _draw_tree(ax: Any, Z: Array, n_clusters: int, sideways: bool = False) -> Ar
             list(brackets[..., ::-1] if sideways else brackets), colors=colors, linewidths=0.9
         )
     )
-    leaves, heights = (-0.5, len(order) - 0.5), (0, 1.03 * Z[:, 2].max() or 1)
+    leaves = -0.5, len(order) - 0.5
+    heights = 0, 1.03 * Z[:, 2].max() or 1
     ax.set(xlim=heights[::-1] if sideways else leaves, ylim=leaves[::-1] if sideways else heights)
     return order
 
@@ -103,7 +110,8 @@ def heatmap(
         raise ValueError(f"A heat map needs at least 2 rows and 2 columns, got shape {rows.shape}.")
     if not 1 <= n_clusters <= len(rows):
         raise ValueError(f"n_clusters must be from 1 to {len(rows)}, got {n_clusters}.")
-    trees, ax = (linkage(rows, method, metric), linkage(rows.T, method, metric)), axes(ax, (7, 6))
+    trees = linkage(rows, method, metric), linkage(rows.T, method, metric)
+    ax = axes(ax, (7, 6))
     boxes = (
         (0.15, 0.12, 0.7, 0.73),
         (0, 0.12, 0.145, 0.73),
@@ -111,7 +119,8 @@ def heatmap(
         (0.03, 0.87, 0.02, 0.13),
     )
     body, left, top, key = map(ax.inset_axes, boxes)
-    down, across = _draw_tree(left, trees[0], n_clusters, True), _draw_tree(top, trees[1], 1)
+    down = _draw_tree(left, trees[0], n_clusters, True)
+    across = _draw_tree(top, trees[1], 1)
     low, high = np.percentile(rows, [1, 99])  # so that a few extremes do not wash out the rest
     style = (
         {"cmap": "RdBu_r", "vmin": min(low, -high), "vmax": max(high, -low)}

@@ -14,7 +14,8 @@ from numpy.lib import format as npy
 
 from fastunsup_kernels.runtime import Array
 
-_DOCUMENT, _SEAL = "json.npy", "seal.npy"
+_DOCUMENT = "json.npy"
+_SEAL = "seal.npy"
 
 
 def _checksums(archive: zipfile.ZipFile, names: list[str]) -> Array:
@@ -32,7 +33,8 @@ def _write_member(archive: zipfile.ZipFile, name: str, array: Array) -> None:
 
 
 def write_archive(path: str | os.PathLike[str], document: Any, arrays: list[Array]) -> None:
-    target, names = Path(path).resolve(), _names(len(arrays))
+    target = Path(path).resolve()
+    names = _names(len(arrays))
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file, so a model cannot replace it.")
     text = np.frombuffer(json.dumps(document, allow_nan=False).encode(), np.uint8)
@@ -71,7 +73,8 @@ def read_archive(file: IO[bytes], newest_format: int) -> tuple[dict[str, Any], l
     if not zipfile.is_zipfile(file):
         raise ValueError("it is truncated, or is not a saved model.")
     with zipfile.ZipFile(file) as archive:
-        members, names = archive.infolist(), _names(len(archive.infolist()) - 2)
+        members = archive.infolist()
+        names = _names(len(archive.infolist()) - 2)
         if _DOCUMENT not in archive.namelist():
             raise ValueError("it is not a saved model.")
         claimed = sum(member.file_size for member in members)

@@ -142,7 +142,8 @@ class Decoder:
     """`build` is the inverse of the encoder's `describe`."""
 
     def __init__(self, arrays: list[Array], build: Callable[..., Any]) -> None:
-        self._arrays, self._build = arrays, build
+        self._arrays = arrays
+        self._build = build
 
     def __call__(self, node: Any) -> Any:
         if type(node) is list:

@@ -44,7 +44,9 @@ def preferred(table: dict[str, Array]) -> dict[str, int]:
 
 
 def caveats(table: dict[str, Array], criterion: str, n_rows: int) -> list[str]:
-    votes, counts, notes = preferred(table), table["k"], []
+    votes = preferred(table)
+    counts = table["k"]
+    notes = []
     best = votes[criterion]
     if (
         "stability" in votes

@@ -50,7 +50,8 @@ class _Sweep:
             raise ValueError(
                 f"{type(estimator).__name__} is no clusterer or mixture with a count to choose."
             )
-        self._estimator, self._tree = estimator, None
+        self._estimator = estimator
+        self._tree = None
         self._seeds: list[dict[str, Any]] = [{}]
         if "random_state" in options:
             seeds = check_random_state(options["random_state"]).randint(2**31, size=n_seeds)
@@ -68,7 +69,8 @@ class _Sweep:
         return clone(self._estimator).set_params(**{self._count: k}, **unset, **changes)
 
     def _geometry(self, labels: Array) -> dict[str, float]:
-        X, scores = self._X, dict[str, float]()
+        X = self._X
+        scores = dict[str, float]()
         if not 1 < len(np.unique(labels)) < len(labels):
             return scores
         if self._with_silhouette and not (self._tree is not None and self._metric.by_function):
@@ -87,7 +89,8 @@ class _Sweep:
         models = [self.new_model(k, **seed) for seed in self._seeds]
         labelings = [model.fit_predict(self._X) for model in models]
         best = int(np.argmin(list(map(_cost, models))))
-        model, scores = models[best], self._geometry(labelings[best])
+        model = models[best]
+        scores = self._geometry(labelings[best])
         if hasattr(model, "inertia_"):
             scores["inertia"] = model.inertia_
         if hasattr(model, "bic"):
@@ -149,7 +152,8 @@ def choose_k(
     rows = X
     if len(steps) > 1:
         front = Pipeline(steps[:-1])
-        rows, steps = front.fit_transform(X), [*front.steps, steps[-1]]
+        rows = front.fit_transform(X)
+        steps = [*front.steps, steps[-1]]
     n = num_samples(rows)
     counts = _check_candidates(candidates, n)
     with_silhouette = n <= _MAX_SILHOUETTE_ROWS or criterion == "silhouette"

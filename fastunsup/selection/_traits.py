@@ -45,13 +45,16 @@ def _strengths(inside: Array, counts: Array, overall: Any) -> Array:
 
 
 def _midway(values: Array, low: Array, high: Array) -> Array:
-    low, high = np.take_along_axis(values, low, 1), np.take_along_axis(values, high, 1)
+    low = np.take_along_axis(values, low, 1)
+    high = np.take_along_axis(values, high, 1)
     return low + (high - low) / 2
 
 
 def _numbers(names: list[str], columns: list[Array], codes: Array, k: int) -> _Features:
-    dates, n = columns[0].dtype.kind in "mM", len(codes)
-    values, counts = np.array(columns, None if dates else float), np.bincount(codes, minlength=k)
+    dates = columns[0].dtype.kind in "mM"
+    n = len(codes)
+    values = np.array(columns, None if dates else float)
+    counts = np.bincount(codes, minlength=k)
     if not dates and np.isinf(values).any():
         raise ValueError(f"Column {names[np.isinf(values).any(1).argmax()]!r} contains infinity.")
     orders = values.argsort()
@@ -64,10 +67,14 @@ def _numbers(names: list[str], columns: list[Array], codes: Array, k: int) -> _F
     strengths = 2 * _strengths(ranked.rank_sums / counts.clip(1), counts, 0.5)
     traits = []
     for j, c in np.argwhere(np.abs(strengths) >= _MIN_STRENGTH).tolist():
-        inside, outside, measure = medians[j, c], overall[j], "median"
+        inside = medians[j, c]
+        outside = overall[j]
+        measure = "median"
         if inside == outside and not dates:  # as in a column of mostly one value
             sums = ranked.value_sums[j]
-            inside, outside, measure = sums[c] / counts[c], sums.sum() / n, "mean"
+            inside = sums[c] / counts[c]
+            outside = sums.sum() / n
+            measure = "mean"
         traits.append((c, Trait(names[j], None, inside, outside, float(strengths[j, c]), measure)))
     typical = [list(medians[:, c]) if counts[c] else [None] * len(names) for c in range(k)]
     return _Features(typical, traits, ranked.gaps.sum(axis=0))
@@ -84,7 +91,8 @@ def _categories(name: str, values: Array, codes: Array, k: int) -> _Features:
     excess = sparse.csr_array(
         (2 + shares - overall[table.indices], table.indices, table.indptr), table.shape
     )
-    modes, marks = table.argmax(axis=1), excess.argmax(axis=1)
+    modes = table.argmax(axis=1)
+    marks = excess.argmax(axis=1)
     inside = table[np.arange(k), marks] / counts.clip(1)
     strengths = _strengths(inside, counts, overall[marks])
     traits = [
@@ -128,7 +136,8 @@ def of_table(
     traits: list[list[Trait]] = [[] for _ in range(k)]
     oddness = np.zeros(len(codes))
     for some, batch, nominal in _batches(columns, names, declared):
-        known, values = batch[0].known, [column.values for column in batch]
+        known = batch[0].known
+        values = [column.values for column in batch]
         if nominal:
             found = _categories(some[0], values[0], codes[known], k)
         else:
@@ -149,8 +158,11 @@ def of_sparse(
     X: Any, names: list[str], members: list[Array], n_traits: int
 ) -> tuple[list[Any], list[Any], Array]:
     """Traits are the features with the greatest excess of mean weight: a text's keywords."""
-    (n, d), traits, oddness = X.shape, [], np.empty(X.shape[0])
-    totals, presences = np.bincount(X.indices, X.data, d), np.bincount(X.indices, minlength=d)
+    n, d = X.shape
+    traits = []
+    oddness = np.empty(X.shape[0])
+    totals = np.bincount(X.indices, X.data, d)
+    presences = np.bincount(X.indices, minlength=d)
     for rows in members:
         part = X[rows]
         sums = np.bincount(part.indices, part.data, d)

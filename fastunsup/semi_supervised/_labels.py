@@ -55,7 +55,8 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
         raise ValueError("Input y contains infinity.")
     if given.dtype.kind == "f" or given.dtype.kind == "O":
         check_classification_targets(given)
-    classes, codes = np.unique(given), np.full(n, UNKNOWN)
+    classes = np.unique(given)
+    codes = np.full(n, UNKNOWN)
     codes[known] = classes.searchsorted(given)
     return classes, codes
 
@@ -85,7 +86,8 @@ def suggest_labels(
     >>> suggest_labels([[0], [1], [2], [3], [4], [50], [51], [52]], 2, random_state=0)
     array([2, 6])
     """
-    rows, n = check_rows(X, accept_sparse=True), int(n)
+    rows = check_rows(X, accept_sparse=True)
+    n = int(n)
     known = (
         np.zeros(rows.X.shape[0], bool)
         if y is None
@@ -98,7 +100,8 @@ def suggest_labels(
     ).fit(rows.X)
     points = Points.of(rows, None, resolve_metric(metric).angular)
     squares = points.squares(model.cluster_centers_, model.labels_)
-    nearest_first, sizes = np.lexsort((squares, model.labels_)), np.bincount(model.labels_)
+    nearest_first = np.lexsort((squares, model.labels_))
+    sizes = np.bincount(model.labels_)
     leads = np.zeros(len(known), bool)
     leads[nearest_first[(np.cumsum(sizes) - sizes)[sizes > 0]]] = True
     leads &= ~np.isin(model.labels_, model.labels_[known])

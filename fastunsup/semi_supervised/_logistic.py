@@ -23,11 +23,9 @@ class LogisticModel(LinearClassifier, RowEstimator):
         rows = self._check_rows(X, reset=True)
         with one_blas_thread(rows.X.size):
             fitted = LogisticRegression(max_iter=1000).fit(rows.X, y)
-        self.classes_, self.coef_, self.intercept_ = (
-            fitted.classes_,
-            fitted.coef_,
-            fitted.intercept_,
-        )
+        self.classes_ = fitted.classes_
+        self.coef_ = fitted.coef_
+        self.intercept_ = fitted.intercept_
         return self
 
     def _scores(self, X: Any) -> Array:

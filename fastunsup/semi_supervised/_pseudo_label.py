@@ -134,7 +134,8 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         """Of the rows as they are; for "auto", also standardised if a few columns dominate."""
         base = self._base()
         if isinstance(base, Pipeline) and len(base) > 1:
-            front, known = clone(base[:-1]), np.flatnonzero(codes != UNKNOWN)
+            front = clone(base[:-1])
+            known = np.flatnonzero(codes != UNKNOWN)
             try:
                 X = front.fit_transform(X)
             except (TypeError, ValueError):  # a step needs labels, which its tags need not say
@@ -169,7 +170,8 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 self._train(X, rest).predict(take_rows(X, held)) == self.classes_[codes[held]]
             )
         best = int(right[:-1].sum(axis=1).argmax())
-        lead, contested = right[-1].sum() - right[best].sum(), np.sum(right[-1] != right[best])
+        lead = right[-1].sum() - right[best].sum()
+        contested = np.sum(right[-1] != right[best])
         return None if lead > math.sqrt(contested) / 2 else graphs[best]
 
     def _spread(self, X: Any, codes: Array) -> Array:
@@ -186,14 +188,13 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.method_, given, rows = "self_training", codes, np.flatnonzero(codes == UNKNOWN)
         counts = np.bincount(given[given != UNKNOWN]) + 1
         for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
-            step, chances = (
-                task.begin("round"),
-                self._train(X, codes).predict_proba(take_rows(X, rows)),
-            )
+            step = task.begin("round")
+            chances = self._train(X, codes).predict_proba(take_rows(X, rows))
             quotas = (
                 counts / counts.sum() * len(given) * self.max_share * self.n_iter_ / self.max_iter
             )
-            codes, likeliest = given.copy(), chances.argmax(axis=1)
+            codes = given.copy()
+            likeliest = chances.argmax(axis=1)
             for c, quota in enumerate(quotas):
                 own = np.flatnonzero(likeliest == c)
                 codes[rows[own[np.argsort(-chances[own, c], kind="stable")[: int(quota)]]]] = c
@@ -214,14 +215,18 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 f"The labelled rows hold {len(self.classes_)} class(es), but two are needed. "
                 "-1 marks a row without a label, so classes -1 and 1 must be renumbered."
             )
-        task, codes, self.method_, self.n_iter_ = Task.of_fit(self, None, X), given, "none", 1
+        task = Task.of_fit(self, None, X)
+        codes = given
+        self.method_ = "none"
+        self.n_iter_ = 1
         if (given == UNKNOWN).any():
             codes = (
                 self._self_train(X, given, task)
                 if self.method == "self_training"
                 else self._spread(X, given)
             )
-        self.estimator_, self.pseudo_labelled_ = self._train(X, codes), codes != given
+        self.estimator_ = self._train(X, codes)
+        self.pseudo_labelled_ = codes != given
         self.transduction_ = self.classes_[codes]
         if len(left := np.flatnonzero(codes == UNKNOWN)):
             self.transduction_[left] = self.estimator_.predict(take_rows(X, left))

@@ -15,7 +15,8 @@ from .._search.index import Index
 # iterations.
 _ALPHA = 0.9
 # A row counts as reached if what it gets is ten times the solver's relative tolerance.
-_TOLERANCE, _MAX_ITERATIONS = 1e-10, 200
+_TOLERANCE = 1e-10
+_MAX_ITERATIONS = 200
 UNKNOWN = -1
 
 
@@ -39,7 +40,10 @@ class LabelGraph:
         def dots(U: Array, V: Array) -> Array:
             return np.einsum("ij,ij->j", U, V) + 1e-300
 
-        F, residual, direction, image = np.zeros_like(B), B.copy(), B.copy(), np.empty_like(B)
+        F = np.zeros_like(B)
+        residual = B.copy()
+        direction = B.copy()
+        image = np.empty_like(B)
         first = square = dots(B, B)
         for _ in range(_MAX_ITERATIONS):
             sparse_product(self._graph, direction, self._roots, np.zeros(B.shape[1]), image)
@@ -47,7 +51,8 @@ class LabelGraph:
             step = square / dots(direction, image)
             F += step * direction
             residual -= step * image
-            last, square = square, dots(residual, residual)
+            last = square
+            square = dots(residual, residual)
             if (square <= _TOLERANCE**2 * first + 1e-290).all():
                 break
             direction *= square / last
@@ -61,7 +66,8 @@ class LabelGraph:
         share of the labels and an equal share, so that central labels do not flood the graph.
         """
         require_memory(56 * len(codes) * n_classes, f"Spreading {n_classes:,} classes")
-        known, seeds = np.flatnonzero(codes != UNKNOWN), np.zeros((len(codes), n_classes))
+        known = np.flatnonzero(codes != UNKNOWN)
+        seeds = np.zeros((len(codes), n_classes))
         seeds[known, codes[known]] = 1 / self._roots[known]
         amounts = np.maximum(self._solve(seeds), 0) / self._roots[:, None]
         reached = amounts.max(axis=1) > 10 * _TOLERANCE * amounts.max()

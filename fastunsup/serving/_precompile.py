@@ -62,7 +62,8 @@ def precompile(*names: str, report: Callable[[str], None] | None = None) -> None
         raise ValueError(
             f"Cannot precompile {unknown}. The names are {', '.join(fastunsup.__all__)}."
         )
-    lost, done = STORE.lost, set()
+    lost = STORE.lost
+    done = set()
     spread_address()
     for name in names or fastunsup.__all__:
         for job in _warm_up_validation, *_jobs(name):

@@ -87,8 +87,10 @@ class Blocks:
             np.array, zip(*summaries, strict=True)
         )
         self.starts = np.append(0, np.cumsum(sizes))
-        self.shape, self.dtype = (int(self.starts[-1]), d), reader.dtype
-        self.largest, self.spherical = float(largest.max()), reader.spherical
+        self.shape = int(self.starts[-1]), d
+        self.dtype = reader.dtype
+        self.largest = float(largest.max())
+        self.spherical = reader.spherical
         self.total_weight, self.max_weight = (
             float(self.block_weights.sum()),
             float(max_weight.max()),

@@ -29,9 +29,11 @@ def training_rows(
     if is_dask(X):
         from .partitions import DaskBlocks, sample_row
 
-        source, sample = DaskBlocks, sample_row(X)
+        source = DaskBlocks
+        sample = sample_row(X)
     elif is_large_map(X):
-        source, sample = MappedBlocks, X[:1]
+        source = MappedBlocks
+        sample = X[:1]
     rows = check_features(
         estimator, sample if source else X, reset=reset, read=partial(check_rows, **options)
     )

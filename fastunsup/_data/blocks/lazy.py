@@ -65,7 +65,8 @@ def lazy_answers(model: Any, name: str, X: Any, args: Any, kwargs: Any) -> Any:
         raise ValueError(
             "A frame as output would gather the Dask rows: use set_output(transform='default')."
         )
-    state, model = own_state(model), object.__new__(type(model))  # a copy, which outlives a refit
+    state = own_state(model)
+    model = object.__new__(type(model))  # a copy, which outlives a refit
     vars(model).update(state)
     call = partial(_call, name, args, kwargs)
     example = call(model, sample_row(X))

@@ -11,7 +11,8 @@ from ..shuffles import with_plan
 from .base import Reader
 from .partitions import DaskBlocks, kept
 
-_DIGIT_BITS, _SIGN = 11, np.uint64(2**63)
+_DIGIT_BITS = 11
+_SIGN = np.uint64(2**63)
 
 
 def _sortable(bits: Array) -> Array:
@@ -32,7 +33,8 @@ def lazy_percentile(values: Any, percent: float) -> float:
     column = kept([with_plan(values[:, None])], even_here=True)[0]
     blocks = DaskBlocks(column, None, Reader(float))
     below, part = divmod((len(blocks) - 1) * (percent / 100), 1)
-    ranks, prefixes = [int(below), min(int(below) + 1, len(blocks) - 1)], [0, 0]
+    ranks = [int(below), min(int(below) + 1, len(blocks) - 1)]
+    prefixes = [0, 0]
     for shift in range(5 * _DIGIT_BITS, -1, -_DIGIT_BITS):
         for which, counts in enumerate(blocks.total(_count_digits, prefixes.copy(), shift)):
             digit = int(np.cumsum(counts).searchsorted(ranks[which], "right"))

@@ -5,7 +5,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-READ, WRITTEN = False, True
+READ = False
+WRITTEN = True
 
 
 def _expect(array: Any, ndim: Any, written: Any, dtypes: tuple[Any, ...]) -> Any:

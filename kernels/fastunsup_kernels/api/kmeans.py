@@ -45,8 +45,11 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
 
 @jit(allocates=True)
 def _move_to_means(X: Array, centers: Array, labels: Array) -> None:
-    (k, d), n = centers.shape, len(X)
-    sums, rows, shifts = zero_sums(k, d), empty((n,), np.intp), empty((k,), np.float64)
+    k, d = centers.shape
+    n = len(X)
+    sums = zero_sums(k, d)
+    rows = empty((n,), np.intp)
+    shifts = empty((k,), np.float64)
     for i in range(n):
         rows[i] = i
     move_block(0, k, X, shifts[:0], Moves(rows, labels[:0], labels), sums)

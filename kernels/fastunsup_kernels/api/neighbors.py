@@ -63,12 +63,14 @@ def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
 
 @jit(allocates=True)
 def _list_within(index: Tree, point: Array, radius: float, out: Array) -> int:
-    (batch, groups), search_radius = _one_query(index, point), empty((1,), np.float64)
+    batch, groups = _one_query(index, point)
+    search_radius = empty((1,), np.float64)
     # The largest square whose root is at most the radius.
     search_radius[0] = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
     while math.sqrt(search_radius[0]) > radius:
         search_radius[0] = np.nextafter(search_radius[0], 0.0)
-    starts, total = empty((2,), np.intp), empty((1,), np.intp)
+    starts = empty((2,), np.intp)
+    total = empty((1,), np.intp)
     starts[0], starts[1] = 0, len(out)
     within_block(
         0, batch, groups, search_radius, starts, total, out, empty((len(out),), np.float64)

@@ -47,7 +47,8 @@ def _embedded(kind: int, X: Array) -> Array:
 
 @jit(allocates=True)
 def _store_embedded(tile_metric: TileMetric, X: Array, Y: Array, out: Array) -> None:
-    X64, Y64 = _embedded(tile_metric.kind, X), _embedded(tile_metric.kind, Y)
+    X64 = _embedded(tile_metric.kind, X)
+    Y64 = _embedded(tile_metric.kind, Y)
     store_rectangle(tile_metric, X64, Y64, FULL, (0, len(X)), (0, len(Y)), out)
 
 
@@ -85,7 +86,8 @@ def distances(
            [5., 0.]])
     """
     expect_floats(out, 2, WRITTEN)
-    kind, largest = metric.value, check_arrays(X, Y)
+    kind = metric.value
+    largest = check_arrays(X, Y)
     if out.shape[0] != len(X) or out.shape[1] != len(Y):
         raise ValueError("out must have shape (len(X), len(Y)).")
     if kind == MINKOWSKI and not 0 < p < np.inf:

@@ -6,14 +6,16 @@ from ..runtime import Array, block_range, count_blocks, kernel
 from ..vector import maximum, minimum
 
 # More blocks share out among more threads, but each has results of its own to merge.
-_MAX_BLOCKS, _MIN_ROWS = 64, 512
+_MAX_BLOCKS = 64
+_MIN_ROWS = 512
 
 
 @kernel
 def _extremes(block: int, size: int, X: Array, out: Array) -> None:
     """Reads `X` (n, d). Writes the least and greatest values to ``out[block]`` (2, d)."""
     first, stop = block_range(block, size, len(X))
-    least, greatest = out[block, 0], out[block, 1]
+    least = out[block, 0]
+    greatest = out[block, 1]
     for j in range(X.shape[1]):
         least[j] = greatest[j] = X[first, j]
     for i in range(np.uintp(first), np.uintp(stop)):
@@ -26,7 +28,8 @@ def _extremes(block: int, size: int, X: Array, out: Array) -> None:
 def _count(block: int, size: int, X: Array, low: Array, high: Array, out: Array) -> None:
     """Reads `X` (n, d), `low` and `high` (d,). Adds to the counts in ``out[block]`` (2, d)."""
     first, stop = block_range(block, size, len(X))
-    below, above = out[block, 0], out[block, 1]
+    below = out[block, 0]
+    above = out[block, 1]
     for i in range(np.uintp(first), np.uintp(stop)):
         for j in range(X.shape[1]):
             below[j] += X[i, j] < low[j]

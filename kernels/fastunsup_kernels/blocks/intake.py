@@ -10,13 +10,15 @@ from ..runtime import Array, block_range, count_blocks, inline, kernel
 from ..vector import element
 
 # A block's rows stay in the first-level cache while this many of their columns are filled.
-_ROWS, _COLUMNS = 512, 8
+_ROWS = 512
+_COLUMNS = 8
 
 
 @kernel
 def _transpose(block: int, columns: Array, out: Array) -> None:
     """Reads `columns` (d, n). Writes a block of its transpose to `out` (n, d)."""
-    (d, n), flat = columns.shape, out.reshape(-1)
+    d, n = columns.shape
+    flat = out.reshape(-1)
     first, stop = block_range(block, _ROWS, n)
     for left in range(0, d, _COLUMNS):
         for i in range(first, stop):
@@ -139,14 +141,17 @@ def _inspect(block: int, data: Array, indices: Array, indptr: Array, d: int, fau
     Reads `data` and `indices` (nnz,) and `indptr` (n + 1,). Writes `faults` (blocks,).
     """
     first, stop = block_range(block, _ROWS, len(indptr) - 1)
-    found, low, high = 0, indptr[first], indptr[stop]
+    found = 0
+    low = indptr[first]
+    high = indptr[stop]
     for i in range(first, stop):
         found += not 0 <= indptr[i] <= indptr[i + 1] <= len(data)
     if found or low == high:
         faults[block] = found
         return
     # One flat loop vectorises. It counts every fall in the indices, even those between rows.
-    values, columns = data[low:high], indices[low:high]
+    values = data[low:high]
+    columns = indices[low:high]
     for at in range(len(values)):
         found += (values[at] == 0) | (columns[at] < 0) | (columns[at] >= d)
     for at in range(len(values) - 1):

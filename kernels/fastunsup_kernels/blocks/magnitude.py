@@ -8,9 +8,11 @@ from ..vector import fma, lane_max, lane_sum, lanes, load, load_first, maximum, 
 _VALUES_PER_BLOCK = 2**17
 
 # The magnitudes whose squares can be summed in float64 with room to spare at both ends.
-SMALLEST, LARGEST = 1e-130, 1e130
+SMALLEST = 1e-130
+LARGEST = 1e130
 # The same for float32.
-SMALLEST_SINGLE, LARGEST_SINGLE = 1e-9, 5e15
+SMALLEST_SINGLE = 1e-9
+LARGEST_SINGLE = 5e15
 
 
 @jit(entry=True)
@@ -23,7 +25,8 @@ def largest_in_range(X: Array, first: int, stop: int) -> float:
     whole = stop - (stop - first) % lanes(X)
     for at in range(first, whole, lanes(X)):
         x = load(X, at)
-        largest, poison = maximum(largest, abs(x)), fma(x, 0, poison)
+        largest = maximum(largest, abs(x))
+        poison = fma(x, 0, poison)
     x = load_first(X, X, whole, stop - whole)
     return np.float64(lane_max(maximum(largest, abs(x))) + lane_sum(fma(x, 0, poison)))
 

@@ -21,7 +21,8 @@ def product_tile(
     """
     a = b = c = d = splat(B, 0)
     for k in range(count):
-        x, along = load(B, at + k * b_step), k * a_step
+        x = load(B, at + k * b_step)
+        along = k * a_step
         a = dot_add(x, element(A, starts[0] + along), a)
         b = dot_add(x, element(A, starts[1] + along), b)
         c = dot_add(x, element(A, starts[2] + along), c)

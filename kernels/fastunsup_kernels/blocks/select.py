@@ -12,7 +12,8 @@ def _move_to_front(values: Array, first: int, stop: int, limit: float) -> int:
     front = np.uintp(first)
     for at in range(np.uintp(first), np.uintp(stop)):
         value = values[at]
-        values[at], values[front] = values[front], value
+        values[at] = values[front]
+        values[front] = value
         front += np.uintp(value < limit)
     return int(np.intp(front))
 
@@ -61,23 +62,29 @@ def select(values: Array, first: int, stop: int, rank: int) -> float:
 @kernel
 def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
     """Reads one column of `X` (n, d) and `percents` (p,). Writes that column of `out` (p, d)."""
-    n, values, first = len(X), empty((len(X),), np.float64), 0
+    n = len(X)
+    values = empty((len(X),), np.float64)
+    first = 0
     for i in range(n):
         values[i] = element(X, i * X.shape[1] + column)
     for p in range(len(percents)):
         place = percents[p] / 100 * (n - 1)
         rank = int(place)
-        low, high, first = select(values, first, n, rank), np.inf, rank
+        low = select(values, first, n, rank)
+        high = np.inf
+        first = rank
         for i in range(rank + 1, n):
             high = minimum(element(values, i), high)
-        part, step = place - rank, high - low if place > rank else 0.0
+        part = place - rank
+        step = high - low if place > rank else 0.0
         out[p, column] = low + step * part if part < 0.5 else high - step * (1 - part)
 
 
 def percentiles(X: Array, *percents: float) -> Array:
     """NumPy's, to the bit, along the first axis of finite values. `percents` must rise."""
     out = np.empty((len(percents), *X.shape[1:]))
-    columns, flat = X.reshape(len(X), -1), out.reshape(len(out), -1)
+    columns = X.reshape(len(X), -1)
+    flat = out.reshape(len(out), -1)
     _percentiles(columns.shape[1], 6 * X.size, columns, np.array(percents, float), flat)
     return out
 
@@ -105,12 +112,14 @@ def replace_greatest(values: Array, indices: Array, size: int, value: float, ind
         values[np.uintp(at)] = element(values, child)
         indices[np.uintp(at)] = element(indices, child)
         at = child
-    values[np.uintp(at)], indices[np.uintp(at)] = value, index
+    values[np.uintp(at)] = value
+    indices[np.uintp(at)] = index
 
 
 @inline
 def sort_heap(values: Array, indices: Array) -> None:
     for last in range(len(values) - 1, 0, -1):
-        value, index = values[last], indices[last]
+        value = values[last]
+        index = indices[last]
         values[last], indices[last] = values[0], indices[0]
         replace_greatest(values, indices, last, value, index)

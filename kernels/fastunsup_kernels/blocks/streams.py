@@ -54,13 +54,16 @@ def _claim(table: Array, row: int) -> bool:
     at = int(np.int64(_mix(np.uint64(row)))) & (len(table) - 1)
     while table[at] >= 0 and table[at] != row:
         at = (at + 1) & (len(table) - 1)
-    new, table[at] = table[at] < 0, row
+    new = table[at] < 0
+    table[at] = row
     return new
 
 
 @inline
 def _weighted_row(stream: Array, ends: Array) -> int:
-    target, low, high = uniform(stream) * ends[-1], 0, len(ends) - 1
+    target = uniform(stream) * ends[-1]
+    low = 0
+    high = len(ends) - 1
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if ends[middle] > target else (middle + 1, high)
@@ -79,7 +82,8 @@ def ring_time(chance: Any, log_weight: Any) -> Any:
 @jit(allocates=True)
 def _finish_by_race(stream: Array, weights: Array, rows: Array, count: int) -> None:
     """Draw the rest in one pass, as the rows whose clocks ring first."""
-    n, wanted = len(weights), len(rows) - count
+    n = len(weights)
+    wanted = len(rows) - count
     times = empty((2 * n,), np.float64)
     for row in range(n):
         times[row] = ring_time(uniform(stream), math.log(weights[row]))
@@ -90,7 +94,8 @@ def _finish_by_race(stream: Array, weights: Array, rows: Array, count: int) -> N
     latest = select(times, n, 2 * n, n + wanted - 1)
     for row in range(n):
         if times[row] <= latest and count < len(rows):
-            rows[count], count = row, count + 1
+            rows[count] = row
+            count = count + 1
 
 
 @jit(allocates=True)
@@ -109,7 +114,8 @@ def draw_rows(
     size = 2
     while size < 2 * len(rows):
         size *= 2
-    table, count = empty((size,), np.int64), 0
+    table = empty((size,), np.int64)
+    count = 0
     for at in range(size):
         table[at] = -1
     if not len(ends):  # Floyd's algorithm

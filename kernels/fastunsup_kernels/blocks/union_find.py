@@ -16,7 +16,8 @@ def find(parents: Array, member: int) -> int:
     while element(parents, parent) != parent:
         above = element(parents, parent)
         parents[member] = above
-        member, parent = above, element(parents, above)
+        member = above
+        parent = element(parents, above)
     return parent
 
 
@@ -33,7 +34,7 @@ def union(parents: Array, a: int, b: int) -> bool:
 
 @jit(entry=True)
 def flatten(parents: Array) -> None:
-    """Point every member of `parents` (n,) at its root. Negative entries are in no set, and stay."""
+    """Point every member of `parents` (n,) at its root. Negative entries, in no set, stay."""
     for member in range(len(parents)):
         if parents[member] >= 0:
             parents[member] = element(parents, parents[member])

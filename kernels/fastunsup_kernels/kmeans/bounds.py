@@ -117,7 +117,9 @@ def _close_list(block: _Block, found: int) -> int:
 @inline
 def _loosen(block: _Block, labels: Array, drift: Array, group_drift: Array) -> int:
     """Widen the bounds by how far the centres moved, and list the rows where they overlap."""
-    upper, lower, found = block.upper, block.lower, 0
+    upper = block.upper
+    lower = block.lower
+    found = 0
     for row in range(0, block.size, lanes(upper)):
         store(block.labels, row, load(labels, row))
         high = (load(upper, row) + gather(drift, load(labels, row), 0)) * UP
@@ -134,7 +136,8 @@ def _loosen(block: _Block, labels: Array, drift: Array, group_drift: Array) -> i
 
 @inline
 def _list_overlapping(block: _Block, group: int) -> int:
-    upper, found = block.upper, 0
+    upper = block.upper
+    found = 0
     for row in range(0, block.size, lanes(upper)):
         overlap = load(block.lower, group * len(upper) + row) <= load(upper, row)
         found = append_lanes(block.listed, found, row, overlap)
@@ -179,7 +182,8 @@ def _challenge(
     groups: Groups,
 ) -> bool:
     """Make `rival`, whose distance lies from `low` to `high`, the row's centre if it is nearer."""
-    label, floor = block.labels[row], block.floor[row]
+    label = block.labels[row]
+    floor = block.floor[row]
     if high >= floor:
         held = squared_distance(X, row, prefilter.centers, label)
         offered = squared_distance(X, row, prefilter.centers, rival)
@@ -187,7 +191,9 @@ def _challenge(
             return False
     home = groups.slots[label] // groups.size
     block.lower[home, row] = minimum(block.lower[home, row], floor)
-    block.labels[row], block.floor[row], block.upper[row] = rival, low, high
+    block.labels[row] = rival
+    block.floor[row] = low
+    block.upper[row] = high
     return True
 
 
@@ -203,7 +209,8 @@ def _meet_group(
     space: Workspace,
 ) -> None:
     """Find each listed row's nearest centre in one group, and adopt it if it is the nearer."""
-    slots, alone = block_range(group, groups.size, len(groups.order)), len(block.lower) == 1
+    slots = block_range(group, groups.size, len(groups.order))
+    alone = len(block.lower) == 1
     for start in range(0, found, lanes(codes)):
         rows = load(block.listed, start)
         if alone:  # with groups, tightening has fetched the codes
@@ -216,12 +223,14 @@ def _meet_group(
             scatter(block.upper, rows, 0, high)
             scatter(block.lower[0], rows, 0, other_low)
             continue
-        own, near = winner == gather(block.labels, rows, 0), low <= ceiling
+        own = winner == gather(block.labels, rows, 0)
+        near = low <= ceiling
         scatter(block.lower[group], rows, 0, where(own, other_low, low))
         rivals = bits(near & (lane_numbers(rows) < found - start)) & ~bits(own)
         while rivals:
             lane = trailing_zeros(rivals)
-            row, rival = extract(rows, lane), extract(winner, lane)
+            row = extract(rows, lane)
+            rival = extract(winner, lane)
             if _challenge(
                 block, row, rival, extract(low, lane), extract(high, lane), X, prefilter, groups
             ):
@@ -236,7 +245,8 @@ def _record_moves(block: _Block, first: int, labels: Array, moves: Moves) -> int
     for row in range(0, block.size, lanes(labels)):
         found = append_lanes(block.listed, found, row, load(labels, row) != load(block.labels, row))
     for position in range(found):
-        moved, at = np.uintp(block.listed[position]), np.uintp(first + position)
+        moved = np.uintp(block.listed[position])
+        at = np.uintp(first + position)
         moves.rows[at], moves.old[at] = first + np.intp(moved), labels[moved]
         moves.new[at] = labels[moved] = block.labels[moved]
     return found
@@ -249,7 +259,8 @@ def _assign(index: int, search: _Search, bounds: Bounds) -> None:
     Reads `search`. Updates the block's part of `bounds`, and lists its moves there.
     """
     X, codes, prefilter, groups, drift, group_drift = search
-    n_groups, size = len(group_drift), bounds.lower.shape[2]
+    n_groups = len(group_drift)
+    size = bounds.lower.shape[2]
     first, stop = block_range(index, size, len(X))
     block = _Block(
         stop - first,
@@ -259,11 +270,11 @@ def _assign(index: int, search: _Search, bounds: Bounds) -> None:
         empty((size,), np.float32),
         empty((size + lanes(codes),), np.int32),
     )
-    X, codes, labels = X[first:stop], codes[first:stop], bounds.labels[first : first + size]
-    found, space = (
-        _loosen(block, labels, drift, group_drift),
-        make_workspace(prefilter, groups.size),
-    )
+    X = X[first:stop]
+    codes = codes[first:stop]
+    labels = bounds.labels[first : first + size]
+    found = _loosen(block, labels, drift, group_drift)
+    space = make_workspace(prefilter, groups.size)
     if n_groups > 1:
         _tighten(block, found, codes, prefilter, groups, space)
     for group in range(n_groups):
@@ -276,7 +287,8 @@ def _assign(index: int, search: _Search, bounds: Bounds) -> None:
 @jit(entry=True)
 def _compact(bounds: Bounds) -> int:
     """Make one list of the blocks' moves in `bounds`, and return its length."""
-    (rows, old, new), count = bounds.moves, 0
+    rows, old, new = bounds.moves
+    count = 0
     for block in range(len(bounds.move_counts)):
         first = block * bounds.lower.shape[2]
         for at in range(np.uintp(first), np.uintp(first + bounds.move_counts[block])):
@@ -290,7 +302,9 @@ def _compact(bounds: Bounds) -> int:
 def _follow_centers(shifts: Array, search: _Search) -> None:
     """Reads `shifts` (k,), the centres' squared moves. Writes the filter and drifts of `search`."""
     fill_filter(search.prefilter)
-    groups, drift, group_drift = search.groups, search.drift, search.group_drift
+    groups = search.groups
+    drift = search.drift
+    group_drift = search.group_drift
     scale = search.prefilter.frame.scale
     for group in range(len(group_drift)):
         group_drift[group] = 0
@@ -326,10 +340,14 @@ class BoundedAssignment:
     """
 
     def __init__(self, X: Array, centers: Array, largest: float) -> None:
-        (n, d), k, groups = X.shape, len(centers), _group(centers)
-        n_groups, row_cost = count_blocks(k, groups.size), 3 + 0.03 * centers.size
+        n, d = X.shape
+        k = len(centers)
+        groups = _group(centers)
+        n_groups = count_blocks(k, groups.size)
+        row_cost = 3 + 0.03 * centers.size
         size = rows_per_block(n, row_cost, _MAX_BLOCK_ROWS)
-        blocks, self._cost = count_blocks(n, size), n * row_cost
+        blocks = count_blocks(n, size)
+        self._cost = n * row_cost
         prefilter = make_filter(centers, groups.order, largest)
         codes = np.empty((n, code_width(d)), np.int32)
         _encode(blocks, X.size, size, X, prefilter.frame, codes)
@@ -352,7 +370,8 @@ class BoundedAssignment:
         bounds = self._bounds
         _follow_centers(shifts, self._search)
         _assign(len(bounds.lower), self._cost, self._search, bounds)
-        (rows, old, new), counts = bounds.moves, bounds.move_counts
+        rows, old, new = bounds.moves
+        counts = bounds.move_counts
         count = _compact(bounds) if len(counts) > 1 else counts[0]
         return Moves(rows[:count], old[:count], new[:count])
 

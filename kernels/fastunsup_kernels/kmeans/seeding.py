@@ -57,7 +57,8 @@ def draw_candidates(
     for potential in potentials:
         total += potential
     for draw in range(len(rows)):
-        left, block = uniform[draw] * total, 0
+        left = uniform[draw] * total
+        block = 0
         for b in range(len(potentials)):
             if potentials[b] > 0:
                 block = b

@@ -35,9 +35,14 @@ from ..vector import (
 
 _LANES = VECTOR_BYTES // 8
 # A cluster's row of `totals` fills a cache line, so that threads do not share one.
-_WEIGHT, _WEIGHT_ERROR, COUNT, _CHANGED, _TOTALS = 0, 1, 2, 3, 8
+_WEIGHT = 0
+_WEIGHT_ERROR = 1
+COUNT = 2
+_CHANGED = 3
+_TOTALS = 8
 # A thread picks out its own from this many moves at a time, and fetches their rows this far ahead.
-_LISTED_MOVES, _LOOKAHEAD = 16_384, 24
+_LISTED_MOVES = 16_384
+_LOOKAHEAD = 24
 # Rows are moved this many values at a time, so that Ctrl-C is seen.
 _VALUES_PER_CALL = 2**27
 
@@ -77,7 +82,8 @@ def _add_product(total: Vector, error: Vector, x: Vector, weight: float) -> tupl
 
 @inline
 def _add_dense(X: Array, i: int, weight: float, parts: Array, cluster: int) -> None:
-    d, width = X.shape[1], parts.shape[2]
+    d = X.shape[1]
+    width = parts.shape[2]
     for j in range(0, d, _LANES):
         at = 2 * cluster * width + j
         x = load_doubles(X, i * d + j, d - j)
@@ -88,9 +94,11 @@ def _add_dense(X: Array, i: int, weight: float, parts: Array, cluster: int) -> N
 
 @inline
 def _add_sparse(X: Csr, i: int, weight: float, parts: Array, cluster: int) -> None:
-    totals, errors = parts[cluster, 0], parts[cluster, 1]
+    totals = parts[cluster, 0]
+    errors = parts[cluster, 1]
     for a in range(X.indptr[i], X.indptr[i + 1]):
-        j, x = element(X.indices, a), np.float64(element(X.data, a))
+        j = element(X.indices, a)
+        x = np.float64(element(X.data, a))
         totals[j], errors[j] = _add_product(totals[j], errors[j], x, weight)
 
 
@@ -154,8 +162,10 @@ def move_block(
 
 def move_rows(X: Any, weights: Array, moves: Moves, sums: Sums) -> None:
     """Take rows out of one sum and into another. Empty `weights` stand for ones."""
-    k, per_row = len(sums.totals), max(X.size // X.shape[0], 1)
-    rows, size = X if isinstance(X, np.ndarray) else Csr.of(X), count_blocks(k, thread_count())
+    k = len(sums.totals)
+    per_row = max(X.size // X.shape[0], 1)
+    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
+    size = count_blocks(k, thread_count())
     step = max(_VALUES_PER_CALL // per_row, 1)
     for first in range(0, len(moves.rows), step):
         some = (
@@ -204,7 +214,8 @@ def from_portable(table: Array) -> Sums:
     d = table.shape[2] - 2
     sums = zero_sums(len(table), d)
     sums.parts[..., :d], sums.totals[:, :COUNT] = table[..., :d], table[..., d]
-    sums.totals[:, COUNT], sums.totals[:, _CHANGED] = table[:, 0, -1], 1.0
+    sums.totals[:, COUNT] = table[:, 0, -1]
+    sums.totals[:, _CHANGED] = 1.0
     return sums
 
 
@@ -214,9 +225,11 @@ def cluster_weights(sums: Sums) -> Array:
 
 @inline
 def _mean(sums: Sums, cluster: int, j: int) -> Vector:
-    width, totals = sums.parts.shape[2], sums.totals[cluster]
+    width = sums.parts.shape[2]
+    totals = sums.totals[cluster]
     at = 2 * cluster * width + j
-    total, error = load(sums.parts, at), load(sums.parts, at + width)
+    total = load(sums.parts, at)
+    error = load(sums.parts, at + width)
     inverse = 1 / (totals[_WEIGHT] + totals[_WEIGHT_ERROR])
     guess = (total + error) * inverse
     remainder = exact_fma(guess, -totals[_WEIGHT], total) + fma(
@@ -232,8 +245,10 @@ def update_block(block: int, sums: Sums, spherical: bool, centers: Array, shifts
     Reads `sums`, and marks the cluster there as unchanged. Updates its row of `centers` (k, d) and
     writes `shifts` (k,).
     """
-    d, zeros = centers.shape[1], splat(np.float64, 0.0)
-    shifts[block], length = 0.0, 1.0
+    d = centers.shape[1]
+    zeros = splat(np.float64, 0.0)
+    shifts[block] = 0.0
+    length = 1.0
     if sums.totals[block, COUNT] == 0 or not sums.totals[block, _CHANGED]:
         return
     sums.totals[block, _CHANGED] = 0.0

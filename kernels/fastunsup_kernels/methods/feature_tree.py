@@ -63,7 +63,9 @@ def nodes_needed(tree: FeatureTree) -> int:
 
 def resized(tree: FeatureTree, nodes: int = 0) -> FeatureTree:
     """A copy with room for at least `nodes`, in panels of this CPU's width."""
-    used, (_, _, d, width), slots = tree.state[_NODES], tree.means.shape, tree.counts.shape[1]
+    used = tree.state[_NODES]
+    _, _, d, width = tree.means.shape
+    slots = tree.counts.shape[1]
     nodes = max(nodes, used)
     means = np.zeros((nodes, count_blocks(slots, _LANES), d, _LANES))
     if width == _LANES:
@@ -81,7 +83,9 @@ def resized(tree: FeatureTree, nodes: int = 0) -> FeatureTree:
 
 def leaf_means(tree: FeatureTree) -> Array:
     """The means of the leaves' entries, from the first leaf to the last."""
-    following, leaves, width = tree.following.tolist(), [0], tree.means.shape[3]
+    following = tree.following.tolist()
+    leaves = [0]
+    width = tree.means.shape[3]
     while following[leaves[-1]] != _LAST:
         leaves.append(following[leaves[-1]])
     leaf, slot = np.nonzero(np.arange(tree.counts.shape[1]) < tree.filled[leaves, None])
@@ -97,7 +101,8 @@ def _start(tree: FeatureTree, node: int, slot: int) -> int:
 
 @inline
 def _nearest_entry(tree: FeatureTree, node: int, X: Array, i: int) -> tuple[int, float]:
-    d, count = X.shape[1], element(tree.filled, node)
+    d = X.shape[1]
+    count = element(tree.filled, node)
     best = splat(X, np.inf)
     slots = winner = lane_numbers(best)
     for first in range(0, count, _LANES):
@@ -116,9 +121,12 @@ def _nearest_entry(tree: FeatureTree, node: int, X: Array, i: int) -> tuple[int,
 @inline
 def _absorb(tree: FeatureTree, node: int, slot: int, X: Array, i: int, count: float) -> None:
     """Add `count` rows whose mean is ``X[i]`` to an entry's count and mean."""
-    means, d, at = flat_view(tree.means), X.shape[1], _start(tree, node, slot)
+    means = flat_view(tree.means)
+    d = X.shape[1]
+    at = _start(tree, node, slot)
     before = tree.counts[node, slot]
-    tree.counts[node, slot], share = before + count, count / (before + count)
+    tree.counts[node, slot] = before + count
+    share = count / (before + count)
     for j in range(d):
         mean = element(means, at + j * _LANES) if before else 0.0
         means[np.uintp(at + j * _LANES)] = mean + share * (element(X, i * d + j) - mean)
@@ -142,12 +150,14 @@ def _new_node(tree: FeatureTree) -> int:
 
 @inline
 def _farthest_pair(means: Array) -> tuple[int, int]:
-    pair, farthest = (0, 0), 0.0
+    pair = 0, 0
+    farthest = 0.0
     for a in range(len(means)):
         for b in range(a + 1, len(means)):
             square = squared_distance(means, a, means, b)
             if square > farthest:
-                pair, farthest = (a, b), square
+                pair = a, b
+                farthest = square
     return pair
 
 
@@ -188,17 +198,20 @@ def _split(tree: FeatureTree, parent: int, slot: int, leaf: bool, means: Array) 
     Splitting off one entry leaves the node full, to split again at once. In a tree that has grown
     too tall that way, each half gets at least two, which keeps the height logarithmic.
     """
-    node, sibling = tree.children[parent, slot], _new_node(tree)
+    node = tree.children[parent, slot]
+    sibling = _new_node(tree)
     for entry in range(len(means)):
         for j in range(means.shape[1]):
             means[entry, j] = element(tree.means, _start(tree, node, entry) + j * _LANES)
     a, b = _farthest_pair(means)
     companion = _companion(means, a, b) if _is_too_tall(tree) else -1
     other_slot = _append(tree, parent, sibling, 0.0)
-    tree.filled[node], tree.counts[parent, slot] = 0, 0.0
+    tree.filled[node] = 0
+    tree.counts[parent, slot] = 0.0
     for entry in range(len(means)):
         stays = _sides_with(means, entry, a, b) != (entry == companion)
-        home, count = node if stays else sibling, tree.counts[node, entry]
+        home = node if stays else sibling
+        count = tree.counts[node, entry]
         place = _append(tree, home, tree.children[node, entry], tree.spreads[node, entry])
         _absorb(tree, home, place, means, entry, count)
         _absorb(tree, parent, slot if stays else other_slot, means, entry, count)
@@ -214,12 +227,15 @@ def insert_rows(
 
     Reads `X` (n, d). Updates `tree`.
     """
-    state, slots = tree.state, tree.counts.shape[1]
-    path, means = empty((len(tree.filled), 2), np.int64), empty((slots, X.shape[1]), np.float64)
+    state = tree.state
+    slots = tree.counts.shape[1]
+    path = empty((len(tree.filled), 2), np.int64)
+    means = empty((slots, X.shape[1]), np.float64)
     for i in range(first, len(X)):
         if state[_NODES] + state[_HEIGHT] >= len(tree.filled):
             return i
-        node, depth = state[_ROOT], state[_HEIGHT] - 1
+        node = state[_ROOT]
+        depth = state[_HEIGHT] - 1
         for level in range(depth):
             slot = _nearest_entry(tree, node, X, i)[0]
             _absorb(tree, node, slot, X, i, 1.0)
@@ -238,9 +254,11 @@ def insert_rows(
             size = tree.filled[node]
             if depth:
                 depth -= 1
-                node, slot = path[depth, 0], path[depth, 1]
+                node = path[depth, 0]
+                slot = path[depth, 1]
             else:
-                child, node = node, _new_node(tree)
+                child = node
+                node = _new_node(tree)
                 slot, state[_ROOT], state[_HEIGHT] = (
                     _append(tree, node, child, 0.0),
                     node,

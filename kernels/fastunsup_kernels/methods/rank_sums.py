@@ -26,11 +26,17 @@ def _rank(
     Reads `values` and `orders` (columns, n), `codes` (n,) and `sizes` (groups,). Writes that
     column's part of `out`, whose sums start as zeros.
     """
-    n, x, order, ranks = len(codes), values[column], orders[column], out.gaps[column]
-    seen, centers = empty((len(sizes),), np.int64), empty((len(sizes),), np.float64)
+    n = len(codes)
+    x = values[column]
+    order = orders[column]
+    ranks = out.gaps[column]
+    seen = empty((len(sizes),), np.int64)
+    centers = empty((len(sizes),), np.float64)
     for group in range(len(sizes)):
-        seen[group], centers[group] = 0, 0.0
-    stop, rank = 0, 0.0
+        seen[group] = 0
+        centers[group] = 0.0
+    stop = 0
+    rank = 0.0
     for at in range(n):
         row = np.uintp(order[at])
         if at == stop:
@@ -38,7 +44,8 @@ def _rank(
             while stop < n and element(x, element(order, stop)) == x[row]:
                 stop += 1
             rank = (at + stop) / (2 * n)
-        own, ranks[row] = np.uintp(codes[row]), rank
+        own = np.uintp(codes[row])
+        ranks[row] = rank
         out.rank_sums[column, own] += rank
         out.value_sums[column, own] += x[row]
         for side in range(2):

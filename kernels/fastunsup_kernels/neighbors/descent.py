@@ -30,11 +30,17 @@ from ..vector import (
 from .tree import build_tree
 
 # More trees, larger cells and longer lists all trade time for recall.
-_TREES, _CELL, _DIRECTIONS = 8, 256, 16
-_MIN_LISTED, _FOLLOWED = 24, 24
+_TREES = 8
+_CELL = 256
+_DIRECTIONS = 16
+_MIN_LISTED = 24
+_FOLLOWED = 24
 # The rounds end when under this share of the followed entries is new.
-_SETTLED, _MAX_ROUNDS = 0.01, 12
-_ROWS_PER_BLOCK, _SEEN_SLOTS, _LOOKAHEAD = 512, 8192, 6
+_SETTLED = 0.01
+_MAX_ROUNDS = 12
+_ROWS_PER_BLOCK = 512
+_SEEN_SLOTS = 8192
+_LOOKAHEAD = 6
 
 
 class _Lists(NamedTuple):
@@ -46,7 +52,8 @@ class _Lists(NamedTuple):
 
 @jit
 def _offer(lists: _Lists, i: int, other: int, square: float) -> None:
-    entries, squares = lists.entries[i], lists.squares[i]
+    entries = lists.entries[i]
+    squares = lists.squares[i]
     at = len(entries) - 1
     for first in range(0, at + 1, lanes(entries)):
         known = load_first(entries, entries, first, at + 1 - first)
@@ -56,7 +63,8 @@ def _offer(lists: _Lists, i: int, other: int, square: float) -> None:
         entries[np.uintp(at)] = element(entries, at - 1)
         squares[np.uintp(at)] = element(squares, at - 1)
         at -= 1
-    entries[at], squares[at] = 2 * other + 1, square
+    entries[at] = 2 * other + 1
+    squares[at] = square
 
 
 @kernel
@@ -67,9 +75,12 @@ def _join_cell(block: int, size: int, X: Array, order: Array, lists: _Lists) -> 
 
     Reads `X` (n, d) and `order` (n,), in which cells are runs of `size`. Updates `lists`.
     """
-    first, d, k = block * size, X.shape[1], lists.squares.shape[1]
+    first = block * size
+    d = X.shape[1]
+    k = lists.squares.shape[1]
     count = size if first + 2 * size <= len(X) else len(X) - first
-    rows, squares = empty((count, d), X), empty((count * count,), np.float64)
+    rows = empty((count, d), X)
+    squares = empty((count * count,), np.float64)
     for r in range(count):
         for j in range(d):
             rows[r, j] = element(X, order[first + r] * d + j)
@@ -77,7 +88,8 @@ def _join_cell(block: int, size: int, X: Array, order: Array, lists: _Lists) -> 
         TileMetric(SQEUCLIDEAN, 2.0), rows, rows, np.intp(FULL), (0, count), (0, count), squares
     )
     for r in range(count):
-        i, squares[r * count + r] = np.intp(order[first + r]), np.inf
+        i = np.intp(order[first + r])
+        squares[r * count + r] = np.inf
         for at in range(0, count, lanes(squares)):
             some = load_doubles(squares, r * count + at, count - at)
             nearer = bits(
@@ -96,7 +108,9 @@ def _link(entries: Array, links: Array, counts: Array) -> int:
 
     Marks `entries` (n, k) as followed. Writes `links` (n, 2 * followed) and `counts` (n,).
     """
-    n, followed, fresh = len(entries), links.shape[1] // 2, 0
+    n = len(entries)
+    followed = links.shape[1] // 2
+    fresh = 0
     for i in range(n):
         counts[i] = followed
         for rank in range(followed):
@@ -116,16 +130,19 @@ def _link(entries: Array, links: Array, counts: Array) -> int:
 @inline
 def _candidates(i: int, links: Array, counts: Array, lists: _Lists, seen: Array, out: Array) -> int:
     """Rows two links away, of which one is new. `seen` is a lossy set, so a few may repeat."""
-    found, width = 0, links.shape[1]
+    found = 0
+    width = links.shape[1]
     seen[i & (_SEEN_SLOTS - 1)] = i << 32 | i
     for entry in lists.entries[i]:
         seen[(entry >> 1) & (_SEEN_SLOTS - 1)] = i << 32 | entry >> 1
     for link in links[i, : counts[i]]:
         for at in range(counts[link >> 1]):
             entry = element(links, (link >> 1) * width + at)
-            slot, mark = np.uintp((entry >> 1) & (_SEEN_SLOTS - 1)), i << 32 | entry >> 1
+            slot = np.uintp((entry >> 1) & (_SEEN_SLOTS - 1))
+            mark = i << 32 | entry >> 1
             wanted = (link | entry) & (seen[slot] != mark) & (entry >> 1 != i)
-            seen[slot], out[np.uintp(found)] = where(wanted != 0, mark, seen[slot]), entry >> 1
+            seen[slot] = where(wanted != 0, mark, seen[slot])
+            out[np.uintp(found)] = entry >> 1
             found += wanted
     return found
 
@@ -139,7 +156,8 @@ def _explore(block: int, X: Array, links: Array, counts: Array, lists: _Lists) -
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
     d = X.shape[1]
     k = lists.squares.shape[1]
-    seen, others = empty((_SEEN_SLOTS,), np.int64), empty((links.shape[1] ** 2 + 1,), np.int64)
+    seen = empty((_SEEN_SLOTS,), np.int64)
+    others = empty((links.shape[1] ** 2 + 1,), np.int64)
     for slot in range(_SEEN_SLOTS):
         seen[slot] = -1
     for i in range(first, stop):
@@ -160,22 +178,27 @@ def _random_order(X: Array, random: np.random.Generator) -> Array:
     lines = read_only(
         (lines / np.linalg.norm(lines, axis=1, keepdims=True).clip(1e-300)).astype(X.dtype)
     )
-    along, none = np.empty((len(X), _DIRECTIONS), X.dtype), np.empty(0)
+    along = np.empty((len(X), _DIRECTIONS), X.dtype)
+    none = np.empty(0)
     project_rows(X, read_only(ends[0, 0]), lines, lines, read_only(none), along, none)
     return build_tree(read_only(along.astype(np.float64, copy=False))).order
 
 
 def descend(X: Array, k: int, seed: int) -> Iterator[tuple[Array, Array] | None]:
     """Yield after each tree and round; last, each row's `k` others and their squared distances."""
-    (n, d), random = X.shape, np.random.default_rng(seed)
-    width, places = min(max(k, _MIN_LISTED), n - 1), _random_order(X, random)
-    X, size = read_only(X[places]), max(_CELL, 2 * width)  # neighbours then share the cache
+    n, d = X.shape
+    random = np.random.default_rng(seed)
+    width = min(max(k, _MIN_LISTED), n - 1)
+    places = _random_order(X, random)
+    X = read_only(X[places])  # neighbours then share the cache
+    size = max(_CELL, 2 * width)
     lists = _Lists(np.full((n, width), -2, np.int32), np.full((n, width), np.inf))
     for tree in range(_TREES):
         order = _random_order(X, random) if tree else read_only(np.arange(n, dtype=np.int32))
         _join_cell(max(n // size, 1), n * size * (2 + 0.06 * d), size, X, order, lists)
         yield None
-    links, counts = np.empty((n, 2 * min(_FOLLOWED, width)), np.int32), np.empty(n, np.int32)
+    links = np.empty((n, 2 * min(_FOLLOWED, width)), np.int32)
+    counts = np.empty(n, np.int32)
     for _ in range(_MAX_ROUNDS):
         if _link(lists.entries, links, counts) <= _SETTLED * links.size / 2:
             break
@@ -183,6 +206,7 @@ def descend(X: Array, k: int, seed: int) -> Iterator[tuple[Array, Array] | None]
             count_blocks(n, _ROWS_PER_BLOCK), n * 500 * (10 + 0.2 * d), X, links, counts, lists
         )
         yield None
-    indices, squares = np.empty((n, k), np.int32), np.empty((n, k))
+    indices = np.empty((n, k), np.int32)
+    squares = np.empty((n, k))
     indices[places], squares[places] = places[lists.entries[:, :k] >> 1], lists.squares[:, :k]
     yield indices, squares

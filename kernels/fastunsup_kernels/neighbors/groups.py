@@ -10,7 +10,9 @@ from ..vector import element
 from .tree import RIGHT, START, STOP
 
 # ABSENT marks a row that no search finds, or a node with only such rows.
-ABSENT, MIXED, NO_GROUP = -1, -2, -3
+ABSENT = -1
+MIXED = -2
+NO_GROUP = -3
 
 
 class Groups(NamedTuple):
@@ -65,6 +67,6 @@ def group_of_node(groups: Groups, nodes: Array, node: int) -> int:
 
 @jit(entry=True)
 def review_nodes(groups: Groups, nodes: Array) -> None:
-    """Reads `nodes` (nodes, 5). Marks in `groups` each node whose rows have come to be one group."""
+    """Reads `nodes` (nodes, 5). Marks in `groups` each node whose rows are now one group."""
     for node in range(len(nodes) - 1, -1, -1):
         group_of_node(groups, nodes, node)

@@ -65,13 +65,16 @@ def nearest_block(
     block: int, batch: Batch, groups: Groups, k: int, radius: float, out: Neighbors
 ) -> None:
     """Reads `batch` and `groups`. Writes its queries' `k` nearest rows within `radius` to `out`."""
-    packet, used = new_packet(batch), min(PACKET, len(batch.queries))
-    heaps, members = empty((used, k), np.float64), empty((used, k), np.int32)
+    packet = new_packet(batch)
+    used = min(PACKET, len(batch.queries))
+    heaps = empty((used, k), np.float64)
+    members = empty((used, k), np.int32)
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, radius)
         for lane in range(count):
             for rank in range(k):
-                heaps[lane, rank], members[lane, rank] = radius, ANY_ROW
+                heaps[lane, rank] = radius
+                members[lane, rank] = ANY_ROW
         while next_hits(batch, packet, groups):
             _offer_hits(batch, packet, heaps, members)
         for lane in range(count):
@@ -133,15 +136,19 @@ def list_within(
     source: Source, radii: Array, make_room: Callable[[int], None] = lambda total: None
 ) -> tuple[Array, Array, Array]:
     """The row starts, indices and distances of a CSR matrix. `make_room` hears its size first."""
-    n, d = source.n_queries, source.tree.rows.shape[1] or _MAX_KEPT
-    room, counts = min(d, _MAX_KEPT) * (d >= MIN_FILTERED_FEATURES), np.empty(n, np.intp)
+    n = source.n_queries
+    d = source.tree.rows.shape[1] or _MAX_KEPT
+    room = min(d, _MAX_KEPT) * (d >= MIN_FILTERED_FEATURES)
+    counts = np.empty(n, np.intp)
     kept = np.empty(n * room, np.intp), np.empty(n * room)
     source.run(within_block, None, UNGROUPED, radii, np.arange(n + 1) * room, counts, *kept)
-    starts, done = np.append(0, np.cumsum(counts)), counts <= room
+    starts = np.append(0, np.cumsum(counts))
+    done = counts <= room
     make_room(int(starts[-1]))
     lists = np.empty(starts[-1], np.intp), np.empty(starts[-1])
     if room:
-        to, used = done.repeat(counts), (np.arange(room) < (counts * done)[:, None]).ravel()
+        to = done.repeat(counts)
+        used = (np.arange(room) < (counts * done)[:, None]).ravel()
         lists[0][to], lists[1][to] = kept[0][used], kept[1][used]
     queries = source.query_order
     source.run(within_block, queries[~done[queries]], UNGROUPED, radii, starts, counts, *lists)
@@ -153,13 +160,16 @@ _ROWS_PER_BLOCK = 64
 
 @kernel
 def _sort_rows(block: int, starts: Array, indices: Array, distances: Array) -> None:
-    """Reads `starts` (n + 1,). Sorts a block of rows of `indices` and `distances` (nnz,) in place."""
+    """Reads `starts` (n + 1,). Sorts some rows of `indices` and `distances` (nnz,) in place."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(starts) - 1)
     for row in range(first, stop):
-        start, count = starts[row], starts[row + 1] - starts[row]
-        heap, members = empty((count,), distances), empty((count,), indices)
+        start = starts[row]
+        count = starts[row + 1] - starts[row]
+        heap = empty((count,), distances)
+        members = empty((count,), indices)
         for at in range(count):
-            heap[at], members[at] = np.inf, ANY_ROW
+            heap[at] = np.inf
+            members[at] = ANY_ROW
         for at in range(count):
             replace_greatest(heap, members, count, distances[start + at], indices[start + at])
         sort_heap(heap, members)

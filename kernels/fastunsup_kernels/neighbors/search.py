@@ -88,7 +88,8 @@ class Packet(NamedTuple):
 
 @jit(allocates=True)
 def new_packet(batch: Batch) -> Packet:
-    d, code_width = batch.points.shape[1], batch.tree.prefilter.codes.shape[1]
+    d = batch.points.shape[1]
+    code_width = batch.tree.prefilter.codes.shape[1]
     return Packet(
         empty((PACKET,), np.int32),
         empty((PACKET,), np.float64),
@@ -130,7 +131,8 @@ def _divisor(inverse_sizes: InverseSizes | None, own: Vector, at: int, of_node: 
 @jit
 def load_packet(batch: Batch, packet: Packet, first: int, radius: float) -> int:
     """Begin the search for the queries from `first` on, and return how many lanes they fill."""
-    count, state = min(PACKET, len(batch.queries) - first), packet.state
+    count = min(PACKET, len(batch.queries) - first)
+    state = packet.state
     store(
         packet.queries,
         0,
@@ -183,7 +185,8 @@ def in_mask(mask: int) -> Vector:
 @inline
 def _box_distance(step: int, tree: Tree, node: int, panels: Array, at: int) -> Vector:
     """Summed as the tiles sum, so that rounding never lifts it above a row's own distance."""
-    d, total = tree.rows.shape[1], splat(panels, 0)
+    d = tree.rows.shape[1]
+    total = splat(panels, 0)
     for j in range(d):
         x = load(panels, at + j * _HALF)
         inside = minimum(
@@ -217,7 +220,8 @@ def _tile(metric: TileMetric | None, panels: Array, at: int, Y: Array, rows: Row
 def _lanes_in_range(tree: Tree, node: int, packet: Packet) -> int:
     lanes_found = 0
     for lane in range(0, packet.state[_COUNT], _HALF):
-        at, radius = lane * tree.rows.shape[1], load(packet.radius, lane)
+        at = lane * tree.rows.shape[1]
+        radius = load(packet.radius, lane)
         gap = _gap(tree.metric, tree, node, packet.panels, at)
         gap /= _divisor(tree.inverse_sizes, load(packet.inverse_sizes, lane), node, True)
         early = load_as(radius, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
@@ -228,11 +232,13 @@ def _lanes_in_range(tree: Tree, node: int, packet: Packet) -> int:
 @inline
 def _push_children(tree: Tree, packet: Packet, node: int, lane: int, depth: int) -> None:
     """The child on this lane's side of the cut goes on top."""
-    right, axis = element(tree.nodes, 5 * node + RIGHT), element(tree.nodes, 5 * node + AXIS)
+    right = element(tree.nodes, 5 * node + RIGHT)
+    axis = element(tree.nodes, 5 * node + AXIS)
     panel = (lane & -_HALF) * tree.rows.shape[1]
     x = element(packet.panels, panel + axis * _HALF + (lane & (_HALF - 1)))
     near = where((x <= element(tree.cuts, node)) | (packet.state[IN_ORDER] != 0), node + 1, right)
-    packet.stack[np.uintp(depth)], packet.stack[np.uintp(depth + 1)] = node + 1 + right - near, near
+    packet.stack[np.uintp(depth)] = node + 1 + right - near
+    packet.stack[np.uintp(depth + 1)] = near
 
 
 @inline
@@ -248,7 +254,9 @@ def _lanes_needing(tree: Tree, node: int, packet: Packet, groups: Groups) -> int
 
 @inline
 def _next_leaf(tree: Tree, packet: Packet, groups: Groups) -> bool:
-    state, stack, depth = packet.state, packet.stack, packet.state[_DEPTH]
+    state = packet.state
+    stack = packet.stack
+    depth = packet.state[_DEPTH]
     if depth and stack[0] == 0:  # the way down to the first lane's own leaf needs no tests
         while element(tree.nodes, 5 * element(stack, depth - 1) + RIGHT):
             _push_children(tree, packet, element(stack, depth - 1), 0, depth - 1)
@@ -261,7 +269,8 @@ def _next_leaf(tree: Tree, packet: Packet, groups: Groups) -> bool:
             _push_children(tree, packet, node, trailing_zeros(live), depth)
             depth += 2
         elif live:
-            state[_DEPTH], state[_LIVE] = depth, live
+            state[_DEPTH] = depth
+            state[_LIVE] = live
             state[_ROW], state[_ROWS_END] = tree.nodes[node, START], tree.nodes[node, STOP]
             return True
     state[_DEPTH] = 0
@@ -274,7 +283,8 @@ def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
     for lane in range(0, PACKET, _HALF):
         if not (packet.state[_LIVE] >> lane) & (2**_HALF - 1):
             continue
-        radius, own = load(packet.radius, lane), load(packet.inverse_sizes, lane)
+        radius = load(packet.radius, lane)
+        own = load(packet.inverse_sizes, lane)
         for row in range(first, stop, TILE_ROWS):
             slot = np.uintp(row - first)
             for distance in _tile(
@@ -291,7 +301,9 @@ def _measure_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
 @inline
 def _filter_rows(tree: Tree, packet: Packet, first: int, stop: int) -> None:
     """Mark the pairs that the quantized filter cannot rule out."""
-    prefilter, d, radius = tree.prefilter, tree.rows.shape[1], per_lane(packet.radius, 0)
+    prefilter = tree.prefilter
+    d = tree.rows.shape[1]
+    radius = per_lane(packet.radius, 0)
     terms = row_terms(reinterpret(load(packet.codes, len(packet.codes) - PACKET)), d)
     radius, open_lanes, own = (
         radius * prefilter.frame.scale**2,
@@ -327,15 +339,20 @@ def _confirm(batch: Batch, packet: Packet, slot: int) -> int:
 @inline
 def _read_precomputed(batch: Batch, packet: Packet) -> int:
     """Fill slots from the given rows, one lane after another; -1 when there are no more."""
-    precomputed, state, count = batch.precomputed, packet.state, 0
+    precomputed = batch.precomputed
+    state = packet.state
+    count = 0
     while state[_ROW] == state[_ROWS_END] or packet.radius[state[_LANE]] < 0:
         if state[_LANE] + 1 == state[_COUNT]:
             return -1
         state[_LANE] += 1
         row = state[_FIRST] + state[_LANE]
         state[_ROW], state[_ROWS_END] = precomputed.indptr[row], precomputed.indptr[row + 1]
-    lane, at, end = state[_LANE], state[_ROW], state[_ROWS_END]
-    radius, start = packet.radius[lane], precomputed.indptr[state[_FIRST] + lane]
+    lane = state[_LANE]
+    at = state[_ROW]
+    end = state[_ROWS_END]
+    radius = packet.radius[lane]
+    start = precomputed.indptr[state[_FIRST] + lane]
     while at < end and count < CHUNK:
         if element(precomputed.data, at) <= radius:
             packet.positions[count] = (
@@ -351,7 +368,10 @@ def _read_precomputed(batch: Batch, packet: Packet) -> int:
 @inline
 def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
     """Search a little further, unless the search is over. It may find no `hits`."""
-    tree, state, masks, found = batch.tree, packet.state, packet.masks, 0
+    tree = batch.tree
+    state = packet.state
+    masks = packet.masks
+    found = 0
     if not len(tree.nodes):
         count = _read_precomputed(batch, packet)
         if count < 0:
@@ -359,10 +379,12 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
     else:
         if state[_ROW] == state[_ROWS_END] and not _next_leaf(tree, packet, groups):
             return False
-        first, count = state[_ROW], min(CHUNK, state[_ROWS_END] - state[_ROW])
+        first = state[_ROW]
+        count = min(CHUNK, state[_ROWS_END] - state[_ROW])
         state[_ROW] += count
         for slot in range(CHUNK):
-            masks[slot], packet.positions[slot] = 0, first + slot
+            masks[slot] = 0
+            packet.positions[slot] = first + slot
         if len(packet.codes):
             _filter_rows(tree, packet, first, first + count)
         else:
@@ -373,7 +395,8 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
     state[_HITS] = found
     if not (len(groups.parents) or len(packet.codes)):
         return True
-    count, found = found, 0
+    count = found
+    found = 0
     for hit in range(count):
         slot = packet.hits[hit]
         if len(groups.parents):

@@ -87,7 +87,8 @@ class TreeSource(Source):
 
     def __init__(self, tree: Tree, points: Array | None = None, kind: int = SQEUCLIDEAN) -> None:
         self.kind = kind
-        self.tree, self._points = tree, tree.rows if points is None else points
+        self.tree = tree
+        self._points = tree.rows if points is None else points
         self.n_queries = len(self._points)
 
     @cached_property

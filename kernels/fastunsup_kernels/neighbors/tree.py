@@ -25,7 +25,9 @@ PACKET = VECTOR_BYTES // 4
 # From this many features on, boxes rule out little: leaves are long, and are filtered first.
 MIN_FILTERED_FEATURES = 20
 # Leaves are this long whatever the CPU, so that every machine builds the same tree.
-_SHORT_LEAF, _MEDIUM_LEAF, _LONG_LEAF = 16, 32, 128
+_SHORT_LEAF = 16
+_MEDIUM_LEAF = 32
+_LONG_LEAF = 128
 _MAX_SHORT_LEAF_FEATURES = 4
 # The axis of a split is the one that varies most in about this many of the node's rows.
 _SAMPLED_ROWS = 16
@@ -56,7 +58,9 @@ class Tree(NamedTuple):
 def _widest_axis(
     X: Array, order: Array, start: int, stop: int, step: int, moments: Array
 ) -> tuple[int, float]:
-    d, base, count = X.shape[1], element(order, start), 1
+    d = X.shape[1]
+    base = element(order, start)
+    count = 1
     for j in range(2 * d):
         moments[j] = 0.0
     for position in range(start + step, stop, step):
@@ -65,7 +69,8 @@ def _widest_axis(
             offset = element(X, element(order, position) * d + j) - element(X, base * d + j)
             moments[j] += offset
             moments[d + j] += offset * offset
-    axis, widest = 0, 0.0
+    axis = 0
+    widest = 0.0
     for j in range(d):
         spread = moments[d + j] - moments[j] * moments[j] / count
         axis, widest = (j, spread) if spread > widest else (axis, widest)
@@ -77,7 +82,8 @@ def _partition(
     X: Array, order: Array, start: int, middle: int, stop: int, axis: int, keys: Array, spare: Array
 ) -> float:
     """Put the rows that are least along `axis` before `middle`, and return the last of them."""
-    count, below = stop - start, 0
+    count = stop - start
+    below = 0
     for i in range(count):
         keys[i] = keys[np.uintp(count + i)] = element(
             X, element(order, start + i) * X.shape[1] + axis
@@ -85,12 +91,17 @@ def _partition(
     cut = select(keys, count, 2 * count, count + middle - start - 1)
     for i in range(count):
         below += keys[i] < cut
-    ties, left, right = middle - start - below, start, 0
+    ties = middle - start - below
+    left = start
+    right = 0
     for i in range(count):
-        row, tied = element(order, start + i), (keys[i] == cut) & (ties > 0)
+        row = element(order, start + i)
+        tied = (keys[i] == cut) & (ties > 0)
         order[np.uintp(left)] = spare[np.uintp(right)] = row
         goes_left = (keys[i] < cut) | tied
-        ties, left, right = ties - tied, left + goes_left, right + 1 - goes_left
+        ties = ties - tied
+        left = left + goes_left
+        right = right + 1 - goes_left
     for i in range(right):
         order[np.uintp(middle + i)] = spare[i]
     return cut
@@ -114,10 +125,12 @@ def _split(
     """
     root = roots[block]
     size = np.intp(nodes[root, STOP] - nodes[root, START])
-    keys, spare = empty((2 * size,), np.float64), empty((size,), np.int32)
+    keys = empty((2 * size,), np.float64)
+    spare = empty((size,), np.int32)
     moments = empty((2 * X.shape[1],), np.float64)
     for node in range(root, root + (2 * ((size - 1) // leaf) + 1 if whole else 1)):
-        start, stop = np.intp(nodes[node, START]), np.intp(nodes[node, STOP])
+        start = np.intp(nodes[node, START])
+        stop = np.intp(nodes[node, STOP])
         if stop - start <= leaf:
             continue
         # Large nodes can afford a larger sample. An odd step does not fall in with paired rows.
@@ -126,11 +139,15 @@ def _split(
         if spread == 0:
             axis, spread = _widest_axis(X, order, start, stop, 1, moments)
         left_leaves = ((stop - start - 1) // leaf + 2) // 2
-        middle, right = start + left_leaves * leaf, node + 2 * left_leaves
+        middle = start + left_leaves * leaf
+        right = node + 2 * left_leaves
         cuts[node] = _partition(X, order, start, middle, stop, axis, keys, spare)
-        nodes[node, RIGHT], nodes[node, AXIS] = right, axis
-        nodes[node + 1, START], nodes[node + 1, STOP] = start, middle
-        nodes[right, START], nodes[right, STOP] = middle, stop
+        nodes[node, RIGHT] = right
+        nodes[node, AXIS] = axis
+        nodes[node + 1, START] = start
+        nodes[node + 1, STOP] = middle
+        nodes[right, START] = middle
+        nodes[right, STOP] = stop
 
 
 _NODES_PER_BLOCK = 256
@@ -149,9 +166,11 @@ def _fill_leaves(
     for node in range(first, last):
         if nodes[node, RIGHT]:
             continue
-        low, high = boxes[node, 0], boxes[node, 1]
+        low = boxes[node, 0]
+        high = boxes[node, 1]
         for j in range(len(low)):
-            low[j], high[j] = np.inf, -np.inf
+            low[j] = np.inf
+            high[j] = -np.inf
         for position in range(np.uintp(nodes[node, START]), np.uintp(nodes[node, STOP])):
             for j in range(len(low)):
                 x = rows[position, j] = element(X, order[position] * len(low) + j)
@@ -161,7 +180,7 @@ def _fill_leaves(
 
 @jit(entry=True)
 def _fill_branches(nodes: Array, boxes: Array) -> None:
-    """From the leaves up, write `boxes` (nodes, 2, d) and the FIRST column of `nodes` (nodes, 5)."""
+    """Bottom up, write `boxes` (nodes, 2, d) and the FIRST column of `nodes` (nodes, 5)."""
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
         if right:
@@ -186,18 +205,22 @@ def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
 
 def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
     """Index a copy of finite float64 rows, by default for squared Euclidean distance."""
-    (n, d), order = X.shape, np.arange(len(X), dtype=np.int32)
+    n, d = X.shape
+    order = np.arange(len(X), dtype=np.int32)
     filtered = metric is None and d >= MIN_FILTERED_FEATURES
     leaf = _SHORT_LEAF if d <= _MAX_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
     leaf = _LONG_LEAF if d >= MIN_FILTERED_FEATURES else leaf
     count = 2 * count_blocks(n, leaf) - 1
-    nodes, cuts, roots = np.zeros((count, 5), np.int32), np.zeros(count), np.zeros(1, np.intp)
+    nodes = np.zeros((count, 5), np.int32)
+    cuts = np.zeros(count)
+    roots = np.zeros(1, np.intp)
     nodes[0, STOP] = n
     while n > len(roots) * min(_SUBTREE_ROWS, max(n // 4, 1024)):
         _split(len(roots), 10 * n, roots, False, leaf, X, order, nodes, cuts)
         roots = np.column_stack([roots + 1, nodes[roots, RIGHT]]).ravel()
     _split(len(roots), 50 * n, roots, True, leaf, X, order, nodes, cuts)
-    rows, boxes = np.empty((n, d)), np.empty((count, 2, d))
+    rows = np.empty((n, d))
+    boxes = np.empty((count, 2, d))
     _fill_leaves(count_blocks(count, _NODES_PER_BLOCK), 3 * X.size, X, order, nodes, rows, boxes)
     _fill_branches(nodes, boxes)
     rounded_alike = d < MIN_FILTERED_FEATURES and (metric is None or metric.kind != MINKOWSKI)
@@ -212,7 +235,7 @@ def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
 
 @jit(entry=True)
 def _fill_inverse_sizes(nodes: Array, inverse_sizes: InverseSizes) -> None:
-    """Reads `nodes` (nodes, 5) and `of_row` (n,). Raises each of `of_node` to its rows' greatest."""
+    """Reads `nodes` (nodes, 5) and `of_row` (n,). Raises `of_node` to its rows' greatest."""
     of_row, of_node = inverse_sizes
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
@@ -230,8 +253,11 @@ def with_inverse_sizes(tree: Tree, of_row: Array) -> Tree:
 
 def empty_tree(n: int) -> Tree:
     """Stands in where the distances to `n` rows are given, and there is nothing to search."""
-    rows, order, nodes = np.empty((n, 0)), np.arange(n, dtype=np.int32), np.empty((0, 5), np.int32)
-    boxes, prefilter = np.empty((0, 2, 0)), _no_filter(rows, order)
+    rows = np.empty((n, 0))
+    order = np.arange(n, dtype=np.int32)
+    nodes = np.empty((0, 5), np.int32)
+    boxes = np.empty((0, 2, 0))
+    prefilter = _no_filter(rows, order)
     return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, None, 1.0, prefilter))
 
 

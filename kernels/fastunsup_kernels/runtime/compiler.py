@@ -22,7 +22,8 @@ def read_only(array: Array) -> Array:
 
 def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
     """An array that starts on a cache line, so that no vector in it straddles two."""
-    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    size = math.prod(shape)
+    itemsize = np.dtype(dtype).itemsize
     flat = make(size + 64 // itemsize, dtype)
     start = -flat.__array_interface__["data"][0] % 64 // itemsize
     return flat[start : start + size].reshape(shape)

@@ -32,7 +32,8 @@ class Kernel:
         def entry(cursor: Array, spread: int, threads: int, args: Any) -> None:
             run_blocks(body, cursor, spread, threads, args)
 
-        entry.__module__, entry.__qualname__ = function.__module__, f"{function.__name__}_blocks"
+        entry.__module__ = function.__module__
+        entry.__qualname__ = f"{function.__name__}_blocks"
         self._entry = jit(entry, entry=True)
         compile_as(self, body)
 
@@ -41,7 +42,8 @@ class Kernel:
             self._entry(np.array((0, n_blocks)), 0, 1, args)
             return
         threads = min(thread_count(), n_blocks)
-        first, size = 0, threads * SLICE_SECONDS * 1e9 * n_blocks / nanoseconds
+        first = 0
+        size = threads * SLICE_SECONDS * 1e9 * n_blocks / nanoseconds
         while first < n_blocks:
             stop = min(first + max(int(size), threads), n_blocks)
             began = perf_counter()

@@ -69,7 +69,8 @@ class _Cache(caching.NullCache):
     """Unless `strict`, one payload serves read-only and writable arrays: their code is the same."""
 
     def __init__(self, name: str, strict: bool) -> None:
-        self.name, self.strict = name, strict
+        self.name = name
+        self.strict = strict
 
     def _key(self, arguments: Any, context: Any) -> str:
         arguments = tuple(arguments if self.strict else map(_as_writable, arguments))

@@ -9,8 +9,11 @@ from .compiler import Array, aligned_array
 from .kernel import Kernel, count_blocks
 
 # More partial sums share out among more threads, but each has to be cleared and added up.
-_MAX_PARTS, _MAX_VALUES = 64, 2**22
-_NANOSECONDS_PER_VALUE, _MIN_NANOSECONDS, _MAX_NANOSECONDS = 20, 5e4, 2e7
+_MAX_PARTS = 64
+_MAX_VALUES = 2**22
+_NANOSECONDS_PER_VALUE = 20
+_MIN_NANOSECONDS = 5e4
+_MAX_NANOSECONDS = 2e7
 _WHOLE_ROWS = 128
 
 

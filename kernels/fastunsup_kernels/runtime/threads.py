@@ -49,7 +49,8 @@ class limit_threads:
 
 
 def thread_count() -> int:
-    available, n_jobs = 1 if SERIAL else numba_thread_count(), _n_jobs.get()
+    available = 1 if SERIAL else numba_thread_count()
+    n_jobs = _n_jobs.get()
     if n_jobs is None:
         return available
     return min(n_jobs, available) if n_jobs > 0 else max(available + 1 + n_jobs, 1)

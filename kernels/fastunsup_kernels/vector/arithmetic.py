@@ -116,7 +116,8 @@ def lane_numbers(typing: Any, like: Any) -> Any:
 @intrinsic
 def cast(typing: Any, vector: Any, dtype: Any) -> Any:
     """The same lanes as `dtype`: a scalar type such as `np.float64`, or an array or vector's."""
-    source, target = vector.dtype, dtype.dtype
+    source = vector.dtype
+    target = dtype.dtype
     kind = VectorType(target, vector.lanes)
     if _is_float(source) != _is_float(target):
         instruction = "fptosi" if _is_float(source) else "sitofp"

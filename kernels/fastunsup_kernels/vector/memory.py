@@ -43,7 +43,8 @@ class _Memory:
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         if kind.layout != "C":
             raise TypeError("Vector loads and stores need a C-contiguous array.")
-        self.context, self.builder = context, builder
+        self.context = context
+        self.builder = builder
         self.data, self.shape, self.size = array_parts(context, builder, kind, value)
         self.element = context.get_data_type(kind.dtype)
 
@@ -69,7 +70,8 @@ class _Memory:
 
     def lane_offsets(self, rows: Any, column: Any) -> list[Any]:
         """Where ``array[row, column]`` lies for each lane's row; a flat array is one column."""
-        builder, shape = self.builder, self.shape
+        builder = self.builder
+        shape = self.shape
         stride = shape[1] if len(shape) == 2 else shape[0].type(1)
         lanes = (builder.extract_element(rows, _INT32(i)) for i in range(rows.type.count))
         return [
@@ -79,7 +81,8 @@ class _Memory:
 
     def masked_pointer(self, offset: Any, count: int, first: Any, stop: Any) -> tuple[Any, Any]:
         """A pointer, and the mask of the lanes from `first` up to `stop`."""
-        context, builder = self.context, self.builder
+        context = self.context
+        builder = self.builder
         ends = [call_lanewise(builder, "smax", end.type(0), end) for end in (first, stop)]
         ends = [call_lanewise(builder, "smin", end.type(count), end) for end in ends]
         self.check(offset, *ends)

@@ -13,7 +13,8 @@ from .arithmetic import cast, fma, maximum, minimum, reinterpret, sqrt, where
 from .type import Vector, call_lanewise, coerce
 
 # ln 2 in two parts. The first has 9 bits, so its product with any exponent is exact.
-_LN2_HIGH, _LN2_LOW = 355 / 512, -2.1219444005469058e-4
+_LN2_HIGH = 355 / 512
+_LN2_LOW = -2.1219444005469058e-4
 
 _EXP_SERIES = tuple(1 / math.factorial(i) for i in range(14))
 _ARCTANH_SERIES = tuple(2 / (2 * i + 1) for i in range(10))
@@ -64,7 +65,8 @@ def exp(x: Vector) -> Vector:
     reduced = _series(fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)), _EXP_SERIES)
     # Two factors, so that each is a normal number even when the result is not.
     half = power >> 1
-    first, second = (half + bias) << mantissa, (power - half + bias) << mantissa
+    first = (half + bias) << mantissa
+    second = (power - half + bias) << mantissa
     return reduced * reinterpret(first) * reinterpret(second)
 
 

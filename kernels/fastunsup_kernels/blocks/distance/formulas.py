@@ -68,7 +68,8 @@ def _term(step: int, x: Vector, y: Vector) -> Vector:
 def _sums(step: int, formula: Formula, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
     a = b = c = d = splat(panel, 0)
     for j in range(Y.shape[1]):
-        x, weight = load(panel, at + j * lanes(panel)), element(formula.weights, j)
+        x = load(panel, at + j * lanes(panel))
+        weight = element(formula.weights, j)
         a = fma(_term(step, x, element(Y, rows[0] + j)), weight, a)
         b = fma(_term(step, x, element(Y, rows[1] + j)), weight, b)
         c = fma(_term(step, x, element(Y, rows[2] + j)), weight, c)
@@ -83,7 +84,8 @@ def _ratio(part: Vector, whole: Vector) -> Vector:
 
 @inline
 def _combine(formula: Formula, differ: Vector, other: Vector, one_sided: Vector) -> Vector:
-    kind, total = formula.kind, formula.total
+    kind = formula.kind
+    total = formula.total
     if kind == EUCLIDEAN:
         return sqrt(differ)
     if kind == NAN_EUCLIDEAN:
@@ -115,7 +117,8 @@ def _one_row(
         return largest
     if formula.kind == MINKOWSKI:
         return minkowski(formula.p, formula.weights, largest, panel, at, Y, row)
-    d, total = Y.shape[1], splat(panel, 0)
+    d = Y.shape[1]
+    total = splat(panel, 0)
     for j in range(d):
         difference = load(panel, at + j * lanes(panel)) - element(Y, row + j)
         along = other = splat(panel, 0)

@@ -125,8 +125,12 @@ def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: flo
 @jit
 def _unit_row(X: Array, i: int, center: bool, out: Array) -> None:
     """Row `i` scaled to unit length, after centring if asked; NaN if its norm is zero."""
-    d, zeros = X.shape[1], splat(np.float64, 0.0)
-    width, largest, total, squares = lanes(zeros), zeros, zeros, zeros
+    d = X.shape[1]
+    zeros = splat(np.float64, 0.0)
+    width = lanes(zeros)
+    largest = zeros
+    total = zeros
+    squares = zeros
     for j in range(0, d, width):
         largest = maximum(largest, abs(_less_offset(X, i, j, 1.0, 0.0, 0.0)))
     # A power of two, so that scaling is exact and no square overflows or underflows.
@@ -151,7 +155,8 @@ def _unit_row(X: Array, i: int, center: bool, out: Array) -> None:
 def embed_rows(kind: int, X: Array, first: int, stop: int, out: Array) -> None:
     for i in range(first, stop):
         if kind == HAVERSINE:
-            latitude, longitude = np.float64(X[i, 0]), np.float64(X[i, 1])
+            latitude = np.float64(X[i, 0])
+            longitude = np.float64(X[i, 1])
             radius = math.cos(latitude)
             out[i, 0] = radius * math.cos(longitude)
             out[i, 1] = radius * math.sin(longitude)

@@ -39,11 +39,13 @@ def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
 
 @jit
 def _nearest_directly(X: Array, i: int, centers: Array) -> int:
-    best, label = np.inf, 0
+    best = np.inf
+    label = 0
     for c in range(len(centers)):
         distance = squared_distance(X, i, centers, c)
         if distance < best:
-            best, label = distance, c
+            best = distance
+            label = c
     return label
 
 
@@ -56,14 +58,17 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
             labels[i] = _nearest_directly(X, i, centers)
         return
     k, d = centers.shape
-    order, width = empty((k,), np.int32), lanes(np.int32)
+    order = empty((k,), np.int32)
+    width = lanes(np.int32)
     for c in range(k):
         order[c] = c
     prefilter = make_filter(centers, order, largest_in_range(centers, 0, k * d))
     fill_filter(prefilter)
-    space, floats = make_workspace(prefilter, k), empty(((d + 1) * width,), np.float32)
+    space = make_workspace(prefilter, k)
+    floats = empty(((d + 1) * width,), np.float32)
     for row in range(first, stop, width):
-        rows, ceiling = row_numbers(floats, row, stop), splat(floats, np.inf)
+        rows = row_numbers(floats, row, stop)
+        ceiling = splat(floats, np.inf)
         prefetch_ahead(X, row, width)
         encode(X, rows, prefilter.frame, floats, space.panel)
         winners = screen(prefilter, space, X, rows, (0, k), ceiling)[0]
@@ -72,7 +77,8 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
 
 def nearest_centers(X: Array, centers: Array) -> Array:
     """Each row's nearest centre by Euclidean distance, as direct differences in float64 find it."""
-    n, labels = len(X), np.empty(len(X), np.int32)
+    n = len(X)
+    labels = np.empty(len(X), np.int32)
     row_cost = 3 + 0.03 * centers.size
     size = n if n <= 32 else rows_per_block(n, row_cost, 4096)
     nearest_center_block(count_blocks(n, size), n * row_cost, size, X, centers, labels)
@@ -109,11 +115,13 @@ def _argmin(
     panel = empty((d * lanes(X),), X)
     for row in range(first, stop, lanes(X)):
         pack_rows(X, row, min(row + lanes(X), stop), panel)
-        best, winner = splat(X, np.inf), lane_numbers(X) * 0
+        best = splat(X, np.inf)
+        winner = lane_numbers(X) * 0
         for j in range(0, m, TILE_ROWS):
             index = j
             for distance in distance_tile(metric, panel, 0, Y, four_rows(j, m, d)):
-                winner, best = where(distance < best, index, winner), minimum(distance, best)
+                winner = where(distance < best, index, winner)
+                best = minimum(distance, best)
                 index += 1
         store_lanes(indices, row, cast(winner, indices), 0, stop - row)
         store_lanes(distances, row, best, 0, stop - row)
@@ -121,8 +129,10 @@ def _argmin(
 
 def nearest_targets(metric: TileMetric, X: Array, Y: Array) -> tuple[Array, Array]:
     """The position and value of the least entry in each row of the distance matrix."""
-    n, row_cost = len(X), tile_nanoseconds(metric, *Y.shape)
-    indices, distances = np.empty(n, np.intp), np.empty(n, X.dtype)
+    n = len(X)
+    row_cost = tile_nanoseconds(metric, *Y.shape)
+    indices = np.empty(n, np.intp)
+    distances = np.empty(n, X.dtype)
     size = rows_per_block(n, row_cost, 4096)
     _argmin(count_blocks(n, size), n * row_cost, size, metric, X, Y, indices, distances)
     return indices, distances

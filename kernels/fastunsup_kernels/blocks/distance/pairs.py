@@ -17,7 +17,8 @@ _ROWS_PER_BLOCK = 256
 @kernel
 def _dense_edges(block: int, metric: TileMetric, X: Array, graph: Csr, out: Array) -> None:
     """Reads `X` (n, d) and `graph` (n, n). Writes a block of rows' edges to `out` (nnz,)."""
-    d, (first, stop) = X.shape[1], block_range(block, _ROWS_PER_BLOCK, len(X))
+    d = X.shape[1]
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
     panel = empty((d * lanes(X),), X)
     for i in range(first, stop):
         end = graph.indptr[i + 1]
@@ -43,8 +44,10 @@ def _sparse_edges(block: int, metric: TileMetric, X: Csr, graph: Csr, out: Array
 
 def edge_distances(metric: TileMetric, X: Any, graph: Any) -> Array:
     """For each entry of a square CSR matrix, the distance between those two embedded rows."""
-    n, out = X.shape[0], np.empty(graph.nnz, X.dtype)
-    blocks, cost = count_blocks(n, _ROWS_PER_BLOCK), graph.nnz * (10 + X.size / n)
+    n = X.shape[0]
+    out = np.empty(graph.nnz, X.dtype)
+    blocks = count_blocks(n, _ROWS_PER_BLOCK)
+    cost = graph.nnz * (10 + X.size / n)
     if isinstance(X, np.ndarray):
         _dense_edges(blocks, cost, metric, X, Csr.of(graph), out)
     else:

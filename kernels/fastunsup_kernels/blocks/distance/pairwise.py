@@ -36,10 +36,12 @@ FULL, UPPER, CONDENSED = range(3)
 # a few rows, which do not repay the trip there.
 _PACKED_VALUES = 16_384
 # A block is at least this high, to pay for packing, and at most this wide, so that there are many.
-_MIN_HEIGHT, _MAX_WIDTH = 96, 8192
+_MIN_HEIGHT = 96
+_MAX_WIDTH = 8192
 # Long rows are packed from memory, so their blocks are higher; but none costs more than this,
 # unless it must to spend this much on each value that it packs.
-_MAX_NANOSECONDS, _REPAYING_NANOSECONDS = 3e7, 4
+_MAX_NANOSECONDS = 3e7
+_REPAYING_NANOSECONDS = 4
 # Above this cost of a pair, in nanoseconds, copying the upper triangle beats computing the lower.
 _MIRROR_NANOSECONDS = 3.0
 _MIRROR_SIDE = 64
@@ -88,7 +90,9 @@ def store_rectangle(
     out: Array,
 ) -> None:
     """Write the distances from a range of rows of `X` to a range of rows of `Y`."""
-    (top, bottom), (left, right), (m, d) = rows, columns, Y.shape
+    top, bottom = rows
+    left, right = columns
+    m, d = Y.shape
     chunk = (
         min(min(_PACKED_VALUES, 128 * (bottom - top)) // d, right - left) // lanes(Y) + 1
     ) * lanes(Y)
@@ -170,7 +174,8 @@ def _nanoseconds(metric: AnyMetric, n_pairs: int, d: int) -> float:
 
 def store_distances(metric: AnyMetric, X: Array, Y: Array, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous, with the distances between embedded rows."""
-    n, (m, d) = len(X), Y.shape
+    n = len(X)
+    m, d = Y.shape
     width = min(m, _MAX_WIDTH)
     row_cost = _nanoseconds(metric, width, d)
     longest = max(_MAX_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)

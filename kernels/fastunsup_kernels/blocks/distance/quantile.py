@@ -27,7 +27,8 @@ from .tiles import tile_nanoseconds
 # Rows measured together: enough to pay for packing the others, few enough to stay in the cache.
 _ROWS_PER_BLOCK = 8
 # The bracket spans this many sampled values either side of the expected rank.
-_SAMPLE, _MARGIN = 64, 7
+_SAMPLE = 64
+_MARGIN = 7
 
 
 @inline
@@ -54,7 +55,8 @@ def _kth(values: Array, rank: int, sample: Array, listed: Array) -> float:
         for i in range(_SAMPLE):
             sample[i] = element(values, i * count // _SAMPLE)
         middle = rank * _SAMPLE // count
-        first, last = max(middle - _MARGIN, 0), min(middle + _MARGIN, _SAMPLE - 1)
+        first = max(middle - _MARGIN, 0)
+        last = min(middle + _MARGIN, _SAMPLE - 1)
         low = select(sample, 0, _SAMPLE, first)
         high = select(sample, first, _SAMPLE, last)
         below, found = _list_between(values, count, low, high, listed)
@@ -65,15 +67,18 @@ def _kth(values: Array, rank: int, sample: Array, listed: Array) -> float:
             break
         for i in range(found):
             values[i] = element(values, listed[i])
-        count, rank = found, rank - below
+        count = found
+        rank = rank - below
     return select(values, 0, count, rank)
 
 
 @kernel
 def _kth_squares(block: int, X: Array, rank: int, out: Array) -> None:
     """Reads `X` (n, d). Writes the squared distance of this `rank` to a block of `out` (n,)."""
-    n, (first, stop) = len(X), block_range(block, _ROWS_PER_BLOCK, len(X))
-    squares, sample = empty((stop - first, n), np.float64), empty((_SAMPLE,), np.float64)
+    n = len(X)
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(X))
+    squares = empty((stop - first, n), np.float64)
+    sample = empty((_SAMPLE,), np.float64)
     listed = empty((n + 2 * lanes(np.int32),), np.int32)
     store_rectangle(None, X[first:stop], X, FULL, (0, stop - first), (0, n), squares)
     for row in range(first, stop):
@@ -82,7 +87,8 @@ def _kth_squares(block: int, X: Array, rank: int, out: Array) -> None:
 
 def kth_squares(X: Array, k: int) -> Array:
     """Each float64 row's squared distance to its k-th nearest row, itself being the first."""
-    (n, d), out = X.shape, np.empty(len(X))
+    n, d = X.shape
+    out = np.empty(len(X))
     cost = 2 * tile_nanoseconds(TileMetric(SQEUCLIDEAN), n * n, d)
     _kth_squares(count_blocks(n, _ROWS_PER_BLOCK), cost, X, k - 1, out)
     return out

@@ -55,7 +55,8 @@ _UNDERFLOW = 2.0**-60
 # Up to this many features, directions stay float32.
 _MAX_FLOAT_FEATURES = 6 if HAS_DOT_HALVES else 2**16
 # These factors round a float32 bound outwards.
-UP, DOWN = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21)
+UP = np.float32(1 + 2.0**-21)
+DOWN = np.float32(1 - 2.0**-21)
 
 
 class Frame(NamedTuple):
@@ -118,7 +119,8 @@ def _make_frame(centers: Array, largest: float) -> Frame:
     k, d = centers.shape
     exponent = _SCALED_EXPONENT - math.frexp(largest)[1]
     scale = math.ldexp(1.0, min(exponent, 120 if centers.itemsize == 4 else 1000))
-    origin, third = empty((d,), centers), (k + 2) // 3
+    origin = empty((d,), centers)
+    third = (k + 2) // 3
     # A mean of medians of three, so that a remote centre does not drag the origin away.
     for j in range(0, d, lanes(centers)):
         total = splat(centers, 0)
@@ -134,7 +136,8 @@ def _make_frame(centers: Array, largest: float) -> Frame:
 @inline
 def encode(X: Array, rows: Vector, frame: Frame, floats: Array, panel: Array) -> None:
     """Fill `panel` with the codes of `rows`. `floats` is a panel of d + 1."""
-    d, width = X.shape[1], lanes(floats)
+    d = X.shape[1]
+    width = lanes(floats)
     pack(X, rows, floats, 0, frame.origin, frame.scale)
     store(floats, d * width, splat(floats, 0))
     squares = cast(splat(floats, _UNDERFLOW), np.float64)
@@ -142,7 +145,8 @@ def encode(X: Array, rows: Vector, frame: Frame, floats: Array, panel: Array) ->
         x = cast(load(floats, j * width), squares)
         squares = fma(x, x, squares)
     length = sqrt(cast(squares, floats))
-    factor, last = _radius(d) / length, code_width(d) - 1
+    factor = _radius(d) / length
+    last = code_width(d) - 1
     store(panel, last * width, reinterpret(length))
     for j in range(last):
         if d <= _MAX_FLOAT_FEATURES:
@@ -157,8 +161,10 @@ def encode(X: Array, rows: Vector, frame: Frame, floats: Array, panel: Array) ->
 @jit(allocates=True)
 def encode_rows(X: Array, rows: Array, frame: Frame, codes: Array) -> None:
     """Write the code of ``X[rows[i]]`` to ``codes[i]``."""
-    d, width = X.shape[1], lanes(codes)
-    floats, panel = empty(((d + 1) * width,), np.float32), empty((codes.shape[1] * width,), codes)
+    d = X.shape[1]
+    width = lanes(codes)
+    floats = empty(((d + 1) * width,), np.float32)
+    panel = empty((codes.shape[1] * width,), codes)
     for first in range(0, len(rows), width):
         encode(X, load_first(codes, rows, first, len(rows) - first), frame, floats, panel)
         for lane in range(min(width, len(rows) - first)):
@@ -175,7 +181,8 @@ def make_filter(centers: Array, order: Array, largest: float) -> QuantizedFilter
     """
     slots = (len(centers) + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
     codes = empty((slots, code_width(centers.shape[1])), np.int32)
-    lengths, norms = empty((slots,), np.float32), empty((slots,), np.float32)
+    lengths = empty((slots,), np.float32)
+    norms = empty((slots,), np.float32)
     return QuantizedFilter(centers, order, _make_frame(centers, largest), codes, lengths, norms)
 
 
@@ -183,7 +190,8 @@ def make_filter(centers: Array, order: Array, largest: float) -> QuantizedFilter
 def fill_filter(prefilter: QuantizedFilter) -> None:
     """Write the filter's codes, lengths and norms from where its centres now are."""
     centers, order, frame, codes, lengths, norms = prefilter
-    k, (slots, width) = len(centers), codes.shape
+    k = len(centers)
+    slots, width = codes.shape
     encode_rows(centers, order, frame, codes)
     for slot in range(k, slots):  # stray bits that read as NaN would leave every row in doubt
         for j in range(width):
@@ -247,10 +255,14 @@ def bound_pairs(
     prefilter: QuantizedFilter, space: Workspace, codes: Array, rows: Vector, slots: Vector
 ) -> tuple[Vector, Vector]:
     """Lower and upper bounds on the distance from each lane's row to its own slot."""
-    d, step, width = prefilter.centers.shape[1], codes.shape[1], lanes(codes)
+    d = prefilter.centers.shape[1]
+    step = codes.shape[1]
+    width = lanes(codes)
     whole = (step - 1) // width * width
     for lane in range(width):
-        x, c, total = extract(rows, lane) * step, extract(slots, lane) * step, splat(codes, 0)
+        x = extract(rows, lane) * step
+        c = extract(slots, lane) * step
+        total = splat(codes, 0)
         for j in range(0, whole, width):
             total = _add_products(total, load(codes, x + j), load(prefilter.codes, c + j), d)
         if whole < step - 1:
@@ -262,7 +274,8 @@ def bound_pairs(
             space.bounds[0, lane] = lane_sum(reinterpret(total))
         else:
             space.bounds[0, lane] = lane_sum(total)
-    length, other = reinterpret(gather(codes, rows, step - 1)), gather(prefilter.lengths, slots, 0)
+    length = reinterpret(gather(codes, rows, step - 1))
+    other = gather(prefilter.lengths, slots, 0)
     bound = _bound(
         load(space.bounds, 0), row_terms(length, d), other, gather(prefilter.norms, slots, 0)
     )
@@ -279,7 +292,9 @@ def _refine(
     slots: tuple[int, int],
 ) -> None:
     """Correct one lane by direct differences, for the slots whose bounds allow them to win."""
-    label, best, scale = space.winners[lane], np.inf, prefilter.frame.scale
+    label = space.winners[lane]
+    best = np.inf
+    scale = prefilter.frame.scale
     radius = space.bounds[1, lane] * space.bounds[1, lane] * UP
     rest = np.float32(np.inf)
     beaten = np.inf
@@ -309,7 +324,8 @@ def tile_bounds(
     norms = prefilter.norms
     rows = slot * step, (slot + 1) * step, (slot + 2) * step, (slot + 3) * step
     if d <= _MAX_FLOAT_FEATURES:
-        floats, codes = view_as(panel, np.float32), view_as(prefilter.codes, np.float32)
+        floats = view_as(panel, np.float32)
+        codes = view_as(prefilter.codes, np.float32)
         a, b, c, e = product_tile(codes, rows, 1, floats, 0, lanes(floats), d)
     else:
         s, t, u, v = product_tile(prefilter.codes, rows, 1, panel, 0, lanes(panel), step - 1)
@@ -337,7 +353,9 @@ def screen(
     it, and a lower bound on the distance to any other, all in scaled units. Where even the first
     bound exceeds `ceiling`, the centre is only a guess.
     """
-    (first, stop), d, width = slots, X.shape[1], lanes(space.panel)
+    first, stop = slots
+    d = X.shape[1]
+    width = lanes(space.panel)
     length = reinterpret(load(space.panel, (prefilter.codes.shape[1] - 1) * width))
     terms = row_terms(length, d)
     # A key is a bound with its place in the low bits. Keys sort as integers as the bounds do,

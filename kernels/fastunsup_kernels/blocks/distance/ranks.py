@@ -6,7 +6,9 @@ from ...vector import bits, lanes, load, popcount
 
 @inline
 def _count_nearer(row: Array, target: int) -> int:
-    distance, n, count = row[target], len(row), 0
+    distance = row[target]
+    n = len(row)
+    count = 0
     whole = n - n % lanes(row)
     for at in range(0, whole, lanes(row)):
         x = load(row, at)
@@ -21,7 +23,8 @@ def _count_nearer(row: Array, target: int) -> int:
 @kernel
 def _rank(block: int, strip: Array, top: int, targets: Array, out: Array) -> None:
     """Reads a row of `strip` (rows, n) and of `targets` (n, k). Writes that row of `out` (n, k)."""
-    row, i = strip[block], top + block
+    row = strip[block]
+    i = top + block
     for c in range(targets.shape[1]):
         target = targets[i, c]
         own = (row[i] < row[target]) | ((row[i] == row[target]) & (i < target))

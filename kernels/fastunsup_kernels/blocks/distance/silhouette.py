@@ -33,7 +33,11 @@ def _sum_both_ways(
     Reads `X` (n, d) and `cuts` (segments + 1,). Adds to `column_sums` (n,), and writes a row of
     `row_sums` (segments, rows in a segment).
     """
-    top, bottom, first, stop, d = cuts[0], cuts[1], cuts[block], cuts[block + 1], X.shape[1]
+    top = cuts[0]
+    bottom = cuts[1]
+    first = cuts[block]
+    stop = cuts[block + 1]
+    d = X.shape[1]
     panels = empty(((stop - first + lanes(X)) * d,), X)
     sums = empty((stop - first + lanes(X),), np.float64)
     pack_rows(X, first, stop, panels)
@@ -46,8 +50,10 @@ def _sum_both_ways(
             s, t, u, v = distance_tile(metric, panels, j * d, X, rows)
             if i + TILE_ROWS > bottom or j + lanes(X) > stop - first:
                 real = where(lane_numbers(X) < stop - first - j, splat(X, 1), 0)
-                s, t = s * real, t * real * int(i + 1 < bottom)
-                u, v = u * real * int(i + 2 < bottom), v * real * int(i + 3 < bottom)
+                s = s * real
+                t = t * real * int(i + 1 < bottom)
+                u = u * real * int(i + 2 < bottom)
+                v = v * real * int(i + 3 < bottom)
             a, b, c, e = a + s, b + t, c + u, e + v
             store(sums, j, load_as(s, sums, j) + cast((s + t) + (u + v), sums))
         for r, total in enumerate((a, b, c, e)):
@@ -61,7 +67,9 @@ def cluster_means(metric: TileMetric, X: Array, sizes: Array) -> tuple[Array, Ar
 
     Rows are sorted by cluster. Each pair is measured once, and counts for both of its rows.
     """
-    (n, d), k, ends = X.shape, len(sizes), np.cumsum(sizes)
+    n, d = X.shape
+    k = len(sizes)
+    ends = np.cumsum(sizes)
     # Short enough that `row_sums` holds a few words a row, however many clusters there are.
     length = min(max(8 * n // k // 32 * 32, 32), _MAX_SEGMENT_ROWS)
     counts = -(-sizes // length)
@@ -69,11 +77,14 @@ def cluster_means(metric: TileMetric, X: Array, sizes: Array) -> tuple[Array, Ar
     cuts = np.append(
         np.repeat(ends - sizes - heads * length, counts) + np.arange(counts.sum()) * length, n
     )
-    own, other, column_sums = np.zeros(n), np.full(n, np.inf), np.zeros(n)
+    own = np.zeros(n)
+    other = np.full(n, np.inf)
+    column_sums = np.zeros(n)
     row_sums = np.empty((len(cuts) - 1, length))
     for cluster, (size, end) in enumerate(zip(sizes, ends, strict=True)):
         for segment in range(heads[cluster], heads[cluster] + counts[cluster]):
-            (top, bottom), ahead = cuts[segment : segment + 2], len(cuts) - 1 - segment
+            top, bottom = cuts[segment : segment + 2]
+            ahead = len(cuts) - 1 - segment
             cost = tile_nanoseconds(metric, (bottom - top) * (n - top), d) + 200 * ahead
             _sum_both_ways(ahead, cost, metric, X, cuts[segment:], column_sums, row_sums)
             row_sums[0] = 0  # a segment's own pairs are all in its column sums
@@ -102,7 +113,8 @@ def _stored_means(
     totals = empty((len(sizes),), np.float64)
     first, stop = block_range(block, _STORED_ROWS_PER_BLOCK, len(distances))
     for row in range(first, stop):
-        i, nearest = top + row, np.inf
+        i = top + row
+        nearest = np.inf
         for cluster in range(len(sizes)):
             totals[cluster] = 0.0
         for j in range(len(labels)):
@@ -110,7 +122,8 @@ def _stored_means(
         for cluster in range(len(sizes)):
             if cluster != labels[i]:
                 nearest = min(nearest, totals[cluster] / sizes[cluster])
-        own[i], other[i] = totals[labels[i]] / max(sizes[labels[i]] - 1, 1), nearest
+        own[i] = totals[labels[i]] / max(sizes[labels[i]] - 1, 1)
+        other[i] = nearest
 
 
 def stored_cluster_means(

@@ -46,7 +46,8 @@ def _cost(kind: int, difference: float) -> float:
 @inline
 def row_norm(kind: int, X: Csr, i: int) -> float:
     """The sum of a row's magnitudes for Manhattan distance, else of its squares."""
-    total, stop = splat(np.float64, 0.0), X.indptr[i + 1]
+    total = splat(np.float64, 0.0)
+    stop = X.indptr[i + 1]
     for a in range(X.indptr[i], stop, lanes(total)):
         total += _cost(kind, load_doubles(X.data, a, stop - a))
     return lane_sum(total)
@@ -54,14 +55,19 @@ def row_norm(kind: int, X: Csr, i: int) -> float:
 
 @jit
 def direct_cost(kind: int, X: Csr, i: int, Y: Csr, j: int) -> float:
-    a, a_stop, b, b_stop = X.indptr[i], X.indptr[i + 1], Y.indptr[j], Y.indptr[j + 1]
+    a = X.indptr[i]
+    a_stop = X.indptr[i + 1]
+    b = Y.indptr[j]
+    b_stop = Y.indptr[j + 1]
     total = 0.0
     while a < a_stop or b < b_stop:
         from_x = b == b_stop or (a < a_stop and X.indices[a] <= Y.indices[b])
         from_y = a == a_stop or (b < b_stop and Y.indices[b] <= X.indices[a])
-        x, y = np.float64(X.data[a]) if from_x else 0.0, np.float64(Y.data[b]) if from_y else 0.0
+        x = np.float64(X.data[a]) if from_x else 0.0
+        y = np.float64(Y.data[b]) if from_y else 0.0
         total += _cost(kind, x - y)
-        a, b = a + from_x, b + from_y
+        a = a + from_x
+        b = b + from_y
     return total
 
 
@@ -131,33 +137,39 @@ def _store_sparse(
     Reads `X` (n, d), its `norms` (n,) and `Y` (m, d). Writes `out` (n * m,), or (n * (n - 1) / 2,)
     if condensed.
     """
-    m, columns = len(Y.norms), Y.columns
+    m = len(Y.norms)
+    columns = Y.columns
     shared = empty((m,), np.float64)
     first, stop = block_range(block, size, len(norms))
     for i in range(first, stop):
         for j in range(m):
             shared[j] = 0.0
         for a in range(X.indptr[i], X.indptr[i + 1]):
-            x, feature = np.float64(X.data[a]), X.indices[a]
+            x = np.float64(X.data[a])
+            feature = X.indices[a]
             for b in range(columns.indptr[feature], columns.indptr[feature + 1]):
                 y = np.float64(element(columns.data, b))
                 overlap = abs(x) + abs(y) - abs(x - y) if kind == MANHATTAN else 2 * x * y
                 shared[element(columns.indices, b)] += overlap
-        left, norm = 0 if layout == FULL else i + 1, norms[i]
+        left = 0 if layout == FULL else i + 1
+        norm = norms[i]
         for j in range(np.uintp(left), np.uintp(m)):
             both = norm + Y.norms[j]
             shared[j] = both - shared[j]
             if shared[j] < CANCELLED * both:
                 shared[j] = direct_cost(kind, X, i, Y.rows, np.intp(j))
-        start, factor = row_start(layout, i, m), 0.5 if kind == COSINE else 1.0
-        row, totals = out[start + left : start + m], shared[left:]
+        start = row_start(layout, i, m)
+        factor = 0.5 if kind == COSINE else 1.0
+        row = out[start + left : start + m]
+        totals = shared[left:]
         for j in range(len(row)):
             row[j] = math.sqrt(totals[j]) if kind == EUCLIDEAN else totals[j] * factor
 
 
 def store_sparse_distances(kind: int, matrix: Any, Y: Indexed, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous. For cosine, rows must have unit length or be zero."""
-    X, n = Csr.of(matrix), matrix.shape[0]
+    X = Csr.of(matrix)
+    n = matrix.shape[0]
     row_cost = 2 * len(Y.norms) + matrix.nnz / n * len(Y.rows.data) / matrix.shape[1] + 10
     size = max(min(int(2e5 / row_cost), n // 8), 1)
     _store_sparse(

@@ -51,7 +51,8 @@ def _pack_targets(block: int, Y: DenseTargets) -> None:
     norms = nonzeros = cast(splat(panel, 0), np.float64)
     for at in range(0, len(panel), lanes(panel)):
         y = cast(load(panel, at), norms)
-        norms, nonzeros = fma(y, y, norms), where(y != 0, nonzeros + 1, nonzeros)
+        norms = fma(y, y, norms)
+        nonzeros = where(y != 0, nonzeros + 1, nonzeros)
     store(Y.norms, first, norms)
     store(Y.nonzeros, first, nonzeros)
 
@@ -59,7 +60,8 @@ def _pack_targets(block: int, Y: DenseTargets) -> None:
 @jit
 def _direct_square(X: Csr, i: int, Y: DenseTargets, j: int) -> float:
     """Walks all of the target's features only if it has a non-zero where the row has none."""
-    total, met = 0.0, 0
+    total = 0.0
+    met = 0
     for a in range(X.indptr[i], X.indptr[i + 1]):
         y = np.float64(Y.rows[j, X.indices[a]])
         total += (X.data[a] - y) ** 2
@@ -82,8 +84,11 @@ def _add_product(total: Vector, X: Csr, a: int, panels: Array, at: int) -> Vecto
 
 @inline
 def _squares_to_dense(X: Csr, i: int, Y: DenseTargets, squares: Array) -> None:
-    panels, (m, d), norm = Y.panels, Y.rows.shape, row_norm(EUCLIDEAN, X, i)
-    start, stop = X.indptr[i], X.indptr[i + 1]
+    panels = Y.panels
+    m, d = Y.rows.shape
+    norm = row_norm(EUCLIDEAN, X, i)
+    start = X.indptr[i]
+    stop = X.indptr[i + 1]
     for first in range(0, m, lanes(panels)):
         # Two sums, so that each addition need not wait for the one before.
         products = others = cast(splat(panels, 0), np.float64)
@@ -114,25 +119,31 @@ def _to_dense(block: int, X: Csr, Y: DenseTargets, keep: int, labels: Array, out
     Reads `X` (n, d) and `Y` (m, d). Writes `out` (n, m), or (n, 1) for one distance a row.
     `labels` (n,) is read for `_PAIRED` and written for `_NEAREST`.
     """
-    squares, m = empty((len(Y.norms),), np.float64), len(Y.rows)
+    squares = empty((len(Y.norms),), np.float64)
+    m = len(Y.rows)
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(X.indptr) - 1)
     for i in range(first, stop):
         _squares_to_dense(X, i, Y, squares)
         if keep == _PAIRED:
             out[i, 0] = squares[labels[i]]
         elif keep == _NEAREST:
-            label, best = np.intp(0), np.inf
+            label = np.intp(0)
+            best = np.inf
             for j in range(m):
                 square = element(squares, j)
-                label, best = where(square < best, j, label), minimum(square, best)
-            labels[i], out[i, 0] = label, best
+                label = where(square < best, j, label)
+                best = minimum(square, best)
+            labels[i] = label
+            out[i, 0] = best
         else:
             for j in range(m):
                 out[i, j] = math.sqrt(squares[j]) if keep == _ALL else squares[j]
 
 
 def _run(matrix: Any, Y: Array, keep: int, labels: Array, out: Array) -> None:
-    (m, d), n, width = Y.shape, matrix.shape[0], VECTOR_BYTES // Y.itemsize
+    m, d = Y.shape
+    n = matrix.shape[0]
+    width = VECTOR_BYTES // Y.itemsize
     count = count_blocks(m, width)
     targets = DenseTargets(Y, np.empty((count, d * width), Y.dtype), *np.empty((2, count * width)))
     _pack_targets(count, 0.5 * Y.size, targets)
@@ -146,7 +157,8 @@ def store_distances_to_dense(matrix: Any, Y: Array, squared: bool, out: Array) -
 
 def nearest_dense(matrix: Any, Y: Array) -> tuple[Array, Array]:
     """Each row's nearest target, and the squared distance to it."""
-    labels, out = np.empty(matrix.shape[0], np.int32), np.empty((matrix.shape[0], 1))
+    labels = np.empty(matrix.shape[0], np.int32)
+    out = np.empty((matrix.shape[0], 1))
     _run(matrix, Y, _NEAREST, labels, out)
     return labels, out[:, 0]
 

@@ -88,7 +88,8 @@ def pack(X: Array, rows: Vector, panel: Array, at: int, origin: Array | None, sc
 
     With an `origin`, the panel holds ``X * scale - origin``.
     """
-    d, step = X.shape[1], 2 * lanes(X) // lanes(np.float64)
+    d = X.shape[1]
+    step = 2 * lanes(X) // lanes(np.float64)
     if d < step:
         for j in range(d):
             _place(gather(X, rows, j), j, panel, at, origin, scale)
@@ -180,9 +181,12 @@ def power(x: Vector, p: float) -> Vector:
     """A whole exponent multiplies, which is quicker and also takes negative `x`."""
     if p != np.floor(p) or p > 2**31:
         return exp(log(x) * p)
-    result, remaining = splat(x, 1), int(p)
+    result = splat(x, 1)
+    remaining = int(p)
     while remaining:
-        result, x, remaining = result * x if remaining & 1 else result, x * x, remaining >> 1
+        result = result * x if remaining & 1 else result
+        x = x * x
+        remaining = remaining >> 1
     return result
 
 
@@ -191,7 +195,8 @@ def minkowski(
     p: float, weights: Array | None, largest: Vector, panel: Array, at: int, Y: Array, row: int
 ) -> Vector:
     """Differences are divided by the `largest` of them, so that no power overflows."""
-    unit, total = where(largest > 0, largest, 1), cast(splat(panel, 0), np.float64)
+    unit = where(largest > 0, largest, 1)
+    total = cast(splat(panel, 0), np.float64)
     for j in range(Y.shape[1]):
         difference = abs(load(panel, at + j * lanes(panel)) - element(Y, row + j))
         term = cast(power(difference / unit, p), total)
@@ -211,7 +216,8 @@ def _gower(total: Vector, known: Vector) -> Vector:
 
 @jit
 def _any_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
-    kind, n_features = metric.kind, Y.shape[1]
+    kind = metric.kind
+    n_features = Y.shape[1]
     if is_in(kind, FROM_SQUARE):
         a, b, c, d = sum_runs(SQUARE, panel, at, Y, rows)
         return (
@@ -267,7 +273,8 @@ def distance_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Row
 @inline
 def squared_distance(X: Array, i: int, Y: Array, j: int) -> float:
     """One pair by direct differences in float64: what decides every doubtful comparison."""
-    d, total = X.shape[1], splat(np.float64, 0.0)
+    d = X.shape[1]
+    total = splat(np.float64, 0.0)
     whole = d - d % lanes(total)
     for f in range(0, whole, lanes(total)):
         x, y = load_as(total, X, i * d + f), load_as(total, Y, j * d + f)

@@ -41,7 +41,8 @@ _CACHED_FEATURES = 192
 # features, then their products, or only their squares.
 TOTALS, _FIRST, _SECOND = range(3)
 # A pass stands if the mean lies within this many standard deviations of the origin.
-FARTHEST, _MAX_PASSES = 8, 4
+FARTHEST = 8
+_MAX_PASSES = 4
 _SAMPLED_ROWS = 15
 _WIDEST = VECTOR_BYTES // 4
 _ALL = read_only(np.empty(0, np.intp))
@@ -81,13 +82,17 @@ def _centered(X: Array, start: int, j: int, origin: Vector) -> Vector:
 def _add_squares(X: Array, chunk: Chunk, count: int, j: int, origin: Vector, sums: Array) -> None:
     """Two rows a step, whose additions overlap."""
     first = second = other_first = other_second = splat(origin, 0)
-    chunk.starts[count], chunk.weights[count] = chunk.starts[0], 0.0
+    chunk.starts[count] = chunk.starts[0]
+    chunk.weights[count] = 0.0
     for r in range(0, count, 2):
         x = _centered(X, element(chunk.starts, r), j, origin)
         y = _centered(X, element(chunk.starts, r + 1), j, origin)
-        weighted_x, weighted_y = x * element(chunk.weights, r), y * element(chunk.weights, r + 1)
-        first, other_first = first + weighted_x, other_first + weighted_y
-        second, other_second = fma(weighted_x, x, second), fma(weighted_y, y, other_second)
+        weighted_x = x * element(chunk.weights, r)
+        weighted_y = y * element(chunk.weights, r + 1)
+        first = first + weighted_x
+        other_first = other_first + weighted_y
+        second = fma(weighted_x, x, second)
+        other_second = fma(weighted_y, y, other_second)
     add_vector(sums, _FIRST * sums.shape[1] + j, first + other_first)
     add_vector(sums, _SECOND * sums.shape[1] + j, second + other_second)
 
@@ -115,7 +120,8 @@ def _add_products(X: Array, panels: Array, count: int, ahead: int, sums: Array) 
                 for _ in range(fetched):
                     prefetch(X, ahead)
                     ahead += line
-                at, to = (i & -width) * CHUNK + (i & (width - 1)), (_SECOND + i) * step + j
+                at = (i & -width) * CHUNK + (i & (width - 1))
+                to = (_SECOND + i) * step + j
                 for row in range(TILE_ROWS if d > _CACHED_FEATURES else 0):
                     prefetch(sums, to + row * step)
                 starts = at, at + 1, at + 2, at + 3
@@ -165,7 +171,8 @@ def add_shared_rows(
             store(panels, (CHUNK + r) * width, x * x)
         for c in range(0, k, TILE_ROWS):
             for power in range(2):
-                at, to = power * CHUNK * width, (c * rows + _FIRST + power) * step + j
+                at = power * CHUNK * width
+                to = (c * rows + _FIRST + power) * step + j
                 tile = product_tile(shares, four_rows(c, k, CHUNK), 1, panels, at, width, count)
                 add_tile(sums, to, rows * step, k - c, tile)
 
@@ -187,8 +194,10 @@ def _sum_rows(
     Reads `X` (n, d), `origin` (d,), `rows` (m,) or empty for all, and `weights` (n,) or empty for
     ones. Adds to ``parts[block]``, whose shape is `sums_shape`.
     """
-    d, first = X.shape[1], first + block * size
-    stop, chunk = min(first + size, len(rows) or len(X)), new_chunk(d, full, origin)
+    d = X.shape[1]
+    first = first + block * size
+    stop = min(first + size, len(rows) or len(X))
+    chunk = new_chunk(d, full, origin)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         for r in range(count):
@@ -207,7 +216,8 @@ def row_nanoseconds(d: int, full: bool) -> float:
 
 
 def _from_sums(sums: Array, origin: Array, full: bool) -> Moments:
-    d, weight = origin.shape[-1], sums[..., TOTALS, 0]
+    d = origin.shape[-1]
+    weight = sums[..., TOTALS, 0]
     first = sums[..., _FIRST, :d]
     offset = first / np.maximum(weight, math.ulp(0))[..., None]
     if not full:
@@ -225,7 +235,8 @@ def centered_moments(
     for _ in range(_MAX_PASSES):
         sums = sum_about(origin)
         found = _from_sums(sums, origin, full)
-        weight, nearer = found.weight[..., None], found.mean.astype(origin.dtype)
+        weight = found.weight[..., None]
+        nearer = found.mean.astype(origin.dtype)
         squares = found.scatter.diagonal(0, -2, -1) if full else found.scatter
         lost = weight * np.square(nearer - origin, dtype=float)
         if not (lost > FARTHEST**2 * (np.maximum(squares, 0) + floor * weight)).any():
@@ -241,8 +252,10 @@ def moments(
 
     `weights` has one for each row of `X`, or is empty for ones.
     """
-    n, d = len(rows) or len(X), X.shape[1]
-    step, rows = count_blocks(n, _SAMPLED_ROWS), read_only(rows)
+    n = len(rows) or len(X)
+    d = X.shape[1]
+    step = count_blocks(n, _SAMPLED_ROWS)
+    rows = read_only(rows)
     sample = np.sort(X[rows[::step]] if len(rows) else X[::step], axis=0)
 
     def sum_about(origin: Array) -> Array:
@@ -256,8 +269,10 @@ def moments(
 
 def merge(a: Moments, b: Moments) -> Moments:
     """Of the rows of both."""
-    weight, gap = a.weight + b.weight, b.mean - a.mean
-    own, share = np.expand_dims(a.weight, -1), b.weight / np.maximum(weight, math.ulp(0))
+    weight = a.weight + b.weight
+    gap = b.mean - a.mean
+    own = np.expand_dims(a.weight, -1)
+    share = b.weight / np.maximum(weight, math.ulp(0))
     step = gap * np.expand_dims(share, -1)
     full = a.scatter.ndim > a.mean.ndim
     between = gap[..., None] * (own * step)[..., None, :] if full else gap * (own * step)

@@ -29,7 +29,8 @@ from ..product import product_tile
 
 # Up to this many values, the matrix stays in the first-level cache while one panel meets it all.
 # A larger one is read once for this many panels.
-_CACHED_VALUES, _PANELS = 2048, 4
+_CACHED_VALUES = 2048
+_PANELS = 4
 # Narrow panels are taken together, up to this many features and components, to share the loops.
 _NARROW_VALUES = 64
 _SPARSE_ROWS_PER_BLOCK = 256
@@ -44,7 +45,8 @@ _RECENTERED_ROWS_PER_BLOCK = 4096
 def _squared_residuals(
     panels: Array, codes: Array, decoder: Array, units: Array, row: int
 ) -> Vector:
-    (k, d), width = decoder.shape, lanes(panels)
+    k, d = decoder.shape
+    width = lanes(panels)
     total = cast(splat(panels, 0), np.float64)
     for c in range(k):
         code = cast(load(codes, row * (k + TILE_ROWS) + c * width), total) * element(units, d + c)
@@ -80,10 +82,14 @@ def _project(
     Reads `X` (n, d), `origin` (d,), `encoder` and `decoder` (k, d) and `units` (d + k,). Writes
     `out` (n, k) and `errors` (n,), unless they are empty.
     """
-    (first, stop), (k, d), width = block_range(block, size, len(X)), encoder.shape, lanes(X)
+    first, stop = block_range(block, size, len(X))
+    k, d = encoder.shape
+    width = lanes(X)
     together = _PANELS if k * d > _CACHED_VALUES else max(_NARROW_VALUES // (k + d), 1)
-    height, padded = width * together, k + TILE_ROWS
-    panels, codes = empty((height * d,), X), empty((height * padded,), X)
+    height = width * together
+    padded = k + TILE_ROWS
+    panels = empty((height * d,), X)
+    codes = empty((height * padded,), X)
     for top in range(first, stop, height):
         count = min(height, stop - top)
         for row in range(0, count, width):
@@ -112,15 +118,17 @@ def project_rows(
     ``out = (X - origin) @ encoder.T``, and `errors` are the squared lengths of the rows of
     ``hstack([X - origin - out @ decoder, out]) * units``.
     """
-    n, cost = len(X), 3 + X.shape[1] * (0.5 + 0.05 * len(encoder))
+    n = len(X)
+    cost = 3 + X.shape[1] * (0.5 + 0.05 * len(encoder))
     size = n if n <= 32 else rows_per_block(n, cost, 8192)
     _project(count_blocks(n, size), n * cost, size, X, origin, encoder, decoder, units, out, errors)
 
 
 @kernel
 def _sparse_product(block: int, X: Csr, B: Array, left: Array, right: Array, out: Array) -> None:
-    """Reads `X` (n, d), `B` (d, k), `left` (n,) and `right` (k,). Writes a block of `out` (n, k)."""
-    k, (first, stop) = B.shape[1], block_range(block, _SPARSE_ROWS_PER_BLOCK, len(out))
+    """Reads `X` (n, d), `B` (d, k), `left` (n,) and `right` (k,). Writes rows of `out` (n, k)."""
+    k = B.shape[1]
+    first, stop = block_range(block, _SPARSE_ROWS_PER_BLOCK, len(out))
     for i in range(first, stop):
         for c in range(0, k, lanes(np.float64)):
             total = other = splat(np.float64, 0.0)
@@ -133,7 +141,8 @@ def _sparse_product(block: int, X: Csr, B: Array, left: Array, right: Array, out
 
 def sparse_product(X: Any, B: Array, left: Array, right: Array, out: Array) -> Array:
     """``out = X @ B - outer(left, right)``, summed in float64: centring that keeps `X` sparse."""
-    blocks, cost = count_blocks(len(out), _SPARSE_ROWS_PER_BLOCK), X.nnz * (1 + 0.2 * B.shape[1])
+    blocks = count_blocks(len(out), _SPARSE_ROWS_PER_BLOCK)
+    cost = X.nnz * (1 + 0.2 * B.shape[1])
     _sparse_product(blocks, cost + out.size, Csr.of(X), *map(read_only, (B, left, right)), out)
     return out
 
@@ -159,7 +168,7 @@ def _cancels(X: Csr, i: int, origin: Array) -> bool:
 
 @kernel
 def _recenter(block: int, X: Csr, origin: Array, B: Array, out: Array) -> None:
-    """Reads `X` (n, d), `origin` (d,) and `B` (d, k). Rewrites the rows of `out` (n, k) that cancel."""
+    """Reads `X` (n, d), `origin` (d,) and `B` (d, k). Rewrites cancelled rows of `out` (n, k)."""
     d, k = B.shape
     first, stop = block_range(block, _RECENTERED_ROWS_PER_BLOCK, len(out))
     empty_row = empty((2, k), np.float64)

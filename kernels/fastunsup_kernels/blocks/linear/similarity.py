@@ -23,7 +23,8 @@ from .symmetric import STRIP
 LINEAR, POLYNOMIAL, SIGMOID, RBF = range(4)
 # Smaller powers of e become zero: subnormal numbers would slow every product that follows.
 _MIN_EXPONENT = -600
-_HEIGHT, _WIDTH = 3 * STRIP, 512
+_HEIGHT = 3 * STRIP
+_WIDTH = 512
 
 
 class Similarity(NamedTuple):
@@ -56,7 +57,8 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
 @kernel
 def _store(block: int, function: Similarity, X: Array, Y: Array, upper: bool, out: Array) -> None:
     """Reads `X` (n, d) and `Y` (m, d). Writes a strip of their similarities to `out` (n * m,)."""
-    (top, bottom), m = block_range(block, _HEIGHT, len(X)), len(Y)
+    top, bottom = block_range(block, _HEIGHT, len(X))
+    m = len(Y)
     metric = TileMetric(SQEUCLIDEAN if function.kind == RBF else DOT, 2.0)
     for left in range(top if upper else 0, m, _WIDTH):
         right = min(left + _WIDTH, m)

@@ -11,7 +11,8 @@ from ..product import add_tile, product_tile, shifted
 STRIP = 32
 _PIECE = 512
 # Each part has its own copy of the result.
-_MAX_PARTS, _MIN_ROWS_PER_PART = 8, 256
+_MAX_PARTS = 8
+_MIN_ROWS_PER_PART = 256
 _LANES = VECTOR_BYTES // 8
 
 
@@ -21,7 +22,8 @@ def _multiply(block: int, S: Array, V: Array, parts: Array) -> None:
 
     Reads `S` (n, n) and `V` (n, k), with k in whole vectors. Writes ``parts[block]`` (n, k).
     """
-    (n, width), out = V.shape, parts[block]
+    n, width = V.shape
+    out = parts[block]
     for at in range(0, n * width, _LANES):
         store(out, at, splat(out, 0))
     for top in range(block * STRIP, n, len(parts) * STRIP):
@@ -44,7 +46,9 @@ def symmetric_product(S: Array, V: Array) -> Array:
     n, k = V.shape
     count = min(_MAX_PARTS, count_blocks(n, _MIN_ROWS_PER_PART))
     space = aligned_array((count + 1, n, count_blocks(k, _LANES) * _LANES), np.float64)
-    padded, parts = space[0], space[1:]
-    padded[:, :k], padded[:, k:] = V, 0
+    padded = space[0]
+    parts = space[1:]
+    padded[:, :k] = V
+    padded[:, k:] = 0
     _multiply(len(parts), 0.06 * n * padded.size, read_only(S), padded, parts)
     return parts.sum(axis=0)[:, :k]

@@ -57,9 +57,11 @@ def _transpose_twice(
                 continue
             cursor = element(cursors, rank)
             if cursor == element(starts, rank) or element(occurrences, cursor - 1) != basket:
-                occurrences[np.uintp(cursor)], cursors[np.uintp(rank)] = basket, cursor + 1
+                occurrences[np.uintp(cursor)] = basket
+                cursors[np.uintp(rank)] = cursor + 1
                 used += 1
-        contents[used], used = END, used + 1
+        contents[used] = END
+        used = used + 1
     for rank in range(len(starts) - 1):
         for at in range(np.uintp(starts[rank]), np.uintp(starts[rank + 1])):
             owner = np.uintp(occurrences[at])
@@ -69,7 +71,8 @@ def _transpose_twice(
 
 def build_database(codes: Array, offsets: Array, ranks: Array, counts: Array) -> Database:
     """`ranks` gives each code's number, or -1 if it is not frequent; `counts` is by number."""
-    n, starts = len(offsets) - 1, np.append(0, np.cumsum(counts))
+    n = len(offsets) - 1
+    starts = np.append(0, np.cumsum(counts))
     out = Database(np.empty(starts[-1] + n, np.int32), np.empty(starts[-1], np.intp), starts)
     _transpose_twice(codes, offsets, ranks, starts.copy(), np.empty(n, np.intp), out)
     return out

@@ -9,7 +9,8 @@ from ...runtime import Array, block_range, count_blocks, inline, kernel
 from ...vector import element, trailing_zeros
 
 # Nodes are int32. No itemset can then be longer than 31, as all its subsets are nodes too.
-MAX_ITEMSETS, MAX_LENGTH = 2**31 - 2, 32
+MAX_ITEMSETS = 2**31 - 2
+MAX_LENGTH = 32
 
 
 class Lattice(NamedTuple):
@@ -33,7 +34,8 @@ def child(lattice: Lattice, node: int, item: int) -> int:
     size = element(lattice.children, node + 1) - low
     while size > 1:
         half = size >> 1
-        low, size = low + half * (element(lattice.items, low + half) <= item), size - half
+        low = low + half * (element(lattice.items, low + half) <= item)
+        size = size - half
     return int(low) if size and element(lattice.items, low) == item else -1
 
 
@@ -49,7 +51,8 @@ def find_subset(lattice: Lattice, items: Array, mask: int) -> int:
     """The node of those `items` whose places are in `mask`. It must be frequent."""
     node = 0
     while mask:
-        node, mask = child(lattice, node, element(items, trailing_zeros(mask))), mask & (mask - 1)
+        node = child(lattice, node, element(items, trailing_zeros(mask)))
+        mask = mask & (mask - 1)
     return node
 
 
@@ -65,7 +68,8 @@ def _link(block: int, lattice: Lattice, start: int, previous: Array, links: Arra
     """
     first, stop = block_range(block, _NODES_PER_BLOCK, len(links))
     for row in range(first, stop):
-        parent, item = lattice.parents[start + row], lattice.items[start + row]
+        parent = lattice.parents[start + row]
+        item = lattice.items[start + row]
         for place in range(previous.shape[1]):
             links[row, place] = child(
                 lattice, previous[parent - start + len(previous), place], item
@@ -78,7 +82,8 @@ def subset_links(lattice: Lattice, levels: Array) -> Iterator[tuple[slice, Array
     links = np.empty((1, 0), np.int32)
     for length in range(1, len(levels) - 1):
         start, stop = map(int, levels[length : length + 2])
-        previous, links = links, np.empty((stop - start, length), np.int32)
+        previous = links
+        links = np.empty((stop - start, length), np.int32)
         _link(
             count_blocks(len(links), _NODES_PER_BLOCK),
             5 * links.size,

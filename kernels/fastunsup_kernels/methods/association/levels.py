@@ -13,7 +13,8 @@ from .mining import Found, Level, search
 _NODES_PER_BLOCK = 4096
 # Past this many nodes, the lattice takes room for that many more: a page costs nothing until it is
 # written, where a copy costs as much as finding the itemsets in it.
-_SMALL_LATTICE, _SPARE_NODES = 2**15, 2**22
+_SMALL_LATTICE = 2**15
+_SPARE_NODES = 2**22
 
 
 @kernel
@@ -25,12 +26,14 @@ def _append(
     Reads `nodes` (m,), `found`, and `ends` (m,), the running sum of `found.sizes`. Writes
     `lattice`.
     """
-    (start, stop), (first, last) = span, block_range(block, _NODES_PER_BLOCK, len(nodes))
+    start, stop = span
+    first, last = block_range(block, _NODES_PER_BLOCK, len(nodes))
     node = nodes[first - 1] + 1 if first else start
     for index in range(first, last):
         end = np.uintp(stop + ends[index] - found.sizes[index])
         while node <= nodes[index]:
-            lattice.children[np.uintp(node)], node = end, node + 1
+            lattice.children[np.uintp(node)] = end
+            node = node + 1
         for entry in range(
             np.uintp(found.starts[index]), np.uintp(found.starts[index] + found.sizes[index])
         ):
@@ -51,15 +54,18 @@ def _with_room(lattice: Lattice, used: int, needed: int) -> Lattice:
 
 
 def _joinable(lattice: Lattice, levels: list[int]) -> Array:
-    (start, stop), parents = levels[-2:], lattice.parents
+    start, stop = levels[-2:]
+    parents = lattice.parents
     return start + np.flatnonzero(parents[start + 1 : stop] == parents[start : stop - 1])
 
 
 def _find(level: Level) -> Found:
     n = len(level.nodes)
     # Blocks pay for their working space and bitmaps again, so there are not many.
-    size, room = min(n // ((4 + 4 * (level.length == 1)) * thread_count()) + 1, 16_384), 0
-    cost, total = 100 * n + 2 * len(level.database.contents) * bool(n), 8 * n + 2**20
+    size = min(n // ((4 + 4 * (level.length == 1)) * thread_count()) + 1, 16_384)
+    room = 0
+    cost = 100 * n + 2 * len(level.database.contents) * bool(n)
+    total = 8 * n + 2**20
     while room == 0 or room < total <= level.allowed:
         room = max(min(total, level.allowed), 1)
         entries = np.empty((room, 2), np.int32)
@@ -75,7 +81,8 @@ def count_candidates(database: Database, lattice: Lattice, levels: list[int]) ->
     The shares' sparse tables add up. Agrawal and Shafer, "Parallel mining of association rules",
     1996.
     """
-    nodes, own = _joinable(lattice, levels), np.diff(database.starts)
+    nodes = _joinable(lattice, levels)
+    own = np.diff(database.starts)
     # The search needs only upper bounds on the counts in this share.
     counts = np.minimum(lattice.counts, own.max(initial=0), dtype=np.int32)
     counts[1 : len(own) + 1] = own
@@ -84,7 +91,8 @@ def count_candidates(database: Database, lattice: Lattice, levels: list[int]) ->
     )
     starts = np.append(0, np.cumsum(found.sizes))
     places = np.repeat(found.starts - starts[:-1], found.sizes) + np.arange(starts[-1])
-    items, counts = found.entries[places, 0], found.entries[places, 1]
+    items = found.entries[places, 0]
+    counts = found.entries[places, 1]
     return sparse.csr_array((counts, items, starts), (len(nodes), len(own)))
 
 
@@ -104,7 +112,8 @@ class Miner:
 
     def add_level(self, database: Database, min_count: int, allowed: int) -> int:
         """Return how many itemsets were found. If that exceeds `allowed`, none is kept."""
-        nodes, length = _joinable(self._lattice, self.levels), len(self.levels) - 2
+        nodes = _joinable(self._lattice, self.levels)
+        length = len(self.levels) - 2
         found = _find(Level(database, self._lattice, nodes, length, min_count, allowed, False))
         return self._keep(nodes, found, allowed)
 
@@ -116,17 +125,20 @@ class Miner:
         return self._keep(_joinable(self._lattice, self.levels), found, allowed)
 
     def _keep(self, nodes: Array, found: Found, allowed: int) -> int:
-        (start, stop), total = self.levels[-2:], int(found.total[0])
+        start, stop = self.levels[-2:]
+        total = int(found.total[0])
         if 0 < total <= allowed:
             self._lattice = _with_room(self._lattice, stop, stop + total)
-            blocks, ends = count_blocks(len(nodes), _NODES_PER_BLOCK), found.sizes.cumsum()
+            blocks = count_blocks(len(nodes), _NODES_PER_BLOCK)
+            ends = found.sizes.cumsum()
             _append(blocks, 5 * total, nodes, found, ends, (start, stop), self._lattice)
             self._lattice.children[nodes[-1] + 1 : stop + 1] = stop + total
             self.levels.append(stop + total)
         return total
 
     def finish(self) -> tuple[Lattice, Array]:
-        (start, stop), (parents, items, counts, children) = self.levels[-2:], self._lattice
+        start, stop = self.levels[-2:]
+        parents, items, counts, children = self._lattice
         children[start : stop + 1] = stop
         return Lattice(parents[:stop], items[:stop], counts[:stop], children[: stop + 1]), np.array(
             self.levels

@@ -31,7 +31,8 @@ from .lattice import MAX_LENGTH, Lattice, child, find_subset, read_items
 
 _WORDS = VECTOR_BYTES // 8
 # Costs, in words of a bitmap: of reading one item of a basket, and of one step in the lattice.
-_ITEM_COST, _LOOKUP_COST = 4, 16
+_ITEM_COST = 4
+_LOOKUP_COST = 16
 # Baskets are fetched this many ahead of their use.
 _LOOKAHEAD = 8
 # A block hands over what it has found once that is this much.
@@ -71,7 +72,8 @@ class _Space(NamedTuple):
 @inline
 def _tally(level: Level, space: _Space, at: int) -> None:
     """Count the rest of one basket."""
-    contents, base = level.database.contents, space.base[0]
+    contents = level.database.contents
+    base = space.base[0]
     while element(contents, at) != END:
         item = np.uintp(element(contents, at))
         tally = space.tallies[item] = maximum(space.tallies[item], base) + 1
@@ -98,7 +100,9 @@ def _collect(level: Level, space: _Space, node: int, used: int) -> int:
 @inline
 def _project(level: Level, space: _Space, first_item: int, bitmaps: Array) -> float:
     """Fill the bitmaps of an item's partners. Returns the mean number of items after it."""
-    (contents, occurrences, starts), lattice, seen = level.database, level.lattice, 0
+    contents, occurrences, starts = level.database
+    lattice = level.lattice
+    seen = 0
     partners = range(lattice.children[first_item + 1], lattice.children[first_item + 2])
     for row, pair in enumerate(partners):
         space.rows[lattice.items[pair]] = row + 1
@@ -121,7 +125,8 @@ def _project(level: Level, space: _Space, first_item: int, bitmaps: Array) -> fl
 @inline
 def _intersect_prefix(level: Level, space: _Space, bitmaps: Array, stack: Array) -> None:
     """Bring the stack's last row to the itemset in hand, keeping what it shares with the last."""
-    words, place = bitmaps.shape[1], 1
+    words = bitmaps.shape[1]
+    place = 1
     while place < level.length and space.held[place] == space.items[place]:
         place += 1
     for depth in range(place, level.length):
@@ -152,12 +157,16 @@ def _extend(
     used: int,
 ) -> int:
     """Append the frequent extensions of an itemset of two or more items."""
-    lattice, length, words = level.lattice, level.length, bitmaps.shape[1]
-    stop, prefix = lattice.children[lattice.parents[node] + 1], (length - 1) * words
+    lattice = level.lattice
+    length = level.length
+    words = bitmaps.shape[1]
+    stop = lattice.children[lattice.parents[node] + 1]
+    prefix = (length - 1) * words
     _intersect_prefix(level, space, bitmaps, stack)
     reading = lattice.counts[node] * (mean_rest + 4) * _ITEM_COST + len(space.reached) + words
     if reading < (stop - node - 1) * words:
-        ids, contents = level.database.starts[space.items[0]], level.database.contents
+        ids = level.database.starts[space.items[0]]
+        contents = level.database.contents
         for word in range(words):
             pending = element(stack, prefix + word)
             while pending:
@@ -167,10 +176,8 @@ def _extend(
                 _tally(level, space, at + 1)
                 pending &= pending - 1
         return _collect(level, space, node, used)
-    count, whole = (
-        lattice.counts[node],
-        -1 if level.partial else lattice.counts[lattice.parents[node]],
-    )
+    count = lattice.counts[node]
+    whole = -1 if level.partial else lattice.counts[lattice.parents[node]]
     pruning = words > _LOOKUP_COST * length
     for place in range(length - 1 if pruning else 0):
         space.subsets[place] = find_subset(lattice, space.items, ((1 << length) - 1) ^ (1 << place))
@@ -178,13 +185,15 @@ def _extend(
         item = element(lattice.items, sibling)
         if pruning and not _subsets_are_frequent(level, space, item):
             continue
-        own, total = element(space.rows, item) * words, splat(bitmaps, 0)
+        own = element(space.rows, item) * words
+        total = splat(bitmaps, 0)
         # An item that is in all of the parent's baskets changes no count.
         implied = maximum(element(lattice.counts, sibling), count) == whole
         for at in range(0, 0 if implied else words, _WORDS):
             total += popcount(load(stack, prefix + at) & load(bitmaps, own + at))
         found = minimum(element(lattice.counts, sibling), count) if implied else lane_sum(total)
-        space.entries[np.uintp(used), 0], space.entries[np.uintp(used), 1] = item, found
+        space.entries[np.uintp(used), 0] = item
+        space.entries[np.uintp(used), 1] = found
         used += found >= level.min_count
     return used
 
@@ -233,14 +242,16 @@ def search(block: int, size: int, level: Level, out: Found) -> None:
     """Reads `level`. Adds the frequent extensions of a block of `size` of its nodes to `out`."""
     if out.total[0] > level.allowed:
         return
-    lattice, space = level.lattice, _new_space(len(level.database.starts) - 1)
+    lattice = level.lattice
+    space = _new_space(len(level.database.starts) - 1)
     bitmaps = stack = empty((0, 0), np.int64)
     first, stop = block_range(block, size, len(level.nodes))
     used = 0
     first_item = -1
     mean_rest = 0.0
     for index in range(first, stop):
-        node, out.starts[index] = level.nodes[index], used
+        node = level.nodes[index]
+        out.starts[index] = used
         read_items(lattice, node, level.length, space.items)
         if level.length == 1:
             used = _extend_item(level, space, node, used)
@@ -263,6 +274,7 @@ def search(block: int, size: int, level: Level, out: Found) -> None:
         out.sizes[index] = used - out.starts[index]
         if used >= _BATCH or index == stop - 1:
             _flush(space, used, first, index + 1, out)
-            first, used = index + 1, 0
+            first = index + 1
+            used = 0
             if out.total[0] > level.allowed:
                 return

@@ -19,7 +19,9 @@ class Extensions(NamedTuple):
 
 
 def list_extensions(lattice: Lattice, levels: Array) -> Extensions:
-    sizes, items, counts = np.zeros(len(lattice.counts) + 1, np.intp), [], []
+    sizes = np.zeros(len(lattice.counts) + 1, np.intp)
+    items = []
+    counts = []
     for nodes, links in subset_links(lattice, levels):
         added = item_table(lattice, np.arange(nodes.start, nodes.stop), links.shape[1]).ravel()
         baskets = lattice.counts[nodes].repeat(links.shape[1])
@@ -55,7 +57,9 @@ def _offer(lattice: Lattice, item: int, count: int, antecedent: int, best: Array
         for column in range(3):
             best[place, column] = best[place - 1, column]
         place -= 1
-    best[place, 0], best[place, 1], best[place, 2] = item, count, antecedent
+    best[place, 0] = item
+    best[place, 1] = count
+    best[place, 2] = antecedent
     return used
 
 
@@ -70,7 +74,8 @@ def _offer_extensions(
     used: int,
 ) -> int:
     for at in range(extensions.starts[node], extensions.starts[node + 1]):
-        item, count = extensions.items[at], extensions.counts[at]
+        item = extensions.items[at]
+        count = extensions.counts[at]
         confidence = count / lattice.counts[node]
         if confidence < least[0] or (
             used == len(best) and confidence < best[-1, 1] / lattice.counts[best[-1, 2]]
@@ -93,15 +98,21 @@ def recommend(
     Reads `basket` (m,), distinct items in order. `least` is the least confidence and lift. Writes
     rows of `best` (wanted, 3): item, count and antecedent's node.
     """
-    stack, depth, place, used = empty((MAX_LENGTH, 2), np.intp), 0, 0, 0
+    stack = empty((MAX_LENGTH, 2), np.intp)
+    depth = 0
+    place = 0
+    used = 0
     stack[0, 0] = 0
     while depth or place < len(basket):
         if place == len(basket):
-            place, depth = stack[depth, 1], depth - 1
+            place = stack[depth, 1]
+            depth = depth - 1
             continue
-        node, place = child(lattice, stack[depth, 0], basket[place]), place + 1
+        node = child(lattice, stack[depth, 0], basket[place])
+        place = place + 1
         if node > 0:
             used = _offer_extensions(lattice, extensions, node, basket, least, best, used)
             depth = depth + 1
-            stack[depth, 0], stack[depth, 1] = node, place
+            stack[depth, 0] = node
+            stack[depth, 1] = place
     return used

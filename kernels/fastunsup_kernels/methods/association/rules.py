@@ -10,7 +10,8 @@ from ...vector import element, empty, popcount
 from .lattice import MAX_LENGTH, Lattice, child, find_subset, read_items
 
 # The bits of `Criteria.sides`: the side on which an item is required.
-LEFT, RIGHT = 1, 2
+LEFT = 1
+RIGHT = 2
 
 
 class Criteria(NamedTuple):
@@ -52,7 +53,10 @@ def _rules_of(
     used: int,
 ) -> int:
     """Walk the consequents depth first, as masks of places. Writes only if `out` has room."""
-    length, count, left, right = len(items), lattice.counts[node], 0, 0
+    length = len(items)
+    count = lattice.counts[node]
+    left = 0
+    right = 0
     read_items(lattice, node, length, items)
     for place in range(length):
         left |= (criteria.sides[items[place]] & LEFT != 0) << place
@@ -60,16 +64,22 @@ def _rules_of(
     if popcount(left) + popcount(right) < criteria.n_required:
         return used
     most = _max_antecedent_count(count, criteria.min_confidence, lattice.counts[0])
-    whole, mask, depth, place = (1 << length) - 1, 0, 0, 0
+    whole = (1 << length) - 1
+    mask = 0
+    depth = 0
+    place = 0
     stack[0, 0] = 0
     while True:
         passed_over = right & ~mask & ((1 << place) - 1)
         if place == length or passed_over or depth == min(length - 1, criteria.max_consequents):
             if depth == 0:
                 return used
-            mask, place, depth = mask ^ (1 << stack[depth, 1]), stack[depth, 1] + 1, depth - 1
+            mask = mask ^ (1 << stack[depth, 1])
+            place = stack[depth, 1] + 1
+            depth = depth - 1
             continue
-        bit, place = 1 << place, place + 1
+        bit = 1 << place
+        place = place + 1
         if left & bit:
             continue
         antecedent = find_subset(lattice, items, whole ^ mask ^ bit)
@@ -78,10 +88,13 @@ def _rules_of(
         consequent = child(lattice, stack[depth, 0], items[place - 1])
         mask = mask | bit
         depth = depth + 1
-        stack[depth, 0], stack[depth, 1] = consequent, place - 1
+        stack[depth, 0] = consequent
+        stack[depth, 1] = place - 1
         if not right & ~mask and lift(lattice, count, antecedent, consequent) >= criteria.min_lift:
             if len(out):
-                out[used, 0], out[used, 1], out[used, 2] = antecedent, consequent, count
+                out[used, 0] = antecedent
+                out[used, 1] = consequent
+                out[used, 2] = count
             used += 1
 
 
@@ -101,10 +114,13 @@ def _generate(
     number of rules to `starts` (blocks,) and adds it to `total` (1,). Otherwise writes `out` from
     ``starts[block]`` on.
     """
-    length, above = 0, cuts[block]  # a block lies within one level
+    length = 0
+    above = cuts[block]  # a block lies within one level
     while above:
-        length, above = length + 1, lattice.parents[above]
-    items, stack = empty((length,), np.int32), empty((MAX_LENGTH, 2), np.intp)
+        length = length + 1
+        above = lattice.parents[above]
+    items = empty((length,), np.int32)
+    stack = empty((MAX_LENGTH, 2), np.intp)
     used = starts[block] if len(out) else 0
     for node in range(cuts[block], cuts[block + 1] if total[0] <= criteria.allowed else 0):
         used = _rules_of(lattice, node, criteria, items, stack, out, used)
@@ -124,8 +140,10 @@ def generate_rules(lattice: Lattice, levels: Array, criteria: Criteria) -> Array
         for k in range(2, len(levels) - 1)
     )
     cuts = np.concatenate([*steps, levels[-1:]])
-    blocks, cost = len(cuts) - 1, 500 * int(levels[-1])
-    sizes, total = np.zeros(blocks, np.intp), np.zeros(1, np.intp)
+    blocks = len(cuts) - 1
+    cost = 500 * int(levels[-1])
+    sizes = np.zeros(blocks, np.intp)
+    total = np.zeros(1, np.intp)
     _generate(blocks, cost, lattice, cuts, criteria, total, sizes, np.empty((0, 3), np.int32))
     if total[0] > criteria.allowed:
         return None

@@ -84,7 +84,10 @@ def _count(
     packet = new_packet(batch)
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, radius)
-        total, once, twice, step = cast(splat(np.float32, 0), np.float64), 0, 0, 0
+        total = cast(splat(np.float32, 0), np.float64)
+        once = 0
+        twice = 0
+        step = 0
         undecided = 2**count - 1
         while undecided and step < steps and next_hits(batch, packet, groups):
             for hit in hits(packet):
@@ -93,8 +96,10 @@ def _count(
                 total += where(in_mask(mask), splat(total, weight), 0)
                 once, twice = once | mask, twice | (once & mask)
             store(packet.radius, 0, where(total >= enough, -1, per_lane(packet.radius, 0)))
-            undecided, step = undecided & ~bits(total >= enough), step + 1
-        cores, unfinished = bits(total >= needed), undecided if step == steps else 0
+            undecided = undecided & ~bits(total >= enough)
+            step = step + 1
+        cores = bits(total >= needed)
+        unfinished = undecided if step == steps else 0
         for lane in range(count):
             kind = CORE if cores >> lane & 1 else SPARSE if twice >> lane & 1 else ALONE
             kinds[packet.queries[lane]] = _UNDECIDED if unfinished >> lane & 1 else kind
@@ -109,7 +114,8 @@ def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, lead
     """
     done = 0
     for node in range(len(nodes)):
-        start, stop = nodes[node, START], nodes[node, STOP]
+        start = nodes[node, START]
+        stop = nodes[node, STOP]
         if start < done or stop - start < needed:
             continue
         diagonal = 0.0
@@ -143,7 +149,8 @@ def find_cores(source: Source, eps: float, weights: Array, min_samples: float) -
 @kernel
 def _join(block: int, batch: Batch, groups: Groups, radius: float) -> None:
     """Reads `batch`. In `groups`, unites each query with the earlier cores within `radius`."""
-    packet, parents = new_packet(batch), groups.parents
+    packet = new_packet(batch)
+    parents = groups.parents
     for first in packet_starts(block, batch):
         count = load_packet(batch, packet, first, radius)
         packet.state[LIMIT] = packet.queries[count - 1]
@@ -158,7 +165,8 @@ def _join(block: int, batch: Batch, groups: Groups, radius: float) -> None:
                 while mask:
                     other = extract(roots, trailing_zeros(mask))
                     union(parents, root, other)
-                    joined, root = (roots == root) | (roots == other), minimum(root, other)
+                    joined = (roots == root) | (roots == other)
+                    root = minimum(root, other)
                     roots = where(joined, root, roots)
                     mask &= bits(roots != root)
             store(packet.group, 0, roots)
@@ -181,7 +189,8 @@ def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
         root = labels[row]
         if root >= 0:
             if parents[root] == -2:
-                parents[root], count = count, count + 1
+                parents[root] = count
+                count = count + 1
             labels[row] = parents[root]
 
 
@@ -201,9 +210,11 @@ def label_cores(cores: Cores) -> Array:
 @kernel
 def _adopt(block: int, batch: Batch, groups: Groups, radius: float, labels: Array) -> None:
     """In `labels` (n,), by original row, give each query the least label of the cores near it."""
-    packet, order = new_packet(batch), batch.tree.order
+    packet = new_packet(batch)
+    order = batch.tree.order
     for first in packet_starts(block, batch):
-        count, least = load_packet(batch, packet, first, radius), splat(np.int32, ANY_ROW)
+        count = load_packet(batch, packet, first, radius)
+        least = splat(np.int32, ANY_ROW)
         while next_hits(batch, packet, groups):
             for hit in hits(packet):
                 position, mask, _ = read_hit(packet, hit)

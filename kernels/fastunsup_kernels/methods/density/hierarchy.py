@@ -35,7 +35,8 @@ def _condense(
     Writes `out`, whose arrays by row have an entry for every node.
     """
     above, sizes, levels, _ = tree
-    root, count = len(above) - 1, 1
+    root = len(above) - 1
+    count = 1
     # Merges at one level act as one split: `split` names it, and `branches` counts its large parts.
     # `loose` counts the rows in its small ones.
     split[root] = root
@@ -55,15 +56,20 @@ def _condense(
         out.crowded[node] = crowded if sizes[parent] >= least else out.crowded[parent]
         if split[node] == node and sizes[node] >= least and branches[parent] > 1:
             out.parents[count], out.sizes[count] = out.homes[parent], sizes[node]
-            out.births[count], out.homes[node], count = levels[parent], count, count + 1
+            out.births[count] = levels[parent]
+            out.homes[node] = count
+            count = count + 1
     return count
 
 
 def condense(tree: Dendrogram, min_cluster_size: int) -> Condensed:
     """Keep only the splits into two or more parts of at least `min_cluster_size` rows."""
     nodes = len(tree.above)
-    n, most = nodes // 2 + 1, nodes // min_cluster_size + 2
-    parents, sizes, births = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
+    n = nodes // 2 + 1
+    most = nodes // min_cluster_size + 2
+    parents = np.empty(most, np.intp)
+    sizes = np.empty(most, np.intp)
+    births = np.empty(most)
     by_node = np.empty(nodes, np.intp), np.empty(nodes), np.empty(nodes, bool)
     out = Condensed(parents, sizes, births, *by_node)
     branches, loose = np.zeros((2, nodes), np.int32)
@@ -100,6 +106,6 @@ def inherit(parents: Array, values: Array) -> None:
 
 @jit(entry=True)
 def propagate_min(parents: Array, values: Array) -> None:
-    """Reads `parents` (clusters,). Lowers each of `values` (clusters,) to its descendants' least."""
+    """Reads `parents` (clusters,). Lowers each of `values` (clusters,) to the least below it."""
     for node in range(len(parents) - 1, 0, -1):
         values[parents[node]] = minimum(values[parents[node]], values[node])

@@ -53,12 +53,17 @@ def _average(
 
     Reads `batch`. Writes `means` (queries, d) and `counts` (queries,).
     """
-    packet, rows, d = new_packet(batch), batch.tree.rows, means.shape[1]
-    sums, flags = empty((d, PACKET), np.float64), empty((CHUNK, PACKET), np.float64)
+    packet = new_packet(batch)
+    rows = batch.tree.rows
+    d = means.shape[1]
+    sums = empty((d, PACKET), np.float64)
+    flags = empty((CHUNK, PACKET), np.float64)
     origins = empty((d, PACKET), np.float64)
-    starts, zeros = empty((CHUNK,), np.intp), cast(splat(np.float32, 0), np.float64)
+    starts = empty((CHUNK,), np.intp)
+    zeros = cast(splat(np.float32, 0), np.float64)
     for first in packet_starts(block, batch):
-        count, total = load_packet(batch, packet, first, radius), zeros
+        count = load_packet(batch, packet, first, radius)
+        total = zeros
         packet.state[IN_ORDER] = 1
         begun = 0
         for j in range(d):
@@ -69,7 +74,8 @@ def _average(
                 position, mask, _ = read_hit(packet, hit)
                 flag = where(in_mask(mask), zeros + 1, zeros)
                 store(flags, hit * PACKET, flag)
-                total, starts[hit] = total + flag, position * d
+                total = total + flag
+                starts[hit] = position * d
                 if mask & ~begun:
                     _set_origins(origins, rows, position, mask & ~begun)
                     begun |= mask

@@ -69,7 +69,8 @@ def _consult_lists(block: int, listed: Neighbors, roots: Array, state: _State) -
         partner = state.partner[i]
         if partner < 0 or element(roots, partner) != roots[i]:
             continue
-        partner, lightest = -1, np.inf
+        partner = -1
+        lightest = np.inf
         for rank in range(listed.indices.shape[1]):
             j = listed.indices[i, rank]
             if j != ANY_ROW:
@@ -77,8 +78,10 @@ def _consult_lists(block: int, listed: Neighbors, roots: Array, state: _State) -
                     maximum(listed.distances[i, rank], state.cores[i]), element(state.cores, j)
                 )
                 if (element(roots, j) != roots[i]) & (weight < lightest):
-                    partner, lightest = j, weight
-        state.partner[i], state.weight[i] = partner, lightest
+                    partner = j
+                    lightest = weight
+        state.partner[i] = partner
+        state.weight[i] = lightest
 
 
 @jit(entry=True)
@@ -87,7 +90,8 @@ def _gather_best(roots: Array, state: _State) -> None:
     for i in range(len(roots)):
         root = np.uintp(roots[i])
         if roots[i] == i or state.weight[i] < state.best[root]:  # a root is its set's first row
-            state.best[root], state.best_row[root] = state.weight[i], i
+            state.best[root] = state.weight[i]
+            state.best_row[root] = i
 
 
 @jit(entry=True)
@@ -111,9 +115,12 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
 
     Reads `batch` and `groups`. Updates the partners, weights and floors in `state`.
     """
-    packet, last_root, last_best = new_packet(batch), -1, np.inf
+    packet = new_packet(batch)
+    last_root = -1
+    last_best = np.inf
     for first in packet_starts(block, batch):
-        count, rows = load_packet(batch, packet, first, 0.0), load(packet.queries, 0)
+        count = load_packet(batch, packet, first, 0.0)
+        rows = load(packet.queries, 0)
         roots = gather(groups.parents, rows, 0)
         cores = gather(state.cores, rows, 0)
         floor = gather(state.floor, rows, 0)
@@ -133,14 +140,17 @@ def _search(block: int, batch: Batch, groups: Groups, state: _State) -> None:
                 mask &= bits(weights < best)
                 while mask:
                     lane = trailing_zeros(mask)
-                    i, weight = packet.queries[lane], extract(weights, lane)
-                    state.partner[i], state.weight[i] = position, weight
+                    i = packet.queries[lane]
+                    weight = extract(weights, lane)
+                    state.partner[i] = position
+                    state.weight[i] = weight
                     best = where(roots == packet.group[lane], splat(best, weight), best)
                     mask &= bits(weights < best)
             store(packet.radius, 0, where(floor < best, best, -1))
         for lane in range(count):
             state.floor[packet.queries[lane]] = maximum(extract(floor, lane), extract(best, lane))
-        last_root, last_best = packet.group[count - 1], extract(best, count - 1)
+        last_root = packet.group[count - 1]
+        last_best = extract(best, count - 1)
 
 
 @jit(entry=True)
@@ -158,7 +168,8 @@ def _take_edges(
             i = state.best_row[root]
             if union(parents, i, state.partner[i]):
                 edges.ends[count, 0], edges.ends[count, 1] = i, state.partner[i]
-                edges.weights[count], count = state.best[root], count + 1
+                edges.weights[count] = state.best[root]
+                count = count + 1
     return count
 
 
@@ -167,11 +178,14 @@ def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Itera
 
     `listed` holds each row's few nearest neighbours, as positions.
     """
-    n, nodes = len(cores), source.tree.nodes
-    parents, rows = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
+    n = len(cores)
+    nodes = source.tree.nodes
+    parents = np.arange(n, dtype=np.int32)
+    rows = np.empty(n, np.int32)
     floor = np.maximum(cores, listed.distances[:, -1])
     state = _State(cores, floor, parents.copy(), np.empty(n), np.empty(n), np.empty(n, np.int32))
-    edges, count = empty_edges(n), 0
+    edges = empty_edges(n)
+    count = 0
     groups = make_groups(parents, nodes)
     while count < n - 1:
         roots = parents.copy()
@@ -189,7 +203,8 @@ def grow_spanning_tree(source: Source, listed: Neighbors, cores: Array) -> Itera
             candidates = rows[: _list_candidates(roots, skipped, state, rows)]
         source.run(_search, candidates, groups, state)
         _gather_best(roots, state)
-        before, count = count, _take_edges(roots, skipped, state, parents, edges, count)
+        before = count
+        count = _take_edges(roots, skipped, state, parents, edges, count)
         if count == before:
             return
         flatten(parents)

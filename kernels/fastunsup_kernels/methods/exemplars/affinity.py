@@ -29,7 +29,8 @@ from ...vector import (
 
 _LANES = VECTOR_BYTES // 8
 # Each block has its own column sums. Longer ones mean fewer to add up, but fewer to share out.
-_MIN_ROWS_PER_BLOCK, _MAX_BLOCKS = 32, 64
+_MIN_ROWS_PER_BLOCK = 32
+_MAX_BLOCKS = 64
 
 
 class Messages(NamedTuple):
@@ -47,7 +48,8 @@ def _rows_per_block(n: int) -> int:
 
 
 def zero_messages(n: int) -> Messages:
-    width, blocks = count_blocks(n, _LANES) * _LANES, count_blocks(n, _rows_per_block(n))
+    width = count_blocks(n, _LANES) * _LANES
+    blocks = count_blocks(n, _rows_per_block(n))
     matrices = np.zeros((n, width)), np.zeros((n, width))
     return Messages(*matrices, np.zeros(width), np.zeros(n), np.empty((blocks, width)))
 
@@ -64,7 +66,9 @@ def _two_greatest(best: Vector, second: Vector) -> tuple[float, float]:
 def _update(block: int, size: int, S: Array, damping: float, messages: Messages) -> None:
     """Reads `S` (n, n). Updates a block of `size` rows of `messages`, and writes their sums."""
     A, R, support, own, sums = messages
-    (n, width), numbers, fresh = A.shape, lane_numbers(A), 1 - damping
+    n, width = A.shape
+    numbers = lane_numbers(A)
+    fresh = 1 - damping
     first, stop = block_range(block, size, n)
     for k in range(0, width, _LANES):
         store(sums, block * width + k, splat(sums, 0))
@@ -79,7 +83,8 @@ def _update(block: int, size: int, S: Array, damping: float, messages: Messages)
             best, second = maximum(best, appeal), maximum(second, minimum(best, appeal))
         top, runner_up = _two_greatest(best, second)
         for k in range(0, n, _LANES):
-            at, s = i * width + k, load_doubles(S, i * n + k, n - k)
+            at = i * width + k
+            s = load_doubles(S, i * n + k, n - k)
             rival = where(load(A, at) + s == top, splat(s, runner_up), top)
             r = fma(s - rival, fresh, load(R, at) * damping)
             store(R, at, r)
@@ -89,7 +94,8 @@ def _update(block: int, size: int, S: Array, damping: float, messages: Messages)
 
 def pass_messages(S: Array, damping: float, messages: Messages) -> Array:
     """Do one iteration, and return which rows are exemplars after it."""
-    n, own = len(S), messages.own_availabilities
+    n = len(S)
+    own = messages.own_availabilities
     _update(len(messages.sums), 1.2 * S.size, _rows_per_block(n), S, damping, messages)
     messages.sums.sum(axis=0, out=messages.support)
     own_responsibilities = messages.responsibilities.diagonal()
@@ -100,7 +106,8 @@ def pass_messages(S: Array, damping: float, messages: Messages) -> Array:
 @kernel
 def _jitter(block: int, seed: int, relative: float, absolute: float, S: Array) -> None:
     """Add noise to one row of `S` (n, n), in place."""
-    stream, row = new_stream(seed, block), S[block]
+    stream = new_stream(seed, block)
+    row = S[block]
     for k in range(len(row)):
         row[k] += (relative * row[k] + absolute) * (4 * uniform(stream) - 2)
 

@@ -130,7 +130,8 @@ def rank_medoids(problem: Problem) -> Ranking:
 @inline
 def _changes(distance: Vector, ranking: Ranking, row: int) -> tuple[Vector, Vector]:
     """What a new medoid changes for a row, and what is added to that if the row's own one goes."""
-    near, far = element(ranking.distances, 2 * row), element(ranking.distances, 2 * row + 1)
+    near = element(ranking.distances, 2 * row)
+    far = element(ranking.distances, 2 * row + 1)
     return minimum(distance, near) - near, minimum(maximum(distance, near), far) - near
 
 
@@ -141,11 +142,14 @@ def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, ou
     Reads `problem`, `ranking` and `candidates` (m,). Writes `out` (m,).
     """
     metric, data, weights, medoids = problem
-    n, width, panel = len(weights), lanes(data), _new_panel(metric, data)
+    n = len(weights)
+    width = lanes(data)
+    panel = _new_panel(metric, data)
     first, stop = block_range(block, width, len(candidates))
     held = gather(candidates, row_numbers(panel, first, stop), 0)
     _hold(metric, data, held, panel)
-    gains, losses = cast(splat(data, 0), np.float64), empty((len(medoids), width), np.float64)
+    gains = cast(splat(data, 0), np.float64)
+    losses = empty((len(medoids), width), np.float64)
     for label in range(len(medoids)):
         store(losses, label * width, gains)
     for start in range(0, n, TILE_ROWS):
@@ -153,7 +157,8 @@ def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, ou
         for distance in _tile(metric, data, panel, held, four_rows(start, n, 1), True):
             if row < n:
                 gain, loss = _changes(cast(distance, np.float64), ranking, row)
-                weight, at = element(weights, row), element(ranking.labels, 2 * row) * width
+                weight = element(weights, row)
+                at = element(ranking.labels, 2 * row) * width
                 gains = fma(gain, weight, gains)
                 store(losses, at, fma(loss, weight, load_as(gains, losses, at)))
             row += 1
@@ -164,7 +169,8 @@ def _price(block: int, problem: Problem, ranking: Ranking, candidates: Array, ou
 
 
 def price_candidates(problem: Problem, ranking: Ranking, candidates: Array) -> Array:
-    out, width = np.empty(len(candidates)), VECTOR_BYTES // problem.data.itemsize
+    out = np.empty(len(candidates))
+    width = VECTOR_BYTES // problem.data.itemsize
     cost = len(candidates) * len(problem.weights) * pair_nanoseconds(problem)
     _price(count_blocks(len(candidates), width), cost, problem, ranking, candidates, out)
     return out
@@ -183,7 +189,8 @@ def _measure_target(problem: Problem, target: int, panel: Array, out: Array) -> 
 @inline
 def _best_to_replace(weights: Array, ranking: Ranking, distances: Array, losses: Array) -> int:
     """The medoid whose swap for a target at these distances gains most; -1 if none gains."""
-    gains, best = 0.0, 0
+    gains = 0.0
+    best = 0
     for label in range(len(losses)):
         losses[label] = 0.0
     for row in range(len(weights)):
@@ -200,13 +207,17 @@ def _admit(ranking: Ranking, label: int, distances: Array, unsettled: Array) -> 
     """Rank a medoid that replaces `label`, and list the rows that must rank all medoids anew."""
     count = 0
     for row in range(len(unsettled)):
-        labels, known, distance = ranking.labels[row], ranking.distances[row], distances[row]
+        labels = ranking.labels[row]
+        known = ranking.distances[row]
+        distance = distances[row]
         if (labels[0] == label) | (labels[1] == label):
-            unsettled[count], count = row, count + 1
+            unsettled[count] = row
+            count = count + 1
         elif distance < known[0]:
             labels[0], labels[1], known[0], known[1] = label, labels[0], distance, known[0]
         elif distance < known[1]:
-            labels[1], known[1] = label, distance
+            labels[1] = label
+            known[1] = distance
     return count
 
 
@@ -216,14 +227,19 @@ def try_swaps(problem: Problem, ranking: Ranking, candidates: Array) -> int:
 
     Reads `candidates` (m,). Updates `ranking` and the medoids of `problem`.
     """
-    n, k, swaps = len(problem.weights), len(problem.medoids), 0
-    panel, distances = _new_panel(problem.metric, problem.data), empty((n + _WIDEST,), np.float64)
-    losses, unsettled = empty((k,), np.float64), empty((n,), np.int64)
+    n = len(problem.weights)
+    k = len(problem.medoids)
+    swaps = 0
+    panel = _new_panel(problem.metric, problem.data)
+    distances = empty((n + _WIDEST,), np.float64)
+    losses = empty((k,), np.float64)
+    unsettled = empty((n,), np.int64)
     for at in range(len(candidates)):
         _measure_target(problem, candidates[at], panel, distances)
         label = _best_to_replace(problem.weights, ranking, distances, losses)
         if label >= 0:
-            problem.medoids[label], swaps = candidates[at], swaps + 1
+            problem.medoids[label] = candidates[at]
+            swaps = swaps + 1
             _rank(
                 problem, unsettled, 0, _admit(ranking, label, distances, unsettled), panel, ranking
             )

@@ -50,7 +50,8 @@ def _dense_value(X: Array, row: int, feature: int) -> float:
 
 @inline
 def _sparse_value(X: Csr, row: int, feature: int) -> float:
-    low, high = X.indptr[row], X.indptr[row + 1]
+    low = X.indptr[row]
+    high = X.indptr[row + 1]
     while low < high:
         middle = (low + high) // 2
         if X.indices[middle] == feature:
@@ -67,10 +68,14 @@ def _fetch(
     X: Array | Csr, sample: _Sample, start: int, stop: int, feature: int
 ) -> tuple[float, float, int]:
     """Load a feature of a node's rows. Returns its range, and how many rows lack it."""
-    low, high, missing = np.inf, -np.inf, 0
+    low = np.inf
+    high = -np.inf
+    missing = 0
     for i in range(np.uintp(start), np.uintp(stop)):
         x = sample.values[i] = np.float64(_value(X, sample.rows[i], feature))
-        low, high, missing = minimum(x, low), maximum(x, high), missing + (x != x)
+        low = minimum(x, low)
+        high = maximum(x, high)
+        missing = missing + (x != x)
     return low, high, missing
 
 
@@ -79,7 +84,8 @@ def _choose_feature(
     X: Array | Csr, plan: ForestPlan, sample: _Sample, start: int, stop: int, rounding: float
 ) -> tuple[int, float, float, int]:
     """A random feature that parts the rows, or -1, and what `_fetch` says of it."""
-    features, stream = sample.features, sample.stream
+    features = sample.features
+    stream = sample.stream
     for tried in range(plan.features_per_tree):
         pick = tried + integer_below(stream, plan.features_per_tree - tried)
         features[tried], features[pick] = features[pick], features[tried]
@@ -95,7 +101,8 @@ def _choose_feature(
 def _partition(
     sample: _Sample, start: int, stop: int, threshold: float, missing_goes_left: bool
 ) -> int:
-    rows, front = sample.rows, np.uintp(start)
+    rows = sample.rows
+    front = np.uintp(start)
     for i in range(np.uintp(start), np.uintp(stop)):
         x = sample.values[i]
         rows[i], rows[front] = rows[front], rows[i]
@@ -106,19 +113,32 @@ def _partition(
 @jit
 def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out: Forest) -> int:
     """Write the tree from its root on, breadth first, and return its number of nodes."""
-    spans, root, limit = sample.spans, np.intp(out.roots[tree]), 1
+    spans = sample.spans
+    root = np.intp(out.roots[tree])
+    limit = 1
     while 2**limit < plan.rows_per_tree:
         limit += 1
-    spans[0, 0], spans[0, 1], spans[0, 2] = 0, plan.rows_per_tree, 0
-    node, count, whole = 0, 1, expected_length(plan.rows_per_tree)
+    spans[0, 0] = 0
+    spans[0, 1] = plan.rows_per_tree
+    spans[0, 2] = 0
+    node = 0
+    count = 1
+    whole = expected_length(plan.rows_per_tree)
     out.steps[tree] = 1 / whole if whole else 0.0
     rounding = plan.rounding
     while node < count:
-        start, stop, depth, at = spans[node, 0], spans[node, 1], spans[node, 2], root + node
+        start = spans[node, 0]
+        stop = spans[node, 1]
+        depth = spans[node, 2]
+        at = root + node
         out.lengths[at] = (depth + expected_length(stop - start)) / whole if whole else 1.0
-        out.tests[at], out.thresholds[at], out.children[at] = 0, HIGHEST_KEY, node
-        out.lows[at], out.highs[at] = -np.inf, np.inf
-        out.depths[tree], node = depth, node + 1
+        out.tests[at] = 0
+        out.thresholds[at] = HIGHEST_KEY
+        out.children[at] = node
+        out.lows[at] = -np.inf
+        out.highs[at] = np.inf
+        out.depths[tree] = depth
+        node = node + 1
         if depth == limit or stop - start < 2:
             continue
         feature, low, high, missing = _choose_feature(X, plan, sample, start, stop, rounding)
@@ -134,17 +154,23 @@ def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out
         # With no missing value to learn from, one goes with the majority.
         side = side if missing else int(stop - middle >= middle - start)
         out.tests[at] = feature * FEATURE_STEP + side * INTERLEAVED
-        out.lows[at], out.highs[at] = low, high
-        out.thresholds[at], out.children[at] = key_of(threshold, False), count
-        spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
-        spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, stop, depth + 1
+        out.lows[at] = low
+        out.highs[at] = high
+        out.thresholds[at] = key_of(threshold, False)
+        out.children[at] = count
+        spans[count, 0] = start
+        spans[count, 1] = middle
+        spans[count, 2] = depth + 1
+        spans[count + 1, 0] = middle
+        spans[count + 1, 1] = stop
+        spans[count + 1, 2] = depth + 1
         count += 2
     return count
 
 
 @kernel
 def _draw(block: int, plan: ForestPlan, first: int, out: Array) -> None:
-    """Writes the rows that tree ``first + block`` draws to a row of `out` (trees, rows_per_tree)."""
+    """Writes the draws of tree ``first + block`` to a row of `out` (trees, rows_per_tree)."""
     stream = new_stream(plan.seed, first + block)
     draw_rows(stream, plan.n_rows, plan.weights, plan.weight_ends, plan.bootstrap, out[block])
 
@@ -171,7 +197,8 @@ def _grow(
     Reads `X` (n, d) and `given` (trees, rows_per_tree), or empty to draw the rows. Writes the tree
     to `out`, and its number of nodes to `counts` (trees,).
     """
-    n, features = plan.rows_per_tree, empty((plan.n_features,), np.intp)
+    n = plan.rows_per_tree
+    features = empty((plan.n_features,), np.intp)
     stream = new_stream(plan.seed, first + block)
     sample = _Sample(
         empty((n,), np.intp), empty((n,), np.float64), features, empty((2 * n, 3), np.intp), stream
@@ -196,7 +223,8 @@ def _compact(trees: Forest, counts: Array) -> int:
     used = 0
     for tree in range(len(counts)):
         for node in range(counts[tree]):
-            source, target = np.uintp(trees.roots[tree] + node), np.uintp(used + node)
+            source = np.uintp(trees.roots[tree] + node)
+            target = np.uintp(used + node)
             trees.tests[target], trees.lengths[target] = trees.tests[source], trees.lengths[source]
             trees.lows[target], trees.highs[target] = trees.lows[source], trees.highs[source]
             trees.thresholds[target] = trees.thresholds[source]
@@ -207,14 +235,16 @@ def _compact(trees: Forest, counts: Array) -> int:
 
 def grow_trees(X: Any, plan: ForestPlan, first: int, count: int, given: Array = _DRAWN) -> Forest:
     """The `count` trees numbered from `first` on. `given` says where in `X` their rows are."""
-    room, counts = 2 * plan.rows_per_tree, np.empty(count, np.intp)
+    room = 2 * plan.rows_per_tree
+    counts = np.empty(count, np.intp)
     if count * room > MAX_NODES:
         raise ValueError(_TOO_LARGE)
     nodes = [
         np.empty(count * room, dtype)
         for dtype in (np.uint32, np.uint64, np.uint32, float, float, float)
     ]
-    roots, depths = np.arange(count, dtype=np.uint32) * room, np.empty(count, np.int64)
+    roots = np.arange(count, dtype=np.uint32) * room
+    depths = np.empty(count, np.int64)
     trees = Forest._make([*nodes, roots, depths, np.empty(count), plan.n_features])
     rows = X if isinstance(X, np.ndarray) else Csr.of(X)
     _grow(count, 50 * count * room, rows, plan, first, given, trees, counts)

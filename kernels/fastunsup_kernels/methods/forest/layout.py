@@ -11,11 +11,13 @@ from ...vector import element, where
 
 # Rows, or trees, that are walked in step: enough independent loads to hide their latency.
 INTERLEAVED = 8
-LOWEST_KEY, HIGHEST_KEY = np.uint64(0), np.uint64(2**64 - 1)
+LOWEST_KEY = np.uint64(0)
+HIGHEST_KEY = np.uint64(2**64 - 1)
 # A node's `tests` entry is ``feature * FEATURE_STEP + missing_goes_right * INTERLEAVED``, which is
 # also where the node's values lie in a panel of keys.
 FEATURE_STEP = 2 * INTERLEAVED
-MAX_FEATURES, MAX_NODES = 2**32 // FEATURE_STEP, 2**32
+MAX_FEATURES = 2**32 // FEATURE_STEP
+MAX_NODES = 2**32
 
 
 class Forest(NamedTuple):

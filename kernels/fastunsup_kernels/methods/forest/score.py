@@ -11,7 +11,9 @@ from .layout import FEATURE_STEP, INTERLEAVED, Forest, descend, key_of, step_row
 
 # A panel holds the keys of some rows, for every tree to use. Beside small trees it should fit the
 # first-level cache; trees of more nodes than this do not fit there anyway, and want more rows.
-_SMALL_TREE_NODES, _FEW_ROWS, _MANY_ROWS = 512, 32, 256
+_SMALL_TREE_NODES = 512
+_FEW_ROWS = 32
+_MANY_ROWS = 256
 # With more features than this, making keys of them all costs more than the walks save.
 _MAX_PANEL_FEATURES = 200
 _ROWS_PER_BLOCK = 256
@@ -30,7 +32,8 @@ def _root(forest: Forest, tree: int) -> np.uint64:
 @jit(entry=True)
 def score_row(forest: Forest, row: Array) -> float:
     """The score of `row` (d,), which it reads. Walks eight trees at a time; allocates nothing."""
-    total, n_trees = 0.0, len(forest.roots)
+    total = 0.0
+    n_trees = len(forest.roots)
     for tree in range(0, n_trees, INTERLEAVED):
         a = _root(forest, tree)
         b = _root(forest, tree + 1)
@@ -40,7 +43,8 @@ def score_row(forest: Forest, row: Array) -> float:
         f = _root(forest, tree + 5)
         g = _root(forest, tree + 6)
         h = _root(forest, tree + 7)
-        depth, count = 0, min(INTERLEAVED, n_trees - tree)
+        depth = 0
+        count = min(INTERLEAVED, n_trees - tree)
         for lane in range(count):
             depth = max(depth, forest.depths[tree + lane])
         for _ in range(depth):
@@ -62,7 +66,8 @@ def _step_lane(forest: Forest, node: np.uint64, keys: Array, lane: int) -> np.ui
 def _walk_panel(forest: Forest, keys: Array, totals: Array) -> None:
     """Walk eight rows at a time. `keys` has a row of keys for each eight."""
     for tree in range(len(forest.roots)):
-        root, depth = _root(forest, tree), forest.depths[tree]
+        root = _root(forest, tree)
+        depth = forest.depths[tree]
         for group in range(len(keys)):
             own = keys[group]
             a = b = c = d = e = f = g = h = root
@@ -79,7 +84,9 @@ def _walk_panel(forest: Forest, keys: Array, totals: Array) -> None:
 def _fill_panel(X: Array, first: int, stop: int, keys: Array) -> None:
     """Each value's key twice: for nodes that send NaN left, and for those that send it right."""
     for i in range(len(keys) * INTERLEAVED):
-        row, own, lane = X[min(first + i, stop - 1)], keys[i // INTERLEAVED], i % INTERLEAVED
+        row = X[min(first + i, stop - 1)]
+        own = keys[i // INTERLEAVED]
+        lane = i % INTERLEAVED
         for j in range(len(row)):
             own[j * FEATURE_STEP + lane] = key_of(row[j], False)
             own[j * FEATURE_STEP + INTERLEAVED + lane] = key_of(row[j], True)
@@ -111,17 +118,21 @@ def _explain_row(forest: Forest, row: Array, out: Array) -> None:
     chance that the cut would have fallen between the two, had the row been in the sample.
     """
     for tree in range(len(forest.roots)):
-        node, on_path = _root(forest, tree), 1.0
+        node = _root(forest, tree)
+        on_path = 1.0
         for depth in range(1, forest.depths[tree] + 1):
             feature = np.uintp(forest.tests[node] // FEATURE_STEP)
             child = step_row(forest, node, row)
-            x, low, high = row[feature] / 2, forest.lows[node] / 2, forest.highs[node] / 2
+            x = row[feature] / 2
+            low = forest.lows[node] / 2
+            high = forest.highs[node] / 2
             beyond = maximum(maximum(low - x, x - high), 0.0)
             cut_off = maximum(beyond / (beyond + (high - low)), 0.0)
             length = forest.lengths[child]
             length += cut_off * (depth * forest.steps[tree] - length)
             out[feature] += on_path * (forest.lengths[node] - length)
-            node, on_path = child, on_path * (1 - cut_off)
+            node = child
+            on_path = on_path * (1 - cut_off)
 
 
 @inline
@@ -160,7 +171,8 @@ def _score_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> None:
 def _explain_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> None:
     """Reads `X` (n, d). Writes each feature's share of a block of scores to `out` (n, d)."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
-    row, credits = empty((forest.n_features,), np.float64), empty((forest.n_features,), np.float64)
+    row = empty((forest.n_features,), np.float64)
+    credits = empty((forest.n_features,), np.float64)
     for i in range(first, stop):
         _copy_row(X, i, first, row)
         for j in range(len(credits)):
@@ -171,7 +183,8 @@ def _explain_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> Non
 
 
 def _run(walk: Any, forest: Forest, X: Any, out: Array) -> Array:
-    rows, cost = X if isinstance(X, np.ndarray) else Csr.of(X), 5 * len(out) * len(forest.roots)
+    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
+    cost = 5 * len(out) * len(forest.roots)
     walk(count_blocks(len(out), _ROWS_PER_BLOCK), cost, forest, rows, out)
     return out
 

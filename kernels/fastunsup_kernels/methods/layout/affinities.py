@@ -25,7 +25,8 @@ from ...vector import (
 )
 
 _ROWS_PER_BLOCK = 256
-_TOLERANCE, _MAX_STEPS = 1e-5, 100
+_TOLERANCE = 1e-5
+_MAX_STEPS = 100
 # Smaller weights would be subnormal in float32, and slow.
 _MIN_EXPONENT = -46
 
@@ -41,14 +42,18 @@ def _weights(distances: Array, at: int, count: int, rate: float) -> tuple[Vector
 @kernel
 def _calibrate(block: int, distances: Array, target: float, by_entropy: bool, out: Array) -> None:
     """Reads `distances` (n, k). Writes a block of rows' weights to `out` (n, k)."""
-    (first, stop), k = block_range(block, _ROWS_PER_BLOCK, len(out)), out.shape[1]
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
+    k = out.shape[1]
     for i in range(first, stop):
-        low, high, rate = 0.0, np.inf, 2 / max(distances[i, k - 1], 1e-270)
+        low = 0.0
+        high = np.inf
+        rate = 2 / max(distances[i, k - 1], 1e-270)
         for _ in range(_MAX_STEPS):
             sums = moments = splat(distances, 0)
             for at in range(0, k, lanes(sums)):
                 weights, exponents = _weights(distances, i * k + at, k - at, rate)
-                sums, moments = sums + weights, fma(weights, exponents, moments)
+                sums = sums + weights
+                moments = fma(weights, exponents, moments)
             total = lane_sum(sums)
             excess = (math.log(total) - lane_sum(moments) / total if by_entropy else total) - target
             if abs(excess) < _TOLERANCE:

@@ -14,7 +14,8 @@ from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
 from ...vector import element, maximum, minimum
 
 # A finer mesh is more accurate and slower. A small picture still spans about this many cells.
-_COARSEST, _MIN_CELLS = 0.4, 24
+_COARSEST = 0.4
+_MIN_CELLS = 24
 # Sides are multiples of this, so that a growing picture keeps its transformed kernels for a while.
 _SIDE_STEP = 16
 _ROWS_PER_BLOCK = 2048
@@ -27,7 +28,8 @@ def _splines(
     """Along one axis, the first of the four nodes around a point, and their weights."""
     x = (Y[i, axis] - frame[axis]) * frame[2]
     first = int(x)
-    t, s = x - first, first + 1 - x
+    t = x - first
+    s = first + 1 - x
     return first, (
         s * s * s / 6,
         2 / 3 - t * t * (1 - t / 2),
@@ -42,8 +44,10 @@ def _bounds(Y: Array) -> tuple[float, float, float]:
     left = right = Y[0, 0]
     low = high = Y[0, 1]
     for i in range(np.uintp(len(Y))):
-        left, right = minimum(left, Y[i, 0]), maximum(right, Y[i, 0])
-        low, high = minimum(low, Y[i, 1]), maximum(high, Y[i, 1])
+        left = minimum(left, Y[i, 0])
+        right = maximum(right, Y[i, 0])
+        low = minimum(low, Y[i, 1])
+        high = maximum(high, Y[i, 1])
     return np.float64(left), np.float64(low), max(np.float64(right) - left, np.float64(high) - low)
 
 
@@ -62,19 +66,24 @@ def _spread(Y: Array, frame: tuple[float, float, float], masses: Array) -> None:
 def _interpolate(
     block: int, Y: Array, frame: tuple[float, float, float], fields: Array, out: Array
 ) -> None:
-    """Reads `Y` (n, 2) and `fields` (2, height, width). Writes a block of forces to `out` (n, 2)."""
-    (first, stop), (_, height, width) = block_range(block, _ROWS_PER_BLOCK, len(Y)), fields.shape
+    """Reads `Y` (n, 2) and `fields` (2, height, width). Writes some forces to `out` (n, 2)."""
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(Y))
+    _, height, width = fields.shape
     for i in range(np.uintp(first), np.uintp(stop)):
         row, down = _splines(Y, i, 0, frame)
         column, across = _splines(Y, i, 1, frame)
         x = y = 0.0
         for a in range(4):
-            at, along_x, along_y = (row + a) * width + column, 0.0, 0.0
+            at = (row + a) * width + column
+            along_x = 0.0
+            along_y = 0.0
             for b in range(4):
                 along_x += across[b] * element(fields, at + b)
                 along_y += across[b] * element(fields, height * width + at + b)
-            x, y = x + down[a] * along_x, y + down[a] * along_y
-        out[i, 0], out[i, 1] = x, y
+            x = x + down[a] * along_x
+            y = y + down[a] * along_y
+        out[i, 0] = x
+        out[i, 1] = y
 
 
 @lru_cache(maxsize=4)
@@ -97,13 +106,16 @@ class Mesh:
         left, low, span = _bounds(Y)
         halvings = math.floor(math.log2(_MIN_CELLS * _COARSEST / max(span, 1e-20)))
         self._spacing = _COARSEST / 2 ** max(halvings, 0)
-        self._frame, self._Y = (left, low, 1 / self._spacing), Y
+        self._frame = left, low, 1 / self._spacing
+        self._Y = Y
         self._side = count_blocks(int(span / self._spacing) + 5, _SIDE_STEP) * _SIDE_STEP
         self.nanoseconds = 1e5 + 40 * self._side**2 + 25 * len(Y)
 
     def repel(self, out: Array) -> float:
         """Write the forces, and return the sum of the densities between different points."""
-        Y, side, size = self._Y, self._side, fft.next_fast_len(2 * self._side, real=True)
+        Y = self._Y
+        side = self._side
+        size = fft.next_fast_len(2 * self._side, real=True)
         masses = np.zeros((side, side))
         density, forces = _transformed_kernels(size, self._spacing)
         _spread(Y, self._frame, masses)

@@ -54,7 +54,8 @@ def close_list(sources: Array, count: int) -> None:
 @inline
 def list_neighbors(axes: Axes, graph: Csr, i: int, Y: Array, sources: Array) -> int:
     """Row `i`'s neighbours in `Y`, with the edges' weights as masses. The list comes closed."""
-    first, count = graph.indptr[i], graph.indptr[i + 1] - graph.indptr[i]
+    first = graph.indptr[i]
+    count = graph.indptr[i + 1] - graph.indptr[i]
     for at in range(count):
         start = np.intp(element(graph.indices, first + at)) * len(axes)
         for j in range(len(axes)):

@@ -46,14 +46,17 @@ from .sources import (
 
 # The kernel is flat near zero, so a cell may count as this much farther, squared, than it is.
 _SOFTENING = 0.25
-_NODES_PER_BLOCK, _ROWS_PER_BLOCK = 64, 256
+_NODES_PER_BLOCK = 64
+_ROWS_PER_BLOCK = 256
 _MIN_GAIN = 0.01
 # Older cells have grown to overlap, which costs time but no accuracy.
 _STEPS_PER_TREE = 10
 # The mesh is as accurate as the tree is at about this angle.
 _MESH_ANGLE = 0.4
 # A new point takes this many steps of descent, at this rate and momentum.
-_PLACING_STEPS, _PLACING_RATE, _PLACING_MOMENTUM = 60, 0.5, 0.7
+_PLACING_STEPS = 60
+_PLACING_RATE = 0.5
+_PLACING_MOMENTUM = 0.7
 
 
 class Cells(NamedTuple):
@@ -67,9 +70,12 @@ class Cells(NamedTuple):
 
 def new_cells(Y: Array) -> Cells:
     """Cells that suit the points as they lie now. `refit` fills them."""
-    tree, (n, dims) = build_tree(read_only(Y.astype(np.float64))), Y.shape
-    count, columns = len(tree.nodes), np.zeros((dims, n + VECTOR_BYTES), np.float32)
-    boxes, widths = np.empty((count, 3, dims), np.float32), np.empty(count, np.float32)
+    tree = build_tree(read_only(Y.astype(np.float64)))
+    n, dims = Y.shape
+    count = len(tree.nodes)
+    columns = np.zeros((dims, n + VECTOR_BYTES), np.float32)
+    boxes = np.empty((count, 3, dims), np.float32)
+    widths = np.empty(count, np.float32)
     return Cells(tree.order, tree.nodes, np.empty(count, np.intp), columns, boxes, widths)
 
 
@@ -78,7 +84,10 @@ def refit(cells: Cells, Y: Array) -> None:
     """Reads `Y` (n, axes). Writes the columns, boxes, widths and skips of `cells`."""
     order, nodes, skips, columns, boxes, widths = cells
     for node in range(len(nodes) - 1, -1, -1):
-        start, stop, right, widest = nodes[node, START], nodes[node, STOP], nodes[node, RIGHT], 0.0
+        start = nodes[node, START]
+        stop = nodes[node, STOP]
+        right = nodes[node, RIGHT]
+        widest = 0.0
         skips[node] = skips[right] if right else node + 1
         for j in range(Y.shape[1]):
             if right:
@@ -87,12 +96,18 @@ def refit(cells: Cells, Y: Array) -> None:
                 share = (stop - nodes[right, START]) / (stop - start)
                 mean = boxes[node + 1, 2, j] + share * (boxes[right, 2, j] - boxes[node + 1, 2, j])
             else:
-                low, high, mean = np.float32(np.inf), np.float32(-np.inf), 0.0
+                low = np.float32(np.inf)
+                high = np.float32(-np.inf)
+                mean = 0.0
                 for position in range(np.uintp(start), np.uintp(stop)):
                     x = columns[j, position] = element(Y, order[position] * Y.shape[1] + j)
-                    low, high, mean = minimum(low, x), maximum(high, x), mean + x
+                    low = minimum(low, x)
+                    high = maximum(high, x)
+                    mean = mean + x
                 mean /= stop - start
-            boxes[node, 0, j], boxes[node, 1, j], boxes[node, 2, j] = low, high, mean
+            boxes[node, 0, j] = low
+            boxes[node, 1, j] = high
+            boxes[node, 2, j] = mean
             widest = maximum(widest, high - low)
         widths[node] = widest * widest
 
@@ -108,14 +123,18 @@ def _list_cells(
     axes: Axes, cells: Cells, low: Array, high: Array, angle: float, sources: Array
 ) -> int:
     """Everything, as a box sees it: cells that span less than `angle`, and the others' points."""
-    node, count, dims, limit = 0, 0, len(axes), np.float32(angle * angle)
+    node = 0
+    count = 0
+    dims = len(axes)
+    limit = np.float32(angle * angle)
     while node < len(cells.skips):
         square = np.float32(_SOFTENING)
         for j in range(dims):
             center = sources[j, np.uintp(count)] = element(cells.boxes, (3 * node + 2) * dims + j)
             gap = center - minimum(maximum(center, element(low, j)), element(high, j))
             square += gap * gap
-        start, stop = element(cells.nodes, 5 * node + START), element(cells.nodes, 5 * node + STOP)
+        start = element(cells.nodes, 5 * node + START)
+        stop = element(cells.nodes, 5 * node + STOP)
         far = element(cells.widths, node) < limit * square
         after = int(element(cells.skips, node))
         sources[dims, np.uintp(count)] = stop - start
@@ -125,7 +144,8 @@ def _list_cells(
                     put(sources, j, count + at, get(cells.columns, j, start + at))
                 put(sources, dims, count + at, splat(sources, 1))
             count += stop - start
-        count, node = count + far, after if far else node + 1
+        count = count + far
+        node = after if far else node + 1
     close_list(sources, count)
     return count
 
@@ -133,7 +153,8 @@ def _list_cells(
 @inline
 def _closeness(axes: Axes, sources: Array, at: int, Y: Array, i: int) -> tuple[Vector, Vector]:
     """``1 / (1 + square / freedom)``, and Student's density, which is a power of it."""
-    freedom, square = max(len(axes) - 1, 1), squared_offset(axes, sources, at, Y, i)
+    freedom = max(len(axes) - 1, 1)
+    square = squared_offset(axes, sources, at, Y, i)
     inverse = 1 / (square + 1 if freedom == 1 else fma(square, 1 / freedom, 1))
     if freedom <= 2:
         return inverse, inverse if freedom == 1 else inverse * sqrt(inverse)
@@ -145,12 +166,14 @@ def _sum_forces(
     axes: Axes, sources: Array, count: int, repel: bool, Y: Array, i: int, out: Array
 ) -> float:
     """Write the force on point `i` to ``out[i]``. For repulsion, return the summed density."""
-    dims, second = len(axes), min(1, len(axes) - 1)
+    dims = len(axes)
+    second = min(1, len(axes) - 1)
     total = x = y = splat(sources, 0)
     for at in range(0, count, lanes(sources)):
         inverse, density = _closeness(axes, sources, at, Y, i)
         mass = get(sources, dims, at) * density if repel else get(sources, dims, at)
-        total, pull = total + mass, mass * inverse
+        total = total + mass
+        pull = mass * inverse
         x = fma(pull, offset(sources, 0, at, Y, i), x)
         y = fma(pull, offset(sources, second, at, Y, i), y)
         if dims > 2:  # two axes have registers, and the others a loop each
@@ -186,7 +209,8 @@ def _repel(
     to `totals` (blocks,).
     """
     first, stop = block_range(block, _NODES_PER_BLOCK, len(cells.nodes))
-    sources, totals[block] = new_sources(axes, len(Y)), 0.0
+    sources = new_sources(axes, len(Y))
+    totals[block] = 0.0
     for node in range(first, stop):
         if not cells.nodes[node, RIGHT]:
             count = _list_cells(
@@ -212,7 +236,8 @@ def _attract(block: int, axes: Axes, P: Csr, most: int, Y: Array, out: Array, co
         count = list_neighbors(axes, P, i, Y, sources)
         _sum_forces(axes, sources, count, False, Y, i, out)
         for at in range(0, count if len(costs) else 0, lanes(sources)):
-            p, density = get(sources, len(axes), at), _closeness(axes, sources, at, Y, i)[1]
+            p = get(sources, len(axes), at)
+            density = _closeness(axes, sources, at, Y, i)[1]
             cost += lane_sum(where(p > 0, p * log(p / maximum(density, 1e-30)), 0))
     if len(costs):
         costs[block] = cost
@@ -232,16 +257,19 @@ def take_step(
 
     Reads `pulls` and `pushes` (n, axes). Updates `Y` (n, axes), and `state` from `new_state`.
     """
-    total, size = splat(Y, 0), Y.size
+    total = splat(Y, 0)
+    size = Y.size
     for at in range(0, size, lanes(Y)):
         gradient = (
             load_first(Y, pulls, at, size - at) * factors[0]
             - load_first(Y, pushes, at, size - at) * factors[1]
         )
-        speed, gain = get(state, 0, at), get(state, 1, at)
+        speed = get(state, 0, at)
+        gain = get(state, 1, at)
         gain = maximum(where(speed * gradient < 0, gain + 0.2, gain * 0.8), _MIN_GAIN)
         gradient *= gain
-        speed, total = speed * momentum - gradient * rate, fma(gradient, gradient, total)
+        speed = speed * momentum - gradient * rate
+        total = fma(gradient, gradient, total)
         put(state, 0, at, speed)
         put(state, 1, at, gain)
         store_lanes(Y, at, load_first(Y, Y, at, size - at) + speed, 0, size - at)
@@ -258,13 +286,16 @@ class Forces:
 
     def __init__(self, P: Csr, dims: int, angle: float) -> None:
         self._P, self._axes, self._angle = P, axes_for(dims), float(angle)
-        self._most, self._age = int(np.diff(P.indptr).max()), _STEPS_PER_TREE
+        self._most = int(np.diff(P.indptr).max())
+        self._age = _STEPS_PER_TREE
         self.pulls, self.pushes = np.empty((2, len(P.indptr) - 1, dims), np.float32)
-        self.factor, self.total = 2 + 2 / max(dims - 1, 1), 1.0
+        self.factor = 2 + 2 / max(dims - 1, 1)
+        self.total = 1.0
 
     def _repel(self, Y: Array) -> float:
         """By the mesh or by the tree, whichever is estimated to be quicker."""
-        n, self._age = len(Y), self._age + 1
+        n = len(Y)
+        self._age = self._age + 1
         cost = n * (9 * math.log2(n) if self._angle else 0.2 * n)
         if (
             len(self._axes) == 2
@@ -273,7 +304,8 @@ class Forces:
         ):
             return mesh.repel(self.pushes)
         if self._age >= _STEPS_PER_TREE:
-            self._cells, self._age = new_cells(Y), 0
+            self._cells = new_cells(Y)
+            self._age = 0
         totals = np.empty(count_blocks(len(self._cells.nodes), _NODES_PER_BLOCK))
         refit(self._cells, Y)
         _repel(len(totals), 2 * cost, self._axes, self._cells, self._angle, Y, self.pushes, totals)
@@ -281,7 +313,8 @@ class Forces:
 
     def update(self, Y: Array, with_cost: bool) -> float:
         """Set the forces on `Y`, and return the divergence if asked."""
-        blocks, self.total = count_blocks(len(Y), _ROWS_PER_BLOCK), max(self._repel(Y), 1e-30)
+        blocks = count_blocks(len(Y), _ROWS_PER_BLOCK)
+        self.total = max(self._repel(Y), 1e-30)
         costs = np.empty(blocks * with_cost)
         _attract(blocks, len(self._P.data), self._axes, self._P, self._most, Y, self.pulls, costs)
         return float(costs.sum()) + math.log(self.total)
@@ -295,11 +328,16 @@ def _place(
 
     Reads `P` (m, n), `cells` and `Y` (n, axes). Writes a row of `new` (m, axes).
     """
-    near, sources = new_sources(axes, P.indptr[1]), new_sources(axes, len(Y))
-    point, found = new[block : block + 1], list_neighbors(axes, P, block, Y, near)
-    pull, push, speed = empty(point.shape, Y), empty(point.shape, Y), empty(point.shape, Y)
+    near = new_sources(axes, P.indptr[1])
+    sources = new_sources(axes, len(Y))
+    point = new[block : block + 1]
+    found = list_neighbors(axes, P, block, Y, near)
+    pull = empty(point.shape, Y)
+    push = empty(point.shape, Y)
+    speed = empty(point.shape, Y)
     for j in range(len(axes)):
-        point[0, j], speed[0, j] = near[j, 0], 0.0
+        point[0, j] = near[j, 0]
+        speed[0, j] = 0.0
     for _ in range(_PLACING_STEPS):
         count = _list_cells(axes, cells, point[0], point[0], angle, sources)
         total = max(_sum_forces(axes, sources, count, True, point, 0, push), 1e-30)

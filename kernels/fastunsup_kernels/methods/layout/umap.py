@@ -28,8 +28,10 @@ from .sources import (
 # Random points stand for all those that repel. More of them make less noise, and take longer.
 _REPELLERS = 26
 # Short memories, because the forces change as the neighbours move.
-_MEAN_MEMORY, _SQUARE_MEMORY = 0.5, 0.9
-_LARGEST_FORCE, _MIN_SQUARE = 4.0, 1e-3
+_MEAN_MEMORY = 0.5
+_SQUARE_MEMORY = 0.9
+_LARGEST_FORCE = 4.0
+_MIN_SQUARE = 1e-3
 # An edge pulls once for each of its ends.
 _BOTH_ENDS = 2.0
 _ROWS_PER_BLOCK = 256
@@ -117,7 +119,8 @@ def _move(
     streams, `tasks` (m,). Updates `state` (m, axes, 2), and writes `out` (m, axes).
     """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(points))
-    sources, stream = new_sources(axes, most + _REPELLERS), empty((1,), np.uint64)
+    sources = new_sources(axes, most + _REPELLERS)
+    stream = empty((1,), np.uint64)
     for i in range(first, stop):
         count = list_neighbors(axes, graph, i, Y, sources)
         restart(stream, seed, tasks[i])
@@ -140,14 +143,17 @@ def optimize_layout(
     seed: int,
 ) -> Iterator[Array]:
     """Yield the float32 points after each epoch. Their graph leads to `fixed`, or to themselves."""
-    (n, dims), most = points.shape, int(np.diff(graph.indptr).max())
+    n, dims = points.shape
+    most = int(np.diff(graph.indptr).max())
     # A new point's random stream follows from its nearest neighbour, not its place in the batch.
     tasks = np.arange(n) if fixed is None else graph.indices[graph.indptr[:-1]].astype(np.intp)
     state, points, out = np.zeros((n, dims, 2), np.float32), points.copy(), np.empty_like(points)
-    blocks, cost = count_blocks(n, _ROWS_PER_BLOCK), 3 * len(graph.data) + n * 100 * dims
+    blocks = count_blocks(n, _ROWS_PER_BLOCK)
+    cost = 3 * len(graph.data) + n * 100 * dims
     for epoch in range(epochs):
         unbiased = (1 - _SQUARE_MEMORY ** (epoch + 1)) ** 0.5 / (1 - _MEAN_MEMORY ** (epoch + 1))
-        step, Y = rate * (1 - epoch / epochs) * unbiased, points if fixed is None else fixed
+        step = rate * (1 - epoch / epochs) * unbiased
+        Y = points if fixed is None else fixed
         _move(
             blocks,
             cost,

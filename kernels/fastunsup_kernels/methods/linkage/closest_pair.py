@@ -40,9 +40,11 @@ _LANES = VECTOR_BYTES // 8
 # In `nearest`: `best` is only a lower bound.
 _STALE = -1
 # A column is fetched this many rows ahead, in a matrix with more than this many cells.
-_LOOKAHEAD, _CACHED_CELLS = 24, 2**17
+_LOOKAHEAD = 24
+_CACHED_CELLS = 2**17
 # The first search takes this many rows through this many centres at a time, to stay in the cache.
-_ROWS_PER_BLOCK, _CHUNK = 32, 512
+_ROWS_PER_BLOCK = 32
+_CHUNK = 512
 # Emptied slots are dropped after an eighth of them, but no fewer than this, have been merged.
 _MIN_STEPS = 16
 _NANOSECONDS_PER_CALL = 1e8
@@ -97,7 +99,8 @@ def _take_nearest(clusters: _Clusters, x: int, first: int, stop: int, distances:
     numbers = winner = lane_numbers(best)
     for y in range(first, stop, _LANES):
         distance = where(numbers > x - y, load(distances, y) + load(clusters.absent, y), np.inf)
-        winner, second = where(distance < best, y, winner), minimum(second, maximum(best, distance))
+        winner = where(distance < best, y, winner)
+        second = minimum(second, maximum(best, distance))
         best = minimum(best, distance)
     least = lane_min(best)
     nearest = lane_min(where(best == least, (winner & -_LANES) + numbers, stop))
@@ -106,14 +109,17 @@ def _take_nearest(clusters: _Clusters, x: int, first: int, stop: int, distances:
         minimum(clusters.second[x], rest), maximum(clusters.best[x], least)
     )
     if least < clusters.best[x]:
-        clusters.nearest[x], clusters.best[x] = nearest, least
+        clusters.nearest[x] = nearest
+        clusters.best[x] = least
 
 
 @kernel
 def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> None:
     """Reads `space`. Writes the nearest later cluster of a block of slots to `clusters`."""
-    slots, (top, bottom) = len(clusters.rows), block_range(block, _ROWS_PER_BLOCK, count - 1)
-    center, distances = empty((space.d,), np.float64), empty((slots,), np.float64)
+    slots = len(clusters.rows)
+    top, bottom = block_range(block, _ROWS_PER_BLOCK, count - 1)
+    center = empty((space.d,), np.float64)
+    distances = empty((slots,), np.float64)
     step = slots if len(space.matrix) else _CHUNK
     for first in range(top, slots, step):
         for x in range(top, bottom):
@@ -129,7 +135,8 @@ def _closest(best: Array, slots: int) -> int:
     least = other = load(best, 0)
     for x in range(_LANES, slots, _LANES):
         least, other = other, minimum(least, load(best, x))
-    lowest, x = lane_min(minimum(least, other)), 0
+    lowest = lane_min(minimum(least, other))
+    x = 0
     while not bits(load(best, x) == lowest):
         x += _LANES
     return x + trailing_zeros(bits(load(best, x) == lowest))
@@ -138,8 +145,10 @@ def _closest(best: Array, slots: int) -> int:
 @inline
 def _cells(clusters: _Clusters, first: int, a: int, b: int) -> tuple[Vector, Vector]:
     """Where a vector of slots meets `a` and `b`. Those without a cluster get the cell a-b."""
-    rows, starts = load(clusters.rows, first), load(clusters.starts, first)
-    slots, spare = lane_numbers(rows) + first, clusters.starts[a] + clusters.rows[b]
+    rows = load(clusters.rows, first)
+    starts = load(clusters.starts, first)
+    slots = lane_numbers(rows) + first
+    spare = clusters.starts[a] + clusters.rows[b]
     present = (load(clusters.absent, first) == 0) & (slots != b)
     at_a = where(slots < a, starts + clusters.rows[a], rows + clusters.starts[a])
     at_b = where(slots < b, starts + clusters.rows[b], rows + clusters.starts[b])
@@ -151,7 +160,8 @@ def _merge_in_matrix(
     space: _Space, clusters: _Clusters, a: int, b: int, slots: int, cells: Array, out: Array
 ) -> None:
     """Down the columns each cell is a cache miss, so all are located first and fetched ahead."""
-    matrix, sizes = space.matrix, clusters.sizes
+    matrix = space.matrix
+    sizes = clusters.sizes
     between = matrix[clusters.starts[a] + clusters.rows[b]]
     for x in range(0, slots, _LANES):
         at_a, at_b = _cells(clusters, x, a, b)
@@ -163,8 +173,10 @@ def _merge_in_matrix(
             for lane in range(_LANES):
                 prefetch(matrix, element(cells, x + _LOOKAHEAD + lane))
                 prefetch(matrix, element(cells, slots + x + _LOOKAHEAD + lane))
-        at_b, counts = load(cells, slots + x), (sizes[a], sizes[b], load(sizes, x))
-        to_a, to_b = gather(matrix, load(cells, x), 0), gather(matrix, at_b, 0)
+        at_b = load(cells, slots + x)
+        counts = sizes[a], sizes[b], load(sizes, x)
+        to_a = gather(matrix, load(cells, x), 0)
+        to_b = gather(matrix, at_b, 0)
         distances = merged_distance(space.method, to_a, to_b, between, counts)
         store(out, x, distances)
         scatter(matrix, at_b, 0, distances)
@@ -190,12 +202,16 @@ def _tell_earlier(clusters: _Clusters, a: int, b: int, distances: Array) -> None
 
 @inline
 def _forget(clusters: _Clusters, x: int) -> None:
-    clusters.nearest[x], clusters.best[x], clusters.second[x] = _STALE, np.inf, np.inf
+    clusters.nearest[x] = _STALE
+    clusters.best[x] = np.inf
+    clusters.second[x] = np.inf
 
 
 @inline
 def _occupy(clusters: _Clusters, x: int, row: int, start: int, size: float) -> None:
-    clusters.rows[x], clusters.starts[x], clusters.absent[x] = row, start, 0.0
+    clusters.rows[x] = row
+    clusters.starts[x] = start
+    clusters.absent[x] = 0.0
     clusters.sizes[x], clusters.inverse_sizes[x] = size, inverse_size(size)
 
 
@@ -211,8 +227,10 @@ def _pad(clusters: _Clusters, count: int, stop: int) -> None:
 @jit(entry=True, allocates=True)
 def _new_clusters(rows: Array, sizes: Array) -> _Clusters:
     """Reads `rows` and `sizes` (count,). Returns their clusters, none with a known neighbour."""
-    count, slots = len(rows), round_up(len(rows), _LANES)
-    whole, real = empty((3, slots), np.int64), empty((5, slots), np.float64)
+    count = len(rows)
+    slots = round_up(len(rows), _LANES)
+    whole = empty((3, slots), np.int64)
+    real = empty((5, slots), np.float64)
     clusters = _Clusters(whole[0], whole[1], real[0], real[1], real[2], whole[2], real[3], real[4])
     for x in range(count):
         _occupy(clusters, x, rows[x], row_start(CONDENSED, x, count), sizes[x])
@@ -224,13 +242,15 @@ def _new_clusters(rows: Array, sizes: Array) -> _Clusters:
 @jit
 def _compact(space: _Space, clusters: _Clusters, used: int, numbers: Array) -> None:
     """Close the gaps among the first `used` slots."""
-    count, d = 0, space.d
+    count = 0
+    d = space.d
     for x in range(used):
         numbers[x] = count
         count += clusters.absent[x] == 0
     for x in range(used):
         if clusters.absent[x] == 0:
-            to, nearest = numbers[x], clusters.nearest[x]
+            to = numbers[x]
+            nearest = clusters.nearest[x]
             _occupy(clusters, to, clusters.rows[x], clusters.starts[x], clusters.sizes[x])
             clusters.nearest[to] = _STALE if nearest == _STALE else numbers[nearest]
             clusters.best[to], clusters.second[to] = clusters.best[x], clusters.second[x]
@@ -244,8 +264,11 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
 
     Updates `space` and `clusters`, and writes `edges` from entry `done` on.
     """
-    used, sizes, d = len(clusters.rows), clusters.sizes, space.d
-    center, distances = empty((d,), np.float64), empty((used,), np.float64)
+    used = len(clusters.rows)
+    sizes = clusters.sizes
+    d = space.d
+    center = empty((d,), np.float64)
+    distances = empty((used,), np.float64)
     cells = empty((2 * used,), np.int64)
     while clusters.absent[used - 1]:
         used -= 1
@@ -259,8 +282,10 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
         b = clusters.nearest[a]
         if b != _STALE:
             edges.ends[done, 0], edges.ends[done, 1] = clusters.rows[a], clusters.rows[b]
-            edges.weights[done], clusters.absent[a] = clusters.best[a], np.inf
-            x, done = b, done + 1
+            edges.weights[done] = clusters.best[a]
+            clusters.absent[a] = np.inf
+            x = b
+            done = done + 1
             if done == len(edges.weights):
                 break
             _forget(clusters, a)
@@ -283,10 +308,13 @@ def _merge_pairs(space: _Space, clusters: _Clusters, edges: Edges, done: int, bu
 @jit(allocates=True)
 def merge_at_once(method: int, d: int, matrix: Array, centers: Array, edges: Edges) -> None:
     """All the merges of single rows, on this thread."""
-    n, space = len(edges.weights) + 1, _Space(method, d, matrix, centers)
-    rows, sizes = empty((n,), np.int64), empty((n,), np.float64)
+    n = len(edges.weights) + 1
+    space = _Space(method, d, matrix, centers)
+    rows = empty((n,), np.int64)
+    sizes = empty((n,), np.float64)
     for x in range(n):
-        rows[x], sizes[x] = x, 1.0
+        rows[x] = x
+        sizes[x] = 1.0
     clusters = _new_clusters(rows, sizes)
     for block in range((n - 2) // _ROWS_PER_BLOCK + 1):
         _search_block(block, space, clusters, n)
@@ -299,8 +327,11 @@ def step_nanoseconds(count: int, d: int) -> float:
 
 
 def _agglomerate(space: _Space, rows: Array, sizes: Array, edges: Edges) -> Iterator[int]:
-    count, total, d = len(rows), len(edges.weights), space.d or 20
-    clusters, done = _new_clusters(rows, sizes), total + 1 - count
+    count = len(rows)
+    total = len(edges.weights)
+    d = space.d or 20
+    clusters = _new_clusters(rows, sizes)
+    done = total + 1 - count
     blocks = count_blocks(count - 1, _ROWS_PER_BLOCK)
     _search_all(blocks, count * step_nanoseconds(count, d) / 4, space, clusters, count)
     while done < total:

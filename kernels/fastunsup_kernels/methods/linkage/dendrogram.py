@@ -48,11 +48,15 @@ def linkage_matrix(edges: Edges) -> Array:
 
     Reads `edges`. Returns an array (n - 1, 4).
     """
-    n, ends = len(edges.weights) + 1, edges.ends
-    out, sets = empty((n - 1, 4), np.float64), empty((n,), np.int32)
+    n = len(edges.weights) + 1
+    ends = edges.ends
+    out = empty((n - 1, 4), np.float64)
+    sets = empty((n,), np.int32)
     roots = empty((n, 2), np.int64)  # the node that each set has become, and its size
     for row in range(n):
-        sets[row], roots[row, 0], roots[row, 1] = row, row, 1
+        sets[row] = row
+        roots[row, 0] = row
+        roots[row, 1] = 1
     for step in range(n - 1):
         for end in range(2 * (step + _LOOKAHEAD), min(2 * (step + _LOOKAHEAD + 1), ends.size)):
             prefetch(sets, element(ends, end))
@@ -67,8 +71,10 @@ def linkage_matrix(edges: Edges) -> Array:
 
 
 def dendrogram(edges: Edges) -> Dendrogram:
-    Z, n = linkage_matrix(edges), len(edges.weights) + 1
-    above, children = np.full(2 * n - 1, 2 * n - 2), Z[:, :2].astype(np.intp)
+    Z = linkage_matrix(edges)
+    n = len(edges.weights) + 1
+    above = np.full(2 * n - 1, 2 * n - 2)
+    children = Z[:, :2].astype(np.intp)
     above[children] = np.arange(n, 2 * n - 1)[:, None]
     sizes = np.concatenate([np.ones(n, np.intp), Z[:, 3].astype(np.intp)])
     return Dendrogram(above, sizes, np.concatenate([np.zeros(n), edges.weights]), children)

@@ -43,11 +43,18 @@ def _new_edges(n: int) -> Edges:
 @jit(allocates=True)
 def _spanning_tree(panels: Array, n: int, d: int) -> Edges:
     """With squared lengths. The rows outside the tree are kept in the first slots."""
-    edges, slots, width = _new_edges(n), round_up(n, lanes(panels)), lanes(panels)
-    rows, nearest = empty((slots,), np.int64), empty((slots,), np.int64)
-    best, squares, center = empty((slots,), panels), empty((slots,), panels), empty((d,), panels)
+    edges = _new_edges(n)
+    slots = round_up(n, lanes(panels))
+    width = lanes(panels)
+    rows = empty((slots,), np.int64)
+    nearest = empty((slots,), np.int64)
+    best = empty((slots,), panels)
+    squares = empty((slots,), panels)
+    center = empty((d,), panels)
     for x in range(slots):
-        rows[x], nearest[x], best[x] = x, 0, np.inf
+        rows[x] = x
+        nearest[x] = 0
+        best[x] = np.inf
     x = 0
     for outside in range(n - 1, 0, -1):
         squares_from(panels, x, 0, outside + 1, center, squares)
@@ -58,12 +65,15 @@ def _spanning_tree(panels: Array, n: int, d: int) -> Edges:
         least = splat(best, np.inf)
         winner = numbers = lane_numbers(least)
         for y in range(0, outside, width):
-            square, known = load(squares, y), load(best, y)
+            square = load(squares, y)
+            known = load(best, y)
             store(nearest, y, where(square < known, newest, load(nearest, y)))
             known = where(numbers < outside - y, minimum(square, known), np.inf)
             store(best, y, known)
-            winner, least = where(known < least, numbers + y, winner), minimum(known, least)
-        x, step = lane_min(where(least == lane_min(least), winner, slots)), n - 1 - outside
+            winner = where(known < least, numbers + y, winner)
+            least = minimum(known, least)
+        x = lane_min(where(least == lane_min(least), winner, slots))
+        step = n - 1 - outside
         edges.ends[step, 0], edges.ends[step, 1], edges.weights[step] = nearest[x], rows[x], best[x]
     return edges
 
@@ -72,13 +82,12 @@ def _spanning_tree(panels: Array, n: int, d: int) -> Edges:
 def _link_singly(X: Array) -> Array:
     """Reads `X` (n, d). Returns the matrix (n - 1, 4) of single linkage."""
     n, d = X.shape
-    found, edges, ranking = (
-        _spanning_tree(panels_of(X), n, d),
-        _new_edges(n),
-        empty((n - 1,), np.int32),
-    )
+    found = _spanning_tree(panels_of(X), n, d)
+    edges = _new_edges(n)
+    ranking = empty((n - 1,), np.int32)
     for step in range(n - 1):
-        edges.weights[step], ranking[step] = np.inf, n
+        edges.weights[step] = np.inf
+        ranking[step] = n
     for step in range(n - 1):
         replace_greatest(edges.weights, ranking, n - 1, math.sqrt(found.weights[step]), step)
     sort_heap(edges.weights, ranking)
@@ -101,8 +110,10 @@ def _condensed(X: Array) -> Array:
 @jit(entry=True, allocates=True)
 def _link_by_pairs(method: int, X: Array) -> Array:
     """Reads `X` (n, d). Returns the matrix (n - 1, 4) of any method but single linkage."""
-    (n, d), nothing = X.shape, empty((0,), X)
-    edges, level = _new_edges(n), 0.0
+    n, d = X.shape
+    nothing = empty((0,), X)
+    edges = _new_edges(n)
+    level = 0.0
     if method < WARD:
         merge_at_once(method, np.intp(0), _condensed(X), nothing, edges)
         return linkage_matrix(edges)

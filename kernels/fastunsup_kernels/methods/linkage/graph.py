@@ -46,7 +46,8 @@ def _reweigh(graph: _Graph, edge: int, weight: float) -> None:
         winner = _play(graph, node)
         if winner == graph.winners[node] and winner != edge:
             return
-        graph.winners[node], node = winner, node // 2
+        graph.winners[node] = winner
+        node = node // 2
 
 
 @jit(entry=True)
@@ -62,16 +63,22 @@ def _link(graph: _Graph) -> None:
 @inline
 def _join_lists(method: int, graph: _Graph, a: int, b: int) -> int:
     """Give `a` one edge to each neighbour of either cluster. Returns the edges visited."""
-    head, visited, weights = _END, 0, graph.weights
+    head = _END
+    visited = 0
+    weights = graph.weights
     for part in a, b:
         half = graph.heads[part]
         while half != _END:
-            edge, other, after = half // 2, graph.owners[half ^ 1], graph.following[half]
+            edge = half // 2
+            other = graph.owners[half ^ 1]
+            after = graph.following[half]
             if weights[edge] < np.inf:
                 twin = graph.met[other]
                 if twin == _END:
-                    graph.owners[half], graph.met[other] = a, edge
-                    graph.following[half], head = head, half
+                    graph.owners[half] = a
+                    graph.met[other] = edge
+                    graph.following[half] = head
+                    head = half
                 else:
                     if method != WARD:
                         sizes = graph.sizes[a], graph.sizes[b], 0.0
@@ -81,7 +88,8 @@ def _join_lists(method: int, graph: _Graph, a: int, b: int) -> int:
                             merged_distance(method, weights[twin], weights[edge], 0.0, sizes),
                         )
                     _reweigh(graph, edge, np.inf)
-            half, visited = after, visited + 1
+            half = after
+            visited = visited + 1
     graph.heads[a] = head
     return visited
 
@@ -92,8 +100,11 @@ def _merge_edges(method: int, graph: _Graph, edges: Edges, done: int) -> int:
 
     Updates `graph`, and writes `edges` from entry `done` on.
     """
-    sizes, centers, work = graph.sizes, graph.centers, 0
-    d, flat = centers.shape[1], flat_view(centers)
+    sizes = graph.sizes
+    centers = graph.centers
+    work = 0
+    d = centers.shape[1]
+    flat = flat_view(centers)
     while done < len(edges.weights) and work < _WORK_PER_CALL:
         edge = graph.winners[1]
         a, b = graph.owners[2 * edge], graph.owners[2 * edge + 1]
@@ -102,7 +113,8 @@ def _merge_edges(method: int, graph: _Graph, edges: Edges, done: int) -> int:
         work += _join_lists(method, graph, a, b) * (8 + d)
         move_center(flat, a * d, b * d, second_share(method, sizes[a], sizes[b]), 1, d)
         sizes[a] += sizes[b]
-        half, done = graph.heads[a], done + 1
+        half = graph.heads[a]
+        done = done + 1
         while half != _END:
             other = graph.owners[half ^ 1]
             graph.met[other] = _END
@@ -121,8 +133,10 @@ def merge_in_graph(method: int, links: Edges, centers: Array, edges: Edges) -> I
     `links` are the distinct edges of a connected graph, without loops; for Ward's method their
     weights are squares. They and `centers` are overwritten.
     """
-    n, count = len(centers), len(links.weights)
-    owners, winners = links.ends.reshape(-1), np.arange(-count, count)
+    n = len(centers)
+    count = len(links.weights)
+    owners = links.ends.reshape(-1)
+    winners = np.arange(-count, count)
     heads, met = np.full((2, n), _END)
     graph = _Graph(
         owners,

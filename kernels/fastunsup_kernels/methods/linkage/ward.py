@@ -37,7 +37,8 @@ class _Clusters(NamedTuple):
 def _find_nearest(clusters: _Clusters) -> None:
     tree = build_tree(read_only(clusters.centers))
     tree = with_inverse_sizes(tree, inverse_size.py_func(clusters.sizes[tree.order]))
-    count, positions = len(tree.order), np.flatnonzero(clusters.nearest[tree.order] == _UNKNOWN)
+    count = len(tree.order)
+    positions = np.flatnonzero(clusters.nearest[tree.order] == _UNKNOWN)
     found = Neighbors(np.empty((count, 2), np.int32), np.empty((count, 2)), np.empty(count))
     TreeSource(tree).run(nearest_block, positions, UNGROUPED, 2, np.inf, found)
     _keep_other(tree.order, positions, found, clusters)
@@ -66,16 +67,19 @@ def _merge_mutual(clusters: _Clusters, merged: Array, edges: Edges, done: int) -
     Updates `clusters` and `merged` (n,), and writes `edges` from entry `done` on.
     """
     centers, rows, sizes, nearest, best = clusters
-    d, flat = centers.shape[1], flat_view(centers)
+    d = centers.shape[1]
+    flat = flat_view(centers)
     for i in range(len(rows)):
         j = nearest[i]
         free = not merged[j] or (best[i] == 0 and sizes[j] > 0)
         if best[i] <= best[j] and free and not merged[i]:
-            kept, gone = min(i, j), max(i, j)
+            kept = min(i, j)
+            gone = max(i, j)
             move_center(
                 flat, kept * d, gone * d, second_share(WARD, sizes[kept], sizes[gone]), 1, d
             )
-            sizes[kept], sizes[gone] = sizes[kept] + sizes[gone], 0.0
+            sizes[kept] = sizes[kept] + sizes[gone]
+            sizes[gone] = 0.0
             edges.ends[done, 0] = rows[i]
             edges.ends[done, 1] = rows[j]
             edges.weights[done] = best[i]
@@ -116,7 +120,8 @@ def merge_by_ward(X: Array, edges: Edges) -> Iterator[int]:
     Rounds end when they have cost more than merging one pair at a time would have: near the end,
     and on data such as a geometric series, where each merge waits for the one before.
     """
-    (n, d), wasted = X.shape, 0.0
+    n, d = X.shape
+    wasted = 0.0
     clusters = _Clusters(X.copy(), np.arange(n), np.ones(n), np.full(n, _UNKNOWN), np.empty(n))
     while (count := len(clusters.rows)) > 1:
         searches = np.count_nonzero(clusters.nearest == _UNKNOWN)

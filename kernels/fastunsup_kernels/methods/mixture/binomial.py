@@ -47,7 +47,8 @@ class Binomials(NamedTuple):
 
 
 def binomials(weights: Array, probabilities: Array, trials: Array) -> Binomials:
-    (k, d), failures = probabilities.shape, np.log1p(-probabilities)
+    k, d = probabilities.shape
+    failures = np.log1p(-probabilities)
     table = np.zeros((d + 1, count_blocks(k, _LANES) * _LANES))
     table[:d, :k] = (np.log(probabilities) - failures).T
     with np.errstate(divide="ignore"):
@@ -57,7 +58,8 @@ def binomials(weights: Array, probabilities: Array, trials: Array) -> Binomials:
 
 @inline
 def _read_dense(X: Array, i: int, columns: Array, values: Array) -> int:
-    d, count = X.shape[1], 0
+    d = X.shape[1]
+    count = 0
     for j in range(0, d, _LANES):
         count = append_lanes(columns, count, j, load_doubles(X, i * d + j, d - j) != 0)
     for at in range(np.uintp(count)):
@@ -67,7 +69,8 @@ def _read_dense(X: Array, i: int, columns: Array, values: Array) -> int:
 
 @inline
 def _read_sparse(X: Csr, i: int, columns: Array, values: Array) -> int:
-    first, count = X.indptr[i], X.indptr[i + 1] - X.indptr[i]
+    first = X.indptr[i]
+    count = X.indptr[i + 1] - X.indptr[i]
     for at in range(count):
         columns[np.uintp(at)] = element(X.indices, first + at)
         values[np.uintp(at)] = element(X.data, first + at)
@@ -87,11 +90,13 @@ def _log_probabilities(
     X: Array | Csr, first: int, count: int, model: Binomials, row: tuple[Array, Array], joint: Array
 ) -> None:
     """Without the coefficients, which all components share. The last row fills its vector."""
-    (columns, values), width = row, len(model.base_logs)
+    columns, values = row
+    width = len(model.base_logs)
     for r in range(round_up(count, _LANES)):
         found = _read_row(X, first + min(r, count - 1), columns, values)
         for c in range(0, width, _LANES):
-            total, other = load(model.base_logs, c), splat(joint, 0)
+            total = load(model.base_logs, c)
+            other = splat(joint, 0)
             for at in range(found):
                 odds = load(model.odds, element(columns, at) * width + c)
                 total, other = other, fma(odds, element(values, at), total)
@@ -114,8 +119,12 @@ def _sum_step(
     Reads `X` (n, d) and `weights` (n,) or empty. Adds to ``parts[block]`` (d + 2, padded k): the
     successes, then the components' weights, then the log-likelihood.
     """
-    (d, width), first, sums = model.odds.shape, first + block * size, parts[block]
-    stop, (columns, values), joint = min(first + size, n), _new_row(d), empty((width, CHUNK), sums)
+    d, width = model.odds.shape
+    first = first + block * size
+    sums = parts[block]
+    stop = min(first + size, n)
+    columns, values = _new_row(d)
+    joint = empty((width, CHUNK), sums)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         _log_probabilities(X, top, count, model, (columns, values), joint)
@@ -136,7 +145,9 @@ def _layout(X: Any, k: int) -> tuple[Array | Csr, float]:
 
 def expected_counts(X: Any, weights: Array, model: Binomials) -> tuple[float, Array, Array]:
     """The log-likelihood without coefficients, and each component's weight and successes."""
-    (n, d), k, (rows, cost) = X.shape, model.k, _layout(X, model.k)
+    n, d = X.shape
+    k = model.k
+    rows, cost = _layout(X, model.k)
     sums = sum_over_rows(_sum_step, n, cost, (d + 2, len(model.base_logs)), n, rows, weights, model)
     return float(sums[d + 1, 0]), sums[d, :k], sums[:d, :k].T
 
@@ -146,7 +157,8 @@ def _evaluate(block: int, X: Array | Csr, model: Binomials, out: Outputs) -> Non
     """Reads `X` (n, d). Writes a block of rows of `out`."""
     d, width = model.odds.shape
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out.scores))
-    row, joint = _new_row(d), empty((width, CHUNK), np.float64)
+    row = _new_row(d)
+    joint = empty((width, CHUNK), np.float64)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         _log_probabilities(X, top, count, model, row, joint)
@@ -154,7 +166,8 @@ def _evaluate(block: int, X: Array | Csr, model: Binomials, out: Outputs) -> Non
 
 
 def evaluate(X: Any, model: Binomials, out: Outputs) -> None:
-    n, (rows, cost) = X.shape[0], _layout(X, model.k)
+    n = X.shape[0]
+    rows, cost = _layout(X, model.k)
     _evaluate(count_blocks(n, _ROWS_PER_BLOCK), n * cost, rows, model, out)
 
 
@@ -176,6 +189,7 @@ def _coefficients(block: int, X: Array | Csr, trials: Array, out: Array) -> None
 
 def log_coefficients(X: Any, trials: Array) -> Array:
     """The log of each row's product of binomial coefficients; NaN if it is not such counts."""
-    out, (rows, cost) = np.empty(X.shape[0]), _layout(X, 10)
+    out = np.empty(X.shape[0])
+    rows, cost = _layout(X, 10)
     _coefficients(count_blocks(len(out), _ROWS_PER_BLOCK), len(out) * cost, rows, trials, out)
     return out

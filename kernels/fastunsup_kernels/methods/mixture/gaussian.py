@@ -74,7 +74,8 @@ class _Space(NamedTuple):
 
 @inline
 def _is_triangular(factors: Array) -> bool:
-    below, (_, rows, d) = 0, factors.shape
+    below = 0
+    _, rows, d = factors.shape
     for c in range(len(factors)):
         for i in range(1, rows):
             for j in range(i):
@@ -84,10 +85,14 @@ def _is_triangular(factors: Array) -> bool:
 
 @jit(allocates=True)
 def _new_space(model: Gaussians, n: int) -> _Space:
-    (k, d), factors, rows = model.means.shape, model.factors, model.factors.shape[1]
-    peaks, height = empty((k,), np.float64), min(n + lanes(factors), CHUNK)
+    k, d = model.means.shape
+    factors = model.factors
+    rows = model.factors.shape[1]
+    peaks = empty((k,), np.float64)
+    height = min(n + lanes(factors), CHUNK)
     for c in range(k):
-        logs, start = splat(factors, 0), min(c, len(factors) - 1) * rows * d
+        logs = splat(factors, 0)
+        start = min(c, len(factors) - 1) * rows * d
         for j in range(0, d, lanes(logs)):
             columns = lane_numbers(logs) + j
             diagonal = gather(
@@ -95,7 +100,8 @@ def _new_space(model: Gaussians, n: int) -> _Space:
             )
             logs += where(columns < d, log(diagonal), 0)
         peaks[c] = math.log(model.weights[c]) + lane_sum(logs) - 0.5 * d * math.log(2 * math.pi)
-    panels, centered = empty((height * d,), factors), empty((height * d * (rows > 1),), factors)
+    panels = empty((height * d,), factors)
+    centered = empty((height * d * (rows > 1),), factors)
     return _Space(
         peaks, _is_triangular(factors), panels, centered, empty((k + TILE_ROWS, CHUNK), factors)
     )
@@ -132,7 +138,8 @@ def _add_square(model: Gaussians, at: int, x: Vector, total: Vector) -> Vector:
 
 @inline
 def _diagonal_densities(model: Gaussians, space: _Space, count: int) -> None:
-    (k, d), width = model.means.shape, lanes(space.joint)
+    k, d = model.means.shape
+    width = lanes(space.joint)
     for first in range(0, k, TILE_ROWS):
         starts = four_rows(first, k, d)
         for r in range(0, count, width):
@@ -190,10 +197,12 @@ def _sum_step(
     Reads `X` (n, d), `weights` (n,) or empty, and `origins` (k, d), or (1, d) for all. Adds to
     ``parts[block]``, (k, *sums_shape).
     """
-    (k, d), first = model.means.shape, first + block * size
+    k, d = model.means.shape
+    first = first + block * size
     stop = min(first + size, len(X))
     space = _new_space(model, size)
-    chunk, powers = new_chunk(d, full, origins), empty((2 * CHUNK * lanes(origins),), origins)
+    chunk = new_chunk(d, full, origins)
+    powers = empty((2 * CHUNK * lanes(origins),), origins)
     for top in range(first, stop, CHUNK):
         count = min(CHUNK, stop - top)
         pack_rows(X, top, top + count, space.panels)
@@ -226,7 +235,8 @@ def expected_sums(X: Array, weights: Array, model: Gaussians, origins: Array, fu
     Those of several blocks of rows add up, whichever CPU made them.
     """
     k, d = model.means.shape
-    cost, shape = 2 * k * row_nanoseconds(d, full), (k, *sums_shape(d, full))
+    cost = 2 * k * row_nanoseconds(d, full)
+    shape = k, *sums_shape(d, full)
     arguments = X, weights, model, read_only(origins), full
     return sum_over_rows(_sum_step, len(X), cost, shape, *arguments)[..., : d + 1]
 
@@ -248,7 +258,8 @@ def _evaluate(block: int, size: int, X: Array, model: Gaussians, out: Outputs) -
 
 
 def evaluate(X: Array, model: Gaussians, out: Outputs) -> None:
-    n, (k, d) = len(X), model.means.shape
+    n = len(X)
+    k, d = model.means.shape
     cost = k * row_nanoseconds(d, model.factors.shape[1] > 1)
     size = n if n <= 32 else rows_per_block(n, cost, 4096)
     _evaluate(count_blocks(n, size), n * cost, size, X, model, out)

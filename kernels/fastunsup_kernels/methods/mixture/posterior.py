@@ -43,10 +43,12 @@ class Outputs(NamedTuple):
 def _normalize(joint: Array, r: int, least: float) -> tuple[Vector, Vector, Vector]:
     """Exponentiate the rows from `r` in place. Returns their sums, log-likelihoods and labels."""
     top = splat(joint, -np.inf)
-    labels, total = lane_numbers(top) * 0, splat(joint, 0)
+    labels = lane_numbers(top) * 0
+    total = splat(joint, 0)
     for c in range(len(joint)):
         x = load(joint, c * CHUNK + r)
-        labels, top = where(x > top, c, labels), maximum(top, x)
+        labels = where(x > top, c, labels)
+        top = maximum(top, x)
     for c in range(len(joint)):
         x = load(joint, c * CHUNK + r) - top
         if bits(x < least) == 2 ** lanes(x) - 1:

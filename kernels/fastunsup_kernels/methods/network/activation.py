@@ -51,7 +51,8 @@ def slope(kind: int, y: Vector) -> Vector:
 @kernel
 def _activate(block: int, kind: int, biases: Array, Z: Array) -> None:
     """Reads `biases` (k,). Updates a block of rows of `Z` (n, k)."""
-    k, (first, stop) = len(biases), block_range(block, _ROWS_PER_BLOCK, len(Z))
+    k = len(biases)
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(Z))
     for i in range(first, stop):
         for j in range(0, k, lanes(Z)):
             x = load_first(Z, Z, i * k + j, k - j) + load_first(Z, biases, j, k - j)

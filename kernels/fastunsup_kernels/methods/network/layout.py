@@ -30,19 +30,24 @@ class Layout:
         self._lanes = lanes or VECTOR_BYTES // np.dtype(dtype).itemsize
         self._dtype = dtype
         self._columns: list[Array] = []
-        table, start, source = [], 0, self._padded(sizes[0])
+        table = []
+        start = 0
+        source = self._padded(sizes[0])
         self.width = 2 * source
         for number, (inputs, outputs) in enumerate(pairwise(sizes), 1):
-            columns, is_code = np.arange(outputs), 2 * number == len(sizes) - 1
+            columns = np.arange(outputs)
+            is_code = 2 * number == len(sizes) - 1
             if is_code and variational:
                 columns = np.append(columns, columns + self._padded(outputs))
             function = IDENTITY if is_code or number == len(sizes) - 1 else activation
             table.append((inputs, columns[-1] + 1, start, source, self.width, function))
             self._columns.append(columns)
             start += (inputs + 1) * self._padded(columns[-1] + 1)
-            source, self.width = self.width, self.width + self._padded(columns[-1] + 1)
+            source = self.width
+            self.width = self.width + self._padded(columns[-1] + 1)
             if is_code and variational:  # room for the drawn code, and for its noise
-                source, self.width = self.width, self.width + 2 * self._padded(outputs)
+                source = self.width
+                self.width = self.width + 2 * self._padded(outputs)
         self.table, self.size = np.array(table, np.int64), int(start)
         # An odd number of vectors, so that rows do not compete for the same places in the cache.
         self.width = int(self.width) | self._lanes

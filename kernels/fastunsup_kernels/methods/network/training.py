@@ -46,9 +46,12 @@ from .layout import FUNCTION, INPUTS, NOISE_LANES, OUTPUTS, RESULT, SOURCE, STAR
 # The fields of `settings`. A network is variational if KL_WEIGHT is above zero.
 CROSS_ENTROPY, NOISE, KL_WEIGHT = range(3)
 # Larger parts repay transposing the weights; smaller ones share out among more threads.
-_PART_ROWS, _MAX_PARTS = 128, 16
+_PART_ROWS = 128
+_MAX_PARTS = 16
 _PARAMETERS_PER_BLOCK = 8192
-_MEAN_MEMORY, _SQUARE_MEMORY, _EPSILON = 0.9, 0.999, 1e-8
+_MEAN_MEMORY = 0.9
+_SQUARE_MEMORY = 0.999
+_EPSILON = 1e-8
 # Log-variances are held within this, where float32 can still square their exponentials.
 _LOG_LIMIT = 30
 
@@ -58,7 +61,8 @@ def _load_rows(
     X: Array, rows: Array, coding: Array, noise: float, normals: Array, stream: Array, A: Array
 ) -> None:
     """Scale in float64, so that float32 keeps what varies in a column far from zero."""
-    d, padded = X.shape[1], round_up(X.shape[1], lanes(A))
+    d = X.shape[1]
+    padded = round_up(X.shape[1], lanes(A))
     for r in range(len(rows)):
         for j in range(0, min(d, 256), 64 // X.itemsize):
             prefetch(X, rows[min(r + 8, len(rows) - 1)] * d + j)
@@ -75,7 +79,9 @@ def _load_rows(
 
 @inline
 def _forward(layer: Array, W: Array, count: int, A: Array) -> None:
-    inputs, width, kind = layer[INPUTS], A.shape[1], layer[FUNCTION]
+    inputs = layer[INPUTS]
+    width = A.shape[1]
+    kind = layer[FUNCTION]
     for o in range(0, layer[OUTPUTS], lanes(A)):
         panel = layer[START] + o * (inputs + 1)
         biases = load(W, panel + inputs * lanes(A))
@@ -96,14 +102,17 @@ def _write(gradient: Array, at: int, value: Vector, add: bool) -> None:
 def _weight_gradient(
     layer: Array, count: int, A: Array, D: Array, add: bool, gradient: Array
 ) -> None:
-    inputs, width = layer[INPUTS], A.shape[1]
+    inputs = layer[INPUTS]
+    width = A.shape[1]
     for o in range(0, layer[OUTPUTS], lanes(A)):
-        panel, total = layer[START] + o * (inputs + 1), splat(A, 0)
+        panel = layer[START] + o * (inputs + 1)
+        total = splat(A, 0)
         for r in range(count):
             total += load(D, r * width + layer[RESULT] + o)
         _write(gradient, panel + inputs * lanes(A), total, add)
         for first in range(0, inputs, TILE_ROWS):
-            i, starts = first, shifted(four_rows(first, inputs, 1), layer[SOURCE])
+            i = first
+            starts = shifted(four_rows(first, inputs, 1), layer[SOURCE])
             for total in product_tile(A, starts, width, D, layer[RESULT] + o, width, count):
                 if i < inputs:
                     _write(gradient, panel + i * lanes(A), total, add)
@@ -115,7 +124,10 @@ def _backward(
     layer: Array, kind: int, W: Array, count: int, A: Array, D: Array, turned: Array
 ) -> None:
     """The deltas of a layer's inputs, which came from the function `kind`."""
-    inputs, outputs, width, step = layer[INPUTS], layer[OUTPUTS], A.shape[1], lanes(A)
+    inputs = layer[INPUTS]
+    outputs = layer[OUTPUTS]
+    width = A.shape[1]
+    step = lanes(A)
     for i in range(0, inputs, step):
         numbers = lane_numbers(A) + i
         for o in range(outputs):
@@ -133,16 +145,19 @@ def _backward(
 @jit
 def _compare(layer: Array, cross_entropy: bool, count: int, A: Array, D: Array) -> float:
     """The deltas of the outputs, and their summed loss."""
-    losses, width = splat(A, 0), A.shape[1]
+    losses = splat(A, 0)
+    width = A.shape[1]
     for r in range(count):
         for j in range(0, layer[OUTPUTS], lanes(A)):
-            x, target = load(A, r * width + layer[RESULT] + j), load(A, r * width + j)
+            x = load(A, r * width + layer[RESULT] + j)
+            target = load(A, r * width + j)
             if cross_entropy:
                 target = minimum(maximum(target, 0), 1)
                 delta = activated(np.intp(LOGISTIC), x) - target
                 loss = maximum(x, 0) - x * target - log(activated(np.intp(LOGISTIC), abs(x)))
             else:
-                delta, loss = (x - target) * 2, (x - target) * (x - target)
+                delta = (x - target) * 2
+                loss = (x - target) * (x - target)
             real = lane_numbers(x) < layer[OUTPUTS] - j
             store(D, r * width + layer[RESULT] + j, where(real, delta, 0))
             losses += where(real, loss, 0)
@@ -165,11 +180,14 @@ def _draw_codes(heads: int, k: int, normals: Array, stream: Array, count: int, A
 @jit
 def _through_codes(heads: int, k: int, weight: float, count: int, A: Array, D: Array) -> float:
     """The deltas of the means and log-variances, and the summed divergence from the prior."""
-    padded, total = round_up(k, lanes(A)), splat(A, 0)
+    padded = round_up(k, lanes(A))
+    total = splat(A, 0)
     for r in range(count):
         for j in range(0, k, lanes(A)):
             at = r * A.shape[1] + heads + j
-            mean, logs, delta = load(A, at), load(A, at + padded), load(D, at + 2 * padded)
+            mean = load(A, at)
+            logs = load(A, at + padded)
+            delta = load(D, at + 2 * padded)
             excess = exp(minimum(logs, _LOG_LIMIT)) - 1
             store(D, at, fma(mean, weight, delta))
             store(D, at + padded, fma(excess, weight, delta * load(A, at + 3 * padded)) * 0.5)
@@ -199,8 +217,11 @@ def _gradient(
     `settings` (3,) and `normals` (draws,). Works in `space` (parts, 2, rows, width). Writes a row
     of `gradients` (parts, parameters), and adds to one of `losses` (parts, 8).
     """
-    (first, stop), A, D = block_range(block, size, len(rows)), space[block, 0], space[block, 1]
-    stream, turned = new_stream(seed, block), empty((A.shape[1] * lanes(A),), A)
+    first, stop = block_range(block, size, len(rows))
+    A = space[block, 0]
+    D = space[block, 1]
+    stream = new_stream(seed, block)
+    turned = empty((A.shape[1] * lanes(A),), A)
     code = len(table) // 2 if settings[KL_WEIGHT] > 0 else -1
     for top in range(first, stop, _PART_ROWS):
         count = min(_PART_ROWS, stop - top)
@@ -258,8 +279,12 @@ class Trainer:
     def __init__(
         self, layout: Layout, state: list[Array], X: Array, coding: Array, batch: int
     ) -> None:
-        self._layout, self._state, self._X, self._coding = layout, state, X, coding
-        parts, dtype = min(count_blocks(batch, _PART_ROWS), _MAX_PARTS), state[0].dtype
+        self._layout = layout
+        self._state = state
+        self._X = X
+        self._coding = coding
+        parts = min(count_blocks(batch, _PART_ROWS), _MAX_PARTS)
+        dtype = state[0].dtype
         self._size = count_blocks(batch, parts)
         self.settings = np.zeros(3)
         self.losses = np.zeros((parts, 8))
@@ -271,7 +296,8 @@ class Trainer:
 
         Noise is read from random places in `normals`, which must be longer than a row of space.
         """
-        parts, layout = count_blocks(len(rows), self._size), self._layout
+        parts = count_blocks(len(rows), self._size)
+        layout = self._layout
         model = self._coding, layout.table, self._state[0], self.settings
         cost = 0.06 * len(rows) * layout.size
         _gradient(
@@ -291,7 +317,8 @@ class Trainer:
 
     def step(self, rows: Array, normals: Array, seed: int, rate: float, number: int) -> None:
         """Take Adam's step of this `number`, from 1, on the mean loss of the rows."""
-        parts, size = self.differentiate(rows, normals, seed), self._layout.size
+        parts = self.differentiate(rows, normals, seed)
+        size = self._layout.size
         rate *= (1 - _SQUARE_MEMORY**number) ** 0.5 / (1 - _MEAN_MEMORY**number)
         _update(
             count_blocks(size, _PARAMETERS_PER_BLOCK),
