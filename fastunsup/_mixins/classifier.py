@@ -28,7 +28,12 @@ class LinearClassifier(ClassifierMixin):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the likeliest class of each row."""
+        """Return the likeliest class of each row.
+
+        Returns
+        -------
+        classes : ndarray of shape (n_samples,)
+        """
         scores = self._scores(X)
         return self.classes_.take(
             scores[:, 0] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
@@ -40,12 +45,22 @@ class LinearClassifier(ClassifierMixin):
 
     @row_wise
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return the probability of each class for each row."""
+        """Return the probability of each class for each row.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
         return special.softmax(self._all_scores(X), axis=1)
 
     @row_wise
     def predict_log_proba(self, X: ArrayLike) -> Array:
-        """Return the logarithm of `predict_proba`, which is finite even where that is zero."""
+        """Return the logarithm of `predict_proba`, which is finite even where that is zero.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+        """
         return special.log_softmax(self._all_scores(X), axis=1)
 
     def _restore(self, sizes: Sizes) -> None:

@@ -20,10 +20,20 @@ class Detector(OutlierMixin, RowEstimator):
 
     @row_wise
     def decision_function(self, X: ArrayLike) -> Array:
-        """Return `score_samples` less `offset_`: negative for the rows that are flagged."""
+        """Return `score_samples` less `offset_`: negative for the rows that are flagged.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         return self.score_samples(X) - self.offset_
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return -1 for each row that is flagged, and 1 for the others."""
+        """Return -1 for each row that is flagged, and 1 for the others.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return np.where(self.score_samples(X) < self.offset_, -1, 1)

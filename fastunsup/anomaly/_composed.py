@@ -45,7 +45,12 @@ class ComposedDetector(Detector):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Learn what is ordinary from the rows of `X`, which may hold some anomalies."""
+        """Learn what is ordinary from the rows of `X`, which may hold some anomalies.
+
+        Returns
+        -------
+        self
+        """
         rows = self._check_rows(X, reset=True)
         check_magnitude(rows.largest)
         task = Task.of_fit(self, 0, X)

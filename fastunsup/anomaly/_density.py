@@ -62,6 +62,16 @@ class DensityDetector(ComposedDetector):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    GaussianMixture : The default model.
+    DetectorEnsemble : Combines it with other detectors.
+
+    References
+    ----------
+    Roberts and Tarassenko, "A probabilistic resource allocating network for novelty detection",
+    1994.
+
     Examples
     --------
     >>> model = DensityDetector().fit(np.random.default_rng(0).normal(size=(500, 3)))
@@ -113,7 +123,12 @@ class DensityDetector(ComposedDetector):
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return each row's log-likelihood, in the data's own units: lower is stranger."""
+        """Return each row's log-likelihood, in the data's own units: lower is stranger.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         rows = self._check_rows(X)
         return self.mixture_.score_samples(self._standardizer(rows.X)) - self._log_volume
 

@@ -67,6 +67,15 @@ class DetectorEnsemble(ComposedDetector):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    IsolationForest, DensityDetector, ReconstructionDetector : Possible members.
+    top_anomalies : Lists the strangest rows, with reasons.
+
+    References
+    ----------
+    Kriegel, Kröger, Schubert and Zimek, "Interpreting and unifying outlier scores", 2011.
+
     Examples
     --------
     >>> model = DetectorEnsemble(random_state=0).fit(np.random.default_rng(0).normal(size=(999, 4)))
@@ -127,18 +136,33 @@ class DetectorEnsemble(ComposedDetector):
 
     @row_wise
     def member_rarities(self, X: ArrayLike) -> Array:
-        """Return each member's rarity for each row, in the order of `detectors_`."""
+        """Return each member's rarity for each row, in the order of `detectors_`.
+
+        Returns
+        -------
+        rarities : ndarray of shape (n_samples, n_detectors)
+        """
         rows = self._check_rows(X)
         return self._rarities([member.score_samples(rows.X) for member in self.detectors_])
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return each row's negative mean rarity: lower is stranger."""
+        """Return each row's negative mean rarity: lower is stranger.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         return -self.member_rarities(X).mean(axis=1)
 
     @row_wise
     def disagreement(self, X: ArrayLike) -> Array:
-        """Return the range of each row's rarities: at 1, one member finds it ten times rarer."""
+        """Return the range of each row's rarities: at 1, one member finds it ten times rarer.
+
+        Returns
+        -------
+        ranges : ndarray of shape (n_samples,)
+        """
         return np.ptp(self.member_rarities(X), axis=1)
 
     @row_wise

@@ -74,6 +74,16 @@ class ReconstructionDetector(ComposedDetector):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    PCA, Autoencoder : Models that can rebuild rows.
+    DetectorEnsemble : Combines it with other detectors.
+
+    References
+    ----------
+    Sakurada and Yairi, "Anomaly detection using autoencoders with nonlinear dimensionality
+    reduction", 2014.
+
     Examples
     --------
     >>> t = np.random.default_rng(0).normal(size=(500, 4))
@@ -154,7 +164,12 @@ class ReconstructionDetector(ComposedDetector):
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return each scaled row's negative distance from its rebuilt one: lower is stranger."""
+        """Return each scaled row's negative distance from its rebuilt one: lower is stranger.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         return self._scores(self._check_rows(X).X)
 
     @row_wise

@@ -54,6 +54,10 @@ class Anomalies:
 
     Each item has `row` (a position), `label` (from a pandas index), `score`, `flagged` and
     `reasons`. Each reason has `feature`, `value`, `typical`, `blame` and `usual_alone`.
+
+    See Also
+    --------
+    top_anomalies : Makes one.
     """
 
     _uses = ("top_anomalies",)
@@ -78,7 +82,12 @@ class Anomalies:
         return item in self._items
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Return a pandas or polars frame, with a line for each row and reason."""
+        """Return a pandas or polars frame, with a line for each row and reason.
+
+        Returns
+        -------
+        frame : pandas.DataFrame or polars.DataFrame
+        """
         lines = [(*item[:-1], *reason) for item in self for reason in item.reasons]
         names = *Anomaly._fields[:-1], *Reason._fields
         columns = {name: [line[at] for line in lines] for at, name in enumerate(names)}
@@ -146,6 +155,10 @@ def top_anomalies(
         has only a few: with under seven, no typical values are reported.
     feature_names : sequence of str, optional
         By default, a frame's own.
+
+    Returns
+    -------
+    anomalies : Anomalies
 
     Examples
     --------

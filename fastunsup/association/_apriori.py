@@ -86,6 +86,15 @@ class Apriori(Estimator):
     min_count_ : int
         `min_support` as a number of baskets.
 
+    See Also
+    --------
+    Baskets : The forms that baskets can take.
+    Itemsets, Rules : The results.
+
+    References
+    ----------
+    Agrawal and Srikant, "Fast algorithms for mining association rules", 1994.
+
     Examples
     --------
     >>> model = Apriori(0.5).fit([["tea", "milk"], ["tea", "milk", "jam"], ["tea"], ["jam"]])
@@ -139,7 +148,12 @@ class Apriori(Estimator):
 
     @fit_method
     def fit(self, baskets: Any, y: Any = None) -> Self:
-        """Mine `baskets`: a `Baskets`, anything that it accepts, or a Dask bag of baskets."""
+        """Mine `baskets`: a `Baskets`, anything that it accepts, or a Dask bag of baskets.
+
+        Returns
+        -------
+        self
+        """
         least = partial(_min_count, self.min_support)
         if is_dask(baskets):
             from ._bag import BagCounts
@@ -198,6 +212,10 @@ class Apriori(Estimator):
             The most items on the right.
         max_rules : int
             Finding more than this raises `ValueError`; a result is never cut short.
+
+        Returns
+        -------
+        rules : Rules
         """
         self._require_fitted("itemsets_")
         least = (

@@ -181,6 +181,10 @@ class Baskets:
         - an array of the same, or a sparse matrix in which any non-zero is a purchase. Items are
           then column numbers.
 
+    See Also
+    --------
+    Apriori : Mines them.
+
     Examples
     --------
     >>> list(Baskets([["tea", "milk", "tea"], []]))

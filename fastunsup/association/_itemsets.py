@@ -28,6 +28,11 @@ class Itemsets:
     Iterating gives named tuples of ``items``, ``support`` and ``n_baskets``. Items are in sorted
     order, where they can be sorted. ``("a", "b") in itemsets`` takes items in any order.
 
+    See Also
+    --------
+    Apriori : Finds them.
+    Rules : What follows from them.
+
     Examples
     --------
     >>> from fastunsup import Apriori
@@ -75,17 +80,32 @@ class Itemsets:
         return Itemsets(self._mined, np.array([node] if found else [], np.intp))
 
     def closed(self) -> "Itemsets":
-        """Those with no superset in as many baskets. Supersets past `max_length` do not count."""
+        """Those with no superset in as many baskets. Supersets past `max_length` do not count.
+
+        Returns
+        -------
+        itemsets : Itemsets
+        """
         nodes = self._nodes
         mined = self._mined
         return Itemsets(mined, nodes[mined.superset_counts[nodes] < mined.lattice.counts[nodes]])
 
     def maximal(self) -> "Itemsets":
-        """Those with no frequent superset. Supersets past `max_length` do not count."""
+        """Those with no frequent superset. Supersets past `max_length` do not count.
+
+        Returns
+        -------
+        itemsets : Itemsets
+        """
         return Itemsets(self._mined, self._nodes[self._mined.superset_counts[self._nodes] == 0])
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Return a "pandas" or "polars" frame with the columns support, itemsets and count."""
+        """Return a "pandas" or "polars" frame with the columns support, itemsets and count.
+
+        Returns
+        -------
+        frame : pandas.DataFrame or polars.DataFrame
+        """
         return to_frame(self._columns(self._nodes), backend)
 
     def __repr__(self) -> str:

@@ -57,6 +57,11 @@ class Rules:
 
     ``(A, C) in rules`` looks for a rule by its two collections of items.
 
+    See Also
+    --------
+    Apriori.rules : Finds them.
+    Itemsets : What they are made from.
+
     Examples
     --------
     >>> from fastunsup import Apriori
@@ -95,14 +100,24 @@ class Rules:
         return rule in list(found) if isinstance(rule, Rule) else len(found) > 0
 
     def top(self, n: int = 10) -> "Rules":
-        """Return the `n` rules with the highest lift; of equals, the more confident first."""
+        """Return the `n` rules with the highest lift; of equals, the more confident first.
+
+        Returns
+        -------
+        rules : Rules
+        """
         if n < 0:
             raise ValueError(f"n must be zero or more, got {n}.")
         _, confidence, lift, *_ = self._measures()
         return Rules(self._mined, self._table[np.lexsort((-confidence, -lift))[:n]])
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Return a "pandas" or "polars" frame with mlxtend's column names and items as tuples."""
+        """Return a "pandas" or "polars" frame with mlxtend's column names and items as tuples.
+
+        Returns
+        -------
+        frame : pandas.DataFrame or polars.DataFrame
+        """
         return to_frame(dict(zip(Rule._fields, self._columns(), strict=True)), backend)
 
     def __repr__(self) -> str:

@@ -118,6 +118,15 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    KMedoids : Also chooses rows as centres, given their number, in linear memory.
+    MeanShift : Also finds the number of clusters itself.
+
+    References
+    ----------
+    Frey and Dueck, "Clustering by passing messages between data points", 2007.
+
     Examples
     --------
     >>> AffinityPropagation().fit([[0], [1], [3], [20], [22], [23]]).cluster_centers_indices_
@@ -225,7 +234,12 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Cluster the rows of `X`, or by the similarities in it."""
+        """Cluster the rows of `X`, or by the similarities in it.
+
+        Returns
+        -------
+        self
+        """
         given = self.affinity == "precomputed"
         rows = self._check_rows(X, reset=True, read=check_rows if given else None)
         S, firsts = self._similarities(rows)
@@ -256,7 +270,12 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the cluster of each row's nearest exemplar."""
+        """Return the cluster of each row's nearest exemplar.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         self._require_fitted("labels_")
         if not hasattr(self, "cluster_centers_"):
             raise ValueError("Predict method is not supported when affinity='precomputed'.")
@@ -276,7 +295,12 @@ def affinity_propagation(
 ) -> tuple[Any, ...]:
     """Fit `AffinityPropagation` to similarities, and return the exemplars' rows and the labels.
 
-    With `return_n_iter`, the number of iterations follows.
+    Returns
+    -------
+    cluster_centers_indices : ndarray of shape (n_clusters,)
+    labels : ndarray of shape (n_samples,)
+    n_iter : int
+        Only with `return_n_iter`.
 
     Examples
     --------

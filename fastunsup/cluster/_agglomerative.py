@@ -110,6 +110,15 @@ class AgglomerativeClustering(ClusterMixin, RowEstimator):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    linkage : The same tree, as SciPy's matrix.
+    HDBSCAN : A hierarchy of densities, which leaves noise out.
+
+    References
+    ----------
+    Müllner, "Modern hierarchical, agglomerative clustering algorithms", 2011.
+
     Examples
     --------
     >>> model = AgglomerativeClustering(2).fit([[0], [1], [5], [20]])
@@ -166,7 +175,12 @@ class AgglomerativeClustering(ClusterMixin, RowEstimator):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Build the tree of the rows of `X`, and cut it."""
+        """Build the tree of the rows of `X`, and cut it.
+
+        Returns
+        -------
+        self
+        """
         method = METHODS.index(self.linkage)
         metric = resolve_metric(self.metric)
         if method == WARD:
@@ -202,7 +216,12 @@ class AgglomerativeClustering(ClusterMixin, RowEstimator):
     def cut(
         self, n_clusters: int | None = None, *, distance_threshold: float | None = None
     ) -> Array:
-        """Return the labels that a fit with this parameter would give. The model is unchanged."""
+        """Return the labels that a fit with this parameter would give. The model is unchanged.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         self._require_fitted("labels_")
         _check_cut(len(self._children) + 1, n_clusters, distance_threshold)
         return self._cut(n_clusters, distance_threshold)

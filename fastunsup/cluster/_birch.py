@@ -108,6 +108,16 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    MiniBatchKMeans : Also takes a stream, with a fixed number of centres.
+    AgglomerativeClustering : Groups the subclusters, by default.
+
+    References
+    ----------
+    Zhang, Ramakrishnan and Livny, "BIRCH: an efficient data clustering method for very large
+    databases", 1996.
+
     Examples
     --------
     >>> model = Birch(threshold=1, n_clusters=None).partial_fit([[0], [1]]).partial_fit([[8], [9]])
@@ -159,12 +169,22 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Build a new tree from the rows of `X`."""
+        """Build a new tree from the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         return self._learn(X, first=True)
 
     @fit_method
     def partial_fit(self, X: ArrayLike | None = None, y: Any = None) -> Self:
-        """Add rows to the tree, and group its subclusters again; without `X`, only the latter."""
+        """Add rows to the tree, and group its subclusters again; without `X`, only the latter.
+
+        Returns
+        -------
+        self
+        """
         if X is not None:
             return self._learn(X, first=not hasattr(self, "_tree"))
         self._require_fitted("subcluster_centers_")
@@ -223,17 +243,32 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the label of each row's nearest subcluster."""
+        """Return the label of each row's nearest subcluster.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return self._label(self._check_rows(X))
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the distance from each row to each subcluster's centre."""
+        """Return the distance from each row to each subcluster's centre.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_subclusters)
+        """
         rows = self._check_rows(X)
         return distance_matrix(rows, self._index.rows).computed(rows.X.dtype)
 
     def fit_predict(self, X: ArrayLike, y: Any = None) -> Array:
-        """Fit, and return the cluster of each row."""
+        """Fit, and return the cluster of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         self.fit(X)
         return self.labels_ if self.compute_labels else self.predict(X)
 

@@ -147,13 +147,23 @@ class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the index of each row's nearest centre; of equally near ones, the first."""
+        """Return the index of each row's nearest centre; of equally near ones, the first.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         points, centers = self._points_and_centers(X)
         return points.nearest(centers)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the distance from each row to each centre, in the model's `metric`."""
+        """Return the distance from each row to each centre, in the model's `metric`.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
         rows, centers = self._rows_and_centers(X)
         return ByTile(rows, centers, resolve_metric(self.metric)).computed(rows.X.dtype)
 
@@ -163,21 +173,36 @@ class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
         return points.costs(centers)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the negative inertia of `X`: higher is better."""
+        """Return the negative inertia of `X`: higher is better.
+
+        Returns
+        -------
+        score : float
+        """
         mean, weight = mean_and_weight(self._costs(X), sample_weight)
         return -mean * weight
 
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return the cluster of each row."""
+        """Fit, and return the cluster of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return the distance from each row to each centre."""
+        """Fit, and return the distance from each row to each centre.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     @classmethod

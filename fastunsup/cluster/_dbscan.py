@@ -51,6 +51,16 @@ class DBSCAN(ClusterMixin, IndexedModel):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
+    See Also
+    --------
+    HDBSCAN : Needs no radius, and allows clusters of differing densities.
+    k_distances : Helps to choose `eps`.
+
+    References
+    ----------
+    Ester, Kriegel, Sander and Xu, "A density-based algorithm for discovering clusters in large
+    spatial databases with noise", 1996.
+
     Examples
     --------
     >>> model = DBSCAN(eps=1, min_samples=2).fit([[0], [1], [5], [9], [10]])
@@ -99,6 +109,10 @@ class DBSCAN(ClusterMixin, IndexedModel):
         """Cluster the rows of `X`.
 
         A row counts towards `min_samples` by its `sample_weight`, which may be negative.
+
+        Returns
+        -------
+        self
         """
         rows, metric = self._check_fit_rows(X)
         weights = check_weights(sample_weight, rows.X.shape[0], signed=True)
@@ -123,7 +137,12 @@ class DBSCAN(ClusterMixin, IndexedModel):
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return `labels_`."""
+        """Fit, and return `labels_`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     @row_wise
@@ -131,6 +150,10 @@ class DBSCAN(ClusterMixin, IndexedModel):
         """Return the cluster of each row's nearest core within `eps`, or -1 if there is none.
 
         With ``metric="precomputed"``, `X` holds the distances to all fitted rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
         """
         rows = self._check_rows(X)
         labels = np.full(rows.X.shape[0], -1)
@@ -150,6 +173,11 @@ def dbscan(
     X: ArrayLike, eps: float = 0.5, *, sample_weight: ArrayLike | None = None, **parameters: Any
 ) -> tuple[Array, Array]:
     """Fit `DBSCAN` with the given parameters, and return the core rows' indices and the labels.
+
+    Returns
+    -------
+    core_samples : ndarray of shape (n_core_samples,)
+    labels : ndarray of shape (n_samples,)
 
     Examples
     --------

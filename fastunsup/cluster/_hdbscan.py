@@ -128,6 +128,15 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
+    See Also
+    --------
+    DBSCAN : The clusters at one density.
+
+    References
+    ----------
+    Campello, Moulavi, Zimek and Sander, "Hierarchical density estimates for data clustering,
+    visualization, and outlier detection", 2015.
+
     Examples
     --------
     >>> model = HDBSCAN(3).fit([[0], [1], [2], [20], [21], [22], [60]])
@@ -215,7 +224,12 @@ class HDBSCAN(ClusterMixin, IndexedModel):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Cluster the rows of `X`. Those with values that the metric cannot take are left out."""
+        """Cluster the rows of `X`. Those with values that the metric cannot take are left out.
+
+        Returns
+        -------
+        self
+        """
         metric = self._resolve_metric()
         if metric.precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
@@ -305,6 +319,10 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         A row attaches to whichever of its ``2 * min_samples`` nearest fitted rows is closest in
         mutual reachability. It takes that row's label if it attaches no higher than the level at
         which the cluster splits off, and is otherwise noise.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
         """
         self._require_fitted("labels_")
         rows, labels = self._usable_rows(X, self._index.metric, reset=False)
@@ -337,6 +355,10 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.
 
         Groups of fewer than `min_cluster_size` rows are noise.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
         """
         self._require_fitted("labels_")
         if not cut_distance >= 0:

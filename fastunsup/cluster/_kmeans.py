@@ -55,6 +55,18 @@ class KMeans(CenterModel):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    MiniBatchKMeans : Approximates it from batches or a stream.
+    KMedoids : For other metrics, with rows as centres.
+    choose_k : Compares numbers of clusters.
+
+    References
+    ----------
+    Lloyd, "Least squares quantization in PCM", 1982.
+
+    Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", 2007.
+
     Examples
     --------
     >>> model = KMeans(2, init=[[0], [9]]).fit([[1], [3], [10], [12]])
@@ -107,6 +119,10 @@ class KMeans(CenterModel):
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts as the row twice.
+
+        Returns
+        -------
+        self
         """
         points = training_rows(
             self, X, sample_weight, reset=True, spherical=self._spherical, accept_sparse=True
@@ -156,7 +172,13 @@ def k_means(
 ) -> tuple[Any, ...]:
     """Fit `KMeans` with the given parameters, and return its centres, labels and inertia.
 
-    With `return_n_iter`, the number of iterations follows.
+    Returns
+    -------
+    centers : ndarray of shape (n_clusters, n_features)
+    labels : ndarray of shape (n_samples,)
+    inertia : float
+    n_iter : int
+        Only with `return_n_iter`.
 
     Examples
     --------

@@ -78,6 +78,14 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    KMeans : Takes linear time, for Euclidean and cosine distance.
+
+    References
+    ----------
+    Schubert and Rousseeuw, "Fast and eager k-medoids clustering", 2021.
+
     Examples
     --------
     >>> model = KMedoids(2).fit([[0], [1], [3], [20], [22], [23]])
@@ -189,7 +197,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Choose medoids among the rows of `X`. A row of weight zero is never swapped in."""
+        """Choose medoids among the rows of `X`. A row of weight zero is never swapped in.
+
+        Returns
+        -------
+        self
+        """
         self._coding = GowerCoding(X, self._metric.options) if self._metric.gower else None
         rows = self._check_rows(X, reset=True)
         k = self.n_clusters
@@ -260,12 +273,22 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the cluster of each row's nearest medoid; of equally near ones, the first."""
+        """Return the cluster of each row's nearest medoid; of equally near ones, the first.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return self._matrix_for(X).nearest()[0]
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the distance from each row to each medoid."""
+        """Return the distance from each row to each medoid.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
         return self._matrix_for(X).computed()
 
     @row_wise
@@ -273,7 +296,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         return self._matrix_for(X).nearest()[1]
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the negative inertia of `X`: higher is better."""
+        """Return the negative inertia of `X`: higher is better.
+
+        Returns
+        -------
+        score : float
+        """
         mean, weight = mean_and_weight(self._costs(X), sample_weight)
         return -mean * weight
 

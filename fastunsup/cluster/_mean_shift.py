@@ -71,6 +71,10 @@ def estimate_bandwidth(
     n_jobs : int, optional
         The most threads to use. By default, all.
 
+    Returns
+    -------
+    bandwidth : float
+
     Examples
     --------
     >>> estimate_bandwidth([[0], [1], [5], [8]], quantile=0.5)
@@ -139,6 +143,15 @@ class MeanShift(ClusterMixin, RowEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
+    See Also
+    --------
+    estimate_bandwidth : Gives the default `bandwidth`.
+    DBSCAN : Follows dense regions of any shape.
+
+    References
+    ----------
+    Comaniciu and Meer, "Mean shift: a robust approach toward feature space analysis", 2002.
+
     Examples
     --------
     >>> MeanShift(bandwidth=3).fit([[0], [1], [2], [10], [12]]).cluster_centers_.ravel()
@@ -179,7 +192,12 @@ class MeanShift(ClusterMixin, RowEstimator):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Cluster the rows of `X`."""
+        """Cluster the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         rows = self._check_rows(X, reset=True)
         task = Task.of_fit(self, self.max_iter + 1, X)
         bandwidth = estimate_bandwidth(rows.X) if self.bandwidth is None else self.bandwidth
@@ -231,7 +249,12 @@ class MeanShift(ClusterMixin, RowEstimator):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the index of each row's nearest peak, however far that is."""
+        """Return the index of each row's nearest peak, however far that is.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         with limit_threads(self.n_jobs):
             return self._nearest(self._check_rows(X))[0]
 
@@ -262,6 +285,11 @@ def _thin(modes: Array, bandwidth: float) -> Array:
 @warmed_up(uses=("MeanShift",))
 def mean_shift(X: ArrayLike, **parameters: Any) -> tuple[Array, Array]:
     """Fit `MeanShift` with the given parameters, and return its centres and labels.
+
+    Returns
+    -------
+    centers : ndarray of shape (n_clusters, n_features)
+    labels : ndarray of shape (n_samples,)
 
     Examples
     --------

@@ -84,6 +84,14 @@ class MiniBatchKMeans(CenterModel):
     n_steps_ : int
         Batches seen.
 
+    See Also
+    --------
+    KMeans : Uses every row in every step.
+
+    References
+    ----------
+    Sculley, "Web-scale k-means clustering", 2010.
+
     Examples
     --------
     >>> model = MiniBatchKMeans(2, init=[[0], [9]])
@@ -144,7 +152,12 @@ class MiniBatchKMeans(CenterModel):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Cluster the rows of `X`, drawing them into batches in proportion to `sample_weight`."""
+        """Cluster the rows of `X`, drawing them into batches in proportion to `sample_weight`.
+
+        Returns
+        -------
+        self
+        """
         points = self._training_points(X, sample_weight)
         random = check_random_state(self.random_state)
         n = len(points)
@@ -188,6 +201,10 @@ class MiniBatchKMeans(CenterModel):
         """Update the centres with all rows of `X` as one batch.
 
         The first batch also chooses the first centres, so it needs at least `n_clusters` rows.
+
+        Returns
+        -------
+        self
         """
         if hasattr(self, "cluster_centers_"):
             points, centers = self._points_and_centers(X, sample_weight)

@@ -117,6 +117,16 @@ class KernelPCA(Reducer):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    PCA : The linear case.
+    UMAP : Keeps neighbourhoods, for many more rows.
+
+    References
+    ----------
+    Schölkopf, Smola and Müller, "Nonlinear component analysis as a kernel eigenvalue problem",
+    1998.
+
     Examples
     --------
     >>> angles = np.linspace(0, 2 * np.pi, 50, endpoint=False)
@@ -359,18 +369,33 @@ class KernelPCA(Reducer):
         return self._through_kernel(rows, basis, self._origin, self._encoder)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Find the components of the rows of `X`, or of the kernel matrix in it."""
+        """Find the components of the rows of `X`, or of the kernel matrix in it.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X)
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Array:
-        """Fit, and return the rows' coordinates."""
+        """Fit, and return the rows' coordinates.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         self._fit(X)
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the rows' coordinates along the components."""
+        """Return the rows' coordinates along the components.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         rows = self._check_rows(X)
         with limit_threads(self.n_jobs):
             return check_result(
@@ -379,7 +404,12 @@ class KernelPCA(Reducer):
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Return rows that would have about these coordinates."""
+        """Return rows that would have about these coordinates.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+        """
         codes = self._check_codes(X)
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError(

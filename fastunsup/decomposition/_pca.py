@@ -63,6 +63,15 @@ class PCA(Reducer):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    TruncatedSVD : Does not centre the columns.
+    KernelPCA, Autoencoder : Follow curved structure.
+
+    References
+    ----------
+    Tipping and Bishop, "Probabilistic principal component analysis", 1999.
+
     Examples
     --------
     >>> model = PCA(1).fit([[0, 0], [3, 4], [6, 8]])
@@ -196,21 +205,36 @@ class PCA(Reducer):
         return rows
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the components of `X`. Weights count as repeated rows."""
+        """Find the components of `X`. Weights count as repeated rows.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X, sample_weight)
         return self
 
     def partial_fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add a batch of rows. The model is exactly that of a fit to all rows so far."""
+        """Add a batch of rows. The model is exactly that of a fit to all rows so far.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X, sample_weight, hasattr(self, "_summary"))
         return self
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return the rows' coordinates."""
+        """Fit, and return the rows' coordinates.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         rows = self._fit(X, sample_weight)
         if isinstance(rows, Points):  # checked already
             return self._transform(ValidatedArray(rows.X, rows.largest))
@@ -246,12 +270,22 @@ class PCA(Reducer):
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the rows' coordinates along the components."""
+        """Return the rows' coordinates along the components.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         return self._transform(self._check_rows(X))
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Return the rows that have these coordinates, and nothing along any other axis."""
+        """Return the rows that have these coordinates, and nothing along any other axis.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+        """
         codes = self._check_codes(X)
         decoder = self._decoder * self._spreads()[:, None] if self.whiten else self._decoder
         rows = project(codes, np.zeros(len(decoder)), decoder.T)
@@ -260,7 +294,12 @@ class PCA(Reducer):
 
     @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
-        """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
+        """Return the squared distance from each row to ``inverse_transform(transform(row))``.
+
+        Returns
+        -------
+        errors : ndarray of shape (n_samples,)
+        """
         rows = self._check_rows(X)
         units = np.repeat([1.0, 0.0], self.components_.shape[::-1])
         return squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
@@ -280,7 +319,12 @@ class PCA(Reducer):
         return np.maximum(variances, least), max(noise, least_noise)
 
     def get_covariance(self) -> Array:
-        """Return the covariance of the features under the model, which is probabilistic PCA."""
+        """Return the covariance of the features under the model, which is probabilistic PCA.
+
+        Returns
+        -------
+        covariance : ndarray of shape (n_features, n_features)
+        """
         self._require_fitted("components_")
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
         matrix = self._decoder.T * excess @ self._decoder
@@ -290,7 +334,12 @@ class PCA(Reducer):
         return matrix
 
     def get_precision(self) -> Array:
-        """Return the inverse of `get_covariance`."""
+        """Return the inverse of `get_covariance`.
+
+        Returns
+        -------
+        precision : ndarray of shape (n_features, n_features)
+        """
         self._require_fitted("components_")
         variances, noise = self._variances()
         inverse = 1 / noise if noise else 0.0
@@ -313,13 +362,23 @@ class PCA(Reducer):
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return each row's log-likelihood under probabilistic PCA (Tipping and Bishop, 1999)."""
+        """Return each row's log-likelihood under probabilistic PCA (Tipping and Bishop, 1999).
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         rows = self._check_rows(X)
         units, peak = self._density
         return peak - 0.5 * squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the mean log-likelihood of the rows."""
+        """Return the mean log-likelihood of the rows.
+
+        Returns
+        -------
+        score : float
+        """
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
 
     @classmethod

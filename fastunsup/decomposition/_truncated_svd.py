@@ -43,6 +43,14 @@ class TruncatedSVD(Reducer):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    PCA : Centres the columns first, sparse ones too.
+
+    References
+    ----------
+    Deerwester, Dumais, Furnas, Landauer and Harshman, "Indexing by latent semantic analysis", 1990.
+
     Examples
     --------
     >>> TruncatedSVD(1).fit_transform([[3, 4], [6, 8]])
@@ -99,23 +107,43 @@ class TruncatedSVD(Reducer):
         return codes
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Find the components of `X`."""
+        """Find the components of `X`.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X)
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Array:
-        """Fit, and return the rows' coordinates."""
+        """Fit, and return the rows' coordinates.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         return self._fit(X)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the rows' coordinates along the components."""
+        """Return the rows' coordinates along the components.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         rows = self._check_rows(X)
         return project(rows, np.zeros(rows.X.shape[1]), self.components_)
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Return the dense rows that have these coordinates."""
+        """Return the dense rows that have these coordinates.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+        """
         return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)
 
     @classmethod

@@ -130,6 +130,14 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    PCA : Finds axes without labels.
+
+    References
+    ----------
+    Fisher, "The use of multiple measurements in taxonomic problems", 1936.
+
     Examples
     --------
     >>> X, y = [[0], [2], [8], [10]], ["low", "low", "high", "high"]
@@ -372,7 +380,12 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
 
     @fit_method
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the classes `y` of the rows of `X`."""
+        """Learn the classes `y` of the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         if self.solver == "svd" and self.shrinkage is not None:
             raise NotImplementedError("shrinkage not supported with 'svd' solver.")
         if self.covariance_estimator is not None and (self.solver == "svd" or self.shrinkage):
@@ -407,7 +420,12 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the rows' coordinates along the axes that best separate the classes."""
+        """Return the rows' coordinates along the axes that best separate the classes.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         if self.solver == "lsqr":
             raise NotImplementedError(
                 "transform not implemented for 'lsqr' solver (use 'svd' or 'eigen')."
@@ -424,7 +442,12 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
 
     @row_wise
     def decision_function(self, X: ArrayLike) -> Array:
-        """Return ``X @ coef_.T + intercept_``, as one column for two classes."""
+        """Return ``X @ coef_.T + intercept_``, as one column for two classes.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+        """
         self._require_fitted("coef_")
         if not self._is_centered:
             return (

@@ -106,6 +106,15 @@ class IsolationForest(Detector):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
+    See Also
+    --------
+    DetectorEnsemble : Combines it with detectors that see other kinds of anomaly.
+    top_anomalies : Lists the strangest rows, with reasons.
+
+    References
+    ----------
+    Liu, Ting and Zhou, "Isolation forest", 2008.
+
     Examples
     --------
     >>> rows = np.random.default_rng(0).normal(size=(500, 3))
@@ -220,7 +229,12 @@ class IsolationForest(Detector):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the trees, drawing rows for each in proportion to `sample_weight`."""
+        """Grow the trees, drawing rows for each in proportion to `sample_weight`.
+
+        Returns
+        -------
+        self
+        """
         forests = [self.forest_] if self.warm_start and hasattr(self, "forest_") else []
         points = training_rows(
             self, X, sample_weight, reset=not forests, accept_sparse=True, allow="nan"
@@ -257,7 +271,12 @@ class IsolationForest(Detector):
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return each row's score, from -1 (anomalous) through -0.5 (ordinary) towards 0."""
+        """Return each row's score, from -1 (anomalous) through -0.5 (ordinary) towards 0.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         with limit_threads(self.n_jobs):
             rows = self._check_rows(X).X
             return score_samples(self.forest_, rows)

@@ -145,12 +145,22 @@ class Embedding(FloatTransformer, IndexedModel):
         task.end(model=dict)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Lay out the rows of `X`. `y` is not used."""
+        """Lay out the rows of `X`. `y` is not used.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X)
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Array:
-        """Fit, and return `embedding_`."""
+        """Fit, and return `embedding_`.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         self._fit(X)
         return self.embedding_.copy()
 
@@ -160,6 +170,10 @@ class Embedding(FloatTransformer, IndexedModel):
 
         Every row is taken as new, so a fitted row lands near its place in `embedding_`, not on it.
         One that has nothing in common with any fitted row goes to the picture's upper corner.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
         """
         rows = self._check_rows(X)
         with limit_threads(self.n_jobs):

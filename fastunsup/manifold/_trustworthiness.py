@@ -45,6 +45,10 @@ def trustworthiness(
     metric : str or callable, default="euclidean"
         For `X`, as in `pairwise_distances`.
 
+    Returns
+    -------
+    score : float
+
     Examples
     --------
     >>> trustworthiness([[0, 0], [1, 1], [5, 5]], [[0], [1], [3]], n_neighbors=1)

@@ -107,6 +107,15 @@ class TSNE(Embedding):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    UMAP : Another picture of the same neighbourhoods.
+    trustworthiness : Scores a picture.
+
+    References
+    ----------
+    van der Maaten and Hinton, "Visualizing data using t-SNE", 2008.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(200, 9)) + np.repeat([[0], [9]], 100, axis=0)

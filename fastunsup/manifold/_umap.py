@@ -109,6 +109,16 @@ class UMAP(Embedding):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    TSNE : Another picture of the same neighbourhoods.
+    trustworthiness : Scores a picture.
+
+    References
+    ----------
+    McInnes, Healy and Melville, "UMAP: uniform manifold approximation and projection for dimension
+    reduction", 2018.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(200, 9)) + np.repeat([[0], [9]], 100, axis=0)

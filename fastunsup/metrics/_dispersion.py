@@ -71,6 +71,10 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     labels : array-like of shape (n,)
         From 2 to ``n - 1`` distinct values.
 
+    Returns
+    -------
+    score : float
+
     Examples
     --------
     >>> davies_bouldin_score([[0], [2], [10], [12]], [0, 0, 1, 1])

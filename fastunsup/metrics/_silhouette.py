@@ -125,6 +125,11 @@ def silhouette_score(
     random_state : int or RandomState, optional
         Chooses that subset.
 
+    Returns
+    -------
+    score : float
+        From -1 to 1; higher is better.
+
     Examples
     --------
     >>> round(silhouette_score([[0], [2], [10]], [0, 0, 1]), 3)

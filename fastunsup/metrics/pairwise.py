@@ -220,6 +220,11 @@ def pairwise_distances_argmin(
 ) -> Array:
     """Return the indices of `pairwise_distances_argmin_min` alone.
 
+    Returns
+    -------
+    indices : ndarray of shape (n_samples_X,)
+        Or one for each row of `Y`, with ``axis=0``.
+
     Examples
     --------
     >>> pairwise_distances_argmin([[0], [9]], [[10], [2]])

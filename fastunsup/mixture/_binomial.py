@@ -103,6 +103,14 @@ class BinomialMixture(Mixture):
     lower_bounds_, lower_bound_, converged_, n_iter_, n_features_in_, feature_names_in_
         As for `GaussianMixture`.
 
+    See Also
+    --------
+    GaussianMixture : For real numbers.
+
+    References
+    ----------
+    Lazarsfeld and Henry, "Latent Structure Analysis", 1968.
+
     Examples
     --------
     >>> heads = [[1], [2], [3], [17], [18], [19]]

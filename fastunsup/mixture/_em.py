@@ -176,7 +176,12 @@ class Mixture(DensityMixin, RowEstimator):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit from `n_init` starts, and keep the likeliest. Weights count as repeated rows."""
+        """Fit from `n_init` starts, and keep the likeliest. Weights count as repeated rows.
+
+        Returns
+        -------
+        self
+        """
         resume = self.warm_start and hasattr(self, "converged_")
         points = training_rows(
             self, X, sample_weight, reset=not resume, accept_sparse=self._accepts_sparse
@@ -247,40 +252,81 @@ class Mixture(DensityMixin, RowEstimator):
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return the likeliest component of each row."""
+        """Fit, and return the likeliest component of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return the likeliest component of each row."""
+        """Return the likeliest component of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         return self._outputs(X, labels=True).labels
 
     @row_wise
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return the probability that each row came from each component."""
+        """Return the probability that each row came from each component.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_components)
+        """
         return self._outputs(X, probabilities=True).probabilities
 
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
-        """Return the log-likelihood of each row."""
+        """Return the log-likelihood of each row.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         return self._outputs(X).scores
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the mean log-likelihood of the rows."""
+        """Return the mean log-likelihood of the rows.
+
+        Returns
+        -------
+        score : float
+        """
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the Bayesian information criterion on `X`: lower is better."""
+        """Return the Bayesian information criterion on `X`: lower is better.
+
+        Returns
+        -------
+        criterion : float
+        """
         mean, n = mean_and_weight(self.score_samples(X), sample_weight)
         return self._n_parameters() * math.log(n) - 2 * n * mean
 
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return Akaike's information criterion on `X`: lower is better."""
+        """Return Akaike's information criterion on `X`: lower is better.
+
+        Returns
+        -------
+        criterion : float
+        """
         mean, n = mean_and_weight(self.score_samples(X), sample_weight)
         return 2 * self._n_parameters() - 2 * n * mean
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Draw rows from the model, component by component, and return them with their labels."""
+        """Draw rows from the model, component by component, and return them with their labels.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        labels : ndarray of shape (n_samples,)
+        """
         self._require_fitted("weights_")
         check_n_samples(n_samples)
         random = check_random_state(self.random_state)

@@ -106,6 +106,15 @@ class GaussianMixture(Mixture):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    KMeans : Hard, round clusters.
+    BinomialMixture : For counts and yes/no answers.
+
+    References
+    ----------
+    Dempster, Laird and Rubin, "Maximum likelihood from incomplete data via the EM algorithm", 1977.
+
     Examples
     --------
     >>> model = GaussianMixture(2, random_state=0).fit([[0], [2], [100], [104]])

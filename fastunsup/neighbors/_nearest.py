@@ -67,6 +67,16 @@ class NearestNeighbors(IndexedModel):
     effective_metric_ : str or callable
     effective_metric_params_ : dict
 
+    See Also
+    --------
+    kneighbors_graph, radius_neighbors_graph : The graphs in one call.
+    pairwise_distances : Every distance.
+
+    References
+    ----------
+    Friedman, Bentley and Finkel, "An algorithm for finding best matches in logarithmic expected
+    time", 1977.
+
     Examples
     --------
     >>> model = NearestNeighbors(n_neighbors=2).fit([[0], [1], [5]])
@@ -110,7 +120,12 @@ class NearestNeighbors(IndexedModel):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Index a copy of the rows of `X`."""
+        """Index a copy of the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         rows, metric = self._check_fit_rows(X)
         task = Task.of_fit(self, 0, X)
         self._index = Index(rows.copy(), metric)
@@ -140,6 +155,12 @@ class NearestNeighbors(IndexedModel):
 
         The nearest comes first; of equally near ones, the lower-numbered. Without `X`, the fitted
         rows are the queries, and none is its own neighbour.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only with `return_distance`.
+        indices : ndarray of shape (n_queries, n_neighbors)
         """
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(k, Integral) or k < 1:
@@ -154,7 +175,12 @@ class NearestNeighbors(IndexedModel):
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """Return `kneighbors` as a CSR matrix of ones, or of distances for that `mode`."""
+        """Return `kneighbors` as a CSR matrix of ones, or of distances for that `mode`.
+
+        Returns
+        -------
+        graph : sparse matrix of shape (n_queries, n_samples_fit)
+        """
         _check_mode(mode)
         distances, indices = self.kneighbors(X, n_neighbors)
         starts = np.arange(len(indices) + 1) * indices.shape[1]
@@ -178,6 +204,12 @@ class NearestNeighbors(IndexedModel):
 
         Each is an array with one array for each query, nearest first only with `sort_results`.
         Without `X`, the fitted rows are the queries, and none is its own neighbour.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries,), of arrays
+            Only with `return_distance`.
+        indices : ndarray of shape (n_queries,), of arrays
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
@@ -192,7 +224,12 @@ class NearestNeighbors(IndexedModel):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """Return `radius_neighbors` as a CSR matrix of ones or of distances."""
+        """Return `radius_neighbors` as a CSR matrix of ones or of distances.
+
+        Returns
+        -------
+        graph : sparse matrix of shape (n_queries, n_samples_fit)
+        """
         _check_mode(mode)
         return _graph(*self._within(X, radius, sort_results), self.n_samples_fit_, mode)
 
@@ -234,6 +271,10 @@ def kneighbors_graph(
     `include_self` counts each row as its own neighbour; "auto" does so for "connectivity" only.
     Other parameters are those of `NearestNeighbors`.
 
+    Returns
+    -------
+    graph : sparse matrix of shape (n_samples, n_samples)
+
     Examples
     --------
     >>> kneighbors_graph([[0], [1], [5]], 1).indices.tolist()
@@ -253,6 +294,10 @@ def radius_neighbors_graph(
     **parameters: Any,
 ) -> Any:
     """Return the graph of the pairs at most `radius` apart. Otherwise as `kneighbors_graph`.
+
+    Returns
+    -------
+    graph : sparse matrix of shape (n_samples, n_samples)
 
     Examples
     --------

@@ -96,6 +96,17 @@ class Autoencoder(Reducer):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    PCA : Compresses along straight directions, exactly.
+    ReconstructionDetector : Flags the rows that a model rebuilds badly.
+
+    References
+    ----------
+    Hinton and Salakhutdinov, "Reducing the dimensionality of data with neural networks", 2006.
+
+    Kingma and Welling, "Auto-encoding variational Bayes", 2014.
+
     Examples
     --------
     >>> t = np.linspace(-1, 1, 300)
@@ -303,7 +314,12 @@ class Autoencoder(Reducer):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Train a new network on the rows of `X`."""
+        """Train a new network on the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         return self._learn(X, True)
 
     @fit_method
@@ -311,34 +327,63 @@ class Autoencoder(Reducer):
         """Train for one epoch, at half the initial rate.
 
         The first rows set the scaling. A column that outgrows it is scaled again.
+
+        Returns
+        -------
+        self
         """
         return self._learn(X, False)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return each row's code; if variational, its mean."""
+        """Return each row's code; if variational, its mean.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_components)
+        """
         rows: ValidatedArray = self._check_rows(X)
         return self._network.apply(rows.X, self._network.encoder)
 
     @row_wise
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Return the rows that these codes decode to, in the data's units."""
+        """Return the rows that these codes decode to, in the data's units.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+        """
         codes = self._check_codes(X)
         return self._network.apply(codes.X, self._network.decoder)
 
     @row_wise
     def reconstruction_error(self, X: ArrayLike) -> Array:
-        """Return the squared distance from each row to ``inverse_transform(transform(row))``."""
+        """Return the squared distance from each row to ``inverse_transform(transform(row))``.
+
+        Returns
+        -------
+        errors : ndarray of shape (n_samples,)
+        """
         rows = self._check_rows(X)
         return self._network.errors(rows.X)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
-        """Return the negative mean `reconstruction_error`: higher is better."""
+        """Return the negative mean `reconstruction_error`: higher is better.
+
+        Returns
+        -------
+        score : float
+        """
         return -mean_and_weight(self.reconstruction_error(X))[0]
 
     @available_if(lambda self: self.variational)
     def sample(self, n_samples: int = 1) -> Array:
-        """Decode codes drawn from a standard normal, with `random_state`. Only if variational."""
+        """Decode codes drawn from a standard normal, with `random_state`. Only if variational.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        """
         self._require_fitted("n_features_in_")
         check_n_samples(n_samples)
         return self.inverse_transform(

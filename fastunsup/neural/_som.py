@@ -71,6 +71,15 @@ class SelfOrganizingMap(Reducer):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    KMeans : Centres without a grid.
+    UMAP : A picture in which each row has its own place.
+
+    References
+    ----------
+    Kohonen, "Essentials of the self-organizing map", 2013.
+
     Examples
     --------
     >>> X = np.linspace(0, 1, 100)[:, None]
@@ -198,20 +207,36 @@ class SelfOrganizingMap(Reducer):
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train a new map on the rows of `X`."""
+        """Train a new map on the rows of `X`.
+
+        Returns
+        -------
+        self
+        """
         return self._learn(X, sample_weight, False)
 
     @fit_method
     def partial_fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Train on a first batch as `fit` does. Later ones join the means, at `final_sigma`."""
+        """Train on a first batch as `fit` does. Later ones join the means, at `final_sigma`.
+
+        Returns
+        -------
+        self
+        """
         return self._learn(X, sample_weight, hasattr(self, "weights_"))
 
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Array:
-        """Fit, and return the node of each row."""
+        """Fit, and return the node of each row.
+
+        Returns
+        -------
+        nodes : ndarray of shape (n_samples,)
+            Numbered along the grid's rows.
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def _nodes(self) -> ValidatedArray:
@@ -227,13 +252,24 @@ class SelfOrganizingMap(Reducer):
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:
-        """Return each row's nearest node."""
+        """Return each row's nearest node.
+
+        Returns
+        -------
+        nodes : ndarray of shape (n_samples,)
+            Numbered along the grid's rows.
+        """
         points, nodes = Points.for_predict(*self._rows_and_nodes(X))
         return points.nearest(nodes)
 
     @row_wise
     def transform(self, X: ArrayLike) -> Array:
-        """Return the distance from each row to each node."""
+        """Return the distance from each row to each node.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_nodes)
+        """
         return distance_matrix(*self._rows_and_nodes(X)).computed()
 
     @row_wise
@@ -242,7 +278,12 @@ class SelfOrganizingMap(Reducer):
         return np.sqrt(points.costs(nodes))
 
     def quantization_error(self, X: ArrayLike) -> float:
-        """Return the mean distance from a row to its nearest node."""
+        """Return the mean distance from a row to its nearest node.
+
+        Returns
+        -------
+        error : float
+        """
         return mean_and_weight(self._distances(X))[0]
 
     @row_wise
@@ -252,15 +293,30 @@ class SelfOrganizingMap(Reducer):
         return ~self._grid.adjacent(pairs[:, 0], pairs[:, -1])
 
     def topographic_error(self, X: ArrayLike) -> float:
-        """Return the share of rows whose two nearest nodes do not touch, even at a corner."""
+        """Return the share of rows whose two nearest nodes do not touch, even at a corner.
+
+        Returns
+        -------
+        error : float
+        """
         return mean_and_weight(self._is_torn(X))[0]
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
-        """Return the negative `quantization_error`: higher is better."""
+        """Return the negative `quantization_error`: higher is better.
+
+        Returns
+        -------
+        score : float
+        """
         return -self.quantization_error(X)
 
     def u_matrix(self) -> Array:
-        """Return each node's mean distance to those that it touches. Ridges part clusters."""
+        """Return each node's mean distance to those that it touches. Ridges part clusters.
+
+        Returns
+        -------
+        distances : ndarray in the grid's shape
+        """
         nodes = self._nodes().X
         first, second = self._grid.edges()
         lengths = np.linalg.norm(np.subtract(nodes[first], nodes[second], dtype=float), axis=1)

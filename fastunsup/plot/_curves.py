@@ -20,7 +20,12 @@ def _thinned(n: int) -> Any:
 
 
 def criteria(choice: Choice, *, ax: Any = None) -> Any:
-    """Draw each criterion of `choose_k` against k. A dot marks its best, and a line the choice."""
+    """Draw each criterion of `choose_k` against k. A dot marks its best, and a line the choice.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     names = [name for name in choice.table if name not in ("k", "elbow")]
     columns = min(len(names), 3)
     ax = axes(ax, (3.2 * columns, 2.6 * -(-len(names) // columns)))
@@ -38,7 +43,12 @@ def criteria(choice: Choice, *, ax: Any = None) -> Any:
 
 
 def silhouettes(X: Any, labels: Any, *, metric: Any = "euclidean", ax: Any = None) -> Any:
-    """Draw each cluster's silhouettes, sorted. Rows left of zero fit another cluster better."""
+    """Draw each cluster's silhouettes, sorted. Rows left of zero fit another cluster better.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     values = silhouette_samples(X, labels, metric=metric)
     names, codes, sizes = distinct_labels(labels, len(values))
     ax = axes(ax)
@@ -65,7 +75,12 @@ def silhouettes(X: Any, labels: Any, *, metric: Any = "euclidean", ax: Any = Non
 
 
 def explained_variance(model: Any, *, ax: Any = None) -> Any:
-    """Draw each component's share of the variance, and their running total, for a fitted `PCA`."""
+    """Draw each component's share of the variance, and their running total, for a fitted `PCA`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     shares = model.explained_variance_ratio_
     ax = axes(ax)
     numbers = np.arange(1, len(shares) + 1)
@@ -88,7 +103,12 @@ def k_distance(
     metric: Any = "euclidean",
     ax: Any = None,
 ) -> Any:
-    """Draw the share of rows that each `eps` would make DBSCAN's cores. Choose near the knee."""
+    """Draw the share of rows that each `eps` would make DBSCAN's cores. Choose near the knee.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     distances = k_distances(X, min_samples=min_samples, metric=metric)
     ax = axes(ax)
     shown = _thinned(len(distances))

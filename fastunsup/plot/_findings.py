@@ -13,7 +13,12 @@ from ._canvas import ACCENT, AS_TEXT, axes, short
 
 
 def rules(found: Rules, n: int = 15, *, ax: Any = None) -> Any:
-    """Draw the `n` rules with the highest lift, each with its confidence and support."""
+    """Draw the `n` rules with the highest lift, each with its confidence and support.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     if not len(found):
         raise ValueError("There are no rules to draw.")
     best = list(found.top(n))
@@ -35,7 +40,12 @@ def rules(found: Rules, n: int = 15, *, ax: Any = None) -> Any:
 
 
 def explanation(anomaly: Anomaly, *, ax: Any = None) -> Any:
-    """Draw the reasons for one item of `top_anomalies`, with their values and typical values."""
+    """Draw the reasons for one item of `top_anomalies`, with their values and typical values.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     reasons = anomaly.reasons
     ax = axes(ax, (6.4, 1.4 + 0.5 * len(reasons)))
     ax.barh(range(len(reasons)), [reason.blame for reason in reasons], color=ACCENT)

@@ -29,7 +29,12 @@ def _draw_nodes(ax: Any, som: Any, values: Array, cmap: str) -> Any:
 
 
 def u_matrix(som: Any, X: Any = None, *, ax: Any = None) -> Any:
-    """Draw each node's distance to its neighbours. With `X`, dots show how many rows each has."""
+    """Draw each node's distance to its neighbours. With `X`, dots show how many rows each has.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     ridges = som.u_matrix()
     ax = axes(ax, (5.6, 4.6))
     ax.figure.colorbar(
@@ -49,7 +54,12 @@ def u_matrix(som: Any, X: Any = None, *, ax: Any = None) -> Any:
 def component_planes(
     som: Any, features: Any = None, *, feature_names: Any = None, ax: Any = None
 ) -> Any:
-    """Draw each feature's value across the map. `features` picks up to 36, by name or position."""
+    """Draw each feature's value across the map. `features` picks up to 36, by name or position.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     d = som.weights_.shape[2]
     names = column_names(
         None, d, getattr(som, "feature_names_in_", None) if feature_names is None else feature_names

@@ -59,6 +59,10 @@ def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
     """Draw an embedding, or any rows, coloured by label. Every row is drawn, even of millions.
 
     Rows with more than two features are shown on their first two principal components.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
     """
     rows = check_rows(X, accept_sparse=True).X
     if rows.shape[1] < 2:
@@ -79,7 +83,12 @@ def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
 
 
 def mixture(model: Any, X: Any, features: tuple[int, int] = (0, 1), *, ax: Any = None) -> Any:
-    """Draw the rows by component, on two features, with ellipses that hold 50% and 95% of each."""
+    """Draw the rows by component, on two features, with ellipses that hold 50% and 95% of each.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+    """
     if not hasattr(model, "covariance_type"):
         raise TypeError(f"Ellipses need a GaussianMixture, got {type(model).__name__}.")
     labels = model.predict(X)

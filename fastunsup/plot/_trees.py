@@ -77,6 +77,10 @@ def dendrogram(
 
     The cut is at `n_clusters`, by default the model's own. Only the last 3,000 merges are drawn,
     and the rows' `names` only if there are at most 60.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
     """
     if hasattr(tree, "fit"):
         check_is_fitted(tree, "linkage_matrix_")
@@ -104,6 +108,10 @@ def heatmap(
     """Draw the table's values, with rows and columns each ordered by their `linkage`.
 
     The rows' tree is coloured by a cut into `n_clusters`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
     """
     rows = check_rows(X).X
     if min(rows.shape) < 2:

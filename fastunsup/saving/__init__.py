@@ -50,6 +50,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     No code from the file is run, and every shape and index in it is checked.
 
+    Returns
+    -------
+    model : estimator
+
     Raises
     ------
     ValueError

@@ -88,6 +88,10 @@ class Choice:
         The best count by each criterion.
     notes : list of str
         Whether the criteria disagree, the best is at an end of the range, or one was left out.
+
+    See Also
+    --------
+    choose_k : Makes one.
     """
 
     _uses = ("choose_k",)
@@ -101,7 +105,12 @@ class Choice:
     notes: list[str]
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Return `table` as a pandas or polars frame."""
+        """Return `table` as a pandas or polars frame.
+
+        Returns
+        -------
+        frame : pandas.DataFrame or polars.DataFrame
+        """
         return to_frame(self.table, backend)
 
     def __repr__(self) -> str:

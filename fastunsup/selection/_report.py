@@ -54,6 +54,10 @@ class ClusterReport:
     Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits` and `examples` (row
     positions). Each trait has `feature`, `category`, `inside`, `overall`, their `measure`, and
     `strength`.
+
+    See Also
+    --------
+    describe_clusters : Makes one.
     """
 
     _uses = ("describe_clusters",)
@@ -73,7 +77,12 @@ class ClusterReport:
         return label in list(self) if isinstance(label, Cluster) else label in self._clusters
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Return a pandas or polars frame: a line for each cluster, with its typical values."""
+        """Return a pandas or polars frame: a line for each cluster, with its typical values.
+
+        Returns
+        -------
+        frame : pandas.DataFrame or polars.DataFrame
+        """
         columns = {
             "cluster": [cluster.label for cluster in self],
             "size": [cluster.size for cluster in self],

@@ -81,6 +81,10 @@ def suggest_labels(
     metric : {"euclidean", "cosine"}, default="euclidean"
     random_state : int or RandomState, optional
 
+    Returns
+    -------
+    positions : ndarray of int
+
     Examples
     --------
     >>> suggest_labels([[0], [1], [2], [3], [4], [50], [51], [52]], 2, random_state=0)

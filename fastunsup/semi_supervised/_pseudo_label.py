@@ -74,6 +74,14 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
 
+    See Also
+    --------
+    suggest_labels : Chooses the rows most worth labelling.
+
+    References
+    ----------
+    Zhou, Bousquet, Lal, Weston and Schölkopf, "Learning with local and global consistency", 2004.
+
     Examples
     --------
     >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
@@ -204,7 +212,12 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
 
     @fit_method
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Learn from `y`, in which -1, a missing value or blank text marks an unlabelled row."""
+        """Learn from `y`, in which -1, a missing value or blank text marks an unlabelled row.
+
+        Returns
+        -------
+        self
+        """
         refuse_dask(X, type(self).__name__)
         refuse_mapping(X)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
@@ -239,23 +252,43 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """Return the trained classifier's class for each row."""
+        """Return the trained classifier's class for each row.
+
+        Returns
+        -------
+        classes : ndarray of shape (n_samples,)
+        """
         return self._delegate("predict", X)
 
     @available_if(_has("predict_proba"))
     @row_wise
     def predict_proba(self, X: Any) -> Array:
-        """Return the trained classifier's probabilities."""
+        """Return the trained classifier's probabilities.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
         return self._delegate("predict_proba", X)
 
     @available_if(_has("decision_function"))
     @row_wise
     def decision_function(self, X: Any) -> Array:
-        """Return the trained classifier's scores."""
+        """Return the trained classifier's scores.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+        """
         return self._delegate("decision_function", X)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
-        """Return the accuracy on the rows that have a label."""
+        """Return the accuracy on the rows that have a label.
+
+        Returns
+        -------
+        score : float
+        """
         predicted = self.predict(X)
         classes, codes = read_labels(y, len(predicted))
         if not (known := codes != UNKNOWN).any():

@@ -17,6 +17,10 @@ def isolation_score(forest: Forest, row: Array) -> float:
     forest : the `forest_` attribute of a fitted `fastunsup.IsolationForest`
     row : C-contiguous array of shape (n_features,), read
         NaN is a missing value.
+
+    Returns
+    -------
+    score : float
     """
     expect_floats(row, 1, READ)
     if len(row) != forest.n_features:

@@ -22,6 +22,10 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
     labels : int32 or int64 array of shape (n,), written
         Of equally near centres, the first.
 
+    Returns
+    -------
+    inertia : float
+
     Examples
     --------
     >>> import numpy as np
@@ -61,13 +65,18 @@ def _move_to_means(X: Array, centers: Array, labels: Array) -> None:
 def lloyd_step(X: Array, centers: Array, labels: Array) -> float:
     """Assign each row to its nearest centre, then move each centre to the mean of its rows.
 
-    A centre without rows stays where it is. Returns the sum of squared distances before the move.
+    A centre without rows stays where it is.
 
     Parameters
     ----------
     X : array of shape (n, d), read
     centers : array of shape (k, d) and the dtype of `X`, read and written
     labels : int32 or int64 array of shape (n,), written
+
+    Returns
+    -------
+    inertia : float
+        The sum of squared distances before the move.
 
     Examples
     --------

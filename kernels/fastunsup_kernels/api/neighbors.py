@@ -18,7 +18,10 @@ from .argument_types import READ, WRITTEN, expect_floats, expect_integers
 def build_index(X: Array) -> Tree:
     """Index a copy of the rows of `X` for Euclidean queries. Call this from Python.
 
-    Returns a named tuple of arrays, to pass to compiled functions.
+    Returns
+    -------
+    index : named tuple of arrays
+        To pass to compiled functions.
 
     Examples
     --------
@@ -99,6 +102,11 @@ def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
     radius : float
     out : integer array of any length, written
         The rows' numbers, in no stated order. An empty array only counts.
+
+    Returns
+    -------
+    count : int
+        It can exceed the length of `out`.
     """
     expect_integers(out, 1, WRITTEN)
     if not radius >= 0:
