@@ -2,16 +2,16 @@
 
 import sys
 
-from .benchmarks.suite import FIRST_CALLS, first_calls
+from .benchmarks.first_call import all_calls, first_calls
 from .report import replace_table
 
 HEADER = ["| call | empty cache | warm cache |", "| --- | ---: | ---: |"]
 
 if __name__ == "__main__":
     lines = []
-    for name in FIRST_CALLS:
+    for name in all_calls():
         empty, warm = first_calls(name, 2)
         lines.append(f"| {name} | {empty:.1f} s | {warm:.2f} s |")
         print(lines[-1], flush=True)
     if "--write" in sys.argv:
-        replace_table("start-up", HEADER, lines, FIRST_CALLS)
+        replace_table("start-up", HEADER, lines, all_calls())

@@ -4,6 +4,7 @@ from ._density import DensityDetector
 from ._ensemble import DetectorEnsemble
 from ._reconstruction import ReconstructionDetector
 from ._report import Anomalies, top_anomalies
+from ._report import Anomaly as Anomaly
 
 __all__ = [
     "Anomalies",

@@ -1,6 +1,5 @@
 """Flat clusters from a tree of merges."""
 
-import heapq
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,7 +10,7 @@ from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_memory
 
-from fastunsup_kernels.methods.linkage.dendrogram import linkage_matrix, propagate_labels
+from fastunsup_kernels.methods.linkage.dendrogram import linkage_matrix, top_clusters
 from fastunsup_kernels.methods.linkage.methods import METHODS, WARD
 from fastunsup_kernels.runtime import Array
 
@@ -43,19 +42,6 @@ def _check_cut(n: int, n_clusters: int | None, distance_threshold: float | None)
         )
     if (n_clusters or 0) > n:
         raise ValueError(f"Cannot extract n_clusters={n_clusters} from n_samples={n}.")
-
-
-def top_clusters(children: Array, count: int) -> Array:
-    """Undo the last merges. Clusters are numbered as they lie in a heap, like scikit-learn's."""
-    n = len(children) + 1
-    heap = [2 - 2 * n]
-    for first, second in children[n - count :][::-1].tolist():
-        heapq.heappush(heap, -first)
-        heapq.heapreplace(heap, -second)
-    labels = np.full(2 * n - 1, -1)
-    labels[np.negative(heap)] = np.arange(count)
-    propagate_labels(children, labels)
-    return labels[:n].copy()
 
 
 def _grow(

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from .._data.tables import readable
-from ..anomaly._report import Anomaly
+from ..anomaly import Anomaly
 from ..association import Rules
 from ._canvas import ACCENT, AS_TEXT, axes, short
 

@@ -7,12 +7,12 @@ from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
 from sklearn.utils.validation import check_is_fitted
 
+from fastunsup_kernels.methods.linkage.dendrogram import top_clusters
 from fastunsup_kernels.runtime import Array
 
 from .._data.columns import column_names
 from .._data.validation import check_rows
 from ..cluster import linkage
-from ..cluster._agglomerative import top_clusters
 from ._canvas import AS_TEXT, axes, colors_of, short
 
 # Earlier merges than the last so many would be thinner than a pixel; more names would overlap.

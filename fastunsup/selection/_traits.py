@@ -146,9 +146,9 @@ def of_table(
         for table, row in zip(typical, found.typical, strict=True):
             table.update(zip(some, row, strict=True))
         if not known.all():
-            gaps = _categories(some[0], np.where(known, "given", "missing"), codes, k)
-            oddness += gaps.oddness
-            found.traits.extend(gaps.traits)
+            missing = _categories(some[0], np.where(known, "given", "missing"), codes, k)
+            oddness += missing.oddness
+            found.traits.extend(missing.traits)
         for c, trait in found.traits:
             traits[c].append(trait)
     return typical, [sorted(some, key=lambda t: -abs(t.strength)) for some in traits], oddness

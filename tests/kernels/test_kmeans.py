@@ -102,7 +102,7 @@ def test_seeding_draws_rows_in_proportion_to_weight_times_distance():
 
 def test_spare_slots_hold_no_stray_bits_that_would_read_as_nan():
     centers = read_only(np.random.default_rng(0).random((5, 2)))
-    sieve = make_filter(centers, np.arange(5, dtype=np.int32), 1.0)
-    sieve.codes[:] = -1
-    fill_filter(sieve)
-    np.testing.assert_array_equal(sieve.codes[5:], np.zeros((3, 3)))
+    prefilter = make_filter(centers, np.arange(5, dtype=np.int32), 1.0)
+    prefilter.codes[:] = -1
+    fill_filter(prefilter)
+    np.testing.assert_array_equal(prefilter.codes[5:], np.zeros((3, 3)))

@@ -164,3 +164,6 @@ def workloads() -> Iterator[Workload]:
         size,
         0,
     )
+
+
+FIRST_CALLS = {"Apriori": "fastunsup.Apriori().fit(X > 0.5).rules()"}

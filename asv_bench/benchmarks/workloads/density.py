@@ -198,3 +198,10 @@ def workloads() -> Iterator[Workload]:
         lambda _, model: float(np.abs(model.cluster_centers_).sum()),
         target=100,
     )
+
+
+FIRST_CALLS = {
+    "DBSCAN": "fastunsup.DBSCAN(0.1).fit(X)",
+    "HDBSCAN": "fastunsup.HDBSCAN().fit(X[:5000])",
+    "NearestNeighbors": "fastunsup.NearestNeighbors().fit(X).kneighbors(X[:9])",
+}

@@ -131,3 +131,6 @@ def workloads() -> Iterator[Workload]:
     data = partial(labelled_blobs, 500_000, 24, 20)
     yield against_sklearn("calinski-harabasz", "500k x 24", data, "calinski_harabasz_score")
     yield against_sklearn("davies-bouldin", "500k x 24", data, "davies_bouldin_score")
+
+
+FIRST_CALLS = {"silhouette_score": "fastunsup.silhouette_score(X[:999], Y[:999])"}

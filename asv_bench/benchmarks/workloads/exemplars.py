@@ -72,3 +72,6 @@ def workloads() -> Iterator[Workload]:
             ),
             target=target,
         )
+
+
+FIRST_CALLS = {"AffinityPropagation": "fastunsup.AffinityPropagation().fit(X[:300])"}

@@ -145,3 +145,6 @@ def workloads() -> Iterator[Workload]:
         yield Workload(
             name, title, data, job("fastunsup"), rivals, quality, tolerance, better, target
         )
+
+
+FIRST_CALLS = {"IsolationForest": "fastunsup.IsolationForest().fit_predict(X)"}

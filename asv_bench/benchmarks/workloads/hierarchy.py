@@ -91,3 +91,10 @@ def workloads() -> Iterator[Workload]:
             lambda _, model: float(np.abs(model.subcluster_centers_).sum() + model.labels_.mean()),
             target=target,
         )
+
+
+FIRST_CALLS = {
+    "linkage-ward": "fastunsup.linkage(X[:9999], 'ward')",
+    "linkage-average": "fastunsup.linkage(X[:999], 'average')",
+    "Birch": "fastunsup.Birch().fit(X)",
+}

@@ -192,3 +192,10 @@ def workloads() -> Iterator[Workload]:
     yield from whole_fits()
     yield from fitted_models()
     yield from typed_frames()
+
+
+FIRST_CALLS = {
+    "KMeans": "fastunsup.KMeans().fit(X).predict(X)",
+    "MiniBatchKMeans": "fastunsup.MiniBatchKMeans().fit(X)",
+    "nearest_center": "fastunsup_kernels.nearest_center(X, X[:8], np.empty(len(X), np.int32))",
+}

@@ -133,3 +133,10 @@ def workloads() -> Iterator[Workload]:
             better=-1,
             target=target,
         )
+
+
+FIRST_CALLS = {
+    "TSNE": "fastunsup.TSNE().fit(X[:200])",
+    "UMAP": "fastunsup.UMAP().fit(X[:200])",
+    "Autoencoder": "fastunsup.Autoencoder().fit_transform(X[:200])",
+}

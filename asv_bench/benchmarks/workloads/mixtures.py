@@ -112,3 +112,9 @@ def workloads() -> Iterator[Workload]:
         {"NumPy": lambda data: partial(bernoulli_by_blas, *data)},
         lambda _, likelihood: likelihood,
     )
+
+
+FIRST_CALLS = {
+    "GaussianMixture": "fastunsup.GaussianMixture(3).fit(X[:999]).predict(X)",
+    "BinomialMixture": "fastunsup.BinomialMixture(3).fit(X[:999] > 0.5)",
+}

@@ -117,3 +117,11 @@ def workloads() -> Iterator[Workload]:
         lambda _, labels: float(labels[0]),
         target=10,
     )
+
+
+FIRST_CALLS = {
+    "PCA": "fastunsup.PCA(2).fit_transform(X)",
+    "KernelPCA": "fastunsup.KernelPCA(2, kernel='rbf').fit(X[:999])",
+    "TruncatedSVD": "fastunsup.TruncatedSVD().fit(X)",
+    "LinearDiscriminantAnalysis": "fastunsup.LinearDiscriminantAnalysis().fit(X, Y).predict(X)",
+}

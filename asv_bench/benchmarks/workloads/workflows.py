@@ -71,3 +71,9 @@ def workloads() -> Iterator[Workload]:
         0.01,
         better=1,
     )
+
+
+FIRST_CALLS = {
+    "PseudoLabelClassifier": "fastunsup.PseudoLabelClassifier()"
+    ".fit(X[:999], np.arange(999) % 3 - 1)"
+}

@@ -70,9 +70,9 @@ def coerce(context: Any, builder: Any, value: Any, source: Any, target: Any) -> 
     scalar = context.cast(builder, value, source, element_type(target))
     if not isinstance(target, VectorType):
         return scalar
-    blank = context.get_value_type(target)(ir.Undefined)
-    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    return shuffle(builder, first, blank, [0] * target.lanes)
+    undefined = context.get_value_type(target)(ir.Undefined)
+    first = builder.insert_element(undefined, scalar, ir.IntType(32)(0))
+    return shuffle(builder, first, undefined, [0] * target.lanes)
 
 
 def type_suffix(kind: Any) -> str:

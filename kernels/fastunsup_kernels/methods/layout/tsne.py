@@ -2,7 +2,7 @@
 
 Repulsion is Barnes and Hut's: a distant cell acts as one point. The sixteen points of a leaf share
 one walk of the tree, whose cells are refitted to the points at every step. Where the picture is
-crowded, `mesh` is quicker.
+crowded, `mesh` is quicker: it takes the early steps, and from about 100,000 rows all of them.
 """
 
 import math

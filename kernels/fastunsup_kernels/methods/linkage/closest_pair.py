@@ -3,7 +3,8 @@
 Müllner, "Modern hierarchical, agglomerative clustering algorithms", 2011 (the generic algorithm).
 Each cluster knows only its nearest *later* one, so that searches read the matrix along its rows.
 It also keeps a bound on the next nearest: a cluster that is close to all others can then grow
-without each of them searching again.
+without each of them searching again. A nearest-neighbour chain could not serve centroid and median
+linkage, as this does.
 """
 
 from collections.abc import Iterator

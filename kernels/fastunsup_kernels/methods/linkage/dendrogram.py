@@ -1,5 +1,6 @@
 """From the merges that a method found to the tree that they make."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -90,3 +91,16 @@ def propagate_labels(children: Array, labels: Array) -> None:
     for step in range(n - 2, -1, -1):
         if labels[n + step] >= 0:
             labels[children[step, 0]] = labels[children[step, 1]] = labels[n + step]
+
+
+def top_clusters(children: Array, count: int) -> Array:
+    """Undo the last merges. Clusters are numbered as they lie in a heap, like scikit-learn's."""
+    n = len(children) + 1
+    heap = [2 - 2 * n]
+    for first, second in children[n - count :][::-1].tolist():
+        heapq.heappush(heap, -first)
+        heapq.heapreplace(heap, -second)
+    labels = np.full(2 * n - 1, -1)
+    labels[np.negative(heap)] = np.arange(count)
+    propagate_labels(children, labels)
+    return labels[:n].copy()
