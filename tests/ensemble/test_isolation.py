@@ -217,6 +217,7 @@ def test_rows_are_drawn_as_numpy_draws_them(weights, replace):
     assert replace or (np.diff(np.sort(rows)) > 0).all()
 
 
+@pytest.mark.compiles
 def test_a_users_compiled_function_scores_rows():
     X, compiled = blobs(300, 5, 2), numba.njit(lambda trees, row: isolation_score(trees, row))
     model = forest().fit(X)

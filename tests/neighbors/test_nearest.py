@@ -134,6 +134,7 @@ def test_select_finds_the_value_of_a_rank(X, random):
 
 
 @pytest.mark.parametrize("d", [3, 24])
+@pytest.mark.compiles
 def test_a_users_compiled_function_can_query_regions(d):
     @numba.njit
     def summarize_block(index, points, radius, counts, listed, indices, distances):

@@ -73,6 +73,7 @@ def naive_loss(layers, X, activation, cross_entropy):
     ("n", "cross_entropy", "variational"),
     [(1, False, False), (131, True, False), (7, False, True), (2051, True, True)],
 )
+@pytest.mark.compiles
 def test_gradients_equal_finite_differences(activation, n, cross_entropy, variational):
     X, layers = np.random.default_rng(0).random((n, 5)), random_layers(variational)
     layout = Layout(SIZES, ACTIVATIONS.index(activation), variational, np.float64)
@@ -114,6 +115,7 @@ def test_a_fitted_network_is_the_one_that_was_trained(activation):
     np.testing.assert_allclose(network.errors(X), ((X - rows) ** 2).sum(axis=1))
 
 
+@pytest.mark.compiles
 def test_steps_are_adams():
     X, layout = np.random.default_rng(0).random((9, 5)), Layout(SIZES, 1, False, np.float64)
     state = [layout.flatten(random_layers(False)), np.zeros(layout.size), np.zeros(layout.size)]
