@@ -5,14 +5,14 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from ..runtime.numba_internals import array_parts, bounds_checked, check_index
+from ..runtime.numba_internals import array_parts, bounds_checked, check_indices
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     """Into a contiguous array of one dimension."""
     data, _, size = array_parts(context, builder, kind, array)
     if bounds_checked(context):
-        check_index(context, builder, index, size)
+        check_indices(context, builder, [index], size)
     return builder.gep(data, [index])
 
 

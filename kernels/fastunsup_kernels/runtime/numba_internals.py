@@ -4,7 +4,7 @@ import logging
 import os
 import pickle
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -185,8 +185,11 @@ def bounds_checked(context: Any) -> bool:
     return context.enable_boundscheck
 
 
-def check_index(context: Any, builder: Any, index: Any, size: Any) -> None:
-    cgutils.do_boundscheck(context, builder, index, size)
+def check_indices(context: Any, builder: Any, indices: list[Any], size: Any) -> None:
+    """With one branch for them all, which compiles sooner than Numba's two for each."""
+    outside = [builder.icmp_unsigned(">=", index, size) for index in indices]
+    with cgutils.if_unlikely(builder, reduce(builder.or_, outside)):
+        context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
 
 
 def new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any = None) -> Any:

@@ -15,7 +15,7 @@ from ..runtime import Array, inline
 from ..runtime.numba_internals import (
     array_parts,
     bounds_checked,
-    check_index,
+    check_indices,
     new_array,
     unpack_tuple,
 )
@@ -53,20 +53,30 @@ class _Memory:
         if bounds_checked(self.context):
             builder = self.builder
             with builder.if_then(builder.icmp_signed("<", first, stop)):
-                for end in first, builder.sub(stop, stop.type(1)):
-                    index = builder.add(offset, end)
-                    check_index(self.context, builder, index, self.size)
+                ends = first, builder.sub(stop, stop.type(1))
+                check_indices(
+                    self.context, builder, [builder.add(offset, e) for e in ends], self.size
+                )
 
     def pointer(self, offset: Any, count: int) -> Any:
         kind = ir.VectorType(self.element, count).as_pointer()
         return self.builder.bitcast(self.builder.gep(self.data, [offset]), kind)
 
-    def checked_pointer(self, offset: Any, count: int) -> Any:
-        self.check(offset, offset.type(0), offset.type(count))
-        return self.pointer(offset, count)
+    def pointers(self, offsets: list[Any], count: int) -> list[Any]:
+        """To `count` elements at each offset, checked."""
+        if bounds_checked(self.context):
+            lasts = [self.builder.add(at, at.type(count - 1)) for at in offsets if count > 1]
+            check_indices(self.context, self.builder, offsets + lasts, self.size)
+        return [self.pointer(at, count) for at in offsets]
+
+    def load_each(self, offsets: list[Any], count: int) -> list[Any]:
+        return [self.builder.load(pointer, align=1) for pointer in self.pointers(offsets, count)]
 
     def load(self, offset: Any, count: int) -> Any:
-        return self.builder.load(self.checked_pointer(offset, count), align=1)
+        return self.load_each([offset], count)[0]
+
+    def store(self, offset: Any, vector: Any) -> None:
+        self.builder.store(vector, self.pointers([offset], vector.type.count)[0], align=1)
 
     def lane_offsets(self, rows: Any, column: Any) -> list[Any]:
         """Where ``array[row, column]`` lies for each lane's row; a flat array is one column."""
@@ -198,8 +208,7 @@ def load_doubles(array: Array, offset: int, count: int) -> Vector:
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        memory = _Memory(context, builder, array, values[0])
-        builder.store(values[2], memory.checked_pointer(values[1], vector.lanes), align=1)
+        _Memory(context, builder, array, values[0]).store(*values[1:])
 
     return types.void(array, types.intp, VectorType(array.dtype, vector.lanes)), emit
 
@@ -230,9 +239,7 @@ def gather(typing: Any, array: Any, rows: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[0])
-        return _concatenate(
-            builder, [memory.load(at, 1) for at in memory.lane_offsets(*values[1:])]
-        )
+        return _concatenate(builder, memory.load_each(memory.lane_offsets(*values[1:]), 1))
 
     return kind(array, rows, types.intp), emit
 
@@ -243,9 +250,8 @@ def scatter(typing: Any, array: Any, rows: Any, column: Any, vector: Any) -> Any
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[0])
-        for lane, at in enumerate(memory.lane_offsets(*values[1:3])):
-            single = shuffle(builder, values[3], values[3], [lane])
-            builder.store(single, memory.checked_pointer(at, 1), align=1)
+        for lane, pointer in enumerate(memory.pointers(memory.lane_offsets(*values[1:3]), 1)):
+            builder.store(shuffle(builder, values[3], values[3], [lane]), pointer, align=1)
 
     return types.void(array, rows, types.intp, VectorType(array.dtype, rows.lanes)), emit
 
@@ -273,7 +279,7 @@ def append_lanes(typing: Any, array: Any, count: Any, first: Any, mask: Any) -> 
             packed = builder.bitcast(entry, ir.VectorType(ir.IntType(8), 8))
             start = coerce(context, builder, builder.add(values[2], shift), types.intp, kind)
             numbers = builder.add(builder.zext(packed, start.type), start)
-            builder.store(numbers, memory.checked_pointer(count, 8), align=1)
+            memory.store(count, numbers)
             count = builder.add(count, builder.ctpop(byte))
         return count
 
@@ -321,7 +327,7 @@ def load_columns(typing: Any, array: Any, rows: Any, column: Any) -> Any:
         starts = memory.lane_offsets(*values[1:])
         registers = []
         for first in range(0, len(starts), register):
-            pieces = [memory.load(at, count) for at in starts[first : first + register]]
+            pieces = memory.load_each(starts[first : first + register], count)
             registers.append(transpose(builder, pieces))
         columns = [_concatenate(builder, list(parts)) for parts in zip(*registers, strict=True)]
         return context.make_tuple(builder, kind, columns)
