@@ -165,7 +165,7 @@ def test_each_k_distance_is_the_least_eps_that_makes_its_row_a_core(metric):
 @given(st.integers(40, 900), st.integers(1, 3), st.integers(1, 70), RANDOM)
 def test_nodes_about_as_wide_as_eps_on_a_lattice_match_the_definition(n, d, min_samples, random):
     X = 9.0 * random.integers(3, size=(n, d)) + random.integers(random.integers(2, 9), size=(n, d))
-    D = naive.distances(X)
+    D = np.sqrt(naive.squares(X, X))
     eps = random.choice(np.unique(np.r_[1, D[D > 0]])[:9])
     expected = naive.dbscan(D, eps, min_samples, np.ones(n))
     assert_array_equal(DBSCAN(eps, min_samples=min_samples).fit_predict(X), expected)

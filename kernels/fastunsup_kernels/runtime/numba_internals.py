@@ -1,5 +1,6 @@
 """Every use of Numba's private API. pyproject.toml caps Numba's version for this file's sake."""
 
+import gc
 import logging
 import os
 import pickle
@@ -132,6 +133,17 @@ class _LinkOnlyCompiler(Compiler):
 
 
 class _Dispatcher(registry.CPUDispatcher):
+    def compile(self, signature: Any) -> Any:
+        """With the garbage collector paused: its passes over the syntax trees take a tenth."""
+        with global_compiler_lock:
+            collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return super().compile(signature)
+            finally:
+                if collecting:
+                    gc.enable()
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile the callee again for each constant that a caller passes.
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
