@@ -46,7 +46,14 @@ _EXPORTS = {
         "linkage",
         "mean_shift",
     ],
-    "neighbors": ["NearestNeighbors", "kneighbors_graph", "radius_neighbors_graph"],
+    "neighbors": [
+        "KNeighborsTransformer",
+        "NearestNeighbors",
+        "RadiusNeighborsTransformer",
+        "find_duplicates",
+        "kneighbors_graph",
+        "radius_neighbors_graph",
+    ],
     "ensemble": ["IsolationForest"],
     "metrics": [
         "calinski_harabasz_score",

@@ -45,8 +45,10 @@ class ValidatedArray(NamedTuple):
         X = self.X[indices]
         return ValidatedArray(X if sparse.issparse(X) else read_only(X), self.largest)
 
-    def copy(self) -> "ValidatedArray":
-        """Rows that a later write to the caller's array cannot change."""
+    def copy(self, given: Any = None) -> "ValidatedArray":
+        """Rows that no write to the caller's array, `given`, can change. These may be so."""
+        if isinstance(given, np.ndarray) and not np.may_share_memory(given, self.X):
+            return self
         return ValidatedArray(self.X.copy(), self.largest)
 
 
@@ -66,6 +68,11 @@ def densified(X: Any, dtype: Any) -> Array:
     if sparse.issparse(X):
         X = X.astype(dtype, copy=False).toarray(out=allocate(X.shape, dtype))
     return as_floats(X, dtype)
+
+
+def widen_halves(X: Any) -> Any:
+    """float16 as float32, which loses nothing and takes half the room of float64."""
+    return X.astype(np.float32) if isinstance(X, np.ndarray) and X.dtype == np.float16 else X
 
 
 def dense_rows(X: Any, indices: Any) -> Array:

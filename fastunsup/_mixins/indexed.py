@@ -1,7 +1,7 @@
 """What estimators that keep a neighbour index share: their metric, and checking rows by it."""
 
 from itertools import product
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from .._base.sklearn_internals import Interval, StrOptions
@@ -15,10 +15,11 @@ from .._base.warm_up import (
     sample_rows,
 )
 from .._base.warn import warn
-from .._data.validation import ValidatedArray
+from .._data.validation import ValidatedArray, widen_halves
 from .._distance.matrix import warm_up_formulas
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._search.index import Index
+from .._search.warm_up import warm_up_scans
 from .rows import RowEstimator
 
 # The parameters of scikit-learn's searches.
@@ -29,6 +30,7 @@ SEARCH_CONSTRAINTS: dict[str, list[Any]] = {
     "leaf_size": [Interval(Integral, 1, None, closed="left")],
     "n_jobs": [Integral, None],
 }
+RECALL_CONSTRAINT = [Interval(Real, 0, 1, closed="right")]
 
 
 class IndexedModel(RowEstimator):
@@ -51,17 +53,18 @@ class IndexedModel(RowEstimator):
         return resolve_metric(self.metric, options)
 
     def _read_rows(self, X: Any) -> ValidatedArray:
-        return self._index.metric.check_rows(X)
+        return self._index.metric.check_rows(widen_halves(X))
 
     def _check_fit_rows(self, X: Any) -> tuple[ValidatedArray, ResolvedMetric]:
         metric = self._resolve_metric()
-        return self._check_rows(X, reset=True, read=metric.check_rows), metric
+        return self._check_rows(widen_halves(X), reset=True, read=metric.check_rows), metric
 
     @classmethod
     def _warm_up(cls) -> None:
         warm_up_formulas()
         for metric, d in product(METRICS, (NARROW, WIDE)):
             exercise(cls(metric=metric), sample_rows(300, d))
+        warm_up_scans()
         for X in sample_places():
             cls(metric="haversine").fit(X)
         for distances in sample_distances():

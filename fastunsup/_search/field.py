@@ -1,9 +1,9 @@
-"""An index as a saved field: its rows and its metric. The tree is built again."""
+"""An index as a saved field: its rows, its metric and its recall. All else is built again."""
 
 import math
 from typing import Any
 
-from .._base.fields import TEXT, Field, Of, Record, Sizes, require
+from .._base.fields import COUNT, SHARE, TEXT, Field, Of, Record, Sizes, require
 from .._data.fields import ValidatedRows
 from .._distance.metric import resolve_metric
 from .index import Index
@@ -13,15 +13,24 @@ class SavedIndex(Field):
     """Of as many rows as the shape term `rows` says."""
 
     def __init__(self, rows: str) -> None:
-        self._parts = Record(dict, rows=ValidatedRows(f"{rows} w?"), metric=TEXT, options=Of(dict))
+        self._parts = Record(
+            dict,
+            rows=ValidatedRows(f"{rows} w?"),
+            metric=TEXT,
+            options=Of(dict),
+            recall=SHARE,
+            seed=COUNT,
+        )
 
     def dump(self, value: Any) -> Any:
-        return {"rows": value.rows.X, "metric": value.metric.given, "options": value.metric.options}
+        metric = value.metric
+        parts = {"rows": value.rows.X, "metric": metric.given, "options": metric.options}
+        return parts if value.recall == 1 else parts | {"recall": value.recall, "seed": value.seed}
 
     def load(self, value: Any, sizes: Sizes) -> Any:
-        parts = self._parts.load(value, sizes)
+        parts = self._parts.load({"recall": 1.0, "seed": 0} | Of(dict).load(value, sizes), sizes)
         metric = resolve_metric(parts["metric"], parts["options"])
         fits = sizes["w"] == sizes["d"] or (metric.precomputed and not sizes["w"])
         require(fits, "indexes other features.")
         require(metric.allows_nan or not math.isnan(parts["rows"].largest), "holds NaN.")
-        return Index(parts["rows"], metric)
+        return Index(parts["rows"], metric, parts["recall"], parts["seed"])

@@ -1,55 +1,67 @@
 """The one way to search for neighbours, in the caller's row order and the metric's own units."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastunsup_kernels.blocks.distance.metrics import zero_norm_rows
-from fastunsup_kernels.neighbors.descent import descend
+from fastunsup_kernels.blocks.distance.byte_codes import MAX_FEATURES
+from fastunsup_kernels.blocks.distance.metrics import CHEAP_FROM_SQUARE, zero_norm_rows
+from fastunsup_kernels.blocks.distance.shortlists import Refined
 from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.neighbors.source import PrecomputedSource, Source, TreeSource
 from fastunsup_kernels.neighbors.tree import MAX_ROWS, Tree, build_tree
-from fastunsup_kernels.neighbors.units import from_search_units
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.neighbors.units import from_search_units, search_radius
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.memory import require_memory
 from .._base.progress import SILENT, Task
-from .._data.validation import ValidatedArray
+from .._data.validation import ValidatedArray, check_rows
 from .._distance.coordinates import coordinates, working_dtype
 from .._distance.matrix import distance_matrix
 from .._distance.metric import EUCLIDEAN_DISTANCE, ResolvedMetric
 from .._distance.precomputed import check_symmetric, with_zero_diagonal
+from .approximation import Approximation, Plan
+from .scanner import Coded, Report, Scanner
 
 # In place of a neighbour that does not exist.
 NOT_FOUND = ANY_ROW
 
-# With more features than this a tree prunes little, and exact search measures most pairs.
+# With fewer features or rows than these, the tree is quicker than any scan.
+_MIN_SCANNED_FEATURES = 32
+_MIN_SCANNED_ROWS = 2048
+# Up to this many features a tree prunes so well that approximating gains nothing. Under this many
+# distinct rows, checking the recall would take much of the time that exact search does.
 _MAX_PRUNED_FEATURES = 12
-# NN-descent is then quicker from about this many rows, and this many more for each neighbour.
-_MIN_DESCENT_ROWS = 65_000
-_ROWS_PER_NEIGHBOR = 100
-_BYTES_PER_EDGE = 70
-
-
-class NeighborGraph(NamedTuple):
-    indices: Array  # (n, k): each row's nearest others, nearest first
-    distances: Array  # (n, k) float64
-    method: str  # "exact" or "approximate"
+_MIN_APPROXIMATED_ROWS = 2**15
+# Shortlists are kept sorted, which costs too much for more neighbours than this.
+_MAX_SCANNED_NEIGHBORS = 256
+_DERIVED = "_tree", "_scanner", "_approximation"
 
 
 class Index:
     """Rows to search among. It keeps `rows`, so a model that outlives a call passes a copy.
 
     Distances are float64. Of equally near rows, the lower-numbered comes first. Where `queries` is
-    None, the indexed rows are the queries. The tree is built on first use, and is not pickled.
+    None, the indexed rows are the queries. What it builds is built on first use, and not pickled.
+
+    `nearest` and `neighbors` find at least the share `recall` of the true neighbours. Wide rows are
+    scanned, through cells where that is quicker; the tree serves everything else.
     """
 
-    def __init__(self, rows: ValidatedArray, metric: ResolvedMetric = EUCLIDEAN_DISTANCE) -> None:
+    def __init__(
+        self,
+        rows: ValidatedArray,
+        metric: ResolvedMetric = EUCLIDEAN_DISTANCE,
+        recall: float = 1.0,
+        seed: int = 0,
+    ) -> None:
         self.rows = rows
         self.metric = metric
+        self.recall = recall
+        self.seed = seed
         self.size = rows.X.shape[0]
         if self.size > MAX_ROWS:
             raise ValueError(f"At most {MAX_ROWS:,} rows can be indexed, got {self.size:,}.")
@@ -63,17 +75,50 @@ class Index:
             distance_matrix(rows, rows, metric)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tree"}
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
+    @property
+    def scannable(self) -> bool:
+        """Whether the rows can be coded as bytes, which approximate search needs too."""
+        X = self.rows.X
+        metric = self.metric
+        dense = isinstance(X, np.ndarray) and X.shape[1] <= MAX_FEATURES
+        return dense and metric.from_square and metric.kind in CHEAP_FROM_SQUARE
+
+    def prepare(self, k: int, task: Task = SILENT) -> float | None:
+        """Build what finding `k` neighbours takes. Returns the measured recall; None if exact."""
+        with task.steps("index") as report:
+            if plan := self._plan(k, report):
+                return plan.recall
+            if not self._exact_width(k):
+                self.source()
+        return None
 
     def nearest(
-        self, queries: ValidatedArray, k: int, radius: float | None = None
+        self,
+        queries: ValidatedArray | None,
+        k: int,
+        radius: float | None = None,
+        task: Task = SILENT,
     ) -> tuple[Array, Array]:
-        """The indices of up to `k` rows within `radius`, padded with `NOT_FOUND`, and distances."""
-        source = self.source(queries)
-        found = nearest(source, k, k, np.inf if radius is None else source.search_radius(radius))
-        return found.indices, source.to_distances(found.distances)
+        """The indices of up to `k` rows within `radius`, padded with `NOT_FOUND`, and distances.
 
-    def neighbors(self, queries: ValidatedArray | None, k: int) -> tuple[Array, Array]:
+        An indexed row is its own nearest, unless it has earlier copies.
+        """
+        with task.steps("neighbors") as report:
+            if found := self.scan(queries, k, radius, report):
+                return found.indices, from_search_units(self.metric.kind, found.squares)
+            source = self.source(queries)
+            limit = np.inf if radius is None else source.search_radius(radius)
+            indices, values, _ = nearest(source, k, k, limit)
+        if queries is None:
+            indices = source.by_row(indices)
+            values = source.by_row(values)
+        return indices, source.to_distances(values)
+
+    def neighbors(
+        self, queries: ValidatedArray | None, k: int, task: Task = SILENT
+    ) -> tuple[Array, Array]:
         """As `nearest`, but `k` must be found, and an indexed row is not its own neighbour."""
         own = queries is None
         if k + own > self.size:
@@ -81,24 +126,23 @@ class Index:
                 f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
                 f"n_neighbors = {k}, n_samples_fit = {self.size}."
             )
-        source = self.source(queries)
-        require_memory(28 * source.n_queries * k, f"Finding {k} neighbours a row")
-        indices, values, _ = nearest(source, k + own, k + own)
+        n = (queries or self.rows).X.shape[0]
+        require_memory(36 * n * k, f"Finding {k:,} neighbours for each of {n:,} rows")
+        indices, distances = self.nearest(queries, k + own, None, task)
         if indices[:, -1].max() == NOT_FOUND:
             raise ValueError(
                 f"{k} neighbours per row are required, but some have fewer known distances."
             )
-        if own:
-            indices = source.by_row(indices)
-            values = source.by_row(values)
-            others = indices != np.arange(len(indices))[:, None]
-            others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
-            indices = indices[others].reshape(-1, k)
-            values = values[others].reshape(-1, k)
-        return indices, source.to_distances(values)
+        if not own:
+            return indices, distances
+        others = indices != np.arange(n)[:, None]
+        others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
+        return indices[others].reshape(-1, k), distances[others].reshape(-1, k)
 
     def kth_distances(self, k: int) -> Array:
         """From each indexed row to its `k`-th nearest, itself being the first."""
+        if found := self.scan(None, k):
+            return from_search_units(self.metric.kind, found.squares[:, -1].copy())
         source = self.source()
         return source.to_distances(source.by_row(nearest(source, k, 0).kth))
 
@@ -128,60 +172,107 @@ class Index:
             values = values[others]
         return starts, indices, source.to_distances(values)
 
-    def graph(
-        self, k: int, method: str = "exact", seed: int = 0, task: Task = SILENT
-    ) -> NeighborGraph:
-        """Each indexed row's `k` nearest others.
-
-        `method` is "exact", "approximate" for NN-descent, or "auto" for the quicker of them.
-        """
-        n, d = self.rows.X.shape
-        require_memory(
-            _BYTES_PER_EDGE * n * k, f"A graph of {k:,} neighbours for each of {n:,} rows"
-        )
-        quicker = d > _MAX_PRUNED_FEATURES and n > _MIN_DESCENT_ROWS + _ROWS_PER_NEIGHBOR * k
-        if method == "approximate" or (method == "auto" and quicker):
-            X = self._coordinates(self.rows.X.dtype) if self.metric.from_square else None
-            if X is not None:
-                indices, squares = task.follow("neighbors", descend(X, k, seed))
-                distances = from_search_units(self.metric.kind, squares)
-                return NeighborGraph(indices, distances, "approximate")
-            if method == "approximate":
-                raise ValueError(
-                    "neighbors='approximate' needs dense rows, and a Euclidean or angular metric "
-                    "under which every row has a direction."
+    def scan(
+        self,
+        queries: ValidatedArray | None,
+        k: int,
+        radius: float | None = None,
+        report: Report = lambda: None,
+    ) -> Refined | None:
+        """`nearest`, in the tree's units; None where the tree is quicker."""
+        plan = self._plan(k - (queries is None), report)
+        width = None if plan else self._exact_width(k)
+        if not (plan or width):
+            return None
+        scanner = self._scanner
+        coded = scanner.own if queries is None else scanner.coded(self._dense(queries))
+        limit = np.inf if radius is None else search_radius(self.metric.kind, float(radius))
+        if plan:
+            found = self._approximation.search(coded, k, limit, plan, report)
+            # The check says nothing of a row that is more remote than any in the sample.
+            rows = scanner.askers(coded)
+            remote = rows[found.squares[rows, -1] > (plan.farthest if radius is None else limit)]
+            if len(remote):
+                found.indices[remote], found.squares[remote], _ = self._scan_exactly(
+                    coded.take(remote), k, limit, None, report
                 )
-        with task.step("neighbors"):
-            return NeighborGraph(*self.neighbors(None, k), "exact")
+        else:
+            found = self._scan_exactly(coded, k, limit, width, report)
+        scanner.complete(coded, found, limit, queries is None)
+        return found
+
+    def _scan_exactly(
+        self, coded: Coded, k: int, limit: float, width: int | None, report: Report
+    ) -> Refined:
+        found, unsure = self._scanner.exact(coded, k, limit, width, report)
+        if len(unsure):
+            source = self.source(check_rows(coded.rows.X[unsure]))
+            found.indices[unsure], found.squares[unsure], _ = nearest(source, k, k, limit)
+        return found
+
+    def _exact_width(self, k: int) -> int | None:
+        wide = self.rows.X.shape[1] >= _MIN_SCANNED_FEATURES
+        if wide and self._can_scan(k, _MIN_SCANNED_ROWS):
+            return self._scanner.exact_width(k)
+        return None
+
+    def _plan(self, k: int, report: Report) -> Plan | None:
+        wide = self.rows.X.shape[1] > _MAX_PRUNED_FEATURES
+        if self.recall < 1 and wide and k > 0 and self._can_scan(k, _MIN_APPROXIMATED_ROWS):
+            exact = partial(self._scan_exactly, limit=np.inf, width=None, report=report)
+            return self._approximation.plan(k, exact, report)
+        return None
+
+    def _can_scan(self, k: int, min_rows: int) -> bool:
+        suits = self.size >= min_rows and k <= _MAX_SCANNED_NEIGHBORS and self.scannable
+        return suits and len(self._scanner.distinct) >= min_rows
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self.rows, self.metric)
+
+    @cached_property
+    def _approximation(self) -> Approximation:
+        return Approximation(self._scanner, self.recall, self.seed)
+
+    def _dense(self, queries: ValidatedArray) -> Array:
+        working_dtype(self.metric, np.float64, max(queries.largest, self.rows.largest))
+        return queries.X.toarray() if sparse.issparse(queries.X) else queries.X
 
     def source(self, queries: ValidatedArray | None = None) -> Source:
         """For a kernel that uses each neighbour as it is found, so that no list is stored."""
         if self._tree is not None:
-            if queries is None:
-                return TreeSource(self._tree, None, self.metric.kind)
-            working_dtype(self.metric, np.float64, max(queries.largest, self.rows.largest))
-            dense = queries.X.toarray() if sparse.issparse(queries.X) else queries.X
-            points = coordinates(self.metric, dense, np.float64)
-            if not (self.metric.angular and zero_norm_rows(points).any()):
-                return TreeSource(self._tree, points, self.metric.kind)
+            tree, zero_norm = self._tree
+            points, of_query = self._points(self._dense(queries)) if queries else (None, None)
+            source = TreeSource(tree, points, self.metric.kind)
+            if zero_norm is not None or of_query is not None:
+                if points is not None and of_query is None:
+                    of_query = np.zeros(len(points), bool)
+                source.mark_zero_norms(
+                    np.zeros(self.size, bool) if zero_norm is None else zero_norm, of_query
+                )
+            return source
         if self.metric.precomputed:
             return self._look_up(queries)
         rows = self.rows.astype(np.float64)
         matrix = distance_matrix(queries or rows, queries and rows, self.metric)
         return PrecomputedSource(matrix.take, matrix.shape, self.size)
 
-    def _coordinates(self, dtype: Any) -> Array | None:
-        """The rows as points in space, unless they are sparse or one has no place there."""
-        if self._tile is None or sparse.issparse(self.rows.X):
-            return None
-        dtype = working_dtype(self.metric, dtype, self.rows.largest)
-        X = coordinates(self.metric, self.rows.X, dtype)
-        return None if self.metric.angular and zero_norm_rows(X).any() else X
+    def _points(self, X: Array) -> tuple[Array, Array | None]:
+        """Rows in the tree's coordinates, and a mask of any that have zero norm."""
+        points = coordinates(self.metric, X, np.float64)
+        if self.metric.angular and (zero_norm := zero_norm_rows(points)).any():
+            return read_only(np.where(zero_norm[:, None], 0, points)), zero_norm
+        return points, None
 
     @cached_property
-    def _tree(self) -> Tree | None:
-        X = self._coordinates(np.float64)
-        return None if X is None else build_tree(X, None if self.metric.from_square else self._tile)
+    def _tree(self) -> tuple[Tree, Array | None] | None:
+        """With the mask of `_points`, by position."""
+        if self._tile is None or sparse.issparse(self.rows.X):
+            return None
+        points, zero_norm = self._points(self.rows.X)
+        tree = build_tree(points, None if self.metric.from_square else self._tile)
+        return tree, None if zero_norm is None else zero_norm[tree.order]
 
     def _look_up(self, queries: ValidatedArray | None) -> Source:
         table = (queries or self.rows).X
@@ -197,6 +288,6 @@ class Index:
         return PrecomputedSource(graph.__getitem__, graph.shape, graph.nnz // graph.shape[0])
 
 
-def symmetric_index(rows: ValidatedArray, metric: ResolvedMetric) -> Index:
+def symmetric_index(rows: ValidatedArray, metric: ResolvedMetric, recall: float = 1.0) -> Index:
     """For clustering, in which two rows are as far apart either way round."""
-    return Index(check_symmetric(rows) if metric.precomputed else rows, metric)
+    return Index(check_symmetric(rows) if metric.precomputed else rows, metric, recall)

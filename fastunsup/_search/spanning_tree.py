@@ -5,12 +5,12 @@ import numpy as np
 from fastunsup_kernels.methods.density.spanning_tree import grow_spanning_tree
 from fastunsup_kernels.methods.density.ties import first_of_parts
 from fastunsup_kernels.methods.linkage.dendrogram import Edges, empty_edges
-from fastunsup_kernels.neighbors.queries import nearest
+from fastunsup_kernels.neighbors.queries import Neighbors, nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
-from fastunsup_kernels.neighbors.source import Source
 from fastunsup_kernels.runtime import Array
 
 from .._base.progress import Task
+from .index import Index
 
 # Longer lists of neighbours spare searches later, which matters more with more features.
 _MIN_LISTED = 4
@@ -18,18 +18,23 @@ _MAX_LISTED = 16
 
 
 def reachability_tree(
-    source: Source, min_samples: int, alpha: float, task: Task
+    index: Index, min_samples: int, alpha: float, task: Task
 ) -> tuple[Array, Edges]:
     """Each row's core distance, and the minimum spanning tree under mutual reachability.
 
     Where distances are unknown, a row with too few has an infinite core distance, and edges of
     infinite weight join the parts of the graph.
     """
+    source = index.source()
     order = source.tree.order
     n, d = source.tree.rows.shape
     with task.step("core distances"):
         kept = min(_MIN_LISTED + (d or _MAX_LISTED), _MAX_LISTED, n)
-        listed = nearest(source, max(min_samples, kept), kept)
+        if found := index.scan(None, max(min_samples, kept)):
+            parts = found.indices[:, :kept], found.squares[:, :kept], found.squares[:, -1]
+            listed = Neighbors(*(part.take(order, axis=0) for part in parts))
+        else:
+            listed = nearest(source, max(min_samples, kept), kept)
         units = listed.kth if min_samples > kept else listed.distances[:, min_samples - 1].copy()
         positions = np.append(source.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
         positions.take(listed.indices, out=listed.indices, mode="clip")

@@ -77,8 +77,8 @@ def agglomerate_in_graph(
         graph = graph + _bridges(matrix, parts, count)
     graph.data = matrix.along(graph)
     if method == SINGLE:
-        source = symmetric_index(ValidatedArray(graph, 0), PRECOMPUTED_DISTANCE).source()
-        return by_weight(reachability_tree(source, 1, 1, task)[1]), count
+        index = symmetric_index(ValidatedArray(graph, 0), PRECOMPUTED_DISTANCE)
+        return by_weight(reachability_tree(index, 1, 1, task)[1]), count
     pairs = graph.tocoo()
     edges = empty_edges(n)
     links = Edges(np.column_stack([pairs.row, pairs.col]).astype(np.int32), pairs.data)

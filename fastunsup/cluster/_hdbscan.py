@@ -16,25 +16,39 @@ from fastunsup_kernels.methods.linkage.dendrogram import Edges
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._base.estimator import fit_method
-from .._base.fields import LABELS, POSITIVE, Floats, Ints, Record, Sizes, Table, Whole, require
+from .._base.fields import (
+    LABELS,
+    POSITIVE,
+    SHARE,
+    Floats,
+    Ints,
+    Record,
+    Sizes,
+    Table,
+    Whole,
+    require,
+)
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import METRICS, exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.labels import members_of
-from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows
+from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows, widen_halves
 from .._distance.matrix import distance_matrix
 from .._distance.metric import ResolvedMetric
-from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
+from .._mixins.indexed import RECALL_CONSTRAINT, SEARCH_CONSTRAINTS, IndexedModel
 from .._search.field import SavedIndex
 from .._search.index import Index, symmetric_index
+from .._search.sketch import sketch_distances
 from .._search.spanning_tree import reachability_tree
 from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
 from ._ties import Hierarchy
 
 _INFINITE = -2
 _MISSING = -3
+# An approximate tree is found among at least this many neighbours of each row.
+_MIN_NEIGHBORS = 15
 # `predict` holds about this many neighbours in memory at a time.
 _NEIGHBORS_PER_STEP = 2**20
 
@@ -88,8 +102,8 @@ def _centroids(X: Any, weights: Array, labels: Array, count: int) -> Array:
 class HDBSCAN(ClusterMixin, IndexedModel):
     """Find clusters of any shape and of differing densities, with no radius to choose.
 
-    The spanning tree is exact, and memory is linear in the rows. Where distances tie, as on ratings
-    and counts, the result does not depend on the order of the rows.
+    By default the spanning tree is exact. Memory is linear in the rows. Where distances tie, as on
+    ratings and counts, the result does not depend on the order of the rows.
 
     Parameters
     ----------
@@ -113,6 +127,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         As for `NearestNeighbors`, but Euclidean by default. Precomputed distances may leave pairs
         unknown, absent from a sparse matrix or infinite in a dense one: no cluster spans two
         parts of such a graph, and a row with too few known distances is noise.
+    recall : float, default=1
+        As for `NearestNeighbors`. Where the search is approximate, so is the spanning tree: it is
+        found among the neighbours, and links between a sample of the rows.
 
     Attributes
     ----------
@@ -125,6 +142,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         GLOSH, from 0 for the densest rows of their region to 1; NaN for a row with NaN.
     centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
         Weighted by `probabilities_`; only if `store_centers` asks.
+    recall_ : float
+        As for `NearestNeighbors`.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -155,9 +174,10 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         "allow_single_cluster": ["boolean"],
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
         "copy": ["boolean"],
+        "recall": RECALL_CONSTRAINT,
     }
     _saved = Schema(
-        optional="centroids_ medoids_",
+        optional="centroids_ medoids_ recall_",
         _index=SavedIndex("n"),
         _core_distances=Floats("n", "f8", least=0, finite=False),
         _edges=Record(
@@ -173,6 +193,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         _alpha=POSITIVE,
         _finite=Table("l", "b1"),
         labels_=LABELS,
+        recall_=SHARE,
         probabilities_=Floats("l", finite=False),
         outlier_scores_=Floats("l", finite=False),
         centroids_=Floats("c? d"),
@@ -195,6 +216,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
         copy: bool = False,
+        *,
+        recall: float = 1.0,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -210,6 +233,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
         self.copy = copy
+        self.recall = recall
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -220,7 +244,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self, X: Any, metric: ResolvedMetric, *, reset: bool
     ) -> tuple[ValidatedArray | None, Array]:
         read = _check_distances if metric.precomputed else partial(metric.check_rows, allow="all")
-        return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
+        return _finite_rows(
+            self._check_rows(widen_halves(X), reset=reset, read=read), metric.allows_nan
+        )
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -240,15 +266,16 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             raise ValueError(
                 f"HDBSCAN needs 2 finite rows and min_samples={min_samples}, got n_samples={n}."
             )
-        task = Task.of_fit(self, 4, X)
-        with task.step("index"):
-            index = symmetric_index(rows if metric.precomputed else rows.copy(), metric)
-            source = index.source()
-        self._core_distances, self._edges = reachability_tree(source, min_samples, self.alpha, task)
+        task = Task.of_fit(self, None, X)
+        index = symmetric_index(rows if metric.precomputed else rows.copy(X), metric, self.recall)
+        searched = self._distances(index, max(min_samples - 1, _MIN_NEIGHBORS), task)
+        self._core_distances, self._edges = reachability_tree(
+            searched, min_samples, self.alpha, task
+        )
         if metric.precomputed:
             self._mark_unknown(rows, min_samples)
         with task.step("clusters"):
-            hierarchy = Hierarchy(source, self._edges, self.alpha)
+            hierarchy = Hierarchy(searched.source(), self._edges, self.alpha)
             tree = hierarchy.condensed(self._core_distances, min_samples, self.min_cluster_size)
             self._clustering = select_clusters(
                 hierarchy,
@@ -272,6 +299,15 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self._store_centers(rows)
         task.end(model=dict)
         return self
+
+    def _distances(self, index: Index, k: int, task: Task) -> Index:
+        """The index itself, or a sketch where its search is approximate. Sets `recall_`."""
+        measured = index.prepare(k, task)
+        self.recall_ = measured or 1.0
+        if measured:
+            return sketch_distances(index, k, task)
+        index.recall = 1.0
+        return index
 
     def _mark_unknown(self, rows: ValidatedArray, min_samples: int) -> None:
         """Make infinite the levels that rest on unknown distances, and refuse a graph too thin."""
@@ -374,6 +410,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
 
     def _restore(self, sizes: Sizes) -> None:
         require(self._min_samples <= sizes["n"] == self._finite.sum(), "has too few finite rows.")
+        self.recall_ = getattr(self, "recall_", 1.0)
 
     @classmethod
     def _warm_up(cls) -> None:

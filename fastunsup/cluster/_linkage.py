@@ -85,7 +85,7 @@ def _merges(method: int, rows: ValidatedArray, metric: ResolvedMetric, task: Tas
     wide = n <= 2 * d and (isinstance(rows.X, np.ndarray) or method in GEOMETRIC)
     small = wide or (n <= _FEW_ROWS and (method not in GEOMETRIC or d > _FEW_FEATURES))
     if method == SINGLE and not small and (metric.fits_tree or metric.precomputed):
-        return by_weight(reachability_tree(Index(rows, metric).source(), 1, 1, task)[1])
+        return by_weight(reachability_tree(Index(rows, metric), 1, 1, task)[1])
     if small or method not in GEOMETRIC or metric.precomputed:
         return _from_condensed(method, _condensed(method, rows, metric), task)
     check_magnitude(rows.largest)

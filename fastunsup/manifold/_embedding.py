@@ -1,7 +1,6 @@
 """What t-SNE and UMAP share: the neighbour graph, the starting layout, and placing new rows."""
 
 import math
-from itertools import product
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,12 +13,14 @@ from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._base.estimator import fit_method
 from .._base.fields import TEXT, Floats
+from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.sklearn_internals import Interval, StrOptions
-from .._base.warm_up import METRICS, NARROW, exercise, forms, sample_rows
+from .._base.warm_up import NARROW, exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.points import Points
 from .._data.validation import ValidatedArray, check_rows
+from .._distance.metric import ResolvedMetric
 from .._linalg.axes import Request, find_axes
 from .._linalg.products import project
 from .._mixins.indexed import IndexedModel
@@ -30,6 +31,10 @@ from .._search.index import Index
 
 # Rows related to no other are drawn this share of the picture's width beyond its corner.
 _MARGIN = 0.1
+# What "approximate" means. Under this many rows, exact search is a small part of a fit.
+_RECALL = 0.95
+_MIN_ROWS_FOR_AUTO = 65_000
+_BYTES_PER_EDGE = 70
 
 EMBEDDING_FIELDS: dict[str, Any] = {
     "_index": SavedIndex("n"),
@@ -102,9 +107,25 @@ class Embedding(FloatTransformer, IndexedModel):
 
     def _neighbor_lists(self, k: int, random: Any, task: Task) -> tuple[Array, Array]:
         """Each row's `k` nearest others and their float64 distances. Sets `neighbors_`."""
-        seed = int(random.randint(2**31))
-        indices, distances, self.neighbors_ = self._index.graph(k, self.neighbors, seed, task)
-        return indices, distances
+        self._index.seed = int(random.randint(2**31))
+        n = self._index.size
+        require_memory(
+            _BYTES_PER_EDGE * n * k, f"A graph of {k:,} neighbours for each of {n:,} rows"
+        )
+        if self._index.prepare(k, task) is None and self.neighbors == "auto":
+            self._index.recall = 1.0  # so that new rows are searched exactly too
+        self.neighbors_ = "approximate" if self._index.recall < 1 else "exact"
+        return self._index.neighbors(None, k, task)
+
+    def _make_index(self, rows: ValidatedArray, metric: ResolvedMetric) -> Index:
+        large = self.neighbors == "auto" and rows.X.shape[0] >= _MIN_ROWS_FOR_AUTO
+        asked = self.neighbors == "approximate"
+        index = Index(rows, metric, _RECALL if asked or large else 1.0)
+        if asked and not (metric.from_square and isinstance(rows.X, np.ndarray)):
+            raise ValueError(
+                "neighbors='approximate' needs dense rows, and a Euclidean or angular metric."
+            )
+        return index
 
     def _first_layout(self, rows: ValidatedArray, random: Any, init: Any) -> Array:
         """From "pca", "random" or an array. The first two give a first column of unit variance."""
@@ -136,7 +157,7 @@ class Embedding(FloatTransformer, IndexedModel):
         rows, metric = self._check_fit_rows(X)
         if rows.X.shape[0] < 2:
             raise ValueError(f"{type(self).__name__} needs at least 2 rows, got 1 sample.")
-        self._index = Index(rows.copy(), metric)
+        self._index = self._make_index(rows.copy(X), metric)
         task = Task.of_fit(self, None, X)
         self._points: Array = self._lay_out(rows, check_random_state(self.random_state), task)
         if not np.isfinite(self._points).all():
@@ -190,8 +211,6 @@ class Embedding(FloatTransformer, IndexedModel):
 
     @classmethod
     def _warm_up_layouts(cls, many_components: dict[str, Any], **brief: Any) -> None:
-        for X, metric in product(forms(sample_rows(), False), METRICS[:2]):
-            cls(neighbors="approximate", metric=metric, **brief).fit(X)
         for n_components in 1, 2, 3:
             exercise(cls(n_components=n_components, **brief), sample_rows())
         exercise(cls(n_components=4, **many_components, **brief), sample_rows())

@@ -92,7 +92,8 @@ class TSNE(Embedding):
         A cell that spans a smaller angle repels as one point. Less is slower and more accurate.
         From 0.4, two components use interpolation on a mesh wherever that is quicker.
     neighbors : {"auto", "exact", "approximate"}, default="auto"
-        How to find the neighbours. "auto" is exact unless NN-descent would be quicker.
+        How to find the neighbours. "approximate" finds at least 95% of them, in `transform` too.
+        "auto" does so from 65,000 rows, where that is quicker, and is otherwise exact.
     verbose : int, default=0
     random_state : int or RandomState, optional
     n_jobs : int, optional

@@ -93,7 +93,8 @@ class UMAP(Embedding):
     a, b : float, optional
         Together, they replace `min_dist` and `spread`.
     neighbors : {"auto", "exact", "approximate"}, default="auto"
-        How to find the neighbours. "auto" is exact unless NN-descent would be quicker.
+        How to find the neighbours. "approximate" finds at least 95% of them, in `transform` too.
+        "auto" does so from 65,000 rows, where that is quicker, and is otherwise exact.
     verbose : int, default=0
     random_state : int or RandomState, optional
     n_jobs : int, optional

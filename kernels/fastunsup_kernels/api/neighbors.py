@@ -8,7 +8,7 @@ from ..blocks.distance.sparse import Csr
 from ..blocks.magnitude import LARGEST, SMALLEST, largest_in_range, largest_magnitude
 from ..neighbors.groups import Groups
 from ..neighbors.queries import Neighbors, nearest_block, within_block
-from ..neighbors.search import Batch
+from ..neighbors.search import Batch, ZeroNorms
 from ..neighbors.tree import MAX_ROWS, PACKET, Tree, build_tree
 from ..runtime import Array, jit, read_only
 from ..vector import empty
@@ -61,7 +61,8 @@ def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
         points[0, j] = point[j]
     queries[0] = 0
     given = Csr(empty((0,), np.float64), empty((0,), np.uint32), empty((0,), np.int64))
-    return Batch(index, points, queries, given, PACKET), Groups(none, none)
+    zero_norms = ZeroNorms(empty((0,), np.uint8), none)
+    return Batch(index, points, queries, given, PACKET, zero_norms), Groups(none, none)
 
 
 @jit(allocates=True)

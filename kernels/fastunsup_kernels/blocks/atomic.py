@@ -36,3 +36,14 @@ def fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", pointer, values[2], "monotonic")
 
     return array.dtype(array, types.intp, array.dtype), emit
+
+
+@intrinsic
+def publish(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set ``array[index]``, after all this thread's earlier writes: it releases a lock."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, array, *values[:2])
+        builder.store_atomic(values[2], pointer, "release", array.dtype.bitwidth // 8)
+
+    return types.void(array, types.intp, array.dtype), emit

@@ -17,7 +17,7 @@ def product_tile(
 ) -> Tile:
     """For each start, the sum over `k` of ``A[start + k * a_step] * B[at + k * b_step :]``.
 
-    An int32 is multiplied as a pair of int16.
+    An int32 is multiplied as a pair of int16, and a uint32 as four bytes: see `dot_add`.
     """
     a = b = c = d = splat(B, 0)
     for k in range(count):

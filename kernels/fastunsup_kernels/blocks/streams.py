@@ -18,7 +18,7 @@ _TRIES_PER_ROW = 8
 
 
 @inline
-def _mix(z: np.uint64) -> np.uint64:
+def mix(z: np.uint64) -> np.uint64:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -26,7 +26,7 @@ def _mix(z: np.uint64) -> np.uint64:
 
 @inline
 def restart(stream: Array, seed: int, task: int) -> None:
-    stream[0] = _mix(_mix(np.uint64(seed)) + np.uint64(task))
+    stream[0] = mix(mix(np.uint64(seed)) + np.uint64(task))
 
 
 @jit(allocates=True)
@@ -40,7 +40,7 @@ def new_stream(seed: int, task: int) -> Array:
 def uniform(stream: Array) -> float:
     """From 0 up to, but not including, 1."""
     stream[0] += _STEP
-    return int(np.int64(_mix(stream[0]) >> np.uint64(11))) * 2.0**-53
+    return int(np.int64(mix(stream[0]) >> np.uint64(11))) * 2.0**-53
 
 
 @inline
@@ -51,7 +51,7 @@ def integer_below(stream: Array, stop: int) -> int:
 @inline
 def _claim(table: Array, row: int) -> bool:
     """Add a row to a hash set whose size is a power of two, and say whether it was new."""
-    at = int(np.int64(_mix(np.uint64(row)))) & (len(table) - 1)
+    at = int(np.int64(mix(np.uint64(row)))) & (len(table) - 1)
     while table[at] >= 0 and table[at] != row:
         at = (at + 1) & (len(table) - 1)
     new = table[at] < 0

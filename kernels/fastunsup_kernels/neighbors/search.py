@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, TileMetric
+from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, RIGHT_ANGLE, TileMetric
 from ..blocks.distance.quantized import UP, encode, row_terms, tile_bounds
 from ..blocks.distance.sparse import Csr
 from ..blocks.distance.tiles import (
@@ -57,6 +57,20 @@ ANY_ROW = 2**31 - 1
 # With IN_ORDER set, rows are found by position, not roughly nearest first.
 _DEPTH, _ROW, _ROWS_END, _LIVE, _LANE, _FIRST, _COUNT, _HITS, LIMIT, IN_ORDER = range(10)
 
+# In `ZeroNorms.of_query`, in place of a position.
+HAS_NORM = -2
+NOT_INDEXED = -1
+
+
+class ZeroNorms(NamedTuple):
+    """Under an angular metric, the rows without a direction. Both are empty if there are none.
+
+    They lie at the origin, where they seem nearer than they are, so pruning misses none.
+    """
+
+    of_row: Array  # (n,) uint8: a flag, by position
+    of_query: Array  # int32: the position of a query of zero norm, NOT_INDEXED or HAS_NORM
+
 
 class Batch(NamedTuple):
     """Queries, and where their distances come from."""
@@ -66,6 +80,7 @@ class Batch(NamedTuple):
     queries: Array  # int32: which of the points, or of the caller's rows, to search from
     precomputed: Csr  # if the tree has no nodes, each query's distances; dense without indices
     block_size: int  # in queries
+    zero_norms: ZeroNorms
 
 
 class Packet(NamedTuple):
@@ -74,6 +89,7 @@ class Packet(NamedTuple):
     last: Array  # (PACKET,) int32: of rows exactly at the radius, only lower-numbered ones matter
     group: Array  # (PACKET,) int32: rows of this group are passed over
     inverse_sizes: Array  # (PACKET,) the queries' own, if the tree has any
+    zero_norms: Array  # (PACKET,) int32, from `ZeroNorms.of_query`; empty if that is
     # Hit `h` is slot `hits[h]`: the row at `positions[slot]`, for the lanes in `masks[slot]`.
     hits: Array
     positions: Array
@@ -96,6 +112,7 @@ def new_packet(batch: Batch) -> Packet:
         empty((PACKET,), np.int32),
         empty((PACKET,), np.int32),
         empty((PACKET,), np.float64),
+        empty((PACKET if len(batch.zero_norms.of_query) else 0,), np.int32),
         empty((CHUNK,), np.int32),
         empty((CHUNK,), np.int32),
         empty((CHUNK,), np.int64),
@@ -148,6 +165,8 @@ def load_packet(batch: Batch, packet: Packet, first: int, radius: float) -> int:
         ),
     )
     _load_inverse_sizes(batch.tree.inverse_sizes, packet)
+    for lane in range(len(packet.zero_norms)):
+        packet.zero_norms[lane] = batch.zero_norms.of_query[packet.queries[lane]]
     store(packet.last, 0, splat(packet.last, ANY_ROW))
     store(packet.group, 0, splat(packet.group, NO_GROUP))
     state[_ROW] = state[_ROWS_END] = state[IN_ORDER] = packet.stack[0] = 0
@@ -224,6 +243,10 @@ def _lanes_in_range(tree: Tree, node: int, packet: Packet) -> int:
         radius = load(packet.radius, lane)
         gap = _gap(tree.metric, tree, node, packet.panels, at)
         gap /= _divisor(tree.inverse_sizes, load(packet.inverse_sizes, lane), node, True)
+        if len(packet.zero_norms):
+            own = load_as(radius, packet.zero_norms, lane)
+            inside = (own >= tree.nodes[node, START]) & (own < tree.nodes[node, STOP])
+            gap = where(inside | (own == HAS_NORM), gap, RIGHT_ANGLE)
         early = load_as(radius, packet.last, lane) > element(tree.nodes, 5 * node + FIRST)
         lanes_found |= (bits(gap < radius) | (bits(gap == radius) & bits(early))) << lane
     return lanes_found
@@ -336,6 +359,17 @@ def _confirm(batch: Batch, packet: Packet, slot: int) -> int:
     return mask
 
 
+@jit
+def _set_right_angles(of_row: Array, packet: Packet, slot: int) -> int:
+    """Correct a hit's distances where either row has zero norm. Returns the lanes in range."""
+    own = load(packet.zero_norms, 0)
+    position = packet.positions[slot]
+    apart = (own != position) & ((own != HAS_NORM) | (splat(own, of_row[position]) != 0))
+    distances = where(apart, RIGHT_ANGLE, per_lane(packet.distances, slot * PACKET))
+    store(packet.distances, slot * PACKET, distances)
+    return packet.masks[slot] & bits(distances <= per_lane(packet.radius, 0))
+
+
 @inline
 def _read_precomputed(batch: Batch, packet: Packet) -> int:
     """Fill slots from the given rows, one lane after another; -1 when there are no more."""
@@ -393,7 +427,7 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
         packet.hits[np.uintp(found)] = slot
         found += masks[slot] != 0
     state[_HITS] = found
-    if not (len(groups.parents) or len(packet.codes)):
+    if not (len(groups.parents) or len(packet.codes) or len(packet.zero_norms)):
         return True
     count = found
     found = 0
@@ -404,6 +438,8 @@ def next_hits(batch: Batch, packet: Packet, groups: Groups) -> bool:
             masks[np.uintp(slot)] &= bits(load(packet.group, 0) != group) * (group != ABSENT)
         if len(packet.codes):
             masks[slot] = _confirm(batch, packet, slot)
+        if len(packet.zero_norms):
+            masks[slot] = _set_right_angles(batch.zero_norms.of_row, packet, slot)
         packet.hits[np.uintp(found)] = slot
         found += element(masks, slot) != 0
     state[_HITS] = found

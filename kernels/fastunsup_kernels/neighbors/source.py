@@ -1,7 +1,7 @@
 """Sources of distances, which feed batches of queries to a search kernel."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from ..blocks.distance.metrics import SQEUCLIDEAN
 from ..blocks.distance.sparse import Csr
 from ..runtime import Array, count_blocks, read_only
-from .search import Batch
+from .search import HAS_NORM, NOT_INDEXED, Batch, ZeroNorms
 from .tree import Tree, empty_tree, locality_order
-from .units import from_search_units, search_radii, to_search_units
+from .units import from_search_units, search_radii, search_radius, to_search_units
 
 _NOT_PRECOMPUTED = Csr(
     read_only(np.empty(0)), read_only(np.empty(0, np.uint32)), read_only(np.empty(0, np.int64))
 )
+_NO_ZERO_NORMS = ZeroNorms(np.empty(0, np.uint8), np.empty(0, np.int32))
 # Precomputed distances are fetched this many at a time, to stay in the last-level cache.
 _STRIP_VALUES = 2**20
 # Blocks are a multiple of this many queries, which is whole packets on any CPU.
@@ -25,11 +26,6 @@ _WHOLE_PACKETS = 32
 def query_nanoseconds(n: int, d: int) -> float:
     """A rough cost: a search meets more leaves with each feature, until it meets them all."""
     return 200 + min(n, 32 * 2 ** min(d, 30)) * (0.3 + 0.03 * d)
-
-
-@lru_cache(maxsize=64)
-def _search_radius(kind: int, radius: float) -> float:
-    return float(search_radii(kind, np.array([radius]))[0])
 
 
 class Source:
@@ -42,12 +38,13 @@ class Source:
     tree: Tree
     n_queries: int
     kind = SQEUCLIDEAN  # of the metric; this one needs no conversion
+    zero_norms = _NO_ZERO_NORMS
 
     def search_radius(self, radius: Any) -> Any:
         """For a number or an array: the largest search value whose distance is at most that."""
         if isinstance(radius, np.ndarray):
             return search_radii(self.kind, radius)
-        return _search_radius(self.kind, float(radius))
+        return search_radius(self.kind, float(radius))
 
     def to_distances(self, values: Array) -> Array:
         return from_search_units(self.kind, values)
@@ -98,12 +95,21 @@ class TreeSource(Source):
         return locality_order(self.tree, self._points)
 
     def renumbered(self) -> Source:
-        return TreeSource(self.tree, read_only(self.by_row(self._points)), self.kind)
+        source = TreeSource(self.tree, read_only(self.by_row(self._points)), self.kind)
+        if len(own := self.zero_norms.of_query):
+            source.zero_norms = self.zero_norms._replace(of_query=self.by_row(own))
+        return source
+
+    def mark_zero_norms(self, of_row: Array, of_query: Array | None) -> None:
+        """From masks of the tree's rows, by position, and of the queries unless they are those."""
+        own = np.arange(len(of_row)) if of_query is None else NOT_INDEXED
+        places = np.where(of_row if of_query is None else of_query, own, HAS_NORM)
+        self.zero_norms = ZeroNorms(of_row.view(np.uint8), places.astype(np.int32))
 
     def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
         cost = query_nanoseconds(*self.tree.rows.shape)
         size = max(min(int(3e5 / cost), len(queries) // 16) // _WHOLE_PACKETS, 1) * _WHOLE_PACKETS
-        yield Batch(self.tree, self._points, queries, _NOT_PRECOMPUTED, size), cost
+        yield Batch(self.tree, self._points, queries, _NOT_PRECOMPUTED, size, self.zero_norms), cost
 
 
 class PrecomputedSource(Source):
@@ -130,6 +136,6 @@ class PrecomputedSource(Source):
             else:
                 precomputed = Csr.of(rows.astype(np.float64, copy=False))
             yield (
-                Batch(self.tree, self.tree.rows, some, precomputed, _WHOLE_PACKETS),
+                Batch(self.tree, self.tree.rows, some, precomputed, _WHOLE_PACKETS, _NO_ZERO_NORMS),
                 50 + self._per_row,
             )

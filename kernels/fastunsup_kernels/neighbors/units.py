@@ -1,5 +1,7 @@
 """The tree measures the Euclidean and angular metrics as squared chords. These convert."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..blocks.distance.metrics import ANGULAR, EUCLIDEAN, HAVERSINE
@@ -37,3 +39,8 @@ def search_radii(kind: int, radii: Array) -> Array:
         trial = np.minimum(pattern | 1 << bit, np.float64(np.inf).view(np.int64))
         pattern = np.where(from_search_units(kind, trial.view(np.float64)) <= radii, trial, pattern)
     return pattern.view(np.float64)
+
+
+@lru_cache(maxsize=64)
+def search_radius(kind: int, radius: float) -> float:
+    return float(search_radii(kind, np.array([radius]))[0])

@@ -16,11 +16,13 @@ from .arithmetic import (
     minimum,
     popcount,
     reinterpret,
+    shift_lanes,
     splat,
     sqrt,
     trailing_zeros,
     where,
 )
+from .byte_products import BYTE_OFFSET, HAS_DOT_BYTES
 from .memory import (
     append_lanes,
     element,
@@ -42,6 +44,8 @@ from .transcendental import arcsin, exp, log
 from .type import HAS_DOT_HALVES, VECTOR_BYTES, Vector
 
 __all__ = [
+    "BYTE_OFFSET",
+    "HAS_DOT_BYTES",
     "HAS_DOT_HALVES",
     "VECTOR_BYTES",
     "Vector",
@@ -75,6 +79,7 @@ __all__ = [
     "prefetch",
     "reinterpret",
     "scatter",
+    "shift_lanes",
     "splat",
     "sqrt",
     "store",

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
+from .byte_products import add_byte_products
 from .type import VectorType, call_lanewise, coerce, common_type, element_type, shuffle, vector_like
 
 
@@ -69,6 +70,7 @@ for _name, _on_floats, _on_integers in [
     ("truediv", "fdiv", ""),
     ("and", "", "and_"),
     ("or", "", "or_"),
+    ("xor", "", "xor"),
     ("lshift", "", "shl"),
     ("rshift", "", "ashr"),
 ]:
@@ -157,8 +159,13 @@ def exact_fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def dot_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """`fma` for floats. An int32 of `a` or `b` is read as two int16, whose products are added."""
+    """`fma` for floats. An int32 of `a` or `b` is read as two int16, whose products are added.
+
+    A uint32 is read as four int8, and those of `a` must have had `BYTE_OFFSET` added.
+    """
     kind = common_type(a, b, c)
+    if kind.dtype == types.uint32:
+        return kind(a, b, c), _lanewise(kind, add_byte_products)
 
     def on_halves(builder: Any, a: Any, b: Any, c: Any) -> Any:
         halves, wide = (ir.VectorType(ir.IntType(width), 2 * kind.lanes) for width in (16, 32))
@@ -213,6 +220,13 @@ def extract(typing: Any, vector: Any, lane: Any) -> Any:
     return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(
         *values
     )
+
+
+@intrinsic
+def shift_lanes(typing: Any, before: Any, vector: Any) -> Any:
+    """`vector` moved up a lane, after the last lane of `before`."""
+    order = range(vector.lanes - 1, 2 * vector.lanes - 1)
+    return vector(vector, vector), lambda _, builder, __, values: shuffle(builder, *values, order)
 
 
 @intrinsic

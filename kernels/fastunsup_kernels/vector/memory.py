@@ -27,6 +27,7 @@ from .type import (
     call_lanewise,
     call_llvm,
     coerce,
+    concatenate,
     shuffle,
     type_suffix,
     vector_like,
@@ -104,14 +105,6 @@ class _Memory:
             builder.icmp_signed(">=", numbers, low), builder.icmp_signed("<", numbers, high)
         )
         return self.pointer(offset, count), mask
-
-
-def _concatenate(builder: Any, pieces: list[Any]) -> Any:
-    while len(pieces) > 1:
-        order = range(2 * pieces[0].type.count)
-        pairs = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces = [shuffle(builder, low, high, order) for low, high in pairs]
-    return pieces[0]
 
 
 @intrinsic
@@ -239,7 +232,7 @@ def gather(typing: Any, array: Any, rows: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         memory = _Memory(context, builder, array, values[0])
-        return _concatenate(builder, memory.load_each(memory.lane_offsets(*values[1:]), 1))
+        return concatenate(builder, memory.load_each(memory.lane_offsets(*values[1:]), 1))
 
     return kind(array, rows, types.intp), emit
 
@@ -316,7 +309,7 @@ def load_columns(typing: Any, array: Any, rows: Any, column: Any) -> Any:
         return shuffle(builder, a, b, order)
 
     def transpose(builder: Any, pieces: list[Any]) -> list[Any]:
-        parts = [_concatenate(builder, pieces[row::count]) for row in range(count)]
+        parts = [concatenate(builder, pieces[row::count]) for row in range(count)]
         for _ in range(count.bit_length() - 1):
             pairs = zip(parts[: count // 2], parts[count // 2 :], strict=True)
             parts = [interleave(builder, a, b, half) for a, b in pairs for half in (0, 1)]
@@ -329,7 +322,7 @@ def load_columns(typing: Any, array: Any, rows: Any, column: Any) -> Any:
         for first in range(0, len(starts), register):
             pieces = memory.load_each(starts[first : first + register], count)
             registers.append(transpose(builder, pieces))
-        columns = [_concatenate(builder, list(parts)) for parts in zip(*registers, strict=True)]
+        columns = [concatenate(builder, list(parts)) for parts in zip(*registers, strict=True)]
         return context.make_tuple(builder, kind, columns)
 
     return kind(array, rows, types.intp), emit

@@ -13,13 +13,13 @@ from numba.extending import models, register_model
 from ..runtime.cache import FORCED_REGISTER_BYTES
 from ..runtime.numba_internals import cpu_features, declare_function
 
-_FEATURES = cpu_features()
+FEATURES = cpu_features()
 REGISTER_BYTES = FORCED_REGISTER_BYTES or (
-    64 if "+avx512f" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+    64 if "+avx512f" in FEATURES else 32 if "+avx2" in FEATURES else 16
 )
 VECTOR_BYTES = 2 * REGISTER_BYTES
 # Whether the CPU multiplies pairs of int16 in one instruction, for `dot_add`.
-HAS_DOT_HALVES = "+sse2" in _FEATURES
+HAS_DOT_HALVES = "+sse2" in FEATURES
 
 # For annotations. Vectors exist only inside compiled code.
 Vector: TypeAlias = Any
@@ -59,6 +59,14 @@ def shuffle(builder: Any, low: Any, high: Any, order: Any) -> Any:
     """Lanes picked from two vectors, numbered as if they were one."""
     picks = [ir.IntType(32)(lane) for lane in order]
     return builder.shuffle_vector(low, high, ir.VectorType(ir.IntType(32), len(picks))(picks))
+
+
+def concatenate(builder: Any, pieces: list[Any]) -> Any:
+    while len(pieces) > 1:
+        order = range(2 * pieces[0].type.count)
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [shuffle(builder, low, high, order) for low, high in pairs]
+    return pieces[0]
 
 
 def coerce(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:

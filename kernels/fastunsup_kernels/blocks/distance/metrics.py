@@ -92,6 +92,8 @@ def is_in(kind: int, family: Family) -> bool:
 
 # Half the squared chord between unit rows. A row of zero norm is at distance 1 from all others.
 ANGULAR = Family.of(COSINE, CORRELATION)
+# That distance as a squared chord.
+RIGHT_ANGLE = 2.0
 # Rising functions of the squared Euclidean distance in their coordinates, and the cheapest of them.
 FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION, HAVERSINE)
 CHEAP_FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION)
@@ -123,8 +125,8 @@ def _less_offset(X: Array, i: int, j: int, scale: float, first: float, mean: flo
 
 
 @jit
-def _unit_row(X: Array, i: int, center: bool, out: Array) -> None:
-    """Row `i` scaled to unit length, after centring if asked; NaN if its norm is zero."""
+def unit_terms(X: Array, i: int, center: bool) -> tuple[float, float, float, float]:
+    """What makes row `i` a unit row: a factor, two offsets that centre it if asked, its length."""
     d = X.shape[1]
     zeros = splat(np.float64, 0.0)
     width = lanes(zeros)
@@ -145,10 +147,19 @@ def _unit_row(X: Array, i: int, center: bool, out: Array) -> None:
     for j in range(0, d, width):
         x = _less_offset(X, i, j, scale, first, mean)
         squares = fma(x, x, squares)
-    length = math.sqrt(lane_sum(squares))
-    for j in range(0, d, width):
-        x = _less_offset(X, i, j, scale, first, mean) / length if length else splat(zeros, np.nan)
-        store_lanes(out, i * d + j, cast(x, out), 0, d - j)
+    return scale, first, mean, math.sqrt(lane_sum(squares))
+
+
+@inline
+def write_unit_row(
+    X: Array, i: int, terms: tuple[float, float, float, float], out: Array, at: int
+) -> None:
+    """NaN if its norm is zero."""
+    scale, first, mean, length = terms
+    d = X.shape[1]
+    for j in range(0, d, lanes(np.float64)):
+        x = _less_offset(X, i, j, scale, first, mean)
+        store_lanes(out, at + j, cast(x / length if length else splat(x, np.nan), out), 0, d - j)
 
 
 @jit
@@ -162,7 +173,7 @@ def embed_rows(kind: int, X: Array, first: int, stop: int, out: Array) -> None:
             out[i, 1] = radius * math.sin(longitude)
             out[i, 2] = math.sin(latitude)
         elif is_in(kind, ANGULAR):
-            _unit_row(X, i, kind == CORRELATION, out)
+            write_unit_row(X, i, unit_terms(X, i, kind == CORRELATION), out, i * X.shape[1])
         else:
             for j in range(X.shape[1]):
                 out[i, j] = X[i, j] != 0 if kind == JACCARD else X[i, j]

@@ -135,7 +135,7 @@ def find_cores(source: Source, eps: float, weights: Array, min_samples: float) -
     cliques = np.full(source.n_queries, ABSENT, np.int32)
     if len(weights):
         weights = read_only(weights[tree.order])
-    elif tree.metric is None:
+    elif tree.metric is None and not len(source.zero_norms.of_row):
         _mark_cliques(tree.nodes, tree.boxes, radius, min_samples, cliques)
     # A negative weight could bring a total back down, so then no count can stop early.
     enough = np.inf if len(weights) and weights.min() < 0 else min_samples

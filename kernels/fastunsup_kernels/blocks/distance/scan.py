@@ -1,0 +1,212 @@
+"""Comparing every query in a group with every target in it, on byte codes, to fill shortlists.
+
+Exact search is one group of everything. Where the queries are the targets, each pair is multiplied
+once, and offered to the lists of both.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Array, inline, jit, kernel
+from ...vector import (
+    bits,
+    element,
+    empty,
+    gather,
+    lanes,
+    load,
+    maximum,
+    prefetch,
+    store,
+    trailing_zeros,
+)
+from .byte_codes import (
+    ByteCodes,
+    byte_tile,
+    least_distances,
+    pack_codes,
+    pair_nanoseconds,
+    rounded_squares,
+    summed_errors,
+)
+from .placed import prefetch_row
+from .shortlists import Shortlists, entry_of, limit_of, offer_all
+from .tiles import TILE_ROWS, row_numbers
+
+# A task packs this many queries, whose panels stay in the second-level cache.
+_QUERIES_PER_TASK = 384
+# A group's targets are cut into at most this many spans, of at least so many.
+_MAX_SPANS = 32
+_MIN_SPAN = 4096
+# A panel stays in the first-level cache while it meets this many targets.
+_CHUNK = 64
+# Lifts a squared limit above any rounding of the keys that it admits.
+_SLACK = 1 + 2.0**-18
+# Offers wait until there are this many, so that their lists can be fetched ahead.
+_OFFERS_AT_ONCE = 256
+_SECONDS_PER_REPORT = 0.5
+
+
+class Members(NamedTuple):
+    """Group `g` is ``rows[starts[g] : starts[g + 1]]``."""
+
+    starts: Array
+    rows: Array  # int32
+
+
+def one_group(rows: Array) -> Members:
+    return Members(np.array([0, len(rows)]), rows)
+
+
+class _Side(NamedTuple):
+    codes: ByteCodes
+    rows: Array
+
+
+class _Space(NamedTuple):
+    products: Array  # (_CHUNK and a tile, lanes) uint32
+    keys: Array  # (lanes,) float32
+    offers: Array  # for `offer_all`
+
+
+@jit
+def _multiply(targets: _Side, first: int, stop: int, panel: Array, out: Array) -> None:
+    """The hot loop."""
+    for at in range(first, stop, TILE_ROWS):
+        to = (at - first) * lanes(out)
+        for products in byte_tile(targets.codes, targets.rows, at, stop, panel):
+            store(out, to, products)
+            to += lanes(out)
+
+
+@inline
+def _append_offers(
+    pending: int, queries: Array, keys: Array, row: int, reverse: bool, offers: Array, count: int
+) -> int:
+    while pending:
+        lane = trailing_zeros(pending)
+        query = np.intp(element(queries, lane))
+        offers[np.uintp(count), 0] = row if reverse else query
+        offers[np.uintp(count), 1] = entry_of(element(keys, lane), query if reverse else row)
+        count += 1
+        pending &= pending - 1
+    return count
+
+
+@jit
+def _offer_near(
+    terms: Array,
+    queries: Array,
+    targets: _Side,
+    span: tuple[int, int],
+    mutual: bool,
+    lists: Shortlists,
+    space: _Space,
+    count: int,
+) -> int:
+    """Add to the `count` offers those of one panel, which holds `queries`, and a span of targets."""
+    products, keys, offers = space
+    live = (1 << len(queries)) - 1
+    for lane in range(len(queries)):
+        keys[lane] = limit_of(lists, queries[lane])
+    limits = load(keys, 0)
+    for at in range(span[0], span[1]):
+        row = np.intp(element(targets.rows, at))
+        squares = rounded_squares(
+            load(products, (at - span[0]) * lanes(keys)), terms, targets.codes, row
+        )
+        errors = summed_errors(terms, targets.codes, row) * np.float32(lists.bounded)
+        limit = limit_of(lists, row) if mutual else np.float32(-1)
+        reach = maximum(limits, limit) + errors
+        if bits(squares <= reach * reach * _SLACK) & live:
+            distances = least_distances(squares, errors)
+            store(keys, 0, distances)
+            near = bits(distances <= limits) & live
+            count = _append_offers(near, queries, keys, row, False, offers, count)
+            near = bits(distances <= limit) & live
+            count = _append_offers(near, queries, keys, row, True, offers, count)
+    return count
+
+
+@jit
+def _prefetch_rows(side: _Side, first: int, stop: int, lists: Shortlists, listed: bool) -> None:
+    for at in range(first, stop):
+        row = element(side.rows, at)
+        prefetch_row(side.codes.words, row)
+        prefetch(side.codes.terms, 4 * row)
+        if listed:
+            prefetch(lists.entries, row * lists.entries.shape[1])
+
+
+@kernel
+def _compare(
+    block: int, tasks: Array, queries: _Side, targets: _Side, mutual: bool, lists: Shortlists
+) -> None:
+    """Reads a row of `tasks` (tasks, 4): ranges of queries and of targets. Updates `lists`."""
+    top, bottom, left, right = tasks[block, 0], tasks[block, 1], tasks[block, 2], tasks[block, 3]
+    width = lanes(np.float32)
+    n_panels = (bottom - top - 1) // width + 1
+    panels = empty((n_panels, queries.codes.words.shape[1], width), np.uint32)
+    terms = empty((n_panels, 4, width), np.float32)
+    space = _Space(
+        empty((_CHUNK + TILE_ROWS, width), np.uint32),
+        empty((width,), np.float32),
+        empty((2 * _CHUNK * width + _OFFERS_AT_ONCE, 2), np.int64),
+    )
+    for p in range(n_panels):
+        first = top + p * width
+        _prefetch_rows(queries, first + width, min(first + 2 * width, bottom), lists, True)
+        rows = gather(queries.rows, row_numbers(space.keys, first, bottom), 0)
+        pack_codes(queries.codes, rows, panels[p], terms[p])
+    share = _CHUNK // n_panels + 1
+    count = 0
+    for start in range(left, right, _CHUNK):
+        stop = min(start + _CHUNK, right)
+        for p in range(n_panels):
+            ahead = stop + p * share
+            _prefetch_rows(targets, ahead, min(ahead + share, right), lists, mutual)
+            first = top + p * width
+            span = max(start, first) if mutual else start, stop
+            own = queries.rows[first : min(first + width, bottom)]
+            _multiply(targets, span[0], stop, panels[p], space.products)
+            count = _offer_near(terms[p], own, targets, span, mutual, lists, space, count)
+            if count >= _OFFERS_AT_ONCE or p == n_panels - 1:
+                offer_all(lists, space.offers, count)
+                count = 0
+
+
+def _cut(firsts: Array, stops: Array, size: int) -> tuple[Array, Array, Array]:
+    """Ranges in pieces of up to `size`: each piece's range, its start and its stop."""
+    counts = (stops - firsts + size - 1) // size
+    owners = np.arange(len(counts)).repeat(counts)
+    starts = firsts[owners] + size * (np.arange(len(owners)) - (counts.cumsum() - counts)[owners])
+    return owners, starts, np.minimum(starts + size, stops[owners])
+
+
+def scan(
+    lists: Shortlists,
+    queries: ByteCodes,
+    asking: Members,
+    targets: ByteCodes,
+    asked: Members | None,
+    report: Callable[[], object] = lambda: None,
+) -> None:
+    """Offer each group's targets to its queries. With `asked` None, the queries are the targets."""
+    mutual = asked is None
+    asked = asked or asking
+    groups, tops, bottoms = _cut(asking.starts[:-1], asking.starts[1:], _QUERIES_PER_TASK)
+    span = max(_MIN_SPAN, len(targets.words) // _MAX_SPANS)
+    blocks, *spans = _cut(tops if mutual else asked.starts[groups], asked.starts[groups + 1], span)
+    tasks = np.column_stack([tops[blocks], bottoms[blocks], *spans])
+    costs = (tasks[:, 1] - tasks[:, 0] + 32) * (spans[1] - spans[0]) * pair_nanoseconds(queries)
+    sides = _Side(queries, asking.rows), _Side(targets, asked.rows)
+    first = 0
+    ends = costs.cumsum()
+    while first < len(tasks):
+        stop = ends.searchsorted(ends[first] + 1e9 * _SECONDS_PER_REPORT) + 1
+        some = tasks[first:stop]
+        _compare(len(some), costs[first:stop].sum(), some, *sides, mutual, lists)
+        first = stop
+        report()
