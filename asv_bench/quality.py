@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from fastunsup_kernels.neighbors.descent import descend
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -12,7 +13,6 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 import fastunsup
-from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 
 from .benchmarks.workloads.datasets import blobs, documents, embeddings, real

@@ -1,4 +1,4 @@
-"""Search to a stated recall: rows join more cells until a sample finds enough true neighbours."""
+"""Search to a stated recall: rows meet more others until a sample finds enough true neighbours."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from fastunsup_kernels.blocks.distance.scan import Members
 from fastunsup_kernels.blocks.distance.shortlists import NO_ROW, Refined, whole_width
-from fastunsup_kernels.neighbors.cells import Cells, members_of
+from fastunsup_kernels.neighbors.cells import TOP_LEVEL, Cells
 from fastunsup_kernels.runtime import Array
 
 from .scanner import Coded, Report, Scanner
@@ -20,11 +20,16 @@ _SAMPLE = 1000
 _STANDARD_ERRORS = 3
 # Allows for a kind of row so rare that the sample has none.
 _UNSEEN = 2 / _SAMPLE
-# The first guess of the depth looks at up to this many neighbours of each sampled row.
+# The first guess looks at up to this many neighbours of each sampled row.
 _GUESSED_RANKS = 16
-_MAX_DEPTH = 48
-# If a guess falls short, the lists are made longer and the rows join more cells, this many times.
-_MAX_ATTEMPTS = 4
+# Rows join the fewest cells, of these numbers, that serve within this reach. More take longer to
+# find, but fewer need a greater reach, and so more pairs.
+_DEPTHS = 15, 31, 63
+_MAX_THRIFTY_REACH = 80
+_MAX_REACH = 2 * TOP_LEVEL
+# If a guess falls short, the reach grows by this much, up to so many times.
+_REACH_STEP = 4
+_MAX_ATTEMPTS = 5
 # Exact search is quicker unless the cells hold under this share of its pairs.
 _MAX_SHARE_OF_PAIRS = 0.4
 
@@ -66,57 +71,57 @@ class Approximation:
         if queries is not self._scanner.own:
             rows = queries.with_norm()
             homes = self._cells.homes(queries.codes, rows, plan.depth, report)
-            asking = members_of(homes, rows, self._cells.count)
+            asking = self._cells.members(homes, rows, plan.members.reach)
         groups = asking, plan.members
         return self._scanner.compare(queries, groups, k, radius, plan.width, False, report)
 
-    def _first_depth(self, cells: Cells, neighbors: Array, report: Report) -> int:
-        """The least depth at which enough of the sample's neighbours share a cell with it."""
+    def _least_reach(self, cells: Cells, neighbors: Array, depth: int, report: Report) -> int:
+        """At which enough of the sample's neighbours meet it; over the most, if they never do."""
         scanner = self._scanner
         neighbors = neighbors[:, :: -(-neighbors.shape[1] // _GUESSED_RANKS)]
         listed = scanner.firsts[np.column_stack([self._sample, neighbors])]
         rows, places = np.unique(listed, return_inverse=True)
-        homes = cells.homes(scanner.own.codes, rows, _MAX_DEPTH, report)
-        homes = np.minimum(homes, cells.count)[places.reshape(listed.shape)]
-        ranks = np.arange(_MAX_DEPTH, dtype=np.int8)
+        homes = cells.homes(scanner.own.codes, rows, depth, report)
+        places = places.reshape(listed.shape)
+        found = np.minimum(homes.cells, cells.count)[places]
+        levels = homes.levels.view(np.uint8)[places]
         each = np.arange(_SAMPLE)[:, None]
-        own_ranks = np.full((_SAMPLE, cells.count + 1), _MAX_DEPTH, np.int8)
-        own_ranks[each, homes[:, 0]] = ranks
-        own_ranks[:, -1] = _MAX_DEPTH
-        meetings = np.maximum(own_ranks[each[..., None], homes[:, 1:]], ranks).min(axis=2)
+        own_levels = np.full((_SAMPLE, cells.count + 1), _MAX_REACH + 1, np.uint8)
+        own_levels[each, found[:, 0]] = levels[:, 0]
+        own_levels[:, -1] = _MAX_REACH + 1
+        meetings = (own_levels[each[..., None], found[:, 1:]] + levels[:, 1:]).min(axis=2)
         meetings[scanner.own.rows.zero_norm()[neighbors]] = 0
-        depths = range(1, _MAX_DEPTH + 1)
-        enough = (d for d in depths if _assured((meetings < d).mean(axis=1)) >= self._recall)
-        return next(enough, _MAX_DEPTH + 1)
+        reaches = range(_MAX_REACH + 1)
+        enough = (r for r in reaches if _assured((meetings <= r).mean(axis=1)) >= self._recall)
+        return next(enough, _MAX_REACH + 1)
 
     def _make_plan(self, k: int, exact: Search, report: Report) -> Plan | None:
         scanner = self._scanner
         codes = scanner.own.codes
         rows = scanner.distinct
         if self._cells is None:  # without the sample, which must stand for new rows too
-            others = np.setdiff1d(rows, scanner.firsts[self._sample])
+            others = np.setdiff1d(rows, np.unique(scanner.firsts[self._sample]), True)
             self._cells = Cells(codes, others, self._seed, report)
         cells = self._cells
         sample = scanner.own.take(self._sample)
         truth = exact(sample, k + 1)
         last = truth.squares[:, -1:]
-        depth = self._first_depth(cells, truth.indices[:, 1:], report)
-        width = whole_width(1.25 * k + 8)
-        allowed = _MAX_SHARE_OF_PAIRS * len(rows) ** 2
-        homes = np.empty((0, 0), np.int32)
-        for _ in range(_MAX_ATTEMPTS):
-            if depth > _MAX_DEPTH or (depth * len(rows)) ** 2 / cells.count > allowed:
+        for depth in _DEPTHS:
+            first = self._least_reach(cells, truth.indices[:, 1:], depth, report)
+            if first <= _MAX_THRIFTY_REACH:
                 break
-            if depth > homes.shape[1]:
-                homes = cells.homes(codes, rows, depth + 2, report)
-            members = members_of(homes[:, :depth], rows, cells.count)
-            if np.square(np.diff(members.starts), dtype=float).sum() > allowed:
+        if first > _MAX_REACH:
+            return None
+        homes = cells.homes(codes, rows, depth, report)
+        width = whole_width(1.25 * k + 8)
+        for reach in range(first, first + _MAX_ATTEMPTS * _REACH_STEP, _REACH_STEP):
+            members = cells.members(homes, rows, reach)
+            if members.count_pairs() > _MAX_SHARE_OF_PAIRS * len(rows) ** 2:
                 break
             plan = Plan(depth, width, members, 0.0, float(last.max()))
             found = self.search(sample, k + 1, np.inf, plan, report)
             shares = ((found.squares <= last) & (found.indices != NO_ROW))[:, 1:].mean(axis=1)
             if _assured(shares) >= self._recall:
                 return plan._replace(recall=float(shares.mean()))
-            depth += 1 + depth // 8
-            width *= 1 + bool(np.mean(found.used == width) > 0.1)
+            width *= 1 + bool(np.mean(found.used >= width - 1) > 0.1)
         return None

@@ -49,8 +49,9 @@ _TRIAL_ROWS = 64
 _SHARE_SERVED = 0.85
 # Codes that need more entries than these, beside two for each neighbour, rule out too little.
 _MAX_SPARE_ENTRIES = 128
-# A row whose list proves too short is scanned again with a longer one, up to this width.
-_MAX_WIDTH = 1024
+# A row whose list proves too short is scanned again with a longer one. A list costs the square of
+# its width, so beyond this much for each indexed value, building the tree is quicker.
+_MAX_WORK_PER_VALUE = 20
 # A tree can prune where all but this share of pairs are this many times as far apart as neighbours.
 _NEAR_SHARE = 0.25
 _CONTRAST = 3
@@ -118,12 +119,16 @@ class Scanner:
         width: int,
         bounded: bool,
         report: Report,
+        known: Array | None = None,
     ) -> Refined:
-        """Search among `groups`: those of the queries, and those of the indexed rows."""
+        """Search among `groups`: those of the queries, and those of the indexed rows.
+
+        `known` holds upper bounds on the queries' squared distances to their `k`-th nearest.
+        """
         asking, asked = groups
         d = queries.rows.X.shape[1]
         margin = _BOUNDED_MARGIN * width / whole_width(k) if bounded else _DEVIATIONS / math.sqrt(d)
-        limit = math.sqrt(radius) * self._frame.scale
+        limit = np.sqrt(radius if known is None else known) * self._frame.scale
         errors = queries.codes.terms[:, ERROR]
         lists = new_shortlists(margin * errors, k, width, bounded, limit)
         mutual = queries is self.own
@@ -131,10 +136,16 @@ class Scanner:
         return refine(self.askers(queries), queries.rows, lists, self._targets, radius)
 
     def _compare_all(
-        self, queries: Coded, k: int, radius: float, width: int, report: Report
+        self,
+        queries: Coded,
+        k: int,
+        radius: float,
+        width: int,
+        report: Report,
+        known: Array | None = None,
     ) -> Refined:
         groups = one_group(self.askers(queries)), one_group(self.distinct)
-        return self.compare(queries, groups, k, radius, width, True, report)
+        return self.compare(queries, groups, k, radius, width, True, report, known)
 
     def exact(
         self, queries: Coded, k: int, radius: float, width: int | None, report: Report
@@ -143,9 +154,10 @@ class Scanner:
         width = width or whole_width(3 * k + 16)
         found = self._compare_all(queries, k, radius, width, report)
         unsure = np.flatnonzero(found.used == width)
-        while len(unsure) and width < _MAX_WIDTH:
+        while len(unsure) and len(unsure) * width**2 < _MAX_WORK_PER_VALUE * self.own.rows.X.size:
             width *= 4
-            again = self._compare_all(queries.take(unsure), k, radius, width, report)
+            some = queries.take(unsure)
+            again = self._compare_all(some, k, radius, width, report, found.squares[unsure, -1])
             found.indices[unsure] = again.indices
             found.squares[unsure] = again.squares
             unsure = unsure[again.used == width]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from fastunsup_kernels.neighbors.descent import descend
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -11,7 +12,6 @@ from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.layout.mesh import Mesh
 from fastunsup_kernels.methods.layout.tsne import Forces, new_state, take_step
 from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
-from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from fastunsup_kernels.neighbors.descent import descend
 from hypothesis import given
 from scipy import sparse
 from sklearn import manifold
@@ -12,7 +13,6 @@ from fastunsup import PCA, TSNE, UMAP, NearestNeighbors, trustworthiness
 from fastunsup._search import index
 from fastunsup.manifold import _tsne
 from fastunsup.manifold._tsne import joint_probabilities
-from fastunsup_kernels.neighbors.descent import descend
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive

@@ -22,7 +22,7 @@ from .arithmetic import (
     trailing_zeros,
     where,
 )
-from .byte_products import BYTE_OFFSET, HAS_DOT_BYTES
+from .byte_products import BYTE_OFFSET, HAS_DOT_BYTES, MAX_BYTE, MAX_BYTE_PAIR
 from .memory import (
     append_lanes,
     element,
@@ -47,6 +47,8 @@ __all__ = [
     "BYTE_OFFSET",
     "HAS_DOT_BYTES",
     "HAS_DOT_HALVES",
+    "MAX_BYTE",
+    "MAX_BYTE_PAIR",
     "VECTOR_BYTES",
     "Vector",
     "append_lanes",

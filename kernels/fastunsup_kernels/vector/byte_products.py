@@ -1,6 +1,8 @@
 """Dot products of groups of four bytes, by the best instruction that the CPU has.
 
-Every form gives the same integers, for bytes from -127 to 127.
+Every form gives the same integers, for bytes within `MAX_BYTE` of zero, if the first two of each
+four add up to within `MAX_BYTE_PAIR` of zero, and so do the last two. AVX2 sets these limits: it
+adds pairs of products in int16.
 """
 
 from typing import Any
@@ -9,6 +11,10 @@ from llvmlite import ir
 
 from ..runtime.cache import FORCED_REGISTER_BYTES
 from .type import FEATURES, REGISTER_BYTES, call_llvm, concatenate, shuffle
+
+# Their product is under 2**14. In this ratio, both limits bind about equally for wide rows.
+MAX_BYTE = 111
+MAX_BYTE_PAIR = 147
 
 _BYTE, _SHORT, _INT = map(ir.IntType, (8, 16, 32))
 
@@ -23,12 +29,9 @@ def _vnni(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _avx2(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    """It multiplies unsigned by signed bytes. Moving the signs to `b` keeps pairs within int16."""
-    a, b = _as(builder, a, _BYTE), _as(builder, b, _BYTE)
-    magnitudes = call_llvm(builder, "abs.v32i8", a.type, a, ir.IntType(1)(0))
-    signed = call_llvm(builder, "x86.avx2.psign.b", a.type, b, a)
     shorts = ir.VectorType(_SHORT, 16)
-    pairs = call_llvm(builder, "x86.avx2.pmadd.ub.sw", shorts, magnitudes, signed)
+    operands = _as(builder, a, _BYTE), _as(builder, b, _BYTE)
+    pairs = call_llvm(builder, "x86.avx2.pmadd.ub.sw", shorts, *operands)
     return builder.add(c, call_llvm(builder, "x86.avx2.pmadd.wd", c.type, pairs, shorts([1] * 16)))
 
 
@@ -58,8 +61,8 @@ def _choose() -> tuple[Any, int]:
 _FORM, _PIECE_BYTES = _choose()
 # Whether one instruction does it all, which makes bytes twice as quick as int16.
 HAS_DOT_BYTES = _FORM in (_vnni, _arm)
-# The first operand's bytes must have this added. VNNI reads them as unsigned.
-BYTE_OFFSET = 128 if _FORM is _vnni else 0
+# The first operand's bytes must have this added. x86 reads them as unsigned.
+BYTE_OFFSET = MAX_BYTE if _FORM in (_vnni, _avx2) else 0
 
 
 def add_byte_products(builder: Any, a: Any, b: Any, c: Any) -> Any:

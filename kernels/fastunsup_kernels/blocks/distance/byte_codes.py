@@ -1,6 +1,6 @@
 """Rows rounded to one byte a feature, whose products bound the true distances.
 
-A row, moved to a central origin, is its own *step* times whole numbers from -127 to 127, plus a
+A row, moved to a central origin, is its own *step* times whole numbers that fit a byte, plus a
 residual whose length is its *error*. Integer products give the distance between two rounded rows
 exactly, and by the triangle inequality the true one is within the sum of their errors.
 """
@@ -14,19 +14,24 @@ from ...runtime import Array, aligned_array, block_range, count_blocks, inline, 
 from ...vector import (
     BYTE_OFFSET,
     HAS_DOT_BYTES,
+    MAX_BYTE,
+    MAX_BYTE_PAIR,
     Vector,
     cast,
     element,
     empty,
     fma,
     lane_max,
+    lane_numbers,
     lane_sum,
     lanes,
     load,
     maximum,
+    shift_lanes,
     splat,
     sqrt,
     store,
+    where,
 )
 from ..product import Tile, product_tile
 from .placed import Placed, place_row
@@ -47,7 +52,9 @@ _ROUNDING = 2.0**-20
 _UNDERFLOW = 2.0**-40
 # Adding this to a float64, and taking it away again, rounds it to a whole number.
 _ROUNDER = 1.5 * 2**52
-_OFFSETS = BYTE_OFFSET * 0x01010101
+_EACH_BYTE = 0x01010101
+# Rounding can add 1 to the sum of a pair.
+_PAIR_SHARE = MAX_BYTE / (MAX_BYTE_PAIR - 1)
 _ROWS_PER_BLOCK = 256
 _ROWS_FOR_ORIGIN = 255
 
@@ -83,7 +90,8 @@ def _encode_row(x: Array, frame: Frame, i: int, out: Array, terms: Array) -> Non
     for j in range(0, len(x), lanes(x)):
         moved = load(x, j) * frame.scale - load(frame.origin, j)
         store(x, j, moved)
-        top = maximum(top, abs(moved))
+        pairs = where(lane_numbers(x) & 1 == 1, moved + shift_lanes(moved, moved), 0)
+        top = maximum(top, maximum(abs(pairs) * _PAIR_SHARE, abs(moved)))
     largest = lane_max(top)
     if not largest <= _FARTHEST:  # or NaN, for a row of zero norm
         for j in range(len(x)):
@@ -91,7 +99,7 @@ def _encode_row(x: Array, frame: Frame, i: int, out: Array, terms: Array) -> Non
         terms[i, STEP] = terms[i, NORM] = terms[i, EXCESS] = 0.0
         terms[i, ERROR] = 2.0**60
         return
-    step = np.float64(np.float32(max(largest, _UNDERFLOW) / 127))
+    step = np.float64(np.float32(max(largest, _UNDERFLOW) / MAX_BYTE))
     for j in range(0, len(x), lanes(x)):
         code = (load(x, j) * (1 / step) + _ROUNDER) - _ROUNDER
         store(out, i * len(x) + j, cast(cast(code, np.int32), out))
@@ -131,7 +139,7 @@ def pack_codes(codes: ByteCodes, rows: Vector, panel: Array, terms: Array) -> No
     """Transpose one code a lane into `panel` (words, lanes), and its terms into (4, lanes)."""
     pack(codes.words, rows, panel, 0, None, 1.0)
     for at in range(0, panel.size if BYTE_OFFSET else 0, lanes(panel)):
-        store(panel, at, load(panel, at) ^ _OFFSETS)
+        store(panel, at, (load(panel, at) ^ 128 * _EACH_BYTE) - (128 - BYTE_OFFSET) * _EACH_BYTE)
     pack(codes.terms, rows, terms, 0, None, 1.0)
 
 
@@ -172,4 +180,4 @@ def least_distances(squares: Vector, errors: Vector) -> Vector:
 
 def pair_nanoseconds(codes: ByteCodes) -> float:
     """A rough cost for the runtime."""
-    return 0.1 + codes.words.shape[1] * (0.01 if HAS_DOT_BYTES else 0.05)
+    return 0.1 + codes.words.shape[1] * (0.01 if HAS_DOT_BYTES else 0.04)

@@ -5,12 +5,13 @@ once, and offered to the lists of both.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime import Array, inline, jit, kernel
 from ...vector import (
+    Vector,
     bits,
     element,
     empty,
@@ -50,19 +51,32 @@ _SECONDS_PER_REPORT = 0.5
 
 
 class Members(NamedTuple):
-    """Group `g` is ``rows[starts[g] : starts[g + 1]]``."""
+    """Rows by group, and then by *level*. Two meet if their levels add up to at most `reach`."""
 
-    starts: Array
+    starts: Array  # (groups, levels + 1)
     rows: Array  # int32
+    levels: Array  # int8
+    reach: int
+
+    def stops(self, groups: Any, level: Any) -> Array:
+        """Where the rows that meet one of this `level` end."""
+        return self.starts[groups, np.clip(self.reach - level + 1, 0, self.starts.shape[1] - 1)]
+
+    def count_pairs(self) -> float:
+        """Each counts both ways."""
+        sizes = np.diff(self.starts).astype(float)
+        met = self.stops(slice(None), np.arange(sizes.shape[1])) - self.starts[:, :1]
+        return float((sizes * met).sum())
 
 
 def one_group(rows: Array) -> Members:
-    return Members(np.array([0, len(rows)]), rows)
+    return Members(np.array([[0, len(rows)]]), rows, np.zeros(len(rows), np.int8), 0)
 
 
 class _Side(NamedTuple):
     codes: ByteCodes
     rows: Array
+    levels: Array
 
 
 class _Space(NamedTuple):
@@ -99,6 +113,7 @@ def _append_offers(
 def _offer_near(
     terms: Array,
     queries: Array,
+    reaches: Vector,
     targets: _Side,
     span: tuple[int, int],
     mutual: bool,
@@ -106,9 +121,8 @@ def _offer_near(
     space: _Space,
     count: int,
 ) -> int:
-    """Add to the `count` offers those of one panel, which holds `queries`, and a span of targets."""
+    """Add to the `count` offers those of one panel, of `queries`, and a span of targets."""
     products, keys, offers = space
-    live = (1 << len(queries)) - 1
     for lane in range(len(queries)):
         keys[lane] = limit_of(lists, queries[lane])
     limits = load(keys, 0)
@@ -119,8 +133,9 @@ def _offer_near(
         )
         errors = summed_errors(terms, targets.codes, row) * np.float32(lists.bounded)
         limit = limit_of(lists, row) if mutual else np.float32(-1)
-        reach = maximum(limits, limit) + errors
-        if bits(squares <= reach * reach * _SLACK) & live:
+        radii = maximum(limits, limit) + errors
+        live = bits(reaches >= element(targets.levels, at))
+        if bits(squares <= radii * radii * _SLACK) & live:
             distances = least_distances(squares, errors)
             store(keys, 0, distances)
             near = bits(distances <= limits) & live
@@ -140,9 +155,25 @@ def _prefetch_rows(side: _Side, first: int, stop: int, lists: Shortlists, listed
             prefetch(lists.entries, row * lists.entries.shape[1])
 
 
+@inline
+def _span(targets: _Side, first: int, stop: int, level: int) -> tuple[int, int]:
+    """Those of a range of targets that are at most at this `level`."""
+    if first >= stop or element(targets.levels, first) > level:
+        return first, first
+    while element(targets.levels, stop - 1) > level:
+        stop -= 1
+    return first, stop
+
+
 @kernel
 def _compare(
-    block: int, tasks: Array, queries: _Side, targets: _Side, mutual: bool, lists: Shortlists
+    block: int,
+    tasks: Array,
+    queries: _Side,
+    targets: _Side,
+    mutual: bool,
+    reach: int,
+    lists: Shortlists,
 ) -> None:
     """Reads a row of `tasks` (tasks, 4): ranges of queries and of targets. Updates `lists`."""
     top, bottom, left, right = tasks[block, 0], tasks[block, 1], tasks[block, 2], tasks[block, 3]
@@ -150,6 +181,7 @@ def _compare(
     n_panels = (bottom - top - 1) // width + 1
     panels = empty((n_panels, queries.codes.words.shape[1], width), np.uint32)
     terms = empty((n_panels, 4, width), np.float32)
+    reaches = empty((n_panels, width), np.int32)  # the highest level that each query meets
     space = _Space(
         empty((_CHUNK + TILE_ROWS, width), np.uint32),
         empty((width,), np.float32),
@@ -160,6 +192,8 @@ def _compare(
         _prefetch_rows(queries, first + width, min(first + 2 * width, bottom), lists, True)
         rows = gather(queries.rows, row_numbers(space.keys, first, bottom), 0)
         pack_codes(queries.codes, rows, panels[p], terms[p])
+        for lane in range(width):
+            reaches[p, lane] = reach - queries.levels[first + lane] if first + lane < bottom else -1
     share = _CHUNK // n_panels + 1
     count = 0
     for start in range(left, right, _CHUNK):
@@ -168,10 +202,12 @@ def _compare(
             ahead = stop + p * share
             _prefetch_rows(targets, ahead, min(ahead + share, right), lists, mutual)
             first = top + p * width
-            span = max(start, first) if mutual else start, stop
-            own = queries.rows[first : min(first + width, bottom)]
-            _multiply(targets, span[0], stop, panels[p], space.products)
-            count = _offer_near(terms[p], own, targets, span, mutual, lists, space, count)
+            span = _span(targets, max(start, first) if mutual else start, stop, reaches[p, 0])
+            if span[0] < span[1]:
+                own = queries.rows[first : min(first + width, bottom)]
+                met = load(reaches, p * width)
+                _multiply(targets, span[0], span[1], panels[p], space.products)
+                count = _offer_near(terms[p], own, met, targets, span, mutual, lists, space, count)
             if count >= _OFFERS_AT_ONCE or p == n_panels - 1:
                 offer_all(lists, space.offers, count)
                 count = 0
@@ -196,17 +232,20 @@ def scan(
     """Offer each group's targets to its queries. With `asked` None, the queries are the targets."""
     mutual = asked is None
     asked = asked or asking
-    groups, tops, bottoms = _cut(asking.starts[:-1], asking.starts[1:], _QUERIES_PER_TASK)
-    span = max(_MIN_SPAN, len(targets.words) // _MAX_SPANS)
-    blocks, *spans = _cut(tops if mutual else asked.starts[groups], asked.starts[groups + 1], span)
+    # Of two rows that meet, the earlier has at most half the reach.
+    lasts = asking.stops(slice(None), -(-asking.reach // 2) if mutual else 0)
+    groups, tops, bottoms = _cut(asking.starts[:, 0], lasts, _QUERIES_PER_TASK)
+    lefts = tops if mutual else asked.starts[groups, 0]
+    rights = asked.stops(groups, asking.levels[tops].astype(int))
+    blocks, *spans = _cut(lefts, rights, max(_MIN_SPAN, len(targets.words) // _MAX_SPANS))
     tasks = np.column_stack([tops[blocks], bottoms[blocks], *spans])
     costs = (tasks[:, 1] - tasks[:, 0] + 32) * (spans[1] - spans[0]) * pair_nanoseconds(queries)
-    sides = _Side(queries, asking.rows), _Side(targets, asked.rows)
+    sides = _Side(queries, asking.rows, asking.levels), _Side(targets, asked.rows, asked.levels)
     first = 0
     ends = costs.cumsum()
     while first < len(tasks):
         stop = ends.searchsorted(ends[first] + 1e9 * _SECONDS_PER_REPORT) + 1
         some = tasks[first:stop]
-        _compare(len(some), costs[first:stop].sum(), some, *sides, mutual, lists)
+        _compare(len(some), costs[first:stop].sum(), some, *sides, mutual, asked.reach, lists)
         first = stop
         report()

@@ -54,10 +54,6 @@ class Shortlists(NamedTuple):
     k: int
     bounded: bool  # keys are lower bounds on the distances, rather than estimates of them
 
-    def rows(self) -> Array:
-        """``(n, k)``, padded with `NO_ROW`."""
-        return self.entries[:, 1 : self.k + 1].astype(np.int32)
-
 
 def whole_width(count: float) -> int:
     """Of lists that hold `count` entries."""
@@ -68,7 +64,7 @@ def new_shortlists(
     margins: Array, k: int, width: int, bounded: bool, limit: float | Array = np.inf
 ) -> Shortlists:
     """No key above `limit`, one number or one for each list, will be taken."""
-    limits = np.minimum(limit * (1 + 2.0**-18), _NO_LIMIT).astype(np.float32)
+    limits = np.minimum(limit * (1 + 2.0**-18) + 2.0**-60, _NO_LIMIT).astype(np.float32)
     limits = limits.view(np.int32).astype(np.int64)
     entries = aligned_array((len(margins), width), np.int64)
     entries[:] = (limits << 32 | NO_ROW)[..., None]
@@ -79,6 +75,11 @@ def new_shortlists(
 @inline
 def _low_half(word: int) -> np.float32:
     return np.int32(word).view(np.float32)
+
+
+@inline
+def key_of(entry: int) -> np.float32:
+    return _low_half(entry >> 32)
 
 
 @inline
@@ -105,7 +106,7 @@ def _offer(lists: Shortlists, query: int, entry: int) -> None:
     first = query * lists.entries.shape[1]
     stop = first + lists.entries.shape[1]
     head = element(entries, first) & ~_LOCKED
-    if _low_half(entry >> 32) > _low_half(head) or _holds(entries, first, stop, entry):
+    if key_of(entry) > _low_half(head) or _holds(entries, first, stop, entry):
         return
     while not compare_and_set(entries, first, head, head | _LOCKED):
         head = element(entries, first) & ~_LOCKED
@@ -115,10 +116,8 @@ def _offer(lists: Shortlists, query: int, entry: int) -> None:
             held = load(entries, at)
             store(entries, at, maximum(shift_lanes(before, held), minimum(held, entry)))
             before = held
-        limit = _low_half(element(entries, first + lists.k) >> 32) + element(lists.margins, query)
-        head = (
-            entry_of(minimum(limit, _low_half(element(entries, stop - 1) >> 32)), 0) >> 32 | _HEAD
-        )
+        limit = key_of(element(entries, first + lists.k)) + element(lists.margins, query)
+        head = entry_of(minimum(limit, key_of(element(entries, stop - 1))), 0) >> 32 | _HEAD
     publish(entries, first, head)
 
 
@@ -188,7 +187,7 @@ def _refine(
         for entry in entries[1:]:
             row = entry & NO_ROW
             reach = math.sqrt(heap[0]) * targets.scale * UP + margin
-            if row == NO_ROW or _low_half(entry >> 32) > min(reach, limit):
+            if row == NO_ROW or key_of(entry) > min(reach, limit):
                 break
             used += 1
             ahead = entries[min(used + _ROW_LOOKAHEAD, width - 1)] & NO_ROW
