@@ -9,11 +9,13 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
+from fastunsup_kernels.kmeans.snapshots import SnapshotAssignment, suits_snapshots
 from fastunsup_kernels.kmeans.sums import (
     COUNT,
     Moves,
     Sums,
     add_portable,
+    changes,
     from_portable,
     move_rows,
     portable,
@@ -88,11 +90,6 @@ def fill_empty_clusters(points: Points, centers: Array, labels: Array) -> Array:
     return moved
 
 
-def _changes(old: Array, new: Array) -> Moves:
-    rows = np.flatnonzero(old != new)
-    return Moves(rows, old[rows], new[rows])
-
-
 class _PlainAssignment:
     """The interface of `BoundedAssignment`, for sparse rows."""
 
@@ -104,10 +101,17 @@ class _PlainAssignment:
     def update(self, shifts: Array) -> Moves:
         old = self.labels
         self.labels = self._points.nearest(self._centers)
-        return _changes(old, self.labels)
+        return changes(old, self.labels)
 
     def reassign(self, rows: Array, label: int) -> None:
         self.labels[rows] = label
+
+
+def _assignment(points: Points, centers: Array) -> Any:
+    if not points.dense:
+        return _PlainAssignment(points, centers)
+    kind = SnapshotAssignment if suits_snapshots(points.X, centers) else BoundedAssignment
+    return kind(points.X, centers, max(points.largest, float(np.abs(centers).max())))
 
 
 class _InMemory:
@@ -117,11 +121,7 @@ class _InMemory:
         self._points = points
         self._centers = centers
         self._moves = None
-        self._assignment: Any = (
-            BoundedAssignment(points.X, centers, max(points.largest, float(np.abs(centers).max())))
-            if points.dense
-            else _PlainAssignment(points, centers)
-        )
+        self._assignment = _assignment(points, centers)
         self._assignment.update(np.zeros(len(centers)))
         self._sums = sum_by_label(points.X, points.weights, self._assignment.labels, len(centers))
         self._counts = self._sums.totals[:, COUNT]
@@ -216,7 +216,7 @@ class _InFile(_InBlocks):
 
     def _relabel(self, points: Points, labels: Array) -> None:
         held = self._labels[points.first : points.first + len(points)]
-        move_rows(points.X, points.weights, _changes(held, labels), self._sums)
+        move_rows(points.X, points.weights, changes(held, labels), self._sums)
         held[:] = labels
 
     def _total(self, adopted: dict[int, Array]) -> Sums:

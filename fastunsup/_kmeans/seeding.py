@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.blocks.distance.byte_codes import MAX_FEATURES
 from fastunsup_kernels.blocks.distance.metrics import SQEUCLIDEAN
 from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
 from fastunsup_kernels.blocks.distance.sparse import index_targets, store_sparse_distances
+from fastunsup_kernels.kmeans.candidates import CandidateFilter
 from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
 from fastunsup_kernels.runtime import Array, read_only
 
@@ -26,6 +28,9 @@ from .lloyd import lloyd
 _OVERSAMPLING = 2
 _ROUNDS = 5
 _POLISH = 30
+# From this many features and centres, coding the rows as bytes repays its cost.
+_MIN_FILTERED_FEATURES = 64
+_MIN_FILTERED_CENTERS = 16
 
 
 def check_enough_rows(n: int, n_clusters: int) -> None:
@@ -59,6 +64,23 @@ class _Part:
         np.minimum(self._closest, self._buffer[measured], out=self._closest)
 
 
+class _Whole(_Part):
+    """All the rows, in memory, so that a candidate is known by its number."""
+
+    def __init__(self, points: Points, closest: Array, most: int, count: int) -> None:
+        super().__init__(points, closest, most)
+        wide = points.dense and _MIN_FILTERED_FEATURES <= points.shape[1] <= MAX_FEATURES
+        repaid = wide and count >= _MIN_FILTERED_CENTERS
+        self._filter = CandidateFilter(self._X, points.largest) if repaid else None
+
+    def measure(self, candidates: Any) -> Array:
+        if self._filter is None:
+            return super().measure(self._X[candidates])
+        out = self._buffer[: len(candidates)]
+        self._filter.measure(candidates, self._closest, out)
+        return out
+
+
 def greedy_plusplus(
     points: Any, count: int, random: Any, n_trials: int | None = None, task: Task = SILENT
 ) -> Array:
@@ -71,7 +93,7 @@ def greedy_plusplus(
     closest = np.full(
         len(points), np.inf, working_dtype(SQUARED_DISTANCE, points.dtype, points.largest)
     )
-    whole = _Part(points, closest, n_trials) if isinstance(points, Points) else None
+    whole = _Whole(points, closest, n_trials, count) if isinstance(points, Points) else None
     weights = points.weights
     if points.weighted and not whole:  # under cosine, rows of zeros have lost theirs
         weights = np.concatenate([block.row_weights for block in points])
@@ -82,7 +104,7 @@ def greedy_plusplus(
     for c in range(count):
         step = task.begin("center")
         if whole:
-            potentials = whole.potentials(points.X[candidates])
+            potentials = whole.potentials(candidates)
         else:
             rows = points.take(candidates)
             potentials = np.hstack([_Part(b, closest, n_trials).potentials(rows) for b in points])

@@ -55,6 +55,11 @@ class Moves(NamedTuple):
     new: Array  # int32
 
 
+def changes(old: Array, new: Array) -> Moves:
+    rows = np.flatnonzero(old != new)
+    return Moves(rows, old[rows], new[rows])
+
+
 class Sums(NamedTuple):
     parts: Array  # (k, 2, d padded to whole vectors): the sums, then their errors
     totals: Array  # (k, _TOTALS); COUNT counts the rows of positive weight

@@ -117,6 +117,7 @@ def _offer(lists: Shortlists, query: int, entry: int) -> None:
             store(entries, at, maximum(shift_lanes(before, held), minimum(held, entry)))
             before = held
         limit = key_of(element(entries, first + lists.k)) + element(lists.margins, query)
+        limit = minimum(limit, _low_half(head))
         head = entry_of(minimum(limit, key_of(element(entries, stop - 1))), 0) >> 32 | _HEAD
     publish(entries, first, head)
 
