@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from fastunsup_kernels.neighbors.descent import descend
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -13,9 +12,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 import fastunsup
-from fastunsup_kernels.runtime import read_only
 
-from .benchmarks.workloads.datasets import blobs, documents, embeddings, real
+from .benchmarks.workloads.datasets import documents, real
 
 Lines = Iterator[list[Any]]
 
@@ -86,27 +84,8 @@ def labels() -> Lines:
         yield [name, n, *np.mean([_accuracies(X, y, n, seed) for seed in range(10)], axis=0)]
 
 
-def recall() -> Lines:
-    yield ["data", "14 neighbours (UMAP)", "91 neighbours (t-SNE)"]
-    for name, X in (
-        ("clusters along 24 directions", embeddings(100_000, 50)),
-        ("20 round clusters", blobs(100_000, 50, 20)),
-    ):
-        exact = fastunsup.NearestNeighbors().fit(X).kneighbors(X[:10_000], 92, False)[:, 1:]
-        found = (list(descend(read_only(X), k, 0))[-1][0][:10_000] for k in (14, 91))
-        yield [
-            name,
-            *(
-                (some[:, :, None] == exact[:, None, : some.shape[1]]).sum() / some.size
-                for some in found
-            ),
-        ]
-
-
 if __name__ == "__main__":
-    for number, cells in enumerate(
-        {"anomalies": anomalies, "labels": labels, "recall": recall}[sys.argv[1]]()
-    ):
+    for number, cells in enumerate({"anomalies": anomalies, "labels": labels}[sys.argv[1]]()):
         print(
             "|",
             " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells),

@@ -91,6 +91,8 @@ BAD_MIXTURE = (
 def answers(model, X):
     """What a fitted model says of the rows that it was fitted to."""
     results = {name: getattr(model, name)(X) for name in ROW_METHODS if hasattr(model, name)}
+    if sparse.issparse(results.get("transform")):
+        results["transform"] = results["transform"].toarray()
     if hasattr(model, "kneighbors"):
         results["kneighbors"] = model.kneighbors(X)[0]
     return results | ({"labels_": model.labels_} if hasattr(model, "labels_") else {})

@@ -36,11 +36,9 @@ def digest(_=None):
     results = [fastunsup.silhouette_samples(X[:2000], np.arange(2000) % 3)]
     rules = fastunsup.Apriori(0.05).fit(np.tile(X, 3) > 4).rules(0.6).to_frame()
     results.append(rules["lift"].to_numpy())
-    results.append(
-        fastunsup.UMAP(
-            n_epochs=1, neighbors="approximate", init="random", random_state=0
-        ).fit_transform(X[:1500])
-    )
+    wide = np.random.default_rng(0).normal(size=(2**15, 5)).repeat(7, axis=1)
+    for recall, rows in (0.7, wide), (1, wide[:2500]):
+        results.append(fastunsup.kneighbors_graph(rows, 3, recall=recall).indices)
     labels = np.where(np.arange(1500) < 90, np.arange(1500) % 3, -1)
     results.append(fastunsup.PseudoLabelClassifier().fit(X[:1500], labels).predict_proba(X))
     for case in CATALOG:

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 
 import fastunsup as fu
+from asv_bench.benchmarks.workloads.datasets import embeddings
 
 from .cases import answers, groups
 from .catalog import CATALOG
@@ -15,6 +16,10 @@ def seeded_answers():
     # No vector is filled by these sizes, and the clusters overlap enough for a start to matter.
     X = groups(301, 19) + 9 * np.random.default_rng(0).normal(size=(301, 19))
     results = {"kmeans_plusplus": fu.kmeans_plusplus(X, 40, random_state=0)[1]}
+    wide = embeddings(2**15, 37).astype(np.float32)
+    search = fu.NearestNeighbors(recall=0.7).fit(wide)
+    assert search.recall_ < 1
+    results["approximate neighbours"] = search.kneighbors(wide[:300] + 0.1)[1]
     for case in CATALOG:
         if "random_state" not in case.make().get_params():
             continue

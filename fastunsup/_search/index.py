@@ -38,6 +38,7 @@ _MAX_PRUNED_FEATURES = 12
 _MIN_APPROXIMATED_ROWS = 2**15
 # Shortlists are kept sorted, which costs too much for more neighbours than this.
 _MAX_SCANNED_NEIGHBORS = 256
+_TRIAL_ROWS = 32
 _DERIVED = "_tree", "_scanner", "_approximation"
 
 
@@ -145,6 +146,18 @@ class Index:
             return from_search_units(self.metric.kind, found.squares[:, -1].copy())
         source = self.source()
         return source.to_distances(source.by_row(nearest(source, k, 0).kth))
+
+    def few_counts(self, k: int, radius: float) -> Array | None:
+        """How many rows, up to `k`, lie within `radius` of each indexed one, itself included.
+
+        None unless a scan is the quicker way: the tree stops as soon as a row has `k`.
+        """
+        if not self._exact_width(k):
+            return None
+        some = self.rows.take(np.arange(0, self.size, self.size // _TRIAL_ROWS))
+        if np.mean(self.nearest(some, k, radius)[0][:, -1] != NOT_FOUND) > 0.5:
+            return None
+        return np.count_nonzero(self.nearest(None, k, radius)[0] != NOT_FOUND, axis=1)
 
     def within(
         self, queries: ValidatedArray | None, radius: Any, sort: bool = False

@@ -25,6 +25,7 @@ from .._distance.matrix import ByTile
 from .._distance.metric import resolve_metric
 from .._kmeans.lloyd import mean_variance
 from .._kmeans.seeding import check_enough_rows, spread_centers
+from .._kmeans.warm_up import warm_up_wide_rows
 from .._mixins.rows import RowEstimator
 from .._mixins.transformer import FloatTransformer
 
@@ -210,5 +211,6 @@ class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
         for metric in "euclidean", "cosine":
             exercise(cls(n_clusters=3, metric=metric, random_state=0), sample_rows())
         cls(n_clusters=3, max_iter=2).fit(sample_rows(20_000))
+        warm_up_wide_rows()
         # float32 is widened where its squares would overflow.
         exercise(cls(n_clusters=3, random_state=0), sample_rows() * 1e16)

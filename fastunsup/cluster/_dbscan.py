@@ -118,9 +118,11 @@ class DBSCAN(ClusterMixin, IndexedModel):
         weights = check_weights(sample_weight, rows.X.shape[0], signed=True)
         task = Task.of_fit(self, 4, X, sample_weight)
         with task.step("index"):
-            source = symmetric_index(rows, metric).source()
+            index = symmetric_index(rows, metric)
+            source = index.source()
         with task.step("cores"):
-            found = find_cores(source, self.eps, weights, float(self.min_samples))
+            counts = None if len(weights) else index.few_counts(self.min_samples, self.eps)
+            found = find_cores(source, self.eps, weights, float(self.min_samples), counts)
         with task.step("clusters"):
             self.labels_ = label_cores(found)
             self.core_sample_indices_ = cores = np.flatnonzero(self.labels_ >= 0)

@@ -11,8 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from asv_bench.benchmarks.workloads.datasets import blobs, documents, real
+from asv_bench.benchmarks.workloads.datasets import blobs, documents, embeddings, real
 from fastunsup import KMeans, MiniBatchKMeans, kmeans_plusplus
+from fastunsup_kernels.kmeans.snapshots import suits_snapshots
 
 from .. import naive
 from ..cases import MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case, Recorder, quiet_about_duplicates
@@ -276,3 +277,16 @@ def test_mini_batches_leave_no_cluster_empty_or_say_so(compute_labels):
     assert len(set(model.fit_predict(X))) == 25
     with pytest.warns(ConvergenceWarning, match=r"clusters \(10\)"):
         model.fit(np.repeat(X[:10], 3, axis=0))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_many_centers_of_wide_rows_give_what_the_plain_routes_do(metric, monkeypatch):
+    X = embeddings(5000, 130)
+    X[:3] = 0
+    model = KMeans(520, metric=metric, random_state=0).fit(X)
+    assert suits_snapshots(X, X[:520])
+    monkeypatch.setattr("fastunsup._kmeans.lloyd.suits_snapshots", lambda *_: False)
+    monkeypatch.setattr("fastunsup._kmeans.seeding._MIN_FILTERED_CENTERS", np.inf)
+    plain = KMeans(520, metric=metric, random_state=0).fit(X)
+    np.testing.assert_array_equal(model.cluster_centers_, plain.cluster_centers_)
+    assert model.n_iter_ == plain.n_iter_ > 3

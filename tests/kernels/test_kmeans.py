@@ -7,7 +7,9 @@ from scipy import sparse
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
 from fastunsup_kernels.blocks.distance.quantized import fill_filter, make_filter
 from fastunsup_kernels.kmeans.bounds import BoundedAssignment
+from fastunsup_kernels.kmeans.candidates import CandidateFilter
 from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
+from fastunsup_kernels.kmeans.snapshots import SnapshotAssignment
 from fastunsup_kernels.kmeans.sums import Moves, move_rows, sum_by_label, update_centers
 from fastunsup_kernels.runtime import read_only
 
@@ -55,11 +57,12 @@ def test_remote_rows_and_centers_do_not_disturb_the_others(remote):
 
 
 @pytest.mark.any_width
+@pytest.mark.parametrize("kind", [BoundedAssignment, SnapshotAssignment])
 @given(tables(rows=(150, 400)), st.integers(1, 150), RANDOM)
-def test_bounds_never_change_a_label_however_the_centers_move(X, k, random):
+def test_bounds_never_change_a_label_however_the_centers_move(kind, X, k, random):
     centers, shifts, labels = X[:k].copy(), np.zeros(k), np.zeros(len(X), np.int32)
-    assignment = BoundedAssignment(read_only(X), read_only(centers), float(np.abs(X).max()) + 99)
-    for step in 1, 0.1, 0, 1e-3, 1, 1e-5, 0.01:
+    assignment = kind(read_only(X), read_only(centers), float(np.abs(X).max()) + 99)
+    for step in 1, 0.1, 0, 1e-3, 1, 1e-5, 0.01, 0.01, 0.02, 0.01, 0:
         moves = assignment.update(shifts)
         np.testing.assert_array_equal(labels[moves.rows], moves.old)
         labels[moves.rows] = moves.new
@@ -106,3 +109,15 @@ def test_spare_slots_hold_no_stray_bits_that_would_read_as_nan():
     prefilter.codes[:] = -1
     fill_filter(prefilter)
     np.testing.assert_array_equal(prefilter.codes[5:], np.zeros((3, 3)))
+
+
+@pytest.mark.any_width
+@given(tables(rows=(1, 300)), st.integers(1, 9), RANDOM)
+def test_the_filter_measures_every_row_that_a_candidate_brings_nearer(X, count, random):
+    candidates = random.integers(len(X), size=count)
+    closest = naive.squares(X, X[:3]).min(axis=1).astype(X.dtype)
+    closest[::7] = np.inf
+    out = np.empty((count, len(X)), X.dtype)
+    CandidateFilter(X, float(np.abs(X).max())).measure(candidates, closest, out)
+    expected = np.minimum(naive.squares(X[candidates], X), closest)
+    np.testing.assert_allclose(np.minimum(out, closest), expected, rtol=1e-6)

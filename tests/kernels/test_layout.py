@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from fastunsup_kernels.neighbors.descent import descend
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -12,10 +11,9 @@ from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.layout.mesh import Mesh
 from fastunsup_kernels.methods.layout.tsne import Forces, new_state, take_step
 from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
-from fastunsup_kernels.runtime import read_only
 
 from .. import naive
-from ..strategies import RANDOM, tables
+from ..strategies import RANDOM
 
 pytestmark = pytest.mark.any_width
 DOUBLES = st.just(np.float64)
@@ -97,13 +95,3 @@ def test_umaps_first_step_follows_the_attraction(n, random):
         )
     )
     np.testing.assert_allclose(moved - Y, force / (np.abs(force) + 1e-7 / 0.1**0.5), atol=0.02)
-
-
-@given(tables(rows=(2, 200), dtypes=DOUBLES), RANDOM)
-def test_descent_is_exact_within_one_cell(X, random):
-    k = int(random.integers(1, len(X)))
-    squares = naive.squares(X, X) + np.diag(np.full(len(X), np.inf))
-    *_, (indices, found) = descend(read_only(X), k, 0)
-    np.testing.assert_allclose(found, np.sort(squares)[:, :k], rtol=1e-9)
-    np.testing.assert_allclose(found, np.take_along_axis(squares, indices, axis=1), rtol=1e-9)
-    assert (np.diff(np.sort(indices)) > 0).all()

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from fastunsup_kernels.neighbors.descent import descend
 from hypothesis import given
 from scipy import sparse
 from sklearn import manifold
@@ -8,12 +7,11 @@ from sklearn.manifold._t_sne import _joint_probabilities_nn
 from sklearn.neighbors import KNeighborsClassifier
 
 import fastunsup
-from asv_bench.benchmarks.workloads.datasets import blobs, embeddings, labelled_blobs, real
+from asv_bench.benchmarks.workloads.datasets import blobs, labelled_blobs, real
 from fastunsup import PCA, TSNE, UMAP, NearestNeighbors, trustworthiness
 from fastunsup._search import index
-from fastunsup.manifold import _tsne
+from fastunsup.manifold import _embedding, _tsne
 from fastunsup.manifold._tsne import joint_probabilities
-from fastunsup_kernels.runtime import read_only
 
 from .. import naive
 from ..cases import MAGNITUDES, ONE_ROW, Case
@@ -49,7 +47,6 @@ CASES = [
         chaotic=True,
         refuses=MAGNITUDES | ONE_ROW,
         brief={"init": "random", "n_epochs": 2},
-        drawing=({"neighbors": "approximate"},),
     ),
 ]
 LONG_JOBS = [lambda X: TSNE(max_iter=250).fit(X), lambda X: UMAP(n_epochs=len(X) // 500).fit(X)]
@@ -144,24 +141,17 @@ def test_precomputed_distances_give_the_rows_picture(estimator):
 
 
 @both
-def test_auto_turns_to_descent_only_where_it_can(estimator, monkeypatch):
-    monkeypatch.setattr(index, "_MIN_DESCENT_ROWS", -(10**6))
-    X = blobs(100, 20, 3)
-    assert [estimator().fit(rows).neighbors_ for rows in (X, X[:, :3], sparse.csr_array(X))] == [
-        "approximate",
-        "exact",
-        "exact",
-    ]
+def test_auto_approximates_only_where_it_can(estimator, monkeypatch):
+    monkeypatch.setattr(_embedding, "_MIN_ROWS_FOR_AUTO", 0)
+    monkeypatch.setattr(index, "_MIN_APPROXIMATED_ROWS", 2000)
+    X = blobs(4000, 20, 40, spread=3)
+    brief = {"max_iter": 250, "perplexity": 5} if estimator is TSNE else {"n_epochs": 2}
+    tables = X, X[:, :3], sparse.csr_array(X[:2000]), X[:500]
+    models = [estimator(random_state=0, **brief).fit(rows) for rows in tables]
+    assert [model.neighbors_ for model in models] == ["approximate", "exact", "exact", "exact"]
+    assert [model._index.recall for model in models] == [0.95, 1, 1, 1]
     with pytest.raises(ValueError, match="needs dense rows"):
         estimator(neighbors="approximate").fit(sparse.csr_array(X))
-
-
-@pytest.mark.parametrize("k", [14, 91])
-def test_descent_finds_nearly_all_neighbours(k):
-    X = embeddings(8000, 50)
-    *_, (indices, _) = descend(read_only(X), k, 0)
-    exact = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(return_distance=False)
-    assert (indices[:, :, None] == exact[:, None]).sum() > 0.97 * exact.size
 
 
 def test_umaps_graph_is_a_fuzzy_union_or_intersection():

@@ -37,12 +37,12 @@ from ..vector import minimum
 from .sums import Moves, changes
 
 # With fewer centres or features than these, the lists cost more than they save.
-_MIN_CENTERS = 128
+_MIN_CENTERS = 512
 _MIN_FEATURES = 128
 _WIDTH = 32
 # A centre may drift this share of a typical row's distance to its centre. More spares scans, but
-# leaves more rows in doubt.
-_DRIFT = 0.035
+# leaves more rows in doubt, and it is halved if too many are.
+_DRIFT = 0.025
 # All lists start afresh if this share of the centres has strayed, or of the rows was left in doubt.
 _MAX_STRAYED = 0.8
 _MAX_DOUBTFUL = 0.1
@@ -190,7 +190,10 @@ class SnapshotAssignment:
         doubtful = np.flatnonzero(labels == _DOUBTFUL)
         if len(doubtful):
             labels[doubtful] = nearest_centers(read_only(X[doubtful]), centers)
-        self._lists = lists if settling and len(doubtful) < _MAX_DOUBTFUL * len(X) else None
+        self._lists = lists if settling else None
+        if len(doubtful) > _MAX_DOUBTFUL * len(X):
+            self._allowed /= 2
+            self._lists = None
         self._started = True
         moves = changes(self.labels, labels)
         self.labels[:] = labels

@@ -128,11 +128,19 @@ def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, lead
             done = stop
 
 
-def find_cores(source: Source, eps: float, weights: Array, min_samples: float) -> Cores:
-    """`source` searches its own rows. `weights` are by original row, or empty for ones."""
+def find_cores(
+    source: Source, eps: float, weights: Array, min_samples: float, counts: Array | None = None
+) -> Cores:
+    """`source` searches its own rows. `weights` are by original row, or empty for ones.
+
+    `counts` are the rows' numbers of neighbours, up to `min_samples`, if those are known.
+    """
     tree = source.tree
     radius = source.search_radius(eps)
     cliques = np.full(source.n_queries, ABSENT, np.int32)
+    if counts is not None:
+        kinds = np.select([counts >= min_samples, counts > 1], [CORE, SPARSE], ALONE)
+        return Cores(source, radius, kinds.astype(np.int8)[tree.order], cliques)
     if len(weights):
         weights = read_only(weights[tree.order])
     elif tree.metric is None and not len(source.zero_norms.of_row):
