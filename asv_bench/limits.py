@@ -7,16 +7,21 @@ import numpy as np
 
 import fastunsup as fu
 from fastunsup._data.validation import check_rows
+from fastunsup_kernels.blocks.distance.byte_codes import central_frame, encode_bytes
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
+from fastunsup_kernels.blocks.distance.placed import placed
+from fastunsup_kernels.blocks.distance.scan import one_group, scan
+from fastunsup_kernels.blocks.distance.shortlists import new_shortlists
 from fastunsup_kernels.blocks.linear.moments import moments
 from fastunsup_kernels.runtime import kernel, thread_count
-from fastunsup_kernels.vector import fma, lanes, splat, store
+from fastunsup_kernels.vector import dot_add, element, fma, lanes, splat, store
 from fastunsup_kernels.vector.type import VECTOR_BYTES
 
 from .contender import timed
 from .report import replace_table
 
 HEADER = ["| kernel | data | rate | share of the limit |", "| --- | --- | ---: | ---: |"]
+_LIMITS = "multiply-adds in registers", "byte multiply-adds in registers", "reading 512 MB"
 _STEPS, _CHAINS = 10**7, 5
 
 
@@ -26,6 +31,18 @@ def _multiply_add(block: int, out: np.ndarray) -> None:
     a, b, c, d, e = x + 1, x + 2, x + 3, x + 4, x + 5
     for _ in range(_STEPS):
         a, b, c, d, e = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e)
+    store(out, block * lanes(out), a + b + c + d + e)
+
+
+@kernel
+def _multiply_bytes(block: int, out: np.ndarray) -> None:
+    """One factor is loaded at each step, so that no product can be moved out of the loop."""
+    x = splat(out, out[block, 0])
+    a, b, c, d, e = x + 1, x + 2, x + 3, x + 4, x + 5
+    for step in range(_STEPS):
+        y = element(out, step & 7)
+        a, b, c = dot_add(x, y, a), dot_add(x + 1, y, b), dot_add(x + 2, y, c)
+        d, e = dot_add(x + 3, y, d), dot_add(x + 4, y, e)
     store(out, block * lanes(out), a + b + c + d + e)
 
 
@@ -49,12 +66,19 @@ def main() -> None:
         "G multiply-adds/s": _rate(
             sums.size * _STEPS * _CHAINS, lambda: _multiply_add(threads, 1e7, sums)
         ),
+        "G byte multiply-adds/s": _rate(
+            sums.nbytes * _STEPS * _CHAINS,
+            lambda: _multiply_bytes(threads, 1e7, np.ones_like(sums).view(np.uint32)),
+        ),
         "GB/s": _rate(tall.nbytes, lambda: _read(512, 1e7, words, np.empty(512, np.int64))),
     }
     X, wide = random.random((4000, 96)), random.random((100_000, 96))
     pca, narrow = fu.PCA(48).fit(wide[:999]), fu.PCA(2).fit(tall[:999])
     mixture = fu.GaussianMixture(8, max_iter=0).fit(wide[:9999])
-    operations, memory = limits
+    operations, byte_operations, memory = limits
+    noise = random.standard_normal((20_000, 768), np.float32)
+    codes = encode_bytes(placed(noise), central_frame(noise[:99], 9.0))
+    every = one_group(np.arange(len(noise), dtype=np.int32))
     cases = {
         "distances": (
             "4,000² x 96",
@@ -75,6 +99,20 @@ def main() -> None:
             8 * wide.size * 97 / 2,
             lambda: mixture.score_samples(wide),
         ),
+        "byte tile": (
+            "20k x 768, each pair once",
+            byte_operations,
+            noise.size * len(noise) / 2,
+            lambda: scan(
+                new_shortlists(np.zeros(len(noise)), 1, 16, True, 0.0), codes, every, codes, None
+            ),
+        ),
+        "exact graph": (
+            "20k x 768, k=15",
+            byte_operations,
+            noise.size * len(noise) / 2,
+            lambda: fu.kneighbors_graph(noise, 15),
+        ),
         "input check": ("2M x 32", memory, tall.nbytes, lambda: check_rows(tall)),
         "column moments": ("2M x 32", memory, tall.nbytes, lambda: moments(tall, none, False)),
         "nearest centre": (
@@ -92,7 +130,7 @@ def main() -> None:
     }
     rows = {
         name: f"| {name} | | {limits[unit]:.1f} {unit} | the limit |"
-        for name, unit in zip(("multiply-adds in registers", "reading 512 MB"), limits, strict=True)
+        for name, unit in zip(_LIMITS, limits, strict=True)
     }
     for name, (data, unit, amount, run) in cases.items():
         rate = _rate(amount, run)

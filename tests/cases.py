@@ -43,6 +43,8 @@ class Case:
     adapter: type | None = None
     # How far `fit_transform` may be from `transform`.
     rounding: float = 0.0
+    # Whether `transform` gives a sparse graph, which cannot be lazy.
+    graph: bool = False
     # Whether it takes only small whole numbers.
     counts: bool = False
     # Whether it is a picture that rounding can rearrange, whose `transform` takes rows as new.

@@ -175,9 +175,9 @@ def test_fit_and_apply_at_once_is_fit_then_apply(case):
             model.fit_predict(X), expected.get("labels_", expected.get("predict"))
         )
     if hasattr(model, "fit_transform") and not case.chaotic:
-        np.testing.assert_allclose(
-            model.fit_transform(X), expected["transform"], rtol=0, atol=case.rounding
-        )
+        found = model.fit_transform(X)
+        found = found.toarray() if case.graph else found
+        np.testing.assert_allclose(found, expected["transform"], rtol=0, atol=case.rounding)
     if {"labels_", "predict"} <= set(expected) and case.predicts_labels:
         np.testing.assert_array_equal(expected["labels_"], expected["predict"])
 

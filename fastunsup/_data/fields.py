@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._base.fields import Field, Sizes, match_shape, require
-from .validation import ValidatedArray, check_rows
+from .validation import ValidatedArray, check_rows, keeping_halves
 
 
 @dataclass
@@ -34,4 +34,4 @@ class ValidatedRows(Matrix):
         return value.X
 
     def load(self, value: Any, sizes: Sizes) -> Any:
-        return self._checked(value, sizes)
+        return keeping_halves(lambda rows: self._checked(rows, sizes), value)

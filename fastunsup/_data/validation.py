@@ -38,6 +38,11 @@ class ValidatedArray(NamedTuple):
     X: Any
     largest: float  # the largest absolute value
 
+    @property
+    def dtype(self) -> Any:
+        """That of results."""
+        return self.X.dtype
+
     def astype(self, dtype: Any) -> "ValidatedArray":
         return ValidatedArray(as_floats(self.X, dtype), self.largest)
 
@@ -49,7 +54,22 @@ class ValidatedArray(NamedTuple):
         """Rows that no write to the caller's array, `given`, can change. These may be so."""
         if isinstance(given, np.ndarray) and not np.may_share_memory(given, self.X):
             return self
-        return ValidatedArray(self.X.copy(), self.largest)
+        return self._replace(X=self.X.copy())
+
+
+class Halves(ValidatedArray):
+    """float16 rows held as float32, for a search, which measures in float64 whatever it holds."""
+
+    @property
+    def dtype(self) -> Any:
+        return np.dtype(np.float64)
+
+
+def keeping_halves(read: Callable[[Any], ValidatedArray], X: Any) -> ValidatedArray:
+    """`read`, without the float64 copy of float16 rows."""
+    if isinstance(X, np.ndarray) and X.dtype == np.float16:
+        return Halves(*read(X.astype(np.float32)))
+    return read(X)
 
 
 def as_floats(X: Any, dtype: Any) -> Any:
@@ -68,11 +88,6 @@ def densified(X: Any, dtype: Any) -> Array:
     if sparse.issparse(X):
         X = X.astype(dtype, copy=False).toarray(out=allocate(X.shape, dtype))
     return as_floats(X, dtype)
-
-
-def widen_halves(X: Any) -> Any:
-    """float16 as float32, which loses nothing and takes half the room of float64."""
-    return X.astype(np.float32) if isinstance(X, np.ndarray) and X.dtype == np.float16 else X
 
 
 def dense_rows(X: Any, indices: Any) -> Array:

@@ -1,5 +1,6 @@
 """What estimators that keep a neighbour index share: their metric, and checking rows by it."""
 
+from functools import partial
 from itertools import product
 from numbers import Integral, Real
 from typing import Any
@@ -15,7 +16,7 @@ from .._base.warm_up import (
     sample_rows,
 )
 from .._base.warn import warn
-from .._data.validation import ValidatedArray, widen_halves
+from .._data.validation import ValidatedArray, keeping_halves
 from .._distance.matrix import warm_up_formulas
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._search.index import Index
@@ -53,11 +54,12 @@ class IndexedModel(RowEstimator):
         return resolve_metric(self.metric, options)
 
     def _read_rows(self, X: Any) -> ValidatedArray:
-        return self._index.metric.check_rows(widen_halves(X))
+        return keeping_halves(self._index.metric.check_rows, X)
 
     def _check_fit_rows(self, X: Any) -> tuple[ValidatedArray, ResolvedMetric]:
         metric = self._resolve_metric()
-        return self._check_rows(widen_halves(X), reset=True, read=metric.check_rows), metric
+        read = partial(keeping_halves, metric.check_rows)
+        return self._check_rows(X, reset=True, read=read), metric
 
     @classmethod
     def _warm_up(cls) -> None:

@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .._base.fields import COUNT, SHARE, TEXT, Field, Of, Record, Sizes, require
 from .._data.fields import ValidatedRows
+from .._data.validation import Halves
 from .._distance.metric import resolve_metric
 from .index import Index
 
@@ -24,7 +27,9 @@ class SavedIndex(Field):
 
     def dump(self, value: Any) -> Any:
         metric = value.metric
-        parts = {"rows": value.rows.X, "metric": metric.given, "options": metric.options}
+        rows = value.rows
+        X = rows.X.astype(np.float16) if isinstance(rows, Halves) else rows.X
+        parts = {"rows": X, "metric": metric.given, "options": metric.options}
         return parts if value.recall == 1 else parts | {"recall": value.recall, "seed": value.seed}
 
     def load(self, value: Any, sizes: Sizes) -> Any:

@@ -82,7 +82,9 @@ class Scanner:
         self.firsts[zero_norm] = zero_norm.argmax()
         self.distinct = np.flatnonzero((self.firsts == np.arange(len(zero_norm))) & ~zero_norm)
         self.distinct = self.distinct.astype(np.int32)
-        some = self._coordinates(own, rows_for_origin(self.distinct))
+        some = self._coordinates(
+            own, rows_for_origin(self.distinct if len(self.distinct) else self.firsts)
+        )
         self._frame = central_frame(some, 1.0 if metric.angular else rows.largest)
         self.own = Coded(own, encode_bytes(own, self._frame))
         self._targets = Targets(
@@ -189,10 +191,10 @@ class Scanner:
             indices[copies] = indices[self.firsts[copies]]
             squares[copies] = squares[self.firsts[copies]]
         rows = np.flatnonzero(queries.rows.zero_norm())
-        ranks = np.arange(indices.shape[1])
-        indices[rows] = ranks if radius >= RIGHT_ANGLE else NO_ROW
+        ranks = np.arange(indices.shape[1] - own)
+        others = ranks + (own & (ranks >= rows[:, None]))
+        indices[rows, int(own) :] = others if radius >= RIGHT_ANGLE else NO_ROW
         squares[rows] = min(radius, RIGHT_ANGLE)
         if own:
-            indices[rows, 1:] = ranks[:-1] + (ranks[:-1] >= rows[:, None])
             indices[rows, 0] = rows
             squares[rows, 0] = 0

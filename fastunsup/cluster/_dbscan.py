@@ -129,7 +129,8 @@ class DBSCAN(ClusterMixin, IndexedModel):
         with task.step("borders"):
             label_borders(found, self.labels_)
         dense = isinstance(rows.X, np.ndarray)
-        self.components_ = rows.X.take(cores, axis=0) if dense else rows.X[cores]
+        components = rows.X.take(cores, axis=0) if dense else rows.X[cores]
+        self.components_ = components.astype(rows.dtype, copy=False)
         self._index = Index(rows._replace(X=self.components_), metric)
         self._core_labels = self.labels_[cores]
         self._eps = self.eps

@@ -34,7 +34,7 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import METRICS, exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.labels import members_of
-from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows, widen_halves
+from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows, keeping_halves
 from .._distance.matrix import distance_matrix
 from .._distance.metric import ResolvedMetric
 from .._mixins.indexed import RECALL_CONSTRAINT, SEARCH_CONSTRAINTS, IndexedModel
@@ -69,7 +69,9 @@ def _finite_rows(
         else:
             labels[test(X).any(axis=1)] = label
     kept = np.flatnonzero(labels == -1)
-    return check_rows(X[kept], accept_sparse=True, allow="nan") if len(kept) else None, labels
+    if not len(kept):
+        return None, labels
+    return rows._make(check_rows(X[kept], accept_sparse=True, allow="nan")), labels
 
 
 def _check_distances(X: Any) -> ValidatedArray:
@@ -244,9 +246,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self, X: Any, metric: ResolvedMetric, *, reset: bool
     ) -> tuple[ValidatedArray | None, Array]:
         read = _check_distances if metric.precomputed else partial(metric.check_rows, allow="all")
-        return _finite_rows(
-            self._check_rows(widen_halves(X), reset=reset, read=read), metric.allows_nan
-        )
+        read = read if metric.precomputed else partial(keeping_halves, read)
+        return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -296,7 +297,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self.labels_ = labels
         self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
         self.outlier_scores_[self._finite] = outlier_scores(tree)
-        self._store_centers(rows)
+        self._store_centers(rows.astype(rows.dtype) if self.store_centers else rows)
         task.end(model=dict)
         return self
 

@@ -145,7 +145,7 @@ class Embedding(FloatTransformer, IndexedModel):
                 raise ValueError(
                     'The parameter init="pca" cannot be used with metric="precomputed".'
                 )
-            rows = _without_nan(rows)
+            rows = _without_nan(rows.astype(rows.dtype))
             axes = find_axes(Points.of(rows), Request(min(k, n, d)))
             codes = project(rows, axes.summary.mean, axes.components)
             layout *= 1e-4  # parts equal rows, and fills any axes that the data lacks
@@ -162,7 +162,7 @@ class Embedding(FloatTransformer, IndexedModel):
         self._points: Array = self._lay_out(rows, check_random_state(self.random_state), task)
         if not np.isfinite(self._points).all():
             raise ValueError("The layout diverged: lower learning_rate.")
-        self.embedding_: Array = self._points.astype(rows.X.dtype)
+        self.embedding_: Array = self._points.astype(rows.dtype)
         task.end(model=dict)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -202,12 +202,12 @@ class Embedding(FloatTransformer, IndexedModel):
             indices, distances = self._index.neighbors(rows, k)
             related = related_neighbors(self._index, rows, distances)
             if related is None:
-                return self._place(indices, distances, None).astype(rows.X.dtype)
+                return self._place(indices, distances, None).astype(rows.dtype)
             points = np.tile(self._points.max(axis=0), (len(indices), 1))
             linked = related[:, 0]
             if linked.any():
                 points[linked] = self._place(indices[linked], distances[linked], related[linked])
-            return points.astype(rows.X.dtype)
+            return points.astype(rows.dtype)
 
     @classmethod
     def _warm_up_layouts(cls, many_components: dict[str, Any], **brief: Any) -> None:

@@ -11,7 +11,7 @@ from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.sklearn_internals import Interval, validate_params
 from .._base.warm_up import sample_rows, warmed_up
-from .._data.validation import ValidatedArray, widen_halves
+from .._data.validation import ValidatedArray, keeping_halves
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._mixins.indexed import RECALL_CONSTRAINT
 from .._search.index import NOT_FOUND, Index
@@ -120,7 +120,7 @@ def find_duplicates(
     resolved = resolve_metric(metric, metric_params)
     if resolved.precomputed:
         raise ValueError("find_duplicates takes rows, not precomputed distances.")
-    rows = resolved.check_rows(widen_halves(X))
+    rows = keeping_halves(resolved.check_rows, X)
     keepers = _Keepers(rows, resolved, radius, recall)
     with limit_threads(n_jobs):
         Index(rows, resolved)  # refuses a metric that does not suit the rows, however few

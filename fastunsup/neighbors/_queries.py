@@ -90,7 +90,7 @@ class NeighborModel(IndexedModel):
         """The rows of `X`, and the dtype of their distances."""
         self._require_fitted("n_samples_fit_")
         queries = None if X is None else self._check_rows(X)
-        dtype = np.promote_types(self._index.rows.X.dtype, (queries or self._index.rows).X.dtype)
+        dtype = np.promote_types(self._index.rows.dtype, (queries or self._index.rows).dtype)
         return queries, dtype
 
 

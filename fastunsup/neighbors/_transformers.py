@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._base.sklearn_internals import Interval, StrOptions
+from .._data.validation import refuse_dask
 from .._mixins.indexed import RECALL_CONSTRAINT
 from ._queries import NearestQueries, NeighborModel, RadiusQueries, neighbor_schema
 
@@ -96,6 +97,7 @@ class KNeighborsTransformer(_GraphTransformer, NearestQueries):
         -------
         graph : sparse matrix of shape (n_samples, n_samples_fit)
         """
+        refuse_dask(X, type(self).__name__)
         return self.kneighbors_graph(X, self._usual_count, self.mode)
 
 
@@ -164,4 +166,5 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusQueries):
         -------
         graph : sparse matrix of shape (n_samples, n_samples_fit)
         """
+        refuse_dask(X, type(self).__name__)
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

@@ -224,7 +224,10 @@ def test_every_models_row_methods_are_lazy_and_give_the_local_answers(entry):
     rows = entry.suited(groups())
     model = entry.make().fit(rows)
     for name, expected in answers(model, rows).items():
-        if name != "labels_":
+        if name == "transform" and entry.graph:
+            with pytest.raises(TypeError, match="cannot be distributed"):
+                model.transform(never_computed(rows))
+        elif name != "labels_":
             pick = (lambda found: found[0]) if name == "kneighbors" else (lambda found: found)
             lazy = pick(getattr(model, name)(never_computed(rows)))
             assert (type(lazy), lazy.shape, lazy.dtype) == (

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from asv_bench.benchmarks.workloads.datasets import embeddings
 from fastunsup import find_duplicates, pairwise_distances
+from fastunsup._search.approximation import Approximation
 from fastunsup.neighbors import _duplicates
 
 from ..strategies import RANDOM, tables
@@ -62,9 +63,14 @@ def test_a_million_equal_rows_have_one_keeper():
 
 def test_a_lower_recall_misses_few_and_matches_none_wrongly():
     X = with_duplicates(60_000)
-    exact, found = (find_duplicates(X, 2.4, recall=recall) for recall in (1, 0.8))
+    exact = find_duplicates(X, 2.4)
+    with patch.object(
+        Approximation, "search", autospec=True, side_effect=Approximation.search
+    ) as spy:
+        found = find_duplicates(X, 2.4, recall=0.8)
+    assert any(call.args[3] < np.inf for call in spy.call_args_list)
     rows = np.arange(len(X))
-    assert 0.8 <= np.mean((found != rows)[exact != rows]) < 1
+    assert np.mean((found != rows)[exact != rows]) >= 0.8
     assert (np.linalg.norm(X - X[found], axis=1) <= 2.4).all()
     assert (found <= rows).all()
     assert_array_equal(found[found], found)

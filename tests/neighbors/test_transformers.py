@@ -15,9 +15,14 @@ CASES = [
         out_of_range=({"n_neighbors": 0}, {"recall": 0}, {"mode": "graph"}),
         refuses=MAGNITUDES | ONE_ROW,
         most_rows=1500,
+        graph=True,
     ),
     Case(
-        RadiusNeighborsTransformer, {"radius": 4.5}, out_of_range=({"radius": -1},), most_rows=1500
+        RadiusNeighborsTransformer,
+        {"radius": 4.5},
+        out_of_range=({"radius": -1},),
+        most_rows=1500,
+        graph=True,
     ),
 ]
 
@@ -30,6 +35,8 @@ def test_graphs_and_names_are_scikit_learns(name, mode):
     for call in lambda m: m.fit_transform(X[:200]), lambda m: m.transform(X[200:]):
         found, expected = call(ours), call(theirs)
         assert type(found) is type(expected)
+        if mode == "connectivity":  # scikit-learn then leaves a radius's rows in no order
+            found, expected = found.sorted_indices(), expected.sorted_indices()
         assert_array_equal(found.indptr, expected.indptr)
         assert_array_equal(found.indices, expected.indices)
         assert_allclose(found.data, expected.data)

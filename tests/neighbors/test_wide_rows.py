@@ -18,6 +18,9 @@ from fastunsup._search import index, scanner
 from ..strategies import RANDOM, pairs, tables
 
 SCANNED = st.sampled_from(["euclidean", "sqeuclidean", "cosine", "correlation"])
+# With fewer features the tree adds them up in another order.
+WIDE = st.sampled_from([20, 33, 70])
+NARROW = st.sampled_from([1, 2, 3, 9])
 ANGULAR = st.sampled_from(["cosine", "correlation"])
 
 
@@ -40,7 +43,9 @@ def scans(model):
 
 
 @pytest.mark.any_width
-@given(pairs(rows=(3, 300), dtypes=st.just(np.float64)), SCANNED, RANDOM, st.booleans())
+@given(
+    pairs(rows=(3, 200), features=WIDE, dtypes=st.just(np.float64)), SCANNED, RANDOM, st.booleans()
+)
 def test_a_scan_gives_the_trees_bits(pair, metric, random, gives_up):
     Q, X = pair
     k = int(random.integers(1, min(len(X), 40) + 1))
@@ -48,7 +53,8 @@ def test_a_scan_gives_the_trees_bits(pair, metric, random, gives_up):
     def answers():
         model = NearestNeighbors(n_neighbors=k, metric=metric).fit(X)
         own = model.kneighbors(None, k - 1) if k > 1 else ()
-        return *model.kneighbors(Q), *model.kneighbors(X), *own
+        near = [model._index.nearest(None, k, radius)[0] for radius in (0, 0.9, 1, 7)]
+        return *model.kneighbors(Q), *model.kneighbors(X), *own, *near
 
     with always_scanning(0 if gives_up else np.inf):
         found = answers()
@@ -92,7 +98,7 @@ def test_embeddings_are_scanned_and_far_clusters_go_to_the_tree():
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_density_clusters_are_those_of_the_tree(metric):
-    X = blobs(2600, 40, 6, spread=0.9)
+    X = blobs(2600, 40, 6, spread=1.3)
     X[5::400] = 0
     eps = np.quantile(fastunsup.k_distances(X, 6, metric=metric), 0.3)
     models = DBSCAN(eps, min_samples=6, metric=metric), HDBSCAN(20, metric=metric)
@@ -134,7 +140,7 @@ def test_a_fitted_model_keeps_no_view_of_the_rows():
 
 
 @pytest.mark.any_width
-@given(tables(rows=(9, 200), dtypes=st.just(np.float64)), ANGULAR, RANDOM)
+@given(tables(rows=(9, 200), features=NARROW, dtypes=st.just(np.float64)), ANGULAR, RANDOM)
 def test_rows_of_zero_norm_are_at_distance_one_in_every_search(X, metric, random):
     X[random.random(len(X)) < random.choice([0.03, 0.5, 1])] = 0
     D = pairwise_distances(X, metric=metric)
@@ -153,8 +159,32 @@ def test_rows_of_zero_norm_are_at_distance_one_in_every_search(X, metric, random
     assert_array_equal(cores, np.sort(D)[:, 3])
 
 
+def test_wide_rows_of_zero_norm_are_at_distance_one_through_the_filter():
+    X = blobs(300, 24, 3)
+    X[::9] = 0
+    D = pairwise_distances(X, metric="cosine")
+    model = NearestNeighbors(metric="cosine").fit(X)
+    assert_allclose(model.kneighbors(None, 200)[0], np.sort(D)[:, 1:201], rtol=1e-12)
+    within = model.radius_neighbors_graph(None, 1).toarray()
+    assert_array_equal(within, (D <= 1) & ~np.eye(300, dtype=bool))
+
+
 def test_a_zero_row_leaves_the_search_to_the_tree():
     X = blobs(500, 3, 2)
     X[7] = 0
     with patch.object(index, "distance_matrix", side_effect=AssertionError):
         NearestNeighbors(metric="cosine").fit(X).kneighbors(X[:9])
+
+
+def test_rows_that_are_all_zero_are_each_others_neighbours():
+    distances, indices = NearestNeighbors(metric="cosine").fit(np.zeros((3000, 40))).kneighbors()
+    assert (distances == 1).all()
+    assert_array_equal(indices[[0, 9]], [[1, 2, 3, 4, 5], [0, 1, 2, 3, 4]])
+
+
+def test_float16_rows_give_float64s_distances_after_saving_too(tmp_path):
+    X = embeddings(2100, 40).astype(np.float16)
+    expected = NearestNeighbors().fit(X.astype(float)).kneighbors()
+    fastunsup.save(NearestNeighbors().fit(X), tmp_path / "model.npz")
+    assert_array_equal(fastunsup.load(tmp_path / "model.npz").kneighbors(), expected, strict=True)
+    assert (tmp_path / "model.npz").stat().st_size < 1.1 * X.nbytes

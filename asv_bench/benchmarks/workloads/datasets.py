@@ -55,3 +55,42 @@ def documents() -> Any:
     from sklearn.feature_extraction.text import TfidfTransformer
 
     return TfidfTransformer().fit_transform(sparse.csr_array(real("basehock_terms").astype(float)))
+
+
+def _vocabulary(model: str, tensor: str) -> Any:
+    """A language model's input vectors at unit length. The first call downloads the model."""
+    try:
+        from huggingface_hub import hf_hub_download
+        from safetensors import safe_open
+    except ImportError as error:
+        raise MissingDataError(f"{error.name} is needed to fetch {model}") from None
+    with safe_open(hf_hub_download(model, "model.safetensors"), "np") as tensors:
+        X = tensors.get_tensor(tensor)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def tokens() -> Any:
+    """250,037 x 384. Reimers and Gurevych, 2020."""
+    model = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    return _vocabulary(model, "embeddings.word_embeddings.weight")
+
+
+def word_pieces() -> Any:
+    """119,547 x 768. Devlin, Chang, Lee and Toutanova, 2019."""
+    model = "google-bert/bert-base-multilingual-cased"
+    return _vocabulary(model, "bert.embeddings.word_embeddings.weight")
+
+
+def phrases(n: int) -> Any:
+    """Any number of unit rows: each the sum of a random token and half of another."""
+    vectors, random = tokens(), np.random.default_rng(0)
+    X = np.empty((n, vectors.shape[1]), np.float32)
+    for rows in np.array_split(X, n // 50_000 + 1):
+        first, second = vectors[random.integers(len(vectors), size=(2, len(rows)))]
+        rows[:] = first + second / 2
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return X
+
+
+def sentences() -> Any:
+    return real("banking77_minilm").astype(np.float32)

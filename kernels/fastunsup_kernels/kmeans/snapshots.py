@@ -130,7 +130,7 @@ def _settle(
                     if square < best or (square == best and c < label):
                         best = square
                         label = c
-                        upper = math.sqrt(best) * bounds[1] * UP
+                        upper = float(math.sqrt(best) * bounds[1] * UP)
         labels[i] = label if upper < unlisted else _DOUBTFUL
 
 

@@ -226,7 +226,9 @@ def extract(typing: Any, vector: Any, lane: Any) -> Any:
 def shift_lanes(typing: Any, before: Any, vector: Any) -> Any:
     """`vector` moved up a lane, after the last lane of `before`."""
     order = range(vector.lanes - 1, 2 * vector.lanes - 1)
-    return vector(vector, vector), lambda _, builder, __, values: shuffle(builder, *values, order)
+    return vector(vector, vector), lambda _, builder, __, pair: shuffle(
+        builder, pair[0], pair[1], order
+    )
 
 
 @intrinsic

@@ -89,7 +89,7 @@ def limit_of(lists: Shortlists, query: int) -> np.float32:
 
 @inline
 def entry_of(key: np.float32, row: int) -> int:
-    return np.int64(np.float32(key).view(np.int32)) << 32 | row
+    return int(np.int64(np.float32(key).view(np.int32))) << 32 | row
 
 
 @inline
