@@ -14,7 +14,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from .benchmarks.workloads import wide
-from .benchmarks.workloads.datasets import phrases, tokens
+from .benchmarks.workloads.datasets import patches, tokens
 from .contender import MEMORY_CAP, with_peak
 from .report import PAGE
 
@@ -59,19 +59,21 @@ def curves() -> None:
     figure.savefig(PAGE.with_name("images") / "recall.png", dpi=100)
 
 
-def _measure(data: Any) -> str:
-    found, run = [], wide.our_graph(0.95)(data)
+def _measure(name: str, X: Any) -> str:
+    found, run = [], wide.our_graph(0.95)((X, None))
     seconds, extra = with_peak(lambda: found.append(run()))
-    X, recall = data[0], wide.recall_of(data, found[0])
     sizes = " | ".join(f"{size / 1e6:,.0f} MB" for size in (X.nbytes, extra))
-    return f"| {len(X):,} | {seconds:.1f} s | {sizes} | {recall:.3f} |"
+    recall = wide.recall_of((X, None), found[0])
+    return f"| {name} | {len(X):,} x {X.shape[1]} | {seconds:.1f} s | {sizes} | {recall:.3f} |"
 
 
 def scaling() -> None:
-    print("| rows | time | input | extra memory | recall |\n|" + " ---: |" * 5)
-    wide.our_graph(0.5)((phrases(40_000), None))()
+    print("| data | size | time | input | extra memory | recall |\n| --- |" + " ---: |" * 5)
+    wide.our_graph(0.5)((patches(40_000), None))()
     for n in 100_000, 1_000_000:
-        print(_measure((phrases(n), None)), flush=True)
+        print(_measure("photo patches", patches(n)), flush=True)
+    for n in 100_000, 250_000:
+        print(_measure("tokens", tokens()[:n]), flush=True)
 
 
 if __name__ == "__main__":

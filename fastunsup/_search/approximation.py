@@ -22,6 +22,9 @@ _STANDARD_ERRORS = 3
 _UNSEEN = 2 / _SAMPLE
 # The first guess looks at up to this many neighbours of each sampled row.
 _GUESSED_RANKS = 16
+# Small cells find the same neighbours with fewer pairs. Larger ones are tried in turn for data with
+# so little structure that even the deepest search of small ones falls short.
+_ROWS_PER_CENTER = 64, 256, 1024
 # Rows join the fewest cells, of these numbers, that serve within this reach. More take longer to
 # find, but fewer need a greater reach, and so more pairs.
 _DEPTHS = 15, 31, 63
@@ -35,6 +38,7 @@ _MAX_SHARE_OF_PAIRS = 0.4
 
 
 class Plan(NamedTuple):
+    cells: Cells
     depth: int  # the cells that each row is in
     width: int  # of the shortlists
     members: Members
@@ -54,7 +58,7 @@ class Approximation:
         self._seed = seed
         rows = scanner.own.with_norm()
         self._sample = np.sort(np.random.default_rng(seed).choice(rows, _SAMPLE, replace=False))
-        self._cells: Cells | None = None
+        self._cells: dict[int, Cells] = {}
         self._plans: dict[int, Plan | None] = {}
 
     def plan(self, k: int, exact: Search, report: Report) -> Plan | None:
@@ -66,12 +70,11 @@ class Approximation:
         return self._plans[k]
 
     def search(self, queries: Coded, k: int, radius: float, plan: Plan, report: Report) -> Refined:
-        assert self._cells
         asking = plan.members
         if queries is not self._scanner.own:
             rows = queries.with_norm()
-            homes = self._cells.homes(queries.codes, rows, plan.depth, report)
-            asking = self._cells.members(homes, rows, plan.members.reach)
+            homes = plan.cells.homes(queries.codes, rows, plan.depth, report)
+            asking = plan.cells.members(homes, rows, plan.members.reach)
         groups = asking, plan.members
         return self._scanner.compare(queries, groups, k, radius, plan.width, False, report)
 
@@ -95,31 +98,41 @@ class Approximation:
         enough = (r for r in reaches if _assured((meetings <= r).mean(axis=1)) >= self._recall)
         return next(enough, _MAX_REACH + 1)
 
+    def _cells_of(self, size: int, report: Report) -> Cells:
+        """Learned without the sample, which must stand for new rows too."""
+        if size not in self._cells:
+            scanner = self._scanner
+            rows = np.setdiff1d(scanner.distinct, np.unique(scanner.firsts[self._sample]), True)
+            self._cells[size] = Cells(scanner.own.codes, rows, size, self._seed, report)
+        return self._cells[size]
+
     def _make_plan(self, k: int, exact: Search, report: Report) -> Plan | None:
+        truth = exact(self._scanner.own.take(self._sample), k + 1)
+        for size in _ROWS_PER_CENTER:
+            cells = self._cells_of(size, report)
+            for depth in _DEPTHS:
+                reach = self._least_reach(cells, truth.indices[:, 1:], depth, report)
+                if reach <= (_MAX_REACH if depth == _DEPTHS[-1] else _MAX_THRIFTY_REACH):
+                    return self._checked_plan(cells, depth, reach, truth, report)
+        return None
+
+    def _checked_plan(
+        self, cells: Cells, depth: int, first: int, truth: Refined, report: Report
+    ) -> Plan | None:
+        """Search for the sample as for any rows, from the `first` reach on, until it is served."""
         scanner = self._scanner
-        codes = scanner.own.codes
         rows = scanner.distinct
-        if self._cells is None:  # without the sample, which must stand for new rows too
-            others = np.setdiff1d(rows, np.unique(scanner.firsts[self._sample]), True)
-            self._cells = Cells(codes, others, self._seed, report)
-        cells = self._cells
         sample = scanner.own.take(self._sample)
-        truth = exact(sample, k + 1)
+        k = truth.squares.shape[1]
         last = truth.squares[:, -1:]
-        for depth in _DEPTHS:
-            first = self._least_reach(cells, truth.indices[:, 1:], depth, report)
-            if first <= _MAX_THRIFTY_REACH:
-                break
-        if first > _MAX_REACH:
-            return None
-        homes = cells.homes(codes, rows, depth, report)
-        width = whole_width(1.25 * k + 8)
+        homes = cells.homes(scanner.own.codes, rows, depth, report)
+        width = whole_width(1.25 * k + 7)
         for reach in range(first, first + _MAX_ATTEMPTS * _REACH_STEP, _REACH_STEP):
             members = cells.members(homes, rows, reach)
             if members.count_pairs() > _MAX_SHARE_OF_PAIRS * len(rows) ** 2:
                 break
-            plan = Plan(depth, width, members, 0.0, float(last.max()))
-            found = self.search(sample, k + 1, np.inf, plan, report)
+            plan = Plan(cells, depth, width, members, 0.0, float(last.max()))
+            found = self.search(sample, k, np.inf, plan, report)
             shares = ((found.squares <= last) & (found.indices != NO_ROW))[:, 1:].mean(axis=1)
             if _assured(shares) >= self._recall:
                 return plan._replace(recall=float(shares.mean()))

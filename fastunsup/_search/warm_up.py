@@ -18,4 +18,4 @@ def warm_up_scans() -> None:
         scanner = Scanner(check_rows(X), resolve_metric("cosine"))
         scanner.exact_width(1)
         scanner.exact(scanner.coded(queries[:9]), 1, np.inf, None, lambda: None)
-    Cells(scanner.own.codes, scanner.distinct, 0, lambda: None)
+    Cells(scanner.own.codes, scanner.distinct, 64, 0, lambda: None)

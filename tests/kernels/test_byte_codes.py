@@ -68,7 +68,7 @@ def test_no_pattern_of_extreme_values_overflows(d, random):
 @given(tables(rows=(400, 900), dtypes=DOUBLES), st.integers(0, 126))
 def test_lists_hold_the_least_keys_among_the_rows_that_meet_either_way_round(X, reach):
     codes, _, rows = coded(X)
-    cells = Cells(codes, rows, 0, lambda: None, 40)
+    cells = Cells(codes, rows, 40, 0, lambda: None)
     homes = cells.homes(codes, rows, 4, lambda: None)
     members = cells.members(homes, rows, reach)
     levels = np.full((len(X), cells.count), 200)

@@ -80,7 +80,7 @@ def test_centers_with_cells_of_their_own_reach_it_too(monkeypatch):
     monkeypatch.setattr(cells, "_MAX_FLAT_CENTERS", 9)
     X, Q = table()
     model = NearestNeighbors(n_neighbors=10, recall=0.9).fit(X)
-    assert model._index._approximation._cells._upper._upper
+    assert model._index._approximation._cells[64]._upper._upper
     assert 0.9 <= share_found(model.kneighbors(Q)[0], fitted(1).kneighbors(Q)[0]) < 1
 
 

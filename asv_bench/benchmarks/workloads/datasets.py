@@ -81,14 +81,21 @@ def word_pieces() -> Any:
     return _vocabulary(model, "bert.embeddings.word_embeddings.weight")
 
 
-def phrases(n: int) -> Any:
-    """Any number of unit rows: each the sum of a random token and half of another."""
-    vectors, random = tokens(), np.random.default_rng(0)
-    X = np.empty((n, vectors.shape[1]), np.float32)
-    for rows in np.array_split(X, n // 50_000 + 1):
-        first, second = vectors[random.integers(len(vectors), size=(2, len(rows)))]
-        rows[:] = first + second / 2
-        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+def patches(n: int) -> Any:
+    """Up to a million patches of 12 x 12 pixels, from two photos and their mirror images.
+
+    Each has 432 values, less their mean, at unit length.
+    """
+    from sklearn.datasets import load_sample_images
+
+    photos = np.array(load_sample_images().images)
+    photos = np.concatenate([photos, photos[:, :, ::-1]])
+    windows = np.lib.stride_tricks.sliding_window_view(photos, (12, 12), axis=(1, 2))
+    shape = windows.shape[:3]
+    chosen = np.random.default_rng(0).choice(np.prod(shape), n, replace=False)
+    X = windows[np.unravel_index(chosen, shape)].reshape(n, -1).astype(np.float32)
+    X -= X.mean(axis=1, keepdims=True)
+    X /= np.sqrt(np.einsum("ij,ij->i", X, X)).clip(1e-9)[:, None]
     return X
 
 

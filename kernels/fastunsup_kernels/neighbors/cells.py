@@ -22,8 +22,6 @@ from ..runtime import Array, block_range, count_blocks, jit, kernel
 
 Report = Callable[[], object]
 
-# Smaller cells find the same neighbours with fewer pairs, but there are more centres to meet.
-_ROWS_PER_CENTER = 64
 # Each round of k-means draws this many rows a centre.
 _ROUNDS = 16, 32
 # Beyond this many centres, they get cells of their own, searched at this depth and reach.
@@ -103,12 +101,7 @@ class Cells:
     """Centres for some `rows` of `codes`."""
 
     def __init__(
-        self,
-        codes: ByteCodes,
-        rows: Array,
-        seed: int,
-        report: Report,
-        rows_per_center: int = _ROWS_PER_CENTER,
+        self, codes: ByteCodes, rows: Array, rows_per_center: int, seed: int, report: Report
     ) -> None:
         random = np.random.default_rng(seed)
         self._seed = seed
@@ -130,7 +123,7 @@ class Cells:
         self._upper: Cells | None = None
         self._members = one_group(every)
         if self.count > _MAX_FLAT_CENTERS:
-            self._upper = upper = Cells(self._codes, every, self._seed, report, _CENTERS_PER_CENTER)
+            self._upper = upper = Cells(self._codes, every, _CENTERS_PER_CENTER, self._seed, report)
             homes = upper.homes(self._codes, every, _CENTER_DEPTH, report)
             self._members = upper.members(homes, every, _CENTER_REACH)
 
