@@ -29,6 +29,8 @@ _MAX_FLAT_CENTERS = 4096
 _CENTERS_PER_CENTER = 32
 _CENTER_DEPTH = 15
 _CENTER_REACH = 56
+# k-means needs only one centre for a row, and a near one will do.
+_TRAINING_REACH = 32
 # A row has this level in the farthest of its cells.
 TOP_LEVEL = 63
 # Rows are given their cells this many at a time, which bounds the lists' memory.
@@ -136,11 +138,13 @@ class Cells:
             n = len(some.words)
             every = np.arange(n, dtype=np.int32)
             asking = one_group(every)
+            asked = self._members
             if upper := self._upper:
                 homes = upper.homes(some, every, _CENTER_DEPTH, report)
-                asking = upper.members(homes, every, _CENTER_REACH)
+                asked = asked._replace(reach=_CENTER_REACH if depth > 1 else _TRAINING_REACH)
+                asking = upper.members(homes, every, asked.reach)
             lists = new_shortlists(np.zeros(n), depth, whole_width(depth), False)
-            scan(lists, some, asking, self._codes, self._members, report)
+            scan(lists, some, asking, self._codes, asked, report)
             blocks = count_blocks(n, _ROWS_PER_BLOCK)
             _read_homes(blocks, 3 * n * depth, lists, out.cells[step], out.levels[step])
         return out
