@@ -28,7 +28,7 @@ _ROWS_PER_CENTER = 64, 256, 1024
 # Rows join the fewest cells, of these numbers, that serve within this reach. More take longer to
 # find, but fewer need a greater reach, and so more pairs.
 _DEPTHS = 15, 31, 63
-_MAX_THRIFTY_REACH = 80
+_MAX_THRIFTY_REACH = 88
 _MAX_REACH = 2 * TOP_LEVEL
 # If a guess falls short, the reach grows by this much, up to so many times.
 _REACH_STEP = 4
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
     width: int  # of the shortlists
     members: Members
     recall: float  # on the sample
-    farthest: float  # the greatest squared distance from a sampled row to its last neighbour
+    farthest: float  # the greatest squared distance from a sampled row to the last that it found
 
 
 def _assured(shares: Array) -> float:
@@ -131,10 +131,13 @@ class Approximation:
             members = cells.members(homes, rows, reach)
             if members.count_pairs() > _MAX_SHARE_OF_PAIRS * len(rows) ** 2:
                 break
-            plan = Plan(cells, depth, width, members, 0.0, float(last.max()))
+            plan = Plan(cells, depth, width, members, 0.0, 0.0)
             found = self.search(sample, k, np.inf, plan, report)
             shares = ((found.squares <= last) & (found.indices != NO_ROW))[:, 1:].mean(axis=1)
             if _assured(shares) >= self._recall:
-                return plan._replace(recall=float(shares.mean()))
+                farthest = np.where(
+                    found.indices[:, -1] == NO_ROW, last[:, 0], found.squares[:, -1]
+                )
+                return plan._replace(recall=float(shares.mean()), farthest=float(farthest.max()))
             width *= 1 + bool(np.mean(found.used >= width - 1) > 0.1)
         return None

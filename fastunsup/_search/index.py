@@ -152,7 +152,7 @@ class Index:
 
         None unless a scan is the quicker way: the tree stops as soon as a row has `k`.
         """
-        if not self._exact_width(k):
+        if not self._exact_width(k - 1):
             return None
         some = self.rows.take(np.arange(0, self.size, self.size // _TRIAL_ROWS))
         if np.mean(self.nearest(some, k, radius)[0][:, -1] != NOT_FOUND) > 0.5:
@@ -193,8 +193,9 @@ class Index:
         report: Report = lambda: None,
     ) -> Refined | None:
         """`nearest`, in the tree's units; None where the tree is quicker."""
-        plan = self._plan(k - (queries is None), report)
-        width = None if plan else self._exact_width(k)
+        others = k - (queries is None)
+        plan = self._plan(others, report)
+        width = None if plan else self._exact_width(others)
         if not (plan or width):
             return None
         scanner = self._scanner

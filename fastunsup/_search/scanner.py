@@ -40,7 +40,7 @@ Report = Callable[[], object]
 
 # A key is a distance less two rows' errors, so a list needs keys up to about two errors past its
 # k-th. This many allows for others' errors being larger, and more are allowed in wider lists.
-_BOUNDED_MARGIN = 1.5
+_BOUNDED_MARGIN = 3
 # A residual points nowhere in particular, so it moves a distance by about its length over the root
 # of the number of features. This many times that is rare.
 _DEVIATIONS = 8
@@ -129,7 +129,9 @@ class Scanner:
         """
         asking, asked = groups
         d = queries.rows.X.shape[1]
-        margin = _BOUNDED_MARGIN * width / whole_width(k) if bounded else _DEVIATIONS / math.sqrt(d)
+        margin = _DEVIATIONS / math.sqrt(d)
+        if bounded:
+            margin = _BOUNDED_MARGIN * max(width / whole_width(k) / 2, 1)
         limit = np.sqrt(radius if known is None else known) * self._frame.scale
         errors = queries.codes.terms[:, ERROR]
         lists = new_shortlists(margin * errors, k, width, bounded, limit)
@@ -166,7 +168,7 @@ class Scanner:
         return found, unsure
 
     def exact_width(self, k: int) -> int | None:
-        """For `exact`; None if the tree would be quicker."""
+        """For `exact`, to find `k` others; None if the tree would be quicker."""
         if k not in self._widths:
             self._widths[k] = self._try_out(k)
         return self._widths[k]
@@ -174,7 +176,7 @@ class Scanner:
     def _try_out(self, k: int) -> int | None:
         rows = self.distinct[np.linspace(0, len(self.distinct) - 1, _TRIAL_ROWS).astype(int)]
         most = whole_width(2 * k + _MAX_SPARE_ENTRIES)
-        found = self._compare_all(self.own.take(rows), k, np.inf, most, lambda: None)
+        found = self._compare_all(self.own.take(rows), k + 1, np.inf, most, lambda: None)
         points = ValidatedArray(self._coordinates(self.own.rows, rows), 1.0)
         apart = distance_matrix(points, None, SQUARED_DISTANCE).computed()
         radii = np.maximum(found.squares[:, -1:], np.median(found.squares[:, -1]))

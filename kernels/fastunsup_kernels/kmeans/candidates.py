@@ -26,7 +26,7 @@ from ..vector import (
     lanes,
     load_first,
     sqrt,
-    store_lanes,
+    store_first,
 )
 
 _LANES = VECTOR_BYTES // 4
@@ -73,7 +73,7 @@ def _measure(
                     squares = rounded_squares(products, terms[p], codes, candidates[c])
                     least = least_distances(squares, summed_errors(terms[p], codes, candidates[c]))
                     count = append_lanes(places, count, c * n + top, (least <= limits) & real)
-                    store_lanes(out, c * n + top, known, 0, n - top)
+                    store_first(out, c * n + top, known, n - top)
                 c += 1
     for at in range(count):
         prefetch_row(X, places[min(at + _LOOKAHEAD, count - 1)] % n)

@@ -37,6 +37,7 @@ from .memory import (
     prefetch,
     scatter,
     store,
+    store_first,
     store_lanes,
     view_as,
 )
@@ -85,6 +86,7 @@ __all__ = [
     "splat",
     "sqrt",
     "store",
+    "store_first",
     "store_lanes",
     "trailing_zeros",
     "view_as",

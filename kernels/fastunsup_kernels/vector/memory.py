@@ -222,6 +222,15 @@ def store_lanes(typing: Any, array: Any, offset: Any, vector: Any, first: Any, s
     return types.void(array, types.intp, kind, types.intp, types.intp), emit
 
 
+@inline
+def store_first(array: Array, offset: int, vector: Vector, count: int) -> None:
+    """Store at most `count` lanes. A whole vector takes no mask, which some CPUs are slow at."""
+    if count >= lanes(vector):
+        store(array, offset, vector)
+    else:
+        store_lanes(array, offset, vector, 0, count)
+
+
 @intrinsic
 def gather(typing: Any, array: Any, rows: Any, column: Any) -> Any:
     """``array[row, column]`` for each lane's row, or ``array[row + column]`` if it is flat.

@@ -18,6 +18,7 @@ from ...vector import (
     MAX_BYTE_PAIR,
     Vector,
     cast,
+    dot_add,
     element,
     empty,
     fma,
@@ -26,6 +27,7 @@ from ...vector import (
     lane_sum,
     lanes,
     load,
+    load_first,
     maximum,
     shift_lanes,
     splat,
@@ -134,12 +136,17 @@ def encode_bytes(rows: Placed, frame: Frame) -> ByteCodes:
     return ByteCodes(out.view(np.uint32), terms)
 
 
+@inline
+def _with_offset(words: Vector) -> Vector:
+    return (words ^ 128 * _EACH_BYTE) - (128 - BYTE_OFFSET) * _EACH_BYTE if BYTE_OFFSET else words
+
+
 @jit
 def pack_codes(codes: ByteCodes, rows: Vector, panel: Array, terms: Array) -> None:
     """Transpose one code a lane into `panel` (words, lanes), and its terms into (4, lanes)."""
     pack(codes.words, rows, panel, 0, None, 1.0)
     for at in range(0, panel.size if BYTE_OFFSET else 0, lanes(panel)):
-        store(panel, at, (load(panel, at) ^ 128 * _EACH_BYTE) - (128 - BYTE_OFFSET) * _EACH_BYTE)
+        store(panel, at, _with_offset(load(panel, at)))
     pack(codes.terms, rows, terms, 0, None, 1.0)
 
 
@@ -154,6 +161,23 @@ def byte_tile(codes: ByteCodes, rows: Array, at: int, stop: int, panel: Array) -
         element(rows, min(at + 3, stop - 1)) * width,
     )
     return product_tile(codes.words, starts, 1, panel, 0, lanes(panel), width)
+
+
+@inline
+def byte_product(queries: ByteCodes, query: int, codes: ByteCodes, row: int) -> int:
+    """One lane of `byte_tile`, without a panel."""
+    width = codes.words.shape[1]
+    total = splat(codes.words, 0)
+    whole = width - width % lanes(total)
+    for j in range(0, whole, lanes(total)):
+        x = _with_offset(load(queries.words, query * width + j))
+        total = dot_add(x, load(codes.words, row * width + j), total)
+    if whole < width:
+        x = _with_offset(load_first(total, queries.words, query * width + whole, width - whole))
+        total = dot_add(
+            x, load_first(total, codes.words, row * width + whole, width - whole), total
+        )
+    return lane_sum(total)
 
 
 @inline

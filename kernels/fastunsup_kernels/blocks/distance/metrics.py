@@ -18,7 +18,7 @@ from ...vector import (
     load_doubles,
     maximum,
     splat,
-    store_lanes,
+    store_first,
     where,
 )
 
@@ -159,7 +159,7 @@ def write_unit_row(
     d = X.shape[1]
     for j in range(0, d, lanes(np.float64)):
         x = _less_offset(X, i, j, scale, first, mean)
-        store_lanes(out, at + j, cast(x / length if length else splat(x, np.nan), out), 0, d - j)
+        store_first(out, at + j, cast(x / length if length else splat(x, np.nan), out), d - j)
 
 
 @jit

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
-from ...vector import lanes, load_doubles, prefetch, store_lanes
+from ...vector import lanes, load_doubles, prefetch, store_first
 from .metrics import ANGULAR, CORRELATION, unit_terms, write_unit_row
 from .tiles import squared_distance
 
@@ -56,7 +56,7 @@ def place_row(rows: Placed, i: int, out: Array) -> None:
         return
     d = X.shape[1]
     for j in range(0, d, lanes(out)):
-        store_lanes(out, j, load_doubles(X, i * d + j, d - j), 0, d - j)
+        store_first(out, j, load_doubles(X, i * d + j, d - j), d - j)
 
 
 @inline

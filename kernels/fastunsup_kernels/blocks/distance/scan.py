@@ -19,12 +19,14 @@ from ...vector import (
     lanes,
     load,
     maximum,
+    popcount,
     prefetch,
     store,
     trailing_zeros,
 )
 from .byte_codes import (
     ByteCodes,
+    byte_product,
     byte_tile,
     least_distances,
     pack_codes,
@@ -43,6 +45,8 @@ _MAX_SPANS = 32
 _MIN_SPAN = 4096
 # A panel stays in the first-level cache while it meets this many targets.
 _CHUNK = 64
+# Up to this many queries are quicker one by one than in a panel.
+_MAX_FEW = 4
 # Lifts a squared limit above any rounding of the keys that it admits.
 _SLACK = 1 + 2.0**-18
 # Offers wait until there are this many, so that their lists can be fetched ahead.
@@ -93,6 +97,17 @@ def _multiply(targets: _Side, first: int, stop: int, panel: Array, out: Array) -
         for products in byte_tile(targets.codes, targets.rows, at, stop, panel):
             store(out, to, products)
             to += lanes(out)
+
+
+@jit
+def _multiply_few(
+    codes: ByteCodes, queries: Array, targets: _Side, first: int, stop: int, out: Array
+) -> None:
+    """As `_multiply`, for only the first few of a panel's queries."""
+    for at in range(first, stop):
+        row = element(targets.rows, at)
+        for lane in range(len(queries)):
+            out[np.uintp(at - first), lane] = byte_product(codes, queries[lane], targets.codes, row)
 
 
 @inline
@@ -206,7 +221,13 @@ def _compare(
             if span[0] < span[1]:
                 own = queries.rows[first : min(first + width, bottom)]
                 met = load(reaches, p * width)
-                _multiply(targets, span[0], span[1], panels[p], space.products)
+                few = popcount(bits(met >= targets.levels[span[0]]))
+                if few > _MAX_FEW:
+                    _multiply(targets, span[0], span[1], panels[p], space.products)
+                else:
+                    _multiply_few(
+                        queries.codes, own[:few], targets, span[0], span[1], space.products
+                    )
                 count = _offer_near(terms[p], own, met, targets, span, mutual, lists, space, count)
             if count >= _OFFERS_AT_ONCE or p == n_panels - 1:
                 offer_all(lists, space.offers, count)

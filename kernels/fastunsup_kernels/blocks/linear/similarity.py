@@ -11,8 +11,7 @@ from ...vector import (
     lanes,
     load_doubles,
     maximum,
-    store,
-    store_lanes,
+    store_first,
     where,
 )
 from ..distance.metrics import DOT, SQEUCLIDEAN, TileMetric
@@ -48,10 +47,7 @@ def _finish(function: Similarity, out: Array, first: int, stop: int) -> None:
             x = 1 - 2 / (exp(fma(x, gamma, coef0) * 2) + 1)
         else:
             x = power(fma(x, gamma, coef0), degree)
-        if at + lanes(out) <= stop:
-            store(out, at, x)
-        else:
-            store_lanes(out, at, x, 0, stop - at)
+        store_first(out, at, x, stop - at)
 
 
 @kernel

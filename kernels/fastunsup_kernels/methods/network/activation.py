@@ -11,8 +11,7 @@ from ...vector import (
     maximum,
     minimum,
     splat,
-    store,
-    store_lanes,
+    store_first,
     where,
 )
 
@@ -56,10 +55,7 @@ def _activate(block: int, kind: int, biases: Array, Z: Array) -> None:
     for i in range(first, stop):
         for j in range(0, k, lanes(Z)):
             x = load_first(Z, Z, i * k + j, k - j) + load_first(Z, biases, j, k - j)
-            if j + lanes(Z) <= k:
-                store(Z, i * k + j, activated(kind, x))
-            else:
-                store_lanes(Z, i * k + j, activated(kind, x), 0, k - j)
+            store_first(Z, i * k + j, activated(kind, x), k - j)
 
 
 def activate(kind: int, biases: Array, Z: Array) -> None:
