@@ -41,19 +41,17 @@ class Task:
         yield
         subtask.end()
 
-    @contextmanager
-    def steps(self, name: str) -> Iterator[Callable[[], object]]:
-        """A subtask of any number of steps. Yields the function to call after each."""
-        subtask = self.begin(name, None)
-        yield lambda: subtask.begin("step").end()
-        subtask.end()
+    def advance(self) -> None:
+        """Report one more step of a task whose steps are not counted beforehand."""
+        self.begin("step").end()
 
     def follow(self, name: str, steps: Iterable[Any]) -> Any:
         """Run a subtask that yields after each of its steps, and return what it yields last."""
+        subtask = self.begin(name, None)
         last = None
-        with self.steps(name) as report:
-            for last in steps:  # noqa: B007
-                report()
+        for last in steps:  # noqa: B007
+            subtask.advance()
+        subtask.end()
         return last
 
     def end(self, line: Callable[[], str] | None = None, model: _Attributes | None = None) -> bool:

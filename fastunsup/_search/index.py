@@ -29,9 +29,10 @@ from .scanner import Coded, Report, Scanner
 # In place of a neighbour that does not exist.
 NOT_FOUND = ANY_ROW
 
-# With fewer features or rows than these, the tree is quicker than any scan.
+# With fewer features, rows, or rows for each neighbour than these, the tree is quicker than any scan.
 _MIN_SCANNED_FEATURES = 32
 _MIN_SCANNED_ROWS = 2048
+_ROWS_PER_NEIGHBOR = 80
 # Up to this many features a tree prunes so well that approximating gains nothing. Under this many
 # distinct rows, checking the recall would take much of the time that exact search does.
 _MAX_PRUNED_FEATURES = 12
@@ -88,30 +89,29 @@ class Index:
 
     def prepare(self, k: int, task: Task = SILENT) -> float | None:
         """Build what finding `k` neighbours takes. Returns the measured recall; None if exact."""
-        with task.steps("index") as report:
-            if plan := self._plan(k, report):
-                return plan.recall
-            if not self._exact_width(k):
-                self.source()
-        return None
+        subtask = task.begin("index", None)
+        plan = self._plan(k, subtask.advance)
+        if not (plan or self._exact_width(k)):
+            self.source()
+        subtask.end()
+        return plan and plan.recall
 
     def nearest(
         self,
         queries: ValidatedArray | None,
         k: int,
         radius: float | None = None,
-        task: Task = SILENT,
+        report: Report = SILENT.advance,
     ) -> tuple[Array, Array]:
         """The indices of up to `k` rows within `radius`, padded with `NOT_FOUND`, and distances.
 
         An indexed row is its own nearest, unless it has earlier copies.
         """
-        with task.steps("neighbors") as report:
-            if found := self.scan(queries, k, radius, report):
-                return found.indices, from_search_units(self.metric.kind, found.squares)
-            source = self.source(queries)
-            limit = np.inf if radius is None else source.search_radius(radius)
-            indices, values, _ = nearest(source, k, k, limit)
+        if found := self.scan(queries, k, radius, report):
+            return found.indices, from_search_units(self.metric.kind, found.squares)
+        source = self.source(queries)
+        limit = np.inf if radius is None else source.search_radius(radius)
+        indices, values, _ = nearest(source, k, k, limit)
         if queries is None:
             indices = source.by_row(indices)
             values = source.by_row(values)
@@ -129,7 +129,9 @@ class Index:
             )
         n = (queries or self.rows).X.shape[0]
         require_memory(36 * n * k, f"Finding {k:,} neighbours for each of {n:,} rows")
-        indices, distances = self.nearest(queries, k + own, None, task)
+        subtask = task.begin("neighbors", None)
+        indices, distances = self.nearest(queries, k + own, None, subtask.advance)
+        subtask.end()
         if indices[:, -1].max() == NOT_FOUND:
             raise ValueError(
                 f"{k} neighbours per row are required, but some have fewer known distances."
@@ -154,7 +156,7 @@ class Index:
         """
         if not self._exact_width(k - 1):
             return None
-        some = self.rows.take(np.arange(0, self.size, self.size // _TRIAL_ROWS))
+        some = self.rows.take(np.arange(0, self.size, self.size // _TRIAL_ROWS + 1))
         if np.mean(self.nearest(some, k, radius)[0][:, -1] != NOT_FOUND) > 0.5:
             return None
         return np.count_nonzero(self.nearest(None, k, radius)[0] != NOT_FOUND, axis=1)
@@ -190,7 +192,7 @@ class Index:
         queries: ValidatedArray | None,
         k: int,
         radius: float | None = None,
-        report: Report = lambda: None,
+        report: Report = SILENT.advance,
     ) -> Refined | None:
         """`nearest`, in the tree's units; None where the tree is quicker."""
         others = k - (queries is None)
@@ -226,7 +228,7 @@ class Index:
 
     def _exact_width(self, k: int) -> int | None:
         wide = self.rows.X.shape[1] >= _MIN_SCANNED_FEATURES
-        if wide and self._can_scan(k, _MIN_SCANNED_ROWS):
+        if wide and self._can_scan(k, max(_MIN_SCANNED_ROWS, _ROWS_PER_NEIGHBOR * k)):
             return self._scanner.exact_width(k)
         return None
 

@@ -27,7 +27,7 @@ ANGULAR = st.sampled_from(["cosine", "correlation"])
 @contextmanager
 def always_scanning(max_work=np.inf):
     with (
-        patch.multiple(index, _MIN_SCANNED_FEATURES=1, _MIN_SCANNED_ROWS=1),
+        patch.multiple(index, _MIN_SCANNED_FEATURES=1, _MIN_SCANNED_ROWS=1, _ROWS_PER_NEIGHBOR=0),
         patch.object(scanner.Scanner, "_try_out", lambda _, k: scanner.whole_width(k)),
         patch.object(scanner, "_MAX_WORK_PER_VALUE", max_work),
     ):
