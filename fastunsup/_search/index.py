@@ -29,7 +29,7 @@ from .scanner import Coded, Report, Scanner
 # In place of a neighbour that does not exist.
 NOT_FOUND = ANY_ROW
 
-# With fewer features, rows, or rows for each neighbour than these, the tree is quicker than any scan.
+# With fewer features, rows, or rows for each neighbour than these, the tree is quicker.
 _MIN_SCANNED_FEATURES = 32
 _MIN_SCANNED_ROWS = 2048
 _ROWS_PER_NEIGHBOR = 80

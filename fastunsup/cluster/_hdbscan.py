@@ -71,7 +71,7 @@ def _finite_rows(
     kept = np.flatnonzero(labels == -1)
     if not len(kept):
         return None, labels
-    return rows._make(check_rows(X[kept], accept_sparse=True, allow="nan")), labels
+    return type(rows)(*check_rows(X[kept], accept_sparse=True, allow="nan")), labels
 
 
 def _check_distances(X: Any) -> ValidatedArray:
