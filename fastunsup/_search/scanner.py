@@ -44,9 +44,10 @@ _BOUNDED_MARGIN = 3
 # A residual points nowhere in particular, so it moves a distance by about its length over the root
 # of the number of features. This many times that is rare.
 _DEVIATIONS = 8
-# A trial on this many rows picks the lists' width: enough for this share of them.
+# A trial on this many rows picks the lists' width: enough for nearly all of them, unless that is
+# over twice what most need.
 _TRIAL_ROWS = 64
-_SHARE_SERVED = 0.85
+_MOST, _NEARLY_ALL = 0.85, 0.97
 # Codes that need more entries than these, beside two for each neighbour, rule out too little.
 _MAX_SPARE_ENTRIES = 128
 # A row whose list proves too short is scanned again with a longer one. A list costs the square of
@@ -175,15 +176,15 @@ class Scanner:
 
     def _try_out(self, k: int) -> int | None:
         rows = self.distinct[np.linspace(0, len(self.distinct) - 1, _TRIAL_ROWS).astype(int)]
-        most = whole_width(2 * k + _MAX_SPARE_ENTRIES)
-        found = self._compare_all(self.own.take(rows), k + 1, np.inf, most, lambda: None)
+        widest = whole_width(2 * k + _MAX_SPARE_ENTRIES)
+        found = self._compare_all(self.own.take(rows), k + 1, np.inf, widest, lambda: None)
         points = ValidatedArray(self._coordinates(self.own.rows, rows), 1.0)
         apart = distance_matrix(points, None, SQUARED_DISTANCE).computed()
         radii = np.maximum(found.squares[:, -1:], np.median(found.squares[:, -1]))
-        needed = np.quantile(found.used, _SHARE_SERVED)
-        if needed >= most or (apart <= _CONTRAST**2 * radii).mean() < _NEAR_SHARE:
+        needed, ample = np.quantile(found.used, [_MOST, _NEARLY_ALL])
+        if needed >= widest or (apart <= _CONTRAST**2 * radii).mean() < _NEAR_SHARE:
             return None
-        return whole_width(needed + 1)
+        return whole_width(min(ample, 2 * needed) + 1)
 
     def complete(self, queries: Coded, found: Refined, radius: float, own: bool) -> None:
         """Fill in the queries that were not scanned for. With `own`, each is 0 from itself."""

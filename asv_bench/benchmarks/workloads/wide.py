@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from .workload import Contender, Workload, calling, fitting, resolve
 K = 15
 NEW_ROWS = 10_000
 SIMILARITY = 0.9
+
+
+def _target(with_vnni: float) -> float:
+    """Without VNNI, products of bytes take several instructions."""
+    info = Path("/proc/cpuinfo")
+    return with_vnni if info.exists() and "vnni" in info.read_text() else max(with_vnni / 2, 1.5)
 
 
 def own_rows(make: Callable[[], Any], n: int | None = None) -> tuple[Any, Any]:
@@ -112,7 +119,7 @@ def searches() -> Iterator[Workload]:
             lambda data, found, recall=recall: min(recall_of(data, found), recall),
             tolerance=1e-3,
             better=1,
-            target=target,
+            target=_target(target),
         )
     yield Workload(
         "knn-new-tokens",
@@ -122,6 +129,7 @@ def searches() -> Iterator[Workload]:
         {"rabitqlib": probing(rabitq_index, 128), "faiss": probing(faiss_index, 128)},
         lambda data, found: min(recall_of(data, found), 0.95),
         better=1,
+        target=_target(2),
     )
 
 
@@ -169,7 +177,7 @@ def workloads() -> Iterator[Workload]:
         inertia,
         tolerance=0.05,
         better=-1,
-        target=20,
+        target=_target(20),
     )
     for name, title, make in [
         ("768", "120k x 768 word pieces", word_pieces),
@@ -184,7 +192,7 @@ def workloads() -> Iterator[Workload]:
             inertia,
             tolerance=1e-2,
             better=-1,
-            target=4,
+            target=_target(4),
         )
 
     def nearest(module: str) -> Contender:
