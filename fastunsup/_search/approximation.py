@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.scan import Members
+from fastunsup_kernels.blocks.distance.scan import NO_PARTS, Members, one_group
 from fastunsup_kernels.blocks.distance.shortlists import NO_ROW, Refined, whole_width
 from fastunsup_kernels.neighbors.cells import TOP_LEVEL, Cells
 from fastunsup_kernels.runtime import Array
 
+from .._base.progress import SILENT
 from .scanner import Coded, Report, Scanner
 
 Search = Callable[[Coded, int], Refined]
@@ -69,14 +70,39 @@ class Approximation:
             )
         return self._plans[k]
 
-    def search(self, queries: Coded, k: int, radius: float, plan: Plan, report: Report) -> Refined:
+    def search(
+        self,
+        queries: Coded,
+        k: int,
+        radius: float,
+        plan: Plan,
+        report: Report,
+        parts: tuple[Array, Array] = NO_PARTS,
+    ) -> Refined:
         asking = plan.members
         if queries is not self._scanner.own:
             rows = queries.with_norm()
             homes = plan.cells.homes(queries.codes, rows, plan.depth, report)
             asking = plan.cells.members(homes, rows, plan.members.reach)
         groups = asking, plan.members
-        return self._scanner.compare(queries, groups, k, radius, plan.width, False, report)
+        return self._scanner.compare(
+            queries, groups, k, radius, plan.width, False, report, None, parts
+        )
+
+    def nearest_outside(self, rows: Array, parts: Array, k: int, plan: Plan) -> Refined:
+        """For some indexed rows, about the `k` nearest that have another label in `parts`."""
+        scanner = self._scanner
+        queries = scanner.own.take(rows)
+        labels = parts[rows], parts
+        if len(rows) * len(scanner.distinct) > plan.members.count_pairs():
+            found = self.search(queries, k, np.inf, plan, SILENT.advance, labels)
+        else:
+            groups = one_group(queries.with_norm()), one_group(scanner.distinct)
+            found = scanner.compare(
+                queries, groups, k, np.inf, plan.width, False, SILENT.advance, None, labels
+            )
+        scanner.complete(queries, found, np.inf, False)
+        return found
 
     def _least_reach(self, cells: Cells, neighbors: Array, depth: int, report: Report) -> int:
         """At which enough of the sample's neighbours meet it; over the most, if they never do."""

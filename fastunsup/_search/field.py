@@ -30,7 +30,7 @@ class SavedIndex(Field):
         rows = value.rows
         X = rows.X.astype(np.float16) if isinstance(rows, Halves) else rows.X
         parts = {"rows": X, "metric": metric.given, "options": metric.options}
-        return parts if value.recall == 1 else parts | {"recall": value.recall, "seed": value.seed}
+        return parts | {"recall": value.recall, "seed": value.seed}
 
     def load(self, value: Any, sizes: Sizes) -> Any:
         parts = self._parts.load({"recall": 1.0, "seed": 0} | Of(dict).load(value, sizes), sizes)

@@ -142,6 +142,18 @@ class Index:
         others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
         return indices[others].reshape(-1, k), distances[others].reshape(-1, k)
 
+    def nearest_outside(
+        self, rows: Array, parts: Array, k: int, planned: int
+    ) -> tuple[Array, Array]:
+        """As `nearest`, for some indexed rows, among those with another int32 label in `parts`.
+
+        Only for an index that approximates its search for `planned` neighbours.
+        """
+        plan = self._plan(planned, SILENT.advance)
+        assert plan
+        indices, squares, _ = self._approximation.nearest_outside(rows, parts, k, plan)
+        return indices, from_search_units(self.metric.kind, squares)
+
     def kth_distances(self, k: int) -> Array:
         """From each indexed row to its `k`-th nearest, itself being the first."""
         if found := self.scan(None, k):

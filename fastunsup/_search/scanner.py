@@ -20,7 +20,7 @@ from fastunsup_kernels.blocks.distance.byte_codes import (
 )
 from fastunsup_kernels.blocks.distance.metrics import RIGHT_ANGLE
 from fastunsup_kernels.blocks.distance.placed import Placed, placed
-from fastunsup_kernels.blocks.distance.scan import Members, one_group, scan
+from fastunsup_kernels.blocks.distance.scan import NO_PARTS, Members, one_group, scan
 from fastunsup_kernels.blocks.distance.shortlists import (
     NO_ROW,
     Refined,
@@ -123,10 +123,12 @@ class Scanner:
         bounded: bool,
         report: Report,
         known: Array | None = None,
+        parts: tuple[Array, Array] = NO_PARTS,
     ) -> Refined:
         """Search among `groups`: those of the queries, and those of the indexed rows.
 
         `known` holds upper bounds on the queries' squared distances to their `k`-th nearest.
+        `parts` are as for `scan`.
         """
         asking, asked = groups
         d = queries.rows.X.shape[1]
@@ -137,7 +139,7 @@ class Scanner:
         errors = queries.codes.terms[:, ERROR]
         lists = new_shortlists(margin * errors, k, width, bounded, limit)
         mutual = queries is self.own
-        scan(lists, queries.codes, asking, self.own.codes, None if mutual else asked, report)
+        scan(lists, queries.codes, asking, self.own.codes, None if mutual else asked, report, parts)
         return refine(self.askers(queries), queries.rows, lists, self._targets, radius)
 
     def _compare_all(

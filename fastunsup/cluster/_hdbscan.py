@@ -130,8 +130,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         unknown, absent from a sparse matrix or infinite in a dense one: no cluster spans two
         parts of such a graph, and a row with too few known distances is noise.
     recall : float, default=1
-        As for `NearestNeighbors`. Where the search is approximate, so is the spanning tree: it is
-        found among the neighbours, and links between a sample of the rows.
+        As for `NearestNeighbors`. Where the search is approximate, so is the spanning tree, and
+        clusters that only just stand out can differ.
 
     Attributes
     ----------
@@ -265,11 +265,12 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         min_samples = self.min_samples or self.min_cluster_size
         if rows is None or n < max(min_samples, 2):
             raise ValueError(
-                f"HDBSCAN needs 2 finite rows and min_samples={min_samples}, got n_samples={n}."
+                f"HDBSCAN needs at least 2 finite rows, and at least min_samples={min_samples}; "
+                f"got n_samples={n}."
             )
         task = Task.of_fit(self, None, X)
         index = symmetric_index(rows if metric.precomputed else rows.copy(X), metric, self.recall)
-        searched = self._distances(index, max(min_samples - 1, _MIN_NEIGHBORS), task)
+        searched = self._distances(index, min_samples, task)
         self._core_distances, self._edges = reachability_tree(
             searched, min_samples, self.alpha, task
         )
@@ -301,12 +302,13 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         task.end(model=dict)
         return self
 
-    def _distances(self, index: Index, k: int, task: Task) -> Index:
+    def _distances(self, index: Index, min_samples: int, task: Task) -> Index:
         """The index itself, or a sketch where its search is approximate. Sets `recall_`."""
+        k = max(min_samples - 1, _MIN_NEIGHBORS)
         measured = index.prepare(k, task)
         self.recall_ = measured or 1.0
         if measured:
-            return sketch_distances(index, k, task)
+            return sketch_distances(index, k, min_samples, task)
         index.recall = 1.0
         return index
 

@@ -58,7 +58,8 @@ def _name_axes(ax: Any, names: list[str]) -> Any:
 def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
     """Draw an embedding, or any rows, coloured by label. Every row is drawn, even of millions.
 
-    Rows with more than two features are shown on their first two principal components.
+    Rows with more than two features are shown on their first two principal components. Up to 20
+    labels get a legend.
 
     Returns
     -------

@@ -166,3 +166,21 @@ def test_hdbscan_finds_nothing_in_noise():
     model = HDBSCAN(100, 10, recall=0.6).fit(table("noise")[0])
     assert model.recall_ < 1
     assert (model.labels_ == -1).all()
+
+
+def test_hdbscan_finds_the_links_of_groups_that_no_row_lists():
+    random = np.random.default_rng(0)
+    X = embeddings(N, 40)
+    places = 1.6 * X[:8]
+    X[:240] = places.repeat(30, axis=0) + 0.01 * random.normal(size=(240, 40))
+    groups = np.minimum(np.arange(N) // 30, 8)
+
+    def links(model):
+        ends, weights = model._edges
+        leaving = groups[ends[:, 0]] != groups[ends[:, 1]]
+        return [weights[leaving & (groups[ends] == g).any(axis=1)].min() for g in range(8)]
+
+    found, exact = (HDBSCAN(10, recall=recall).fit(X) for recall in (0.95, 1))
+    assert found.recall_ < 1
+    assert_allclose(links(found), links(exact), rtol=0.01)
+    assert adjusted_rand_score(found.labels_, exact.labels_) > 0.97

@@ -52,6 +52,7 @@ _SLACK = 1 + 2.0**-18
 # Offers wait until there are this many, so that their lists can be fetched ahead.
 _OFFERS_AT_ONCE = 256
 _SECONDS_PER_REPORT = 0.5
+NO_PARTS = np.empty(0, np.int32), np.empty(0, np.int32)
 
 
 class Members(NamedTuple):
@@ -81,12 +82,14 @@ class _Side(NamedTuple):
     codes: ByteCodes
     rows: Array
     levels: Array
+    parts: Array  # by row, if rows of one part are not to meet; else empty
 
 
 class _Space(NamedTuple):
     products: Array  # (_CHUNK and a tile, lanes) uint32
     keys: Array  # (lanes,) float32
     offers: Array  # for `offer_all`
+    parts: Array  # (panels, lanes) int32: those of the queries
 
 
 @jit
@@ -129,6 +132,7 @@ def _offer_near(
     terms: Array,
     queries: Array,
     reaches: Vector,
+    parts: Vector,
     targets: _Side,
     span: tuple[int, int],
     mutual: bool,
@@ -137,7 +141,7 @@ def _offer_near(
     count: int,
 ) -> int:
     """Add to the `count` offers those of one panel, of `queries`, and a span of targets."""
-    products, keys, offers = space
+    products, keys, offers, _ = space
     for lane in range(len(queries)):
         keys[lane] = limit_of(lists, queries[lane])
     limits = load(keys, 0)
@@ -150,6 +154,8 @@ def _offer_near(
         limit = limit_of(lists, row) if mutual else np.float32(-1)
         radii = maximum(limits, limit) + errors
         live = bits(reaches >= element(targets.levels, at))
+        if len(targets.parts):
+            live &= bits(parts != element(targets.parts, row))
         if bits(squares <= radii * radii * _SLACK) & live:
             distances = least_distances(squares, errors)
             store(keys, 0, distances)
@@ -201,12 +207,15 @@ def _compare(
         empty((_CHUNK + TILE_ROWS, width), np.uint32),
         empty((width,), np.float32),
         empty((2 * _CHUNK * width + _OFFERS_AT_ONCE, 2), np.int64),
+        empty((n_panels, width), np.int32),
     )
     for p in range(n_panels):
         first = top + p * width
         _prefetch_rows(queries, first + width, min(first + 2 * width, bottom), lists, True)
         rows = gather(queries.rows, row_numbers(space.keys, first, bottom), 0)
         pack_codes(queries.codes, rows, panels[p], terms[p])
+        if len(queries.parts):
+            store(space.parts, p * width, gather(queries.parts, rows, 0))
         for lane in range(width):
             reaches[p, lane] = reach - queries.levels[first + lane] if first + lane < bottom else -1
     share = _CHUNK // n_panels + 1
@@ -228,7 +237,10 @@ def _compare(
                     _multiply_few(
                         queries.codes, own[:few], targets, span[0], span[1], space.products
                     )
-                count = _offer_near(terms[p], own, met, targets, span, mutual, lists, space, count)
+                parts = load(space.parts, p * width)
+                count = _offer_near(
+                    terms[p], own, met, parts, targets, span, mutual, lists, space, count
+                )
             if count >= _OFFERS_AT_ONCE or p == n_panels - 1:
                 offer_all(lists, space.offers, count)
                 count = 0
@@ -249,8 +261,12 @@ def scan(
     targets: ByteCodes,
     asked: Members | None,
     report: Callable[[], object] = lambda: None,
+    parts: tuple[Array, Array] = NO_PARTS,
 ) -> None:
-    """Offer each group's targets to its queries. With `asked` None, the queries are the targets."""
+    """Offer each group's targets to its queries. With `asked` None, the queries are the targets.
+
+    `parts` label the queries and the targets. Rows with the same label do not meet.
+    """
     mutual = asked is None
     asked = asked or asking
     # Of two rows that meet, the earlier has at most half the reach.
@@ -261,7 +277,10 @@ def scan(
     blocks, *spans = _cut(lefts, rights, max(_MIN_SPAN, len(targets.words) // _MAX_SPANS))
     tasks = np.column_stack([tops[blocks], bottoms[blocks], *spans])
     costs = (tasks[:, 1] - tasks[:, 0] + 32) * (spans[1] - spans[0]) * pair_nanoseconds(queries)
-    sides = _Side(queries, asking.rows, asking.levels), _Side(targets, asked.rows, asked.levels)
+    sides = (
+        _Side(queries, asking.rows, asking.levels, parts[0]),
+        _Side(targets, asked.rows, asked.levels, parts[1]),
+    )
     first = 0
     ends = costs.cumsum()
     while first < len(tasks):
