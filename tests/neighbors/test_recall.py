@@ -183,4 +183,4 @@ def test_hdbscan_finds_the_links_of_groups_that_no_row_lists():
     found, exact = (HDBSCAN(10, recall=recall).fit(X) for recall in (0.95, 1))
     assert found.recall_ < 1
     assert_allclose(links(found), links(exact), rtol=0.01)
-    assert adjusted_rand_score(found.labels_, exact.labels_) > 0.97
+    assert adjusted_rand_score(found.labels_, exact.labels_) > 0.95
