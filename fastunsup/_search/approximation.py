@@ -57,7 +57,8 @@ class Approximation:
         self._scanner = scanner
         self._recall = recall
         self._seed = seed
-        rows = scanner.own.with_norm()
+        # Of distinct rows: piles of copies, which find each other, would hide the others' misses.
+        rows = scanner.distinct
         self._sample = np.sort(np.random.default_rng(seed).choice(rows, _SAMPLE, replace=False))
         self._cells: dict[int, Cells] = {}
         self._plans: dict[int, Plan | None] = {}
@@ -128,7 +129,7 @@ class Approximation:
         """Learned without the sample, which must stand for new rows too."""
         if size not in self._cells:
             scanner = self._scanner
-            rows = np.setdiff1d(scanner.distinct, np.unique(scanner.firsts[self._sample]), True)
+            rows = np.setdiff1d(scanner.distinct, self._sample, True)
             self._cells[size] = Cells(scanner.own.codes, rows, size, self._seed, report)
         return self._cells[size]
 

@@ -184,3 +184,9 @@ def test_hdbscan_finds_the_links_of_groups_that_no_row_lists():
     assert found.recall_ < 1
     assert_allclose(links(found), links(exact), rtol=0.01)
     assert adjusted_rand_score(found.labels_, exact.labels_) > 0.95
+
+
+def test_a_pile_of_copies_does_not_hide_the_other_rows_misses():
+    X, Q = table()
+    model = NearestNeighbors(n_neighbors=10, recall=0.9).fit(np.vstack([X, X[[0] * 3 * N] + 99]))
+    assert 0.9 <= share_found(model.kneighbors(Q)[0], fitted(1).kneighbors(Q)[0]) < 1
