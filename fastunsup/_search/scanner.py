@@ -158,7 +158,7 @@ class Scanner:
         self, queries: Coded, k: int, radius: float, width: int | None, report: Report
     ) -> tuple[Refined, Array]:
         """The nearest rows, and the queries for which even the longest list was too short."""
-        width = width or whole_width(3 * k + 16)
+        width = max(width or whole_width(3 * k + 16), whole_width(k))
         found = self._compare_all(queries, k, radius, width, report)
         unsure = np.flatnonzero(found.used == width)
         while len(unsure) and len(unsure) * width**2 < _MAX_WORK_PER_VALUE * self.own.rows.X.size:

@@ -188,3 +188,11 @@ def test_float16_rows_give_float64s_distances_after_saving_too(tmp_path):
     fastunsup.save(NearestNeighbors().fit(X), tmp_path / "model.npz")
     assert_array_equal(fastunsup.load(tmp_path / "model.npz").kneighbors(), expected, strict=True)
     assert (tmp_path / "model.npz").stat().st_size < 1.1 * X.nbytes
+
+
+def test_lists_are_long_enough_where_copies_make_up_most_neighbours():
+    X = blobs(2500, 40, 1).repeat(8, axis=0)
+    distances, indices = NearestNeighbors(n_neighbors=30).fit(X).kneighbors(X[::99])
+    D = pairwise_distances(X[::99], X)
+    assert_array_equal(indices, D.argsort(kind="stable")[:, :30])
+    assert_allclose(distances, np.sort(D)[:, :30])

@@ -64,6 +64,7 @@ def new_shortlists(
     margins: Array, k: int, width: int, bounded: bool, limit: float | Array = np.inf
 ) -> Shortlists:
     """No key above `limit`, one number or one for each list, will be taken."""
+    assert 0 < k < width
     limits = np.minimum(limit * (1 + 2.0**-18) + 2.0**-60, _NO_LIMIT).astype(np.float32)
     limits = limits.view(np.int32).astype(np.int64)
     entries = aligned_array((len(margins), width), np.int64)
