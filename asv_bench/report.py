@@ -45,7 +45,7 @@ class Row(NamedTuple):
         )
 
 
-def _duration(seconds: float) -> str:
+def format_seconds(seconds: float) -> str:
     unit, size = next(
         ((u, s) for u, s in [("s", 1), ("ms", 1e-3)] if seconds >= 0.9995 * s), ("µs", 1e-6)
     )
@@ -70,14 +70,14 @@ def format_row(row: Row) -> str:
     fastest = ratio = verdict = memory = ""
     if ratios:
         name = min(ratios, key=ratios.__getitem__)
-        fastest, ratio = f"{name} {_duration(finishers[name].seconds)}", notes.pop(name)
+        fastest, ratio = f"{name} {format_seconds(finishers[name].seconds)}", notes.pop(name)
         verdict = "met" if ratios[name] >= workload.target else "**missed**"
         verdict = verdict if row.sound else "**unequal quality**"
         memory = f"{finishers[name].bytes / 1e6:.0f} MB"
     cells = [
         workload.name,
         workload.title,
-        _duration(ours.seconds),
+        format_seconds(ours.seconds),
         fastest,
         ratio,
         f"{workload.target:g}, {verdict}",

@@ -79,7 +79,7 @@ _EXPORTS = {
         "top_anomalies",
     ],
     "saving": ["load", "save"],
-    "serving": ["precompile", "show_config"],
+    "serving": ["precompile", "set_num_threads", "show_config"],
     "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -12,7 +12,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     compiling = commands.add_parser("precompile", help="fill the cache of compiled kernels")
     compiling.add_argument("names", nargs="*", help="such as KMeans or linkage; by default all")
-    commands.add_parser("config", help="print the vector width, the threads and the cache folder")
+    commands.add_parser("config", help="print the threads, the memory and the cache folder")
     arguments = parser.parse_args()
     if arguments.command == "precompile":
         logging.getLogger("fastunsup").setLevel(logging.ERROR)

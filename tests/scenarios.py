@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,6 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import psutil
 from numba.core import event
 from numba.core.runtime import rtsys
 from scipy import sparse
@@ -185,22 +185,58 @@ def without_compiling():
     assert not compiled.buffer
 
 
-def serial():
+def _other_threads():
+    """The nanoseconds for which each has run."""
+    tasks = (task for task in Path("/proc/self/task").iterdir() if task.name != str(os.getpid()))
+    return {task.name: int((task / "schedstat").read_text().split()[0]) for task in tasks}
+
+
+def _woken_by(work):
+    """The other threads that ran while `work` was done again, once all had gone to sleep."""
+    work()
+    before = None
+    while before != (before := _other_threads()):
+        time.sleep(0.05)
+    work()
+    time.sleep(0.02)
+    return {name for name, spent in _other_threads().items() if spent != before.get(name)}
+
+
+def works_alone():
     import fastunsup
 
-    def work():
-        digest()
-        fastunsup.PCA().fit(np.random.default_rng(0).random((3000, 700))).get_precision()
+    X = np.random.default_rng(0).random((40_000, 16))
+    return not _woken_by(lambda: fastunsup.KMeans(32, max_iter=5).fit(X))
 
-    def other_threads():
-        return {t.id: t.user_time for t in psutil.Process().threads() if t.id != os.getpid()}
 
-    work()  # BLAS's threads start as it loads, and spin for a moment
-    before = other_threads()
-    work()
-    assert other_threads() == before
+def masked():
+    import fastunsup
+    from fastunsup_kernels.runtime.crowding import ACCOUNT
+
+    ACCOUNT.record = lambda *_: None
+    fastunsup.set_num_threads(2)
+    assert len(_woken_by(lambda: fastunsup.pdist(np.ones((3000, 9))))) == 1
+    assert numba.get_num_threads() == 8
+
+
+def _all_kinds_of_work():
+    import fastunsup
+
+    digest()
+    fastunsup.PCA().fit(np.random.default_rng(0).random((3000, 700))).get_precision()
+
+
+def serial():
+    assert not _woken_by(_all_kinds_of_work)
     assert threading.active_count() == 1
     assert not numba.np.ufunc.parallel._is_initialized
+
+
+def one_thread_for_the_process():
+    import fastunsup
+
+    fastunsup.set_num_threads(1)
+    assert not _woken_by(_all_kinds_of_work)
 
 
 def no_leaks():

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastunsup_kernels.runtime import limit_threads
 
-from . import blas  # noqa: F401 (applies FASTUNSUP_SERIAL)
+from .blas import blas_threads
 from .fields import Sizes
 from .lazy import is_dask
 from .schema import Schema
@@ -95,7 +95,7 @@ def draw_seed(random_state: Any) -> int | None:
 
 
 def fit_method(method: _Method) -> _Method:
-    """Check the parameters, apply `n_jobs`, manage callbacks, and undo a fit that fails.
+    """Check the parameters, apply thread limits, manage callbacks, and undo a fit that fails.
 
     The method may rebind attributes, but must not write into arrays that the model already holds.
     """
@@ -112,7 +112,8 @@ def fit_method(method: _Method) -> _Method:
         }
         vars(self).update({name: int(value) for name, value in narrow.items()})
         try:
-            with limit_threads(int(n_jobs) if isinstance(n_jobs, Integral) else None):
+            n_jobs = int(n_jobs) if isinstance(n_jobs, Integral) else None
+            with limit_threads(n_jobs), blas_threads(np.inf):
                 return managed(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn import config_context, get_config
 from sklearn.base import _fit_context
 from sklearn.utils import _safe_indexing
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_parallelism_enabled
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
@@ -25,6 +26,8 @@ __all__ = [
     "validate_params",
 ]
 
+# What the state of one of its own classes has beside its attributes.
+VERSION_ATTRIBUTE = "_sklearn_version"
 _OUTPUT = "_sklearn_output_config"
 _REQUESTS = "_metadata_request"
 _CALLBACK_ATTRIBUTES = "_skl_callbacks", "_parent_callback", "_callback_fit"
@@ -36,6 +39,11 @@ def num_samples(X: Any) -> int:
 
 def safe_indexing(X: Any, rows: Any) -> Any:
     return _safe_indexing(X, rows)
+
+
+def openmp_thread_count() -> int | None:
+    """The threads that scikit-learn would use in this thread, if it was built with OpenMP."""
+    return _openmp_effective_n_threads(None, False) if _openmp_parallelism_enabled() else None
 
 
 def parameter_names(kind: Any) -> list[str]:

@@ -15,9 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.intake import write_columns
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, allocate
 
-from .._base.memory import allocate
 from .._base.sklearn_internals import safe_indexing
 
 # With fewer rows, one call that converts the whole frame is quicker than a call for each column.

@@ -16,10 +16,9 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastunsup_kernels.blocks.intake import by_rows, is_canonical
 from fastunsup_kernels.blocks.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, allocate, read_only, require_memory
 
 from .._base.lazy import is_dask
-from .._base.memory import allocate
 from .frames import float_type, frame_columns, library_of, read_numbers, unbatched
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
@@ -32,6 +31,10 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 # Kernels read empty weights as all ones.
 UNWEIGHTED = read_only(np.empty(0))
+
+
+def stored_bytes(X: Any) -> int:
+    return X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
 
 
 class ValidatedArray(NamedTuple):
@@ -54,6 +57,7 @@ class ValidatedArray(NamedTuple):
         """Rows that no write to the caller's array, `given`, can change. These may be so."""
         if isinstance(given, np.ndarray) and not np.may_share_memory(given, self.X):
             return self
+        require_memory(stored_bytes(self.X), "The model's copy of the rows")
         return self._replace(X=self.X.copy())
 
 
@@ -77,6 +81,8 @@ def as_floats(X: Any, dtype: Any) -> Any:
     if isinstance(X, np.ndarray):
         if (flags := X.flags).c_contiguous and not flags.writeable and X.dtype == dtype:
             return np.asarray(X)
+        if not flags.c_contiguous or X.dtype != dtype:
+            require_memory(X.size * np.dtype(dtype).itemsize, "A converted copy of the rows")
         if X.size > _MIN_TRANSPOSED and flags.fnc and X.ndim == 2 and X.dtype == dtype:
             X = by_rows(X)
         return read_only(np.ascontiguousarray(X, dtype))
@@ -174,6 +180,9 @@ def _sparse(X: Any, name: str, keep_zeros: bool) -> Any:
         # A new wrapper, as checking may rewrite a matrix's attributes.
         X = type(X)((X.data, X.indices, X.indptr), X.shape)
         check_structure(X)
+    if X.format != "csr" or X.dtype not in _FLOATS:
+        entry = 4 + np.dtype(float_type(X.dtype)).itemsize
+        require_memory(X.nnz * entry, "A CSR copy of the rows")
     # Floats first: summing duplicates could overflow a small integer type.
     matrix = X.astype(float_type(X.dtype), copy=False).tocsr()
     parts = matrix.data, matrix.indices

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,9 +31,8 @@ from fastunsup_kernels.blocks.distance.sparse import Indexed, index_targets, sto
 from fastunsup_kernels.blocks.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.neighbors.units import from_search_units
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, allocate, cached_attribute, read_only
 
-from .._base.memory import allocate
 from .._base.warm_up import forms, sample_rows
 from .._data.validation import (
     ValidatedArray,
@@ -269,7 +267,7 @@ class ByTile(DistanceMatrix):
                 f"Some distances are too large for {distances.dtype}: rescale the data."
             )
 
-    @cached_property
+    @cached_attribute
     def _indexed(self) -> Indexed:
         return index_targets(self.tile.kind, self.Y)
 

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, allocate, read_only
 
-from .._base.memory import allocate
 from .._data.validation import ValidatedArray
 
 # Distances computed through dot products can differ by this share of the largest, either way round.

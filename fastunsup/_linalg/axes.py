@@ -19,10 +19,9 @@ import numpy as np
 
 from fastunsup_kernels.blocks.linear.moments import CHUNK
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.blas import one_blas_thread
-from .._base.memory import require_memory
+from .._base.blas import blas_threads
 from .._data.blocks import Blocks, Rows
 from .._data.constant import column_scales, is_constant
 from .._data.points import Points
@@ -246,7 +245,7 @@ class _ColumnScan(NamedTuple):
         heavy = heavy_columns(sizes, needed)
         view: Centering | Dominant
         if len(heavy):
-            with one_blas_thread():
+            with blas_threads():
                 view = Dominant.of(points, found, divisors, heavy, request.center)
             pairs = view.squares[:rank], view.axes[:rank]
             needed = max(needed - len(pairs[0]), 0)
@@ -286,7 +285,7 @@ def _by_products(points: Points, request: Request, dtypes: tuple[type, ...], ite
     dense = points.dense
     scan = _ColumnScan.of(points, request)
     for dtype in (np.float64,) if isinstance(scan.view, Dominant) else dtypes:
-        with one_blas_thread(points.X.size * min(n, d) if dense else 0):
+        with blas_threads(points.X.size * min(n, d) if dense else 0):
             A = scan.view.rows_of(points, dtype)
             if iterate:
                 times = partial(_scatter_times, A.T if n < d else A)

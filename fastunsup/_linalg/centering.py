@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.linear.project import sparse_product
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, allocate
 
-from .._base.memory import allocate
 from .._data.blocks import Rows
 from .._data.points import Points
 from .._data.validation import densified

@@ -12,10 +12,9 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.blas import one_blas_thread
-from .._base.memory import require_memory
+from .._base.blas import blas_threads, lapack_threads
 
 # From columns of vectors to the matrix times them.
 Product = Callable[[Array], Array]
@@ -138,7 +137,7 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
     """Reads the upper triangle."""
     size = len(S)
     solve = partial(linalg.eigh, S.T, check_finite=False)
-    with one_blas_thread(size**3):
+    with lapack_threads(size**3):
         # The subset driver can return too few pairs where eigenvalues repeat.
         values = S[0, :0]
         vectors = S
@@ -188,7 +187,7 @@ def leading_of_matrix(S: Array, k: int, means: Array | None = None) -> Pairs:
         return images - shares @ images
 
     if k and worth_iterating(len(S), k):
-        with one_blas_thread():
+        with blas_threads():
             found = _iterate(product, len(S), k, 0.04 * S.size, 2 * len(S))
         if found is not None:
             return found

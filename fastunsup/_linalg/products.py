@@ -8,9 +8,8 @@ import numpy as np
 
 from fastunsup_kernels.blocks.linear.project import project_rows, recenter_rows, sparse_product
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, allocate, read_only
 
-from .._base.memory import allocate
 from .._data.validation import UNWEIGHTED, ValidatedArray, as_floats, check_result, densified
 
 _NO_ERRORS = np.empty(0)

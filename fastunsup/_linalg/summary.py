@@ -11,10 +11,9 @@ import numpy as np
 from scipy import linalg
 
 from fastunsup_kernels.blocks.linear.moments import Moments, merge, moments
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, allocate, require_memory
 
-from .._base.blas import one_blas_thread
-from .._base.memory import allocate, require_memory
+from .._base.blas import blas_threads, lapack_threads
 from .._data.blocks import Rows
 from .._data.points import Points
 from .._data.validation import ValidatedArray, densified
@@ -68,7 +67,7 @@ def triangle(rows: Array) -> Array:
     """A root with no more rows than columns."""
     if len(rows) <= rows.shape[1]:
         return rows
-    with one_blas_thread(rows.size * rows.shape[1]):
+    with lapack_threads(rows.size * rows.shape[1]):
         return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
@@ -147,7 +146,7 @@ def merge_summaries(a: Summary, b: Summary) -> Summary:
     root = np.vstack([old, new])
     scatter = None
     if _STACKED * len(root) >= len(gap):
-        with one_blas_thread(new.size * len(gap)):
+        with blas_threads(new.size * len(gap)):
             scatter = (old.T @ old if a.scatter is None else a.scatter) + new.T @ new
     root = triangle(root) if len(root) > _STACKED * len(gap) else root
     return Summary(a.n_rows + b.n_rows, weight, a.mean + b.weight / weight * gap, root, scatter)
@@ -205,7 +204,7 @@ def _pairs_by_svd(root: Array, count: int) -> Pairs:
     root = triangle(root)
     root = np.vstack([root, np.zeros((max(count - len(root), 0), d))])
     require_memory(_COPIES * root.nbytes, "A stable factorisation of these rows")
-    with one_blas_thread(root.size * min(root.shape)):
+    with lapack_threads(root.size * min(root.shape)):
         if spreads.max() <= GRADED * spreads.min(initial=np.inf, where=spreads > 0):
             _, values, vectors = linalg.svd(root, full_matrices=False, check_finite=False)
             return values[:count] ** 2, vectors[:count]

@@ -35,9 +35,12 @@ class LinearClassifier(ClassifierMixin):
         classes : ndarray of shape (n_samples,)
         """
         scores = self._scores(X)
-        return self.classes_.take(
-            scores[:, 0] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
-        )
+        binary = len(self.classes_) == 2
+        if len(scores) == 1:  # `argmax` and `take` give up the GIL, whatever the size
+            row = scores[0].tolist()
+            best = int(row[0] > 0) if binary else row.index(max(row))
+            return self.classes_[best : best + 1].copy()
+        return self.classes_.take(scores[:, 0] > 0 if binary else scores.argmax(axis=1))
 
     def _all_scores(self, X: Any) -> Array:
         scores = self._scores(X)

@@ -1,6 +1,6 @@
 """The one way to search for neighbours, in the caller's row order and the metric's own units."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,8 @@ from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.neighbors.source import PrecomputedSource, Source, TreeSource
 from fastunsup_kernels.neighbors.tree import MAX_ROWS, Tree, build_tree
 from fastunsup_kernels.neighbors.units import from_search_units, search_radius
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, cached_attribute, read_only, require_memory
 
-from .._base.memory import require_memory
 from .._base.progress import SILENT, Task
 from .._data.validation import ValidatedArray, check_rows
 from .._distance.coordinates import coordinates, working_dtype
@@ -255,11 +254,11 @@ class Index:
         suits = self.size >= min_rows and k <= _MAX_SCANNED_NEIGHBORS and self.scannable
         return suits and len(self._scanner.distinct) >= min_rows
 
-    @cached_property
+    @cached_attribute
     def _scanner(self) -> Scanner:
         return Scanner(self.rows, self.metric)
 
-    @cached_property
+    @cached_attribute
     def _approximation(self) -> Approximation:
         return Approximation(self._scanner, self.recall, self.seed)
 
@@ -293,7 +292,7 @@ class Index:
             return read_only(np.where(zero_norm[:, None], 0, points)), zero_norm
         return points, None
 
-    @cached_property
+    @cached_attribute
     def _tree(self) -> tuple[Tree, Array | None] | None:
         """With the mask of `_points`, by position."""
         if self._tile is None or sparse.issparse(self.rows.X):

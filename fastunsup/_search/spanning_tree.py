@@ -7,7 +7,7 @@ from fastunsup_kernels.methods.density.ties import first_of_parts
 from fastunsup_kernels.methods.linkage.dendrogram import Edges, empty_edges
 from fastunsup_kernels.neighbors.queries import Neighbors, nearest
 from fastunsup_kernels.neighbors.search import ANY_ROW
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.progress import Task
 from .index import Index
@@ -15,6 +15,8 @@ from .index import Index
 # Longer lists of neighbours spare searches later, which matters more with more features.
 _MIN_LISTED = 4
 _MAX_LISTED = 16
+# For the edges, and for each row's part and its best edge.
+_BYTES_PER_ROW = 60
 
 
 def reachability_tree(
@@ -30,6 +32,7 @@ def reachability_tree(
     n, d = source.tree.rows.shape
     with task.step("core distances"):
         kept = min(_MIN_LISTED + (d or _MAX_LISTED), _MAX_LISTED, n)
+        require_memory(n * (20 * kept + _BYTES_PER_ROW), f"A spanning tree of {n:,} rows")
         if found := index.scan(None, max(min_samples, kept)):
             parts = found.indices[:, :kept], found.squares[:, :kept], found.squares[:, -1]
             listed = Neighbors(*(part.take(order, axis=0) for part in parts))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.estimator import seeded_clone
 from .._base.fields import REAL, Fitted
@@ -145,6 +145,7 @@ class DensityDetector(ComposedDetector):
         """
         rows = self._check_rows(X)
         scaled = self._standardizer(rows.X)
+        require_memory(3 * scaled.nbytes, f"Explaining {len(scaled):,} rows")
         out = np.zeros(scaled.shape)
         for component, shares in enumerate(self.mixture_.predict_proba(scaled).T):
             out += shares[:, None] * _gains(self.mixture_, component, scaled)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastunsup_kernels.blocks.select import percentiles
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.estimator import seeded_clone
 from .._base.fields import POSITIVE, REAL, Fitted, Floats, ListOf, Record, bare
@@ -180,6 +180,7 @@ class DetectorEnsemble(ComposedDetector):
         rarities = self._rarities([member.score_samples(rows.X) for member in self.detectors_])
         if mute := [type(m).__name__ for m in self.detectors_ if not hasattr(m, "explain")]:
             raise ValueError(f"Every member must have `explain`, but {mute[0]} does not.")
+        require_memory(32 * rows.X.size, f"Explaining {len(rarities):,} rows")
         out = np.zeros(rows.X.shape)
         for member, rarity in zip(self.detectors_, rarities.T, strict=True):
             blame = np.maximum(member.explain(rows.X), 0, dtype=float)

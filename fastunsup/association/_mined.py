@@ -1,6 +1,5 @@
 """What a fit found: the lattice of itemsets, and the items that its numbers stand for."""
 
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fastunsup_kernels.methods.association.lattice import Lattice, item_table, subset_links
 from fastunsup_kernels.methods.association.recommend import Extensions, list_extensions
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, cached_attribute
 
 from .._base.fields import require
 
@@ -27,15 +26,15 @@ class MiningResult:
             name: vars(self)[name] for name in ("lattice", "levels", "places", "items", "n_baskets")
         }
 
-    @cached_property
+    @cached_attribute
     def numbers(self) -> dict[Any, int]:
         return {item: number for number, item in enumerate(self.items[self.places])}
 
-    @cached_property
+    @cached_attribute
     def extensions(self) -> Extensions:
         return list_extensions(self.lattice, self.levels)
 
-    @cached_property
+    @cached_attribute
     def superset_counts(self) -> Array:
         """For each node, the count of its most frequent proper superset, or 0 if it has none."""
         most = np.zeros_like(self.lattice.counts)

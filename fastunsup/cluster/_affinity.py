@@ -10,11 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.methods.exemplars.affinity import break_ties, pass_messages, zero_messages
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, read_only, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, LABELS, Floats, Ints
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions

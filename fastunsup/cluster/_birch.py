@@ -18,11 +18,10 @@ from fastunsup_kernels.methods.feature_tree import (
     nodes_needed,
     resized,
 )
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import LABELS, Floats, Ints, Record, require
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
@@ -208,6 +207,8 @@ class Birch(FloatTransformer, ClusterMixin, RowEstimator):
                 some = densified(rows.X[top : top + step], np.float64)
                 tree = _insert(tree, some, float(self.threshold), self.branching_factor)
         inserting.end()
+        # A copy without spare nodes, and the subclusters' centres, which fill about half of it.
+        require_memory(2 * nodes_needed(tree) * tree.means[0].nbytes, "Birch's finished tree")
         self._tree: FeatureTree = resized(tree)
         self.subcluster_centers_ = leaf_means(tree).astype(rows.X.dtype, copy=False)
         self._index: Index = Index(check_rows(self.subcluster_centers_.copy()))

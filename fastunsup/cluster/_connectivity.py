@@ -9,9 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, empty_edges
 from fastunsup_kernels.methods.linkage.graph import merge_in_graph
 from fastunsup_kernels.methods.linkage.methods import SINGLE, WARD
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.warn import warn
 from .._data.validation import ValidatedArray, check_rows, densified

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 
 from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.methods.density.placing import attached_labels
 from fastunsup_kernels.methods.linkage.dendrogram import Edges
 from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
@@ -379,16 +380,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         neighbors, lengths = self._index.nearest(rows, k)
         if self._index.metric.precomputed:
             lengths[lengths > rows.largest] = np.inf
-        # The row is the first of its own `min_samples`.
-        own_cores = lengths[:, [self._min_samples - 2]] if self._min_samples > 1 else 0
-        cores = np.maximum(own_cores, self._core_distances.take(neighbors, mode="clip"))
-        levels = np.maximum(lengths / self._alpha, cores)
-        each = np.arange(len(lengths))
-        best = levels.argmin(axis=1)
-        labels = self._clustering.labels.take(neighbors[each, best], mode="clip")
-        return np.where(
-            levels[each, best] < np.append(self._clustering.limits, 0)[labels], labels, -1
-        )
+        labels, _, limits = self._clustering
+        fitted = self._core_distances, labels, limits
+        return attached_labels(neighbors, lengths, self._min_samples, self._alpha, *fitted)
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.

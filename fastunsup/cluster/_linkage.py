@@ -20,9 +20,8 @@ from fastunsup_kernels.methods.linkage.dendrogram import (
 from fastunsup_kernels.methods.linkage.few_rows import are_few, link_few
 from fastunsup_kernels.methods.linkage.methods import GEOMETRIC, METHODS, SINGLE, WARD
 from fastunsup_kernels.methods.linkage.ward import merge_by_ward
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, allocate, require_memory
 
-from .._base.memory import allocate
 from .._base.progress import SILENT, Task
 from .._base.warm_up import METRICS, NARROW, WIDE, forms, sample_distances, sample_rows, warmed_up
 from .._base.warn import warn
@@ -90,6 +89,8 @@ def _merges(method: int, rows: ValidatedArray, metric: ResolvedMetric, task: Tas
         return _from_condensed(method, _condensed(method, rows, metric), task)
     check_magnitude(rows.largest)
     X = densified(rows.X, np.float64)
+    # The clusters' centres before and after a round of merges, and their neighbours and edges.
+    require_memory(n * (16 * d + 120), f"Merging {n:,} rows")
     edges = empty_edges(n)
     if method == WARD:
         return by_weight(finish(method, merge_by_ward(X, edges), edges, task))

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from fastunsup_kernels.blocks.distance.quantile import kth_squares
 from fastunsup_kernels.methods.density.mean_shift import means_within
-from fastunsup_kernels.runtime import Array, limit_threads
+from fastunsup_kernels.runtime import Array, limit_threads, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, LABELS, Floats
@@ -94,6 +94,7 @@ def estimate_bandwidth(
 
 def _distinct(points: Array) -> tuple[Array, Array]:
     """The position of one copy of each distinct row, and the number of its copies."""
+    require_memory(4 * points.nbytes, f"Shifting {len(points):,} seeds")
     keys = np.ascontiguousarray(points + 0.0).view(f"V{points.itemsize * points.shape[1]}")
     return np.unique(keys.ravel(), return_index=True, return_counts=True)[1:]
 

@@ -13,9 +13,8 @@ from fastunsup_kernels.methods.exemplars.medoids import (
     rank_medoids,
     try_swaps,
 )
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, has_room, read_only
 
-from .._base.memory import has_room
 from .._base.progress import Task
 from .._distance.matrix import ByTile, DistanceMatrix, Precomputed
 

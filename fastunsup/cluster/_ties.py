@@ -11,10 +11,12 @@ from fastunsup_kernels.methods.density.ties import first_of_parts, nearest_clust
 from fastunsup_kernels.methods.linkage.dendrogram import Edges, by_weight, dendrogram
 from fastunsup_kernels.neighbors.listing import NeighborLister
 from fastunsup_kernels.neighbors.source import Source, TreeSource
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 # Levels within this factor differ only by rounding, as 0.3 - 0.2 and 0.2 - 0.1 do.
 _SLACK = 1 + 2.0**-40
+# For a dendrogram and its condensed tree together.
+_BYTES_PER_ROW = 140
 
 
 def _leveled(edges: Edges) -> Edges:
@@ -60,6 +62,7 @@ class Hierarchy:
 
     def condensed(self, cores: Array, min_samples: int, min_cluster_size: int) -> Condensed:
         """Tied rows enter in the order of how many rows lie within their level, the most first."""
+        require_memory(_BYTES_PER_ROW * len(cores), f"The hierarchy of {len(cores):,} rows")
         tree = condense(dendrogram(self._edges), min_cluster_size)
         rows = self._tied_rows(tree, cores, min_samples)
         if not len(rows):

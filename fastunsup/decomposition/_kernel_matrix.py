@@ -17,9 +17,8 @@ from fastunsup_kernels.blocks.linear.similarity import (
     finish_similarities,
     store_similarities,
 )
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, read_only, require_memory
 
-from .._base.memory import require_memory
 from .._data.validation import ValidatedArray, as_floats
 from .._distance.matrix import distance_matrix
 from .._distance.metric import SQUARED_DISTANCE, resolve_metric

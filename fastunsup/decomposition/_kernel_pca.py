@@ -14,12 +14,11 @@ from sklearn.utils import check_random_state
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
 from fastunsup_kernels.blocks.linear.moments import merge, moments
 from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
-from fastunsup_kernels.runtime import Array, limit_threads, read_only
+from fastunsup_kernels.runtime import Array, allocate, limit_threads, read_only, require_memory
 
-from .._base.blas import one_blas_thread
+from .._base.blas import blas_threads, lapack_threads
 from .._base.estimator import fit_method
 from .._base.fields import REAL, TEXT, Floats, Of, Record, Sizes, require
-from .._base.memory import allocate, require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
@@ -34,6 +33,7 @@ from .._data.validation import (
     check_result,
     check_rows,
     densified,
+    stored_bytes,
 )
 from .._linalg.axes import Request, find_axes
 from .._linalg.eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
@@ -274,7 +274,7 @@ class KernelPCA(Reducer):
         n, self._origin, scatter = reduce(
             merge, (moments(strip, UNWEIGHTED, True) for strip in strips)
         )
-        with one_blas_thread(m**3):
+        with blas_threads(m**3):
             values, axes = leading_of_matrix(whitening @ _finite(scatter) @ whitening.T, min(k, m))
             values = _without_rounding(values, 1e-14 * float(n) * np.abs(self._origin).max())
             self._encoder = axes @ whitening * (values > 0)[:, None]
@@ -306,6 +306,7 @@ class KernelPCA(Reducer):
             if sampled
             else np.arange(n)
         )
+        require_memory(stored_bytes(rows.X) * len(chosen) / n, "The model's copy of the rows")
         self.X_fit_ = rows.X[chosen]
         self._basis: ValidatedArray = self._function.coordinates(rows._replace(X=self.X_fit_))
         route = (
@@ -334,7 +335,7 @@ class KernelPCA(Reducer):
     def _fit_inverse(self, codes: Array) -> None:
         K = _finite(self._function.among(self._function.coordinates(check_rows(codes))))
         K.flat[:: len(K) + 1] += self.alpha
-        with one_blas_thread(len(K) ** 3):
+        with lapack_threads(len(K) ** 3):
             try:
                 factor = linalg.cho_factor(K.T, lower=True, overwrite_a=True, check_finite=False)
             except linalg.LinAlgError:

@@ -1,15 +1,16 @@
 """Principal component analysis."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, cached_attribute, require_memory
 
+from .._base.blas import blas_threads
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, POSITIVE, SCALES, Floats, Number, OrNone, Record, Whole
 from .._base.progress import Task
@@ -27,6 +28,13 @@ from .._linalg.summary import Summary, merge_summaries, summarize
 from .._mixins.transformer import Reducer
 from ._dimension import count_for_share, likeliest_count
 from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
+
+
+def _weighted_outer(rows: Array, weights: Array) -> Array:
+    d = rows.shape[1]
+    require_memory(8 * d * d, f"A matrix of {d:,} features by as many")
+    with blas_threads(rows.size * d):
+        return rows.T * weights @ rows
 
 
 class PCA(Reducer):
@@ -248,7 +256,7 @@ class PCA(Reducer):
     def _decoder(self) -> Array:
         return self.components_ if self.scale_ is None else self.components_ * self.scale_
 
-    @cached_property
+    @cached_attribute
     def _varies(self) -> Array:
         """Whether the rows vary along each component by more than rounding."""
         scale = 1.0 if self.scale_ is None else self.scale_
@@ -327,7 +335,7 @@ class PCA(Reducer):
         """
         self._require_fitted("components_")
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
-        matrix = self._decoder.T * excess @ self._decoder
+        matrix = _weighted_outer(self._decoder, excess)
         matrix.flat[:: len(matrix) + 1] += self.noise_variance_ * (
             1 if self.scale_ is None else self.scale_**2
         )
@@ -343,13 +351,11 @@ class PCA(Reducer):
         self._require_fitted("components_")
         variances, noise = self._variances()
         inverse = 1 / noise if noise else 0.0
-        matrix = (self._encoder.T * (1 / variances - inverse) @ self._encoder).astype(
-            self.mean_.dtype
-        )
+        matrix = _weighted_outer(self._encoder, 1 / variances - inverse).astype(self.mean_.dtype)
         matrix.flat[:: len(matrix) + 1] += inverse / (1 if self.scale_ is None else self.scale_**2)
         return matrix
 
-    @cached_property
+    @cached_attribute
     def _density(self) -> tuple[Array, float]:
         """The `units` that make a row standard normal, and the log-density at the mean."""
         variances, noise = self._variances()

@@ -11,12 +11,11 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastunsup_kernels.blocks.linear.moments import moments
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.blas import one_blas_thread
+from .._base.blas import lapack_threads
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, FLAG, Floats, Sizes, require
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import HasMethods, Interval, StrOptions
@@ -402,7 +401,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, FloatTransformer, RowEstimato
                 f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}."
             )
         priors = self._priors(np.array([len(some) for some in members]) / n)
-        with one_blas_thread(min(n, d) ** 2 * d if self.covariance_estimator is None else np.inf):
+        with lapack_threads(min(n, d) ** 2 * d if self.covariance_estimator is None else np.inf):
             found = self._solve(rows.X, members, priors)
         for name in "scalings_", "explained_variance_ratio_", "xbar_", "covariance_":
             self.__dict__.pop(name, None)

@@ -18,11 +18,10 @@ from fastunsup_kernels.methods.forest.layout import (
     frozen,
 )
 from fastunsup_kernels.methods.forest.score import explain, score_samples
-from fastunsup_kernels.runtime import Array, limit_threads, thread_count
+from fastunsup_kernels.runtime import Array, allocate, limit_threads, thread_count
 
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, REAL, Floats, Ints, Record, Whole, require
-from .._base.memory import allocate
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions

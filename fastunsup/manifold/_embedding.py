@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
-from fastunsup_kernels.runtime import Array, limit_threads, read_only
+from fastunsup_kernels.runtime import Array, limit_threads, read_only, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import TEXT, Floats
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import NARROW, exercise, sample_rows

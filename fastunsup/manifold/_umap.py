@@ -13,7 +13,7 @@ from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
 from fastunsup_kernels.runtime import Array
 
-from .._base.blas import one_blas_thread
+from .._base.blas import blas_threads
 from .._base.fields import COUNT, Of, Record
 from .._base.progress import SILENT, Task
 from .._base.schema import Schema
@@ -54,7 +54,7 @@ def _spectral_layout(graph: Any, k: int) -> Array:
             graph, scales * V, degrees, np.zeros(V.shape[1]), np.empty(V.shape)
         )
 
-    with one_blas_thread():
+    with blas_threads():
         vectors = leading_of_product(product, n, k + 1, 0.3 * graph.nnz, _SPECTRAL_TOLERANCE)[1]
     return with_signs_fixed(vectors[1:]).T * scales
 

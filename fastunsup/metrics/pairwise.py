@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from fastunsup_kernels.runtime import Array, limit_threads
+from fastunsup_kernels.runtime import Array, allocate, limit_threads
 
-from .._base.memory import allocate
 from .._base.warm_up import METRICS, forms, sample_places, sample_rows, warmed_up
 from .._base.warn import warn
 from .._distance.matrix import (

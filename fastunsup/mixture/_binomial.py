@@ -12,10 +12,9 @@ from fastunsup_kernels.methods.mixture.binomial import (
     log_coefficients,
 )
 from fastunsup_kernels.methods.mixture.posterior import Outputs
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.fields import Floats, Ints
-from .._base.memory import require_memory
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
 from .._base.warm_up import exercise, sample_rows

@@ -12,11 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.methods.mixture.posterior import Outputs
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, allocate
 
 from .._base.estimator import check_n_samples, fit_method
 from .._base.fields import COUNT, FLAG, SCORE, Floats, ListOf
-from .._base.memory import allocate
 from .._base.progress import Task
 from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warn import warn

@@ -16,11 +16,10 @@ from fastunsup_kernels.methods.mixture.gaussian import (
     likelihood_in,
 )
 from fastunsup_kernels.methods.mixture.posterior import Outputs
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, read_only, require_memory
 
-from .._base.blas import SMALL, one_blas_thread
+from .._base.blas import SMALL, blas_threads
 from .._base.fields import Floats, Sizes, require
-from .._base.memory import require_memory
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import exercise, sample_rows
@@ -188,7 +187,7 @@ class GaussianMixture(Mixture):
 
     def _invert(self, values: Array, problem: str) -> Array:
         if self._has_matrices:
-            with one_blas_thread(min(values.shape[-1] ** 3, SMALL)):
+            with blas_threads(min(values.shape[-1] ** 3, SMALL)):
                 return _inverse_factors(values, problem)
         if not values.min() > 0:
             raise ValueError(problem)
@@ -197,7 +196,7 @@ class GaussianMixture(Mixture):
     def _square(self, factors: Array) -> Array:
         if not self._has_matrices:
             return factors**2
-        with one_blas_thread(min(factors.shape[-1] ** 3, SMALL)):
+        with blas_threads(min(factors.shape[-1] ** 3, SMALL)):
             return factors @ factors.mT
 
     def _prepare(self, points: Rows) -> tuple[Parameters, float]:
@@ -229,7 +228,7 @@ class GaussianMixture(Mixture):
                 factors = self._invert(covariances, problem)
                 if not may_cancel(covariances, factors, found, dtype):
                     return covariances, factors
-            with one_blas_thread(min(covariances.shape[-1] ** 3, SMALL)):
+            with blas_threads(min(covariances.shape[-1] ** 3, SMALL)):
                 covariances = with_floors(covariances, found, dtype)
         return covariances, self._invert(covariances, problem)
 

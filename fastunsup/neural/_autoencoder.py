@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from fastunsup_kernels.methods.network.activation import ACTIVATIONS
 from fastunsup_kernels.methods.network.layout import NOISE_LANES, Layout
 from fastunsup_kernels.methods.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, read_only, require_memory
 
 from .._base.estimator import check_n_samples, fit_method
 from .._base.fields import (
@@ -30,7 +30,6 @@ from .._base.fields import (
     Whole,
     require,
 )
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastunsup_kernels.methods.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
-from fastunsup_kernels.runtime import Array, read_only
+from fastunsup_kernels.runtime import Array, allocate, read_only
 
-from .._base.memory import allocate
 from .._data.validation import ValidatedArray, as_floats, check_result
 from .._linalg.products import project
 from ._scaling import Scaling

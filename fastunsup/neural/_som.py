@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.kmeans.sums import portable, sum_by_label
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.blas import one_blas_thread
+from .._base.blas import blas_threads
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, FLAG, LABELS, Floats, Record, Sizes, Whole, require
-from .._base.memory import require_memory
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
@@ -167,7 +166,7 @@ class SelfOrganizingMap(Reducer):
 
     def _move(self, nodes: Array, totals: Array, sigma: float) -> Array:
         """A node that no row's neighbourhood reaches stays where it is."""
-        with one_blas_thread():
+        with blas_threads():
             smooth = self._grid.smooth(totals, sigma)
         reached = smooth[:, -1:] > 1e-100 * totals[:, -1].max()
         return np.divide(

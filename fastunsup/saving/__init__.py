@@ -1,11 +1,13 @@
 """Models on disk, without pickle. docs/saving.md describes the format."""
 
+import io
 import os
 from functools import partial
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 from .. import __version__
-from ._archive import read_archive, write_archive
+from ._archive import read_archive, write_archive, write_stream
 from ._migrations import FORMAT
 from ._models import build, describe
 from ._values import Decoder, Encoder
@@ -13,15 +15,28 @@ from ._values import Decoder, Encoder
 __all__ = ["load", "save"]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write an estimator of this library, fitted or not, to one ``.npz`` file.
+def _is_file_object(path: Any, method: str) -> bool:
+    if isinstance(path, io.TextIOBase):
+        raise TypeError(f'A model is binary: open the file with mode "{method[0]}b".')
+    return hasattr(path, method)
 
-    The file at `path` is replaced only once the new one is complete.
+
+def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
+    """Write a model, fitted or not, to one ``.npz`` file.
+
+    Parameters
+    ----------
+    model : estimator
+        One of this library's, or a scikit-learn `Pipeline` of them and of `StandardScaler`,
+        `MinMaxScaler`, `RobustScaler` or `Normalizer`.
+    path : path or binary file object
+        A file at a path is replaced only once the new one is complete. A file object is written
+        from where it stands, and left open.
 
     Raises
     ------
     TypeError
-        If the model holds what only pickle could store, such as a function or another library's
+        If the model holds what only pickle could store, such as a function or any other
         estimator. The message names it.
     ValueError
         If attributes were changed so that they no longer make a model.
@@ -42,13 +57,26 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         Decoder(encoder.arrays, build)(node)  # so that no file is written which would not open
     except ValueError as error:
         raise ValueError(f"This model cannot be saved: {error}") from None
-    write_archive(path, {"format": FORMAT, "fastunsup": __version__, "model": node}, encoder.arrays)
+    document = {"format": FORMAT, "fastunsup": __version__, "model": node}
+    file: Any = path
+    if _is_file_object(file, "write"):
+        # Without `seek`, zipfile only appends, as sockets, gzip and files in append mode need.
+        write_stream(
+            SimpleNamespace(write=file.write, flush=lambda: None), document, encoder.arrays
+        )
+    else:
+        write_archive(file, document, encoder.arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     """Read a model that `save` wrote, in this release or an earlier one.
 
     No code from the file is run, and every shape and index in it is checked.
+
+    Parameters
+    ----------
+    path : path or binary file object
+        A file object is read from where it stands to its end, and left open.
 
     Returns
     -------
@@ -59,14 +87,23 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a saved model, is truncated or altered, or has a newer format.
     """
-    with open(path, "rb") as file:
-        try:
-            document, arrays = read_archive(file, FORMAT)
-            if list(document["model"]) != ["estimator"]:
-                raise ValueError("it holds no estimator.")
-            return Decoder(arrays, partial(build, version=document["format"]))(document["model"])
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:  # damage can trip any step of zipfile, json or NumPy
-            cause = error if isinstance(error, ValueError) else f"it is damaged ({error!r})."
-            raise ValueError(f"Cannot load {os.fspath(path)}: {cause}") from error
+    source: Any = path
+    if not _is_file_object(source, "read"):
+        with open(source, "rb") as file:
+            return _read(file, os.fspath(source))
+    if not (content := source.read()):
+        raise ValueError("The file object has nothing left to read: seek to the model's start.")
+    return _read(io.BytesIO(content), "the file object")
+
+
+def _read(file: IO[bytes], name: str) -> Any:
+    try:
+        document, arrays = read_archive(file, FORMAT)
+        if list(document["model"]) != ["estimator"]:
+            raise ValueError("it holds no estimator.")
+        return Decoder(arrays, partial(build, version=document["format"]))(document["model"])
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # damage can trip any step of zipfile, json or NumPy
+        cause = error if isinstance(error, ValueError) else f"it is damaged ({error!r})."
+        raise ValueError(f"Cannot load {name}: {cause}") from error

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
 _DOCUMENT = "json.npy"
 _SEAL = "seal.npy"
@@ -32,21 +32,25 @@ def _write_member(archive: zipfile.ZipFile, name: str, array: Array) -> None:
         npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
+def write_stream(file: Any, document: Any, arrays: list[Array]) -> None:
+    names = _names(len(arrays))
+    text = np.frombuffer(json.dumps(document, allow_nan=False).encode(), np.uint8)
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in zip(names, [text, *arrays], strict=True):
+            _write_member(archive, name, array)
+        _write_member(archive, _SEAL, _checksums(archive, names))
+
+
 def write_archive(path: str | os.PathLike[str], document: Any, arrays: list[Array]) -> None:
     target = Path(path).resolve()
-    names = _names(len(arrays))
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file, so a model cannot replace it.")
-    text = np.frombuffer(json.dumps(document, allow_nan=False).encode(), np.uint8)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with open(draft, "xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, array in zip(names, [text, *arrays], strict=True):
-                    _write_member(archive, name, array)
-                _write_member(archive, _SEAL, _checksums(archive, names))
+            write_stream(file, document, arrays)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -77,9 +81,12 @@ def read_archive(file: IO[bytes], newest_format: int) -> tuple[dict[str, Any], l
         names = _names(len(archive.infolist()) - 2)
         if _DOCUMENT not in archive.namelist():
             raise ValueError("it is not a saved model.")
+        if min(member.header_offset for member in members):
+            raise ValueError("it holds other data, or another model, before its last model.")
         claimed = sum(member.file_size for member in members)
         if claimed > file.seek(0, os.SEEK_END) or any(m.compress_type for m in members):
             raise ValueError("its members are compressed, or larger than the file.")
+        require_memory(claimed, "Loading this model")
         document = json.loads(_read_member(archive, _DOCUMENT).tobytes())
         if document["format"] not in range(1, newest_format + 1):
             raise ValueError(

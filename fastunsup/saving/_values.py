@@ -131,7 +131,8 @@ class Encoder:
             named = model if hasattr(model, "__qualname__") else type(model)
             raise TypeError(
                 f"Cannot save {where}: {getattr(named, '__module__', '')}.{named.__qualname__} "
-                "is neither plain data nor one of fastunsup's own estimators. Use pickle or joblib."
+                "is not plain data, one of fastunsup's own estimators, or scikit-learn's pipeline "
+                "or one of its four plain scalers. Use pickle or joblib."
             )
         name, *groups = description
         encoded = ({k: self(v, f"{where}.{k}") for k, v in group.items()} for group in groups)

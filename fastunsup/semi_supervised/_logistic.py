@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fastunsup_kernels.runtime import Array
 
-from .._base.blas import one_blas_thread
+from .._base.blas import blas_threads
 from .._base.schema import Schema
 from .._linalg.products import project
 from .._mixins.classifier import LINEAR_FIELDS, LinearClassifier
@@ -21,7 +21,7 @@ class LogisticModel(LinearClassifier, RowEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         rows = self._check_rows(X, reset=True)
-        with one_blas_thread(rows.X.size):
+        with blas_threads(rows.X.size):
             fitted = LogisticRegression(max_iter=1000).fit(rows.X, y)
         self.classes_ = fitted.classes_
         self.coef_ = fitted.coef_

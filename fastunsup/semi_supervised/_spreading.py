@@ -3,9 +3,8 @@
 import numpy as np
 
 from fastunsup_kernels.blocks.linear.project import sparse_product
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, require_memory
 
-from .._base.memory import require_memory
 from .._data.validation import ValidatedArray
 from .._distance.metric import ResolvedMetric
 from .._search.fuzzy import fuzzy_graph, related_neighbors

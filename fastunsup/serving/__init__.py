@@ -1,6 +1,7 @@
-"""For services: compiling ahead of time, and seeing how the library will run."""
+"""For services: compiling ahead of time, limiting threads, and seeing how the library will run."""
 
 from ._config import show_config
 from ._precompile import precompile
+from ._threads import set_num_threads
 
-__all__ = ["precompile", "show_config"]
+__all__ = ["precompile", "set_num_threads", "show_config"]

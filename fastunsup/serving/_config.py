@@ -1,16 +1,49 @@
 """How the library runs in this process."""
 
+import os
 from importlib.metadata import version
 
+import numba
+
+from fastunsup_kernels.runtime.limits import LIMITS, SERIAL, thread_count
+from fastunsup_kernels.runtime.memory import in_units, least_allowance
 from fastunsup_kernels.runtime.numba_internals import STORE, cpu_name
-from fastunsup_kernels.runtime.threads import SERIAL, thread_count, threading_layer
+from fastunsup_kernels.runtime.threads import threading_layer
 from fastunsup_kernels.vector.type import REGISTER_BYTES
 
 from .. import __version__
+from .._base.cpus import CPUS, OPENMP, count_cpus_again
+
+
+def _deciding_limit() -> str:
+    """Of equal limits, one that was asked for is named before one that only repeats the CPUs."""
+    count = thread_count()
+    equal = [name for name, limit in LIMITS.items() if limit() == count]
+    if asked := [name for name in equal if name not in ("Numba", OPENMP, CPUS)]:
+        return asked[0]
+    if OPENMP in equal:
+        by_variable = os.environ.get("OMP_NUM_THREADS", "").split(",")[0] == str(count)
+        return "OMP_NUM_THREADS" if by_variable else "threadpoolctl"
+    if "Numba" in equal and count < numba.config.NUMBA_NUM_THREADS:
+        return "numba.set_num_threads"
+    if CPUS not in LIMITS:
+        return "NUMBA_NUM_THREADS"
+    if count == os.cpu_count():
+        return "the machine's CPUs"
+    if os.environ.get("LOKY_MAX_CPU_COUNT") == str(count):
+        return "LOKY_MAX_CPU_COUNT"
+    by_quota = CPUS in equal and hasattr(os, "sched_getaffinity")
+    return (
+        "the cgroup's CPU quota"
+        if by_quota and count < len(os.sched_getaffinity(0))
+        else "CPU affinity"
+    )
 
 
 def show_config() -> None:
-    """Print the versions, the vector width, the threading layer, the threads and the cache folder.
+    """Print the versions, the vector width, the threads, the memory and the cache folder.
+
+    For the threads and the memory, it names the limit that decides them in the calling thread.
 
     Examples
     --------
@@ -19,6 +52,8 @@ def show_config() -> None:
     vector width: ... bits
     threading layer: ...
     """
+    count_cpus_again()
+    memory, memory_limit = least_allowance()
     folder = STORE.writable_folder()
     filled = (f for f in STORE.folders if f != folder and any(f.glob("*.nbc")))
     places = [f"{f} (read only)" for f in filled] + [str(folder)] * bool(folder)
@@ -29,6 +64,9 @@ def show_config() -> None:
         "vector width": f"{8 * REGISTER_BYTES} bits",
         "threading layer": "none (FASTUNSUP_SERIAL)" if SERIAL else threading_layer(),
         "threads": thread_count(),
+        "threads limited by": _deciding_limit(),
+        "memory available": in_units(memory),
+        "memory limited by": memory_limit,
         "cache folder": ", ".join(places) or "none can be written, so each process compiles",
     }
     print("\n".join(f"{name}: {value}" for name, value in lines.items()))

@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
+import joblib
 import numba
 import numpy as np
 import pytest
@@ -37,14 +38,15 @@ def test_an_exception_in_any_thread_is_raised(failing):
 
 def test_long_work_returns_to_python_between_slices(monkeypatch):
     module, slices = import_module("fastunsup_kernels.runtime.kernel"), []
-    monkeypatch.setattr(module, "run_on_threads", lambda _, cursor, *__: slices.append(cursor))
+    monkeypatch.setattr(module, "run_on_threads", lambda _, *span: slices.append(span[:2]) or 0)
     count_visits(10_000, 1e11, np.zeros(1, int), -1)
     assert slices[0][1] <= 10 * thread_count()
     assert [first for first, _ in slices[1:]] == [stop for _, stop in slices[:-1]]
 
 
 def test_n_jobs_caps_numbas_threads():
-    everything = numba.get_num_threads()
+    everything = thread_count()
+    assert everything == min(numba.get_num_threads(), joblib.cpu_count())
     for n_jobs, expected in (
         (None, everything),
         (-1, everything),

@@ -16,6 +16,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 import fastunsup as fu
@@ -58,7 +59,9 @@ def assert_alike(a, b, where="model"):
         for name, *pair in zip(names, a, b, strict=True):
             if name != "largest":  # a bound, which loading can tighten
                 assert_alike(*pair, f"{where}.{name}")
-    elif type(a).__module__.startswith("fastunsup") or isinstance(a, np.random.RandomState):
+    elif type(a).__module__.startswith("fastunsup") or isinstance(
+        a, np.random.RandomState | BaseEstimator
+    ):
         assert_alike(a.__getstate__(), b.__getstate__(), where)
     else:
         assert repr(a) == repr(b), where
@@ -69,7 +72,7 @@ def test_the_cases_hold_every_public_estimator():
     estimators = {
         kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)
     }
-    assert estimators == {type(make()) for make, _, _ in MODELS.values()}
+    assert estimators | {Pipeline} == {type(make()) for make, _, _ in MODELS.values()}
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from fastunsup_kernels.blocks.select import percentiles
+from fastunsup_kernels.runtime import allocate
 
 from ..._base.lazy import is_dask
-from ..._base.memory import allocate
 from ..points import Points
 from ..validation import check_weights
 from .base import Reader, naming_block, parts_of

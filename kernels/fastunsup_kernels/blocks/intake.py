@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from ..runtime import Array, block_range, count_blocks, inline, kernel
+from ..runtime import Array, allocate, block_range, count_blocks, inline, kernel
 from ..vector import element
 
 # A block's rows stay in the first-level cache while this many of their columns are filled.
@@ -129,7 +129,7 @@ def _standardize(block: int, X: Array, origin: Array, scale: Array, out: Array) 
 
 def standardized(X: Array, origin: Array, scale: Array) -> Array:
     """``(X - origin) / scale`` in float64."""
-    out = np.empty(X.shape)
+    out = allocate(X.shape, np.float64)
     _standardize(count_blocks(len(X), _ROWS), X.size, X, origin, scale, out)
     return out
 

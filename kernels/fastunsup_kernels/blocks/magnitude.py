@@ -15,7 +15,7 @@ SMALLEST_SINGLE = 1e-9
 LARGEST_SINGLE = 5e15
 
 
-@jit(entry=True)
+@jit(entry=True, keeps_gil=True)
 def largest_in_range(X: Array, first: int, stop: int) -> float:
     """The largest absolute value in a flat range of `X`; NaN if any is not finite.
 

@@ -28,7 +28,7 @@ from ..blocks.distance.quantized import (
     screen,
 )
 from ..blocks.distance.tiles import TILE_ROWS, pack, squared_distance
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, require_memory
 from ..vector import (
     append_lanes,
     bits,
@@ -349,6 +349,7 @@ class BoundedAssignment:
         blocks = count_blocks(n, size)
         self._cost = n * row_cost
         prefilter = make_filter(centers, groups.order, largest)
+        require_memory(n * (4 * (code_width(d) + n_groups) + 24), f"k-means on {n:,} rows")
         codes = np.empty((n, code_width(d)), np.int32)
         _encode(blocks, X.size, size, X, prefilter.frame, codes)
         drifts = np.empty(k, np.float32), np.empty(n_groups, np.float32)

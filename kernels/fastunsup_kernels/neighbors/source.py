@@ -1,14 +1,13 @@
 """Sources of distances, which feed batches of queries to a search kernel."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..blocks.distance.metrics import SQEUCLIDEAN
 from ..blocks.distance.sparse import Csr
-from ..runtime import Array, count_blocks, read_only
+from ..runtime import Array, cached_attribute, count_blocks, read_only
 from .search import HAS_NORM, NOT_INDEXED, Batch, ZeroNorms
 from .tree import Tree, empty_tree, locality_order
 from .units import from_search_units, search_radii, search_radius, to_search_units
@@ -58,7 +57,7 @@ class Source:
         result[self.tree.order] = values
         return result
 
-    @cached_property
+    @cached_attribute
     def query_order(self) -> Array:
         """All queries, in the order that is quickest to search."""
         return np.arange(self.n_queries, dtype=np.int32)
@@ -88,7 +87,7 @@ class TreeSource(Source):
         self._points = tree.rows if points is None else points
         self.n_queries = len(self._points)
 
-    @cached_property
+    @cached_attribute
     def query_order(self) -> Array:
         if self._points is self.tree.rows:
             return np.arange(self.n_queries, dtype=np.int32)

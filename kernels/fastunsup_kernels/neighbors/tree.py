@@ -12,7 +12,16 @@ from ..blocks.distance.metrics import MINKOWSKI, TileMetric
 from ..blocks.distance.quantized import Frame, QuantizedFilter, fill_filter, make_filter
 from ..blocks.magnitude import largest_magnitude
 from ..blocks.select import select
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ..runtime import (
+    Array,
+    block_range,
+    count_blocks,
+    inline,
+    jit,
+    kernel,
+    read_only,
+    require_memory,
+)
 from ..vector import VECTOR_BYTES, element, empty, maximum, minimum
 
 # The columns of `Tree.nodes`. RIGHT is 0 in a leaf; FIRST is the least original row number.
@@ -211,6 +220,7 @@ def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
     leaf = _SHORT_LEAF if d <= _MAX_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
     leaf = _LONG_LEAF if d >= MIN_FILTERED_FEATURES else leaf
     count = 2 * count_blocks(n, leaf) - 1
+    require_memory((8 + 2 * filtered) * X.size + count * (28 + 16 * d), f"Indexing {n:,} rows")
     nodes = np.zeros((count, 5), np.int32)
     cuts = np.zeros(count)
     roots = np.zeros(1, np.intp)

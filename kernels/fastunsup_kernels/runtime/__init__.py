@@ -1,22 +1,28 @@
 """Compiling, caching and running kernels. See "Runtime" in docs/architecture.md."""
 
-from .compiler import Array, aligned_array, by_type, inline, jit, read_only
+from .attributes import cached_attribute
+from .compiler import Array, by_type, inline, jit, read_only
 from .kernel import SERIAL_NANOSECONDS, block_range, count_blocks, kernel, round_up
+from .limits import limit_threads, thread_count
+from .memory import aligned_array, allocate, has_room, require_memory
 from .reduction import sum_over_rows
-from .threads import limit_threads, thread_count
 
 __all__ = [
     "SERIAL_NANOSECONDS",
     "Array",
     "aligned_array",
+    "allocate",
     "block_range",
     "by_type",
+    "cached_attribute",
     "count_blocks",
+    "has_room",
     "inline",
     "jit",
     "kernel",
     "limit_threads",
     "read_only",
+    "require_memory",
     "round_up",
     "sum_over_rows",
     "thread_count",

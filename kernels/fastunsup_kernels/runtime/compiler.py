@@ -1,11 +1,9 @@
 """The compile decorator. Compile options are decided here and nowhere else."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .numba_internals import inline_overload, njit
@@ -20,19 +18,11 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
-    """An array that starts on a cache line, so that no vector in it straddles two."""
-    size = math.prod(shape)
-    itemsize = np.dtype(dtype).itemsize
-    flat = make(size + 64 // itemsize, dtype)
-    start = -flat.__array_interface__["data"][0] % 64 // itemsize
-    return flat[start : start + size].reshape(shape)
-
-
 def jit(
     function: Callable[..., Any] | None = None,
     *,
     entry: bool = False,
+    keeps_gil: bool = False,
     allocates: bool = False,
     inline: bool = False,
     parallel: bool = False,
@@ -43,6 +33,8 @@ def jit(
     ----------
     entry : bool
         Python calls it. Other functions get machine code only as part of their callers.
+    keeps_gil : bool
+        An entry that is always brief. Getting the GIL back from a busy thread takes 5 ms.
     allocates : bool
         It creates or returns arrays. Other functions skip reference counting, whose atomic
         operations would dominate a hot loop.
@@ -52,7 +44,8 @@ def jit(
         It holds a `prange`.
     """
     if function is None:
-        return partial(jit, entry=entry, allocates=allocates, inline=inline, parallel=parallel)
+        options: Any = {"allocates": allocates, "inline": inline, "parallel": parallel}
+        return partial(jit, entry=entry, keeps_gil=keeps_gil, **options)
     return njit(
         function,
         allocates=allocates or parallel,
@@ -61,7 +54,7 @@ def jit(
         forceinline=inline,
         no_cpython_wrapper=not entry,
         no_cfunc_wrapper=not parallel,
-        nogil=True,
+        nogil=not keeps_gil,
         error_model="numpy",
         fastmath=False,
     )

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import update_wrapper
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from .compiler import Array, inline, jit
-from .numba_internals import compile_as, run_blocks
-from .threads import run_on_threads, thread_count
+from .limits import thread_count
+from .numba_internals import KEEP_GIL, compile_as, run_blocks
+from .threads import run_on_threads
 
 # Work that is cheaper than this, in nanoseconds, is done before other threads would wake.
 SERIAL_NANOSECONDS = 40_000
@@ -34,21 +34,21 @@ class Kernel:
 
         entry.__module__ = function.__module__
         entry.__qualname__ = f"{function.__name__}_blocks"
-        self._entry = jit(entry, entry=True)
+        self._entry = jit(entry, entry=True, keeps_gil=True)  # `run_blocks` releases it
         compile_as(self, body)
 
     def __call__(self, n_blocks: int, nanoseconds: float, *args: Any) -> None:
-        if n_blocks <= 1 or nanoseconds < SERIAL_NANOSECONDS:
-            self._entry(np.array((0, n_blocks)), 0, 1, args)
+        if nanoseconds < SERIAL_NANOSECONDS:
+            self._entry(np.array((0, n_blocks)), KEEP_GIL, 1, args)
             return
-        threads = min(thread_count(), n_blocks)
+        threads = thread_count() if n_blocks > 1 else 1
         first = 0
         size = threads * SLICE_SECONDS * 1e9 * n_blocks / nanoseconds
         while first < n_blocks:
             stop = min(first + max(int(size), threads), n_blocks)
-            began = perf_counter()
-            run_on_threads(self._entry, np.array((first, stop)), threads, args)
-            size = (stop - first) * SLICE_SECONDS / max(perf_counter() - began, SLICE_SECONDS / 4)
+            cost = 1e-9 * nanoseconds * (stop - first) / n_blocks
+            seconds = run_on_threads(self._entry, first, stop, cost, threads, args)
+            size = (stop - first) * SLICE_SECONDS / max(seconds, SLICE_SECONDS / 4)
             first = stop
 
 

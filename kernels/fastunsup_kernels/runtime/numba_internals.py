@@ -1,5 +1,6 @@
 """Every use of Numba's private API. pyproject.toml caps Numba's version for this file's sake."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -43,11 +44,15 @@ def cpu_name() -> str:
     return numba.config.CPU_NAME or codegen.ll.get_host_cpu_name()
 
 
+@cache
+def _count_keeping_gil() -> Any:
+    address = ctypes.cast(parallel._get_num_threads, ctypes.c_void_p).value
+    return ctypes.PYFUNCTYPE(ctypes.c_int)(address or 0)
+
+
 def numba_thread_count() -> int:
-    """`numba.get_num_threads`, without starting Numba's pool or taking its locks."""
-    if parallel._is_initialized:
-        return parallel._get_num_threads()
-    return numba.config.NUMBA_NUM_THREADS
+    """`numba.get_num_threads`, without starting Numba's pool or giving up the GIL."""
+    return _count_keeping_gil()() if parallel._is_initialized else numba.config.NUMBA_NUM_THREADS
 
 
 @cache
@@ -239,6 +244,9 @@ def _borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 # The fields of the frame that the threads of one call share.
 _CURSOR, _ARGUMENTS, _ERROR_CODE, _ERROR_INFO = range(4)
+# The entries of a cursor that time a call on Numba's pool.
+_WORKED, _ELAPSED = 2, 3
+KEEP_GIL, RELEASE_GIL = 0, 1
 
 
 def _define_worker(context: Any, module: Any, frame_type: Any, compiled: Any) -> Any:
@@ -246,6 +254,7 @@ def _define_worker(context: Any, module: Any, frame_type: Any, compiled: Any) ->
     kind = ir.FunctionType(ir.VoidType(), [frame_type.as_pointer()])
     worker = ir.Function(module, kind, module.get_unique_name("worker"))
     worker.linkage = "internal"
+    worker.attributes.add("noinline")
     start, claim, run, done = (worker.append_basic_block() for _ in range(4))
     builder = ir.IRBuilder(start)
     field = [cgutils.gep_inbounds(builder, worker.args[0], 0, i) for i in range(4)]
@@ -273,12 +282,19 @@ def _define_worker(context: Any, module: Any, frame_type: Any, compiled: Any) ->
     return worker
 
 
+def _ticks(builder: Any) -> Any:
+    kind = ir.FunctionType(ir.IntType(64), [])
+    return builder.call(declare_function(builder, "llvm.readcyclecounter", kind), [])
+
+
 @intrinsic
 def run_blocks(typing: Any, body: Any, cursor: Any, spread: Any, threads: Any, args: Any) -> Any:
     """Call ``body(block, *args)`` for each block claimed from ``cursor = [next, stop]``.
 
-    With ``spread == 0`` this thread does the work. Otherwise `spread` is the address of
-    ``void spread(worker, frame, threads)``. An exception in any thread is raised in this one.
+    The caller holds the GIL. With `spread` at KEEP_GIL or RELEASE_GIL this thread does the work.
+    Otherwise it is the address of ``void spread(worker, frame, threads)``, whose `prange` releases
+    the GIL, and `cursor` has two more entries, zeros, which receive the clock ticks that the
+    busiest thread worked and that the whole call took. An exception in any thread is raised here.
     """
     signature = typing.resolve_function_type(body, (types.intp, *args), {})
 
@@ -293,13 +309,32 @@ def run_blocks(typing: Any, body: Any, cursor: Any, spread: Any, threads: Any, a
         ]
         frame = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, shared))
         worker = _define_worker(context, builder.module, frame.type.pointee, compiled)
-        with builder.if_else(cgutils.is_null(builder, values[2])) as (alone, together):
-            with alone:
-                builder.call(worker, [frame])
-            with together:
-                kind = ir.FunctionType(cgutils.voidptr_t, [cgutils.intp_t] * 3).as_pointer()
-                addresses = [builder.ptrtoint(p, cgutils.intp_t) for p in (worker, frame)]
-                builder.call(builder.inttoptr(values[2], kind), [*addresses, values[3]])
+        python = context.get_python_api(builder)
+        keeping, releasing, spreading, done = (builder.append_basic_block() for _ in range(4))
+        choice = builder.switch(values[2], spreading)
+        choice.add_case(KEEP_GIL, keeping)
+        choice.add_case(RELEASE_GIL, releasing)
+
+        builder.position_at_end(keeping)
+        builder.call(worker, [frame])
+        builder.branch(done)
+
+        builder.position_at_end(releasing)
+        thread_state = python.save_thread()
+        builder.call(worker, [frame])
+        python.restore_thread(thread_state)
+        builder.branch(done)
+
+        builder.position_at_end(spreading)
+        kind = ir.FunctionType(cgutils.voidptr_t, [cgutils.intp_t] * 3).as_pointer()
+        addresses = [builder.ptrtoint(p, cgutils.intp_t) for p in (worker, frame)]
+        began = _ticks(builder)
+        builder.call(builder.inttoptr(values[2], kind), [*addresses, values[3]])
+        elapsed = builder.sub(_ticks(builder), began)
+        builder.store(elapsed, cgutils.gep_inbounds(builder, shared[_CURSOR], _ELAPSED))
+        builder.branch(done)
+
+        builder.position_at_end(done)
         final = cgutils.unpack_tuple(builder, builder.load(frame))
         status = context.call_conv._get_return_status(builder, *final[_ERROR_CODE:])
         with cgutils.if_unlikely(builder, status.is_error):
@@ -311,12 +346,17 @@ def run_blocks(typing: Any, body: Any, cursor: Any, spread: Any, threads: Any, a
 
 @intrinsic
 def call_worker(typing: Any, worker: Any, frame: Any) -> Any:
-    """Call the worker whose address and frame `run_blocks` handed to `spread`."""
+    """Call the worker whose address and frame `run_blocks` handed to `spread`, and time it."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t]).as_pointer()
         frame = builder.inttoptr(values[1], cgutils.voidptr_t)
+        cursor = builder.load(builder.bitcast(frame, cgutils.intp_t.as_pointer().as_pointer()))
+        began = _ticks(builder)
         builder.call(builder.inttoptr(values[0], kind), [frame])
+        worked = builder.sub(_ticks(builder), began)
+        longest = cgutils.gep_inbounds(builder, cursor, _WORKED)
+        builder.atomic_rmw("max", longest, worked, "monotonic")
         return context.get_dummy_value()
 
     return types.void(types.intp, types.intp), emit

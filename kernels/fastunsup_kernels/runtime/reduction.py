@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import Array, aligned_array
+from .compiler import Array
 from .kernel import Kernel, count_blocks
+from .memory import aligned_array
 
 # More partial sums share out among more threads, but each has to be cleared and added up.
 _MAX_PARTS = 64

@@ -1,59 +1,37 @@
-"""How many threads a call gets, and which pool can safely provide them.
+"""Which threads run a call's blocks.
 
-Numba's pool is the quickest to wake, but GNU OpenMP kills a forked child that uses it and the
-workqueue layer aborts when two threads do. In those cases Python threads run the same compiled
-worker instead, so that neither a notebook nor a forked child gives up its cores.
+Numba's pool is the quickest to wake, but GNU OpenMP kills a forked child that uses it, the
+workqueue layer aborts when two threads do, and on busy cores it stalls. In those cases Python
+threads run the same compiled worker instead. They sleep while idle, and nobody waits for one that
+has not started.
 """
 
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numba
+import numpy as np
 
 from .compiler import Array, jit
-from .numba_internals import c_address, call_worker, numba_thread_count
+from .crowding import ACCOUNT
+from .numba_internals import KEEP_GIL, RELEASE_GIL, c_address, call_worker, numba_thread_count
 
-# For servers that fork workers: no pool is ever started.
-SERIAL = os.environ.get("FASTUNSUP_SERIAL", "").lower() not in ("", "0", "false", "no", "off")
+# A call that stays on its thread keeps the GIL for this long. Other Python threads are held up by
+# as much, but getting it back from a busy one takes 5 ms.
+_BRIEF_SECONDS = 2.5e-4
+# Less work than this does not repay waking Python threads: on idle cores, and on busy ones.
+_PYTHON_THREADS_SECONDS = 2.5e-4
+_CROWDED_THREADS_SECONDS = 2e-3
 
 _PF_FORKNOEXEC = 0x40
-_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
-
-
-class limit_threads:
-    """Cap this thread's kernels: None and -1 mean all of Numba's threads, -2 all but one.
-
-    A class, because a generator would add two microseconds to every call for one row.
-    """
-
-    def __init__(self, n_jobs: int | None) -> None:
-        if n_jobs == 0:
-            raise ValueError("n_jobs must not be 0: give a count, or None for all threads.")
-        self._n_jobs = n_jobs
-
-    def __enter__(self) -> None:
-        if self._n_jobs is not None:
-            self._token = _n_jobs.set(int(self._n_jobs))
-
-    def __exit__(self, *_: object) -> None:
-        if self._n_jobs is not None:
-            _n_jobs.reset(self._token)
-
-
-def thread_count() -> int:
-    available = 1 if SERIAL else numba_thread_count()
-    n_jobs = _n_jobs.get()
-    if n_jobs is None:
-        return available
-    return min(n_jobs, available) if n_jobs > 0 else max(available + 1 + n_jobs, 1)
+_THREAD_NAME = "fastunsup"
 
 
 @jit(parallel=True)
@@ -90,30 +68,15 @@ class _Pools:
     def __init__(self, forked: bool) -> None:
         self.forked = forked
         self.in_use = threading.Lock()
-        self.python = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "fastunsup")
+        self.python = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, _THREAD_NAME)
 
     def numba_is_safe(self) -> bool:
         if self.forked:
             return False
+        if threading_layer() != "workqueue":
+            return True
         # Our lock cannot stop another thread from entering a `prange` of its own.
-        return threading_layer() != "workqueue" or threading.active_count() == 1
-
-    def run(self, entry: Callable[..., None], cursor: Array, threads: int, args: Any) -> None:
-        if self.numba_is_safe():
-            entry(cursor, spread_address(), threads, args)
-            return
-        helpers = []
-        try:
-            # During interpreter shutdown the pool refuses work, and this thread does it all.
-            with suppress(RuntimeError):
-                for _ in range(threads - 1):
-                    helpers.append(self.python.submit(entry, cursor, 0, 1, args))
-            entry(cursor, 0, 1, args)
-        finally:
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)
-        for helper in started:
-            helper.result()
+        return sum(not t.name.startswith(_THREAD_NAME) for t in threading.enumerate()) == 1
 
 
 _pools = _Pools(_forked_before_import())
@@ -128,10 +91,62 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_in_child)
 
 
-def run_on_threads(entry: Callable[..., None], cursor: Array, threads: int, args: Any) -> None:
-    """Run the blocks in `cursor` on up to `threads` threads; alone while the pool is in use."""
-    if threads == 1 or _pools.in_use.locked():
-        entry(cursor, 0, 1, args)
-        return
-    with _pools.in_use:  # `with`, unlike a non-blocking acquire, cannot leak the lock on Ctrl-C
-        _pools.run(entry, cursor, threads, args)
+def _on_numba_threads(entry: Any, cursor: Array, cost: float, threads: int, args: Any) -> None:
+    spread = spread_address()
+    unmasked = numba_thread_count()
+    n_compiled = len(entry.overloads)
+    began = perf_counter()
+    try:
+        # Threads that are not masked wake and spin, even if the loop has nothing for them.
+        if threads < unmasked:
+            numba.set_num_threads(threads)
+        entry(cursor, spread, threads, args)
+    finally:
+        if threads < unmasked:
+            numba.set_num_threads(unmasked)
+    seconds = perf_counter() - began
+    if len(entry.overloads) == n_compiled:  # else the time went into compiling or loading
+        _, _, worked, elapsed = cursor.tolist()
+        working = seconds * worked / max(elapsed, 1)
+        # A thread that was paused inside a block seems to have worked for longer than it did.
+        ACCOUNT.record(min(working, cost), seconds - working)
+
+
+def _on_python_threads(entry: Any, cursor: Array, threads: int, args: Any) -> None:
+    helpers = []
+    try:
+        # During interpreter shutdown the pool refuses work, and this thread does it all.
+        with suppress(RuntimeError):
+            for _ in range(threads - 1):
+                helpers.append(_pools.python.submit(entry, cursor, RELEASE_GIL, 1, args))
+        entry(cursor, RELEASE_GIL, 1, args)
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+
+
+def run_on_threads(
+    entry: Any, first: int, stop: int, cost: float, threads: int, args: Any
+) -> float:
+    """Run blocks that would take one thread about `cost` seconds, and return the seconds taken.
+
+    While another thread is using the pools, this one works alone.
+    """
+    cursor = np.array((first, stop, 0, 0))
+    crowded = ACCOUNT.crowded
+    began = perf_counter()
+    shared = threads > 1 and not _pools.in_use.locked()
+    if shared and not crowded and _pools.numba_is_safe():
+        with _pools.in_use:  # `with`, unlike a non-blocking acquire, cannot leak it on Ctrl-C
+            _on_numba_threads(entry, cursor, cost, threads, args)
+    elif shared and cost > (_CROWDED_THREADS_SECONDS if crowded else _PYTHON_THREADS_SECONDS):
+        with _pools.in_use:
+            _on_python_threads(entry, cursor, min(threads, stop - first), args)
+    else:
+        entry(cursor, KEEP_GIL if cost < _BRIEF_SECONDS else RELEASE_GIL, 1, args)
+    seconds = perf_counter() - began
+    if crowded:
+        ACCOUNT.record(seconds)
+    return seconds

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ...runtime import Array, allocate, block_range, count_blocks, inline, jit, kernel
 from ...vector import (
     Vector,
     cast,
@@ -193,7 +193,7 @@ def embed(kind: int, X: Array) -> Array:
     ``1 - x . y`` cancels, and a row of zero norm becomes NaN. Points on the Earth are float64, as
     float32 would move them by decimetres. Jaccard's rows become 0 or 1.
     """
-    out = np.empty((len(X), 3)) if kind == HAVERSINE else np.empty_like(X)
+    out = allocate((len(X), 3), np.float64) if kind == HAVERSINE else allocate(X.shape, X.dtype)
     _embed(count_blocks(len(X), _ROWS_PER_BLOCK), 30 * len(X) + X.size, kind, X, out)
     return out
 

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Array, aligned_array, block_range, count_blocks, inline, jit, kernel
+from ...runtime import (
+    Array,
+    aligned_array,
+    block_range,
+    count_blocks,
+    inline,
+    jit,
+    kernel,
+    require_memory,
+)
 from ...vector import (
     bits,
     element,
@@ -212,6 +221,7 @@ def refine(
     """The `k` nearest listed rows, within the squared `radius`, for the queries in `order`."""
     n = len(queries.X)
     k = lists.k
+    require_memory(12 * n * k, f"Listing {k:,} neighbours for each of {n:,} rows")
     out = Refined(np.empty((n, k), np.int32), np.empty((n, k)), np.zeros(n, np.int32))
     cost = len(order) * (k + 4) * (30 + 0.3 * queries.X.shape[1])
     blocks = count_blocks(len(order), _ROWS_PER_BLOCK)

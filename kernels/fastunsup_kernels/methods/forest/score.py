@@ -29,7 +29,7 @@ def _root(forest: Forest, tree: int) -> np.uint64:
     return np.uint64(forest.roots[min(tree, len(forest.roots) - 1)])
 
 
-@jit(entry=True)
+@jit(entry=True, keeps_gil=True)
 def score_row(forest: Forest, row: Array) -> float:
     """The score of `row` (d,), which it reads. Walks eight trees at a time; allocates nothing."""
     total = 0.0

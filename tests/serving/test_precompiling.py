@@ -7,8 +7,8 @@ import pytest
 
 import fastunsup
 
-from . import precompiled
-from .process import python
+from .. import precompiled
+from ..process import python
 
 _FIRST_CALLS = """
 import logging, sys, fastunsup
@@ -85,6 +85,11 @@ def test_show_config_tells_how_this_process_runs(variables, lines, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="threads are counted as on Linux")
 def test_the_serial_switch_leaves_all_work_on_the_calling_thread():
     python("-m", "tests.scenarios", "serial", FASTUNSUP_SERIAL="1", NUMBA_NUM_THREADS="5")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="threads are counted as on Linux")
+def test_the_process_limit_holds_every_estimator_and_its_blas():
+    python("-m", "tests.scenarios", "one_thread_for_the_process")
 
 
 def test_a_hundred_thousand_calls_leak_nothing():

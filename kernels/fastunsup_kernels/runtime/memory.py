@@ -1,0 +1,59 @@
+"""Refusing work that cannot fit, before the system kills the process for filling its memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .compiler import Array
+
+# Each gives the bytes that it still allows, or None. The front-ends add them, as finding them takes
+# other libraries.
+ALLOWANCES: dict[str, Callable[[], int | None]] = {}
+
+# Less than this is not worth the 200 microseconds that asking the system takes.
+_CHECKED_BYTES = 2**25
+
+
+def least_allowance() -> tuple[float, str]:
+    """The bytes that this process can still take, and the limit that says so."""
+    found = ((allowance(), name) for name, allowance in ALLOWANCES.items())
+    known = [(max(size, 0), name) for size, name in found if size is not None]
+    return min(known, default=(math.inf, "no limit"))
+
+
+def has_room(needed: float) -> bool:
+    return needed <= _CHECKED_BYTES or needed <= least_allowance()[0]
+
+
+def in_units(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
+
+
+def require_memory(needed: float, purpose: str) -> None:
+    """Ask once for all the arrays of a step: the system counts none until it is written to."""
+    if not has_room(needed):
+        available, limit = least_allowance()
+        raise MemoryError(
+            f"{purpose} needs {in_units(needed)}, "
+            f"but {in_units(available)} of memory is available, by {limit}."
+        )
+
+
+def allocate(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
+    needed = math.prod(shape) * np.dtype(dtype).itemsize
+    if needed > _CHECKED_BYTES:
+        require_memory(needed, f"An array of shape {shape}")
+    return make(shape, dtype)
+
+
+def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
+    """An array that starts on a cache line, so that no vector in it straddles two."""
+    size = math.prod(shape)
+    itemsize = np.dtype(dtype).itemsize
+    if size * itemsize > _CHECKED_BYTES:
+        require_memory(size * itemsize, f"An array of shape {shape}")
+    flat = make(size + 64 // itemsize, dtype)
+    start = -flat.__array_interface__["data"][0] % 64 // itemsize
+    return flat[start : start + size].reshape(shape)
