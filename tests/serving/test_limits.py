@@ -158,7 +158,7 @@ def test_a_child_forked_during_a_step_gets_its_blas_threads_back():
 
 
 def test_a_large_factorisation_takes_only_the_free_cores(monkeypatch):
-    monkeypatch.setattr(ACCOUNT, "_balance", 0.0)
+    monkeypatch.setattr(ACCOUNT, "crowded", False)
     for free in 1, 2:
         monkeypatch.setattr(blas, "free_cpus", lambda free=free: free)
         with blas.lapack_threads(1e12):

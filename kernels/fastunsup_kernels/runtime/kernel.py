@@ -42,12 +42,16 @@ class Kernel:
             self._entry(np.array((0, n_blocks)), KEEP_GIL, 1, args)
             return
         threads = thread_count() if n_blocks > 1 else 1
+        cost = 1e-9 * nanoseconds
+        if cost < SLICE_SECONDS:
+            run_on_threads(self._entry, 0, n_blocks, cost, threads, args)
+            return
         first = 0
-        size = threads * SLICE_SECONDS * 1e9 * n_blocks / nanoseconds
+        size = threads * SLICE_SECONDS * n_blocks / cost
         while first < n_blocks:
             stop = min(first + max(int(size), threads), n_blocks)
-            cost = 1e-9 * nanoseconds * (stop - first) / n_blocks
-            seconds = run_on_threads(self._entry, first, stop, cost, threads, args)
+            part = cost * (stop - first) / n_blocks
+            seconds = run_on_threads(self._entry, first, stop, part, threads, args)
             size = (stop - first) * SLICE_SECONDS / max(seconds, SLICE_SECONDS / 4)
             first = stop
 

@@ -15,13 +15,15 @@ LIMITS: dict[str, Callable[[], int | None]] = {"Numba": numba_thread_count}
 if SERIAL:
     LIMITS["FASTUNSUP_SERIAL"] = lambda: 1
 
-_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+# The calling thread's `n_jobs`, and its count of threads once that is known.
+_scope: ContextVar[list[int] | None] = ContextVar("threads", default=None)
 
 
 class limit_threads:
-    """Cap this thread's kernels: None and -1 mean all that are allowed, -2 all but one.
+    """Cap this thread's kernels: -1 means all that are allowed, -2 all but one, None no new cap.
 
-    A class, because a generator would add two microseconds to every call for one row.
+    The limits are read once inside it, as that takes longer than starting a kernel does. A class,
+    because a generator would add two microseconds to every call for one row.
     """
 
     def __init__(self, n_jobs: int | None) -> None:
@@ -30,17 +32,17 @@ class limit_threads:
         self._n_jobs = n_jobs
 
     def __enter__(self) -> None:
-        if self._n_jobs is not None:
-            self._token = _n_jobs.set(int(self._n_jobs))
+        n_jobs = self._n_jobs or (_scope.get() or [-1])[0]
+        self._token = _scope.set([int(n_jobs), 0])
 
     def __exit__(self, *_: object) -> None:
-        if self._n_jobs is not None:
-            _n_jobs.reset(self._token)
+        _scope.reset(self._token)
 
 
 def thread_count() -> int:
-    available = min([count for limit in LIMITS.values() if (count := limit())])
-    n_jobs = _n_jobs.get()
-    if n_jobs is None:
-        return available
-    return min(n_jobs, available) if n_jobs > 0 else max(available + 1 + n_jobs, 1)
+    scope = _scope.get() or [-1, 0]
+    n_jobs, count = scope
+    if not count:
+        allowed = min([found for limit in LIMITS.values() if (found := limit())])
+        scope[1] = count = min(n_jobs, allowed) if n_jobs > 0 else max(allowed + 1 + n_jobs, 1)
+    return count

@@ -55,6 +55,11 @@ def numba_thread_count() -> int:
     return _count_keeping_gil()() if parallel._is_initialized else numba.config.NUMBA_NUM_THREADS
 
 
+def mask_numba_threads(count: int) -> None:
+    """`numba.set_num_threads`, for a pool that has started, without taking its locks."""
+    parallel._set_num_threads(count)
+
+
 @cache
 def _announce_compiling() -> None:
     logging.getLogger("fastunsup").warning(

@@ -20,8 +20,15 @@ import numba
 import numpy as np
 
 from .compiler import Array, jit
-from .crowding import ACCOUNT
-from .numba_internals import KEEP_GIL, RELEASE_GIL, c_address, call_worker, numba_thread_count
+from .crowding import ACCOUNT, STALL_SECONDS
+from .numba_internals import (
+    KEEP_GIL,
+    RELEASE_GIL,
+    c_address,
+    call_worker,
+    mask_numba_threads,
+    numba_thread_count,
+)
 
 # A call that stays on its thread keeps the GIL for this long. Other Python threads are held up by
 # as much, but getting it back from a busy one takes 5 ms.
@@ -91,25 +98,29 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_in_child)
 
 
-def _on_numba_threads(entry: Any, cursor: Array, cost: float, threads: int, args: Any) -> None:
+def _on_numba_threads(entry: Any, cursor: Array, cost: float, threads: int, args: Any) -> float:
     spread = spread_address()
-    unmasked = numba_thread_count()
     n_compiled = len(entry.overloads)
     began = perf_counter()
-    try:
-        # Threads that are not masked wake and spin, even if the loop has nothing for them.
-        if threads < unmasked:
-            numba.set_num_threads(threads)
+    if threads == numba.config.NUMBA_NUM_THREADS:
         entry(cursor, spread, threads, args)
-    finally:
-        if threads < unmasked:
-            numba.set_num_threads(unmasked)
+    else:
+        # Threads that are not masked wake and spin, even if the loop has nothing for them.
+        unmasked = numba_thread_count()
+        try:
+            mask_numba_threads(threads)
+            entry(cursor, spread, threads, args)
+        finally:
+            mask_numba_threads(unmasked)
     seconds = perf_counter() - began
-    if len(entry.overloads) == n_compiled:  # else the time went into compiling or loading
+    if seconds < STALL_SECONDS:
+        ACCOUNT.unrecorded += seconds
+    elif len(entry.overloads) == n_compiled:  # else the time went into compiling or loading
         _, _, worked, elapsed = cursor.tolist()
         working = seconds * worked / max(elapsed, 1)
         # A thread that was paused inside a block seems to have worked for longer than it did.
         ACCOUNT.record(min(working, cost), seconds - working)
+    return seconds
 
 
 def _on_python_threads(entry: Any, cursor: Array, threads: int, args: Any) -> None:
@@ -136,12 +147,12 @@ def run_on_threads(
     """
     cursor = np.array((first, stop, 0, 0))
     crowded = ACCOUNT.crowded
-    began = perf_counter()
     shared = threads > 1 and not _pools.in_use.locked()
     if shared and not crowded and _pools.numba_is_safe():
         with _pools.in_use:  # `with`, unlike a non-blocking acquire, cannot leak it on Ctrl-C
-            _on_numba_threads(entry, cursor, cost, threads, args)
-    elif shared and cost > (_CROWDED_THREADS_SECONDS if crowded else _PYTHON_THREADS_SECONDS):
+            return _on_numba_threads(entry, cursor, cost, threads, args)
+    began = perf_counter()
+    if shared and cost > (_CROWDED_THREADS_SECONDS if crowded else _PYTHON_THREADS_SECONDS):
         with _pools.in_use:
             _on_python_threads(entry, cursor, min(threads, stop - first), args)
     else:
