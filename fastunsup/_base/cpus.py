@@ -14,7 +14,7 @@ CPUS, OPENMP, CHOSEN = "CPUs", "OpenMP", "fastunsup.set_num_threads"
 
 # A count that was asked for outright may exceed the CPUs, as in scikit-learn.
 _ASKED_OF_NUMBA = "NUMBA_NUM_THREADS" in os.environ
-_ASKED_OF_OPENMP = "OMP_NUM_THREADS" in os.environ
+_ASKED_OF_OPENMP = bool(os.environ.get("OMP_NUM_THREADS"))
 
 
 @lru_cache(1)

@@ -31,7 +31,7 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
         `MinMaxScaler`, `RobustScaler` or `Normalizer`.
     path : path or binary file object
         A file at a path is replaced only once the new one is complete. A file object is written
-        from where it stands, and left open.
+        from where it stands, flushed, and left open.
 
     Raises
     ------
@@ -51,6 +51,8 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
     ...     load(path).predict([[8]])
     array([1], dtype=int32)
     """
+    if not hasattr(model, "get_params"):
+        raise TypeError(f"The first argument must be an estimator, got {type(model).__name__}.")
     encoder = Encoder(describe)
     node = encoder.estimator(model, type(model).__name__)
     try:
@@ -62,7 +64,9 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
     if _is_file_object(file, "write"):
         # Without `seek`, zipfile only appends, as sockets, gzip and files in append mode need.
         write_stream(
-            SimpleNamespace(write=file.write, flush=lambda: None), document, encoder.arrays
+            SimpleNamespace(write=file.write, flush=getattr(file, "flush", lambda: None)),
+            document,
+            encoder.arrays,
         )
     else:
         write_archive(file, document, encoder.arrays)
@@ -88,6 +92,8 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
         If the file is not a saved model, is truncated or altered, or has a newer format.
     """
     source: Any = path
+    if isinstance(source, bytes | bytearray | memoryview) and source[:4] == b"PK\x03\x04":
+        raise TypeError("To load a model from its bytes, pass io.BytesIO(data).")
     if not _is_file_object(source, "read"):
         with open(source, "rb") as file:
             return _read(file, os.fspath(source))

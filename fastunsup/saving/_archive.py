@@ -43,7 +43,7 @@ def write_stream(file: Any, document: Any, arrays: list[Array]) -> None:
 
 def write_archive(path: str | os.PathLike[str], document: Any, arrays: list[Array]) -> None:
     target = Path(path).resolve()
-    if target.exists() and not target.is_file():
+    if (target.exists() and not target.is_file()) or os.fspath(path).endswith(("/", os.sep)):
         raise ValueError(f"{path} is not a regular file, so a model cannot replace it.")
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -75,7 +75,7 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> Array:
 def read_archive(file: IO[bytes], newest_format: int) -> tuple[dict[str, Any], list[Array]]:
     """It allocates no more than the file's own size."""
     if not zipfile.is_zipfile(file):
-        raise ValueError("it is truncated, or is not a saved model.")
+        raise ValueError("it is truncated, or is not a saved model, as a pickle or a gzip is not.")
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         names = _names(len(archive.infolist()) - 2)

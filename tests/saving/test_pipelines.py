@@ -138,6 +138,12 @@ def test_a_model_can_follow_a_header_of_the_users_own(opener, mode, tmp_path):
         np.testing.assert_array_equal(fu.load(file).components_, model.components_)
 
 
+def test_the_file_is_whole_before_it_is_closed(tmp_path):
+    with open(tmp_path / "model", "wb") as file:
+        fu.save(fu.PCA(2), file)
+        assert fu.load(file.name).n_components == 2
+
+
 def test_a_model_goes_through_a_pipe():
     model = fu.NearestNeighbors().fit(np.tile(X, (500, 1)))
     reading, writing = os.pipe()
@@ -156,6 +162,10 @@ def test_mistakes_with_file_objects_are_named():
         fu.load(io.BytesIO(saved(fu.PCA()) + saved(fu.KMeans())))
     with pytest.raises(ValueError, match="truncated"):
         fu.load(io.BytesIO(file.getvalue()[:-30]))
+    with pytest.raises(TypeError, match="BytesIO"):
+        fu.load(file.getvalue())
+    with pytest.raises(TypeError, match="first argument must be an estimator, got BytesIO"):
+        fu.save(file, fu.PCA())
     with pytest.raises(TypeError, match='"wb"'):
         fu.save(fu.PCA(), io.StringIO())
     with pytest.raises(TypeError, match='"rb"'):

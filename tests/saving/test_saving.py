@@ -238,6 +238,8 @@ def test_saving_follows_links_and_keeps_permissions(path):
     assert path.stat().st_mode & 0o777 == 0o600
     with pytest.raises(ValueError, match="not a regular file"):
         fu.save(fitted("KMeans"), path.parent)
+    with pytest.raises(ValueError, match="not a regular file"):
+        fu.save(fitted("KMeans"), f"{path.parent}/folder/")
     with pytest.raises(FileNotFoundError, match="absent'"):
         fu.save(fitted("KMeans"), path.parent / "absent" / "model.npz")
 
