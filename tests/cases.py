@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.callback import FitCallback
 
 ROW_METHODS = (
     "predict",
@@ -122,7 +121,7 @@ def untidy_csr(dense):
     return matrix
 
 
-class Recorder(FitCallback):
+class Recorder:
     def __init__(self, fail_at=None, stop=False):
         self.events, self.fail_at, self.stop = [], fail_at, stop
 

@@ -59,3 +59,7 @@ def pytest_runtest_call(item):
             return (yield)
     except datasets.MissingDataError as error:
         pytest.skip(str(error))
+    except ImportError as error:
+        if "need scikit-learn 1.9" not in str(error):
+            raise
+        pytest.skip(str(error))

@@ -10,32 +10,21 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import fastunsup
-from fastunsup_kernels.runtime.numba_internals import STORE
+from fastunsup_kernels.runtime.numba_internals import REQUESTED
 
 # Names the record's file, for the workers and for the processes that tests start.
 RECORD = "FASTUNSUP_TESTS_PRECOMPILED"
 
 
-@contextmanager
-def _requests():
-    """Yields a set, to which each request for a kernel's code is added."""
-    asked, read = set(), STORE.read
-
-    def recording(name, key):
-        asked.add(f"{name} {key}")
-        return read(name, key)
-
-    with patch.object(STORE, "read", recording):
-        yield asked
+def _requested():
+    return {" ".join(job) for job in REQUESTED}
 
 
 def _precompile(name):
-    with _requests() as asked:
-        fastunsup.precompile(name)
-    return asked
+    fastunsup.precompile(name)
+    return _requested()
 
 
 def precompile(record: Path):
@@ -49,7 +38,8 @@ def precompile(record: Path):
 
 @contextmanager
 def nothing_more_compiled():
-    with _requests() as asked:
-        yield
+    before = _requested()
+    yield
+    asked = _requested() - before
     missed = asked - set(json.loads(Path(os.environ[RECORD]).read_text())) if asked else None
     assert not missed, f"No warm-up call compiles these: {sorted(missed)}"

@@ -202,18 +202,25 @@ def _woken_by(work):
     return {name for name, spent in _other_threads().items() if spent != before.get(name)}
 
 
+def _as_if_idle():
+    from fastunsup_kernels.runtime.crowding import ACCOUNT
+
+    ACCOUNT.record = lambda *_: None
+    ACCOUNT.crowded = False
+
+
 def works_alone():
     import fastunsup
 
+    _as_if_idle()
     X = np.random.default_rng(0).random((40_000, 16))
     return not _woken_by(lambda: fastunsup.KMeans(32, max_iter=5).fit(X))
 
 
 def masked():
     import fastunsup
-    from fastunsup_kernels.runtime.crowding import ACCOUNT
 
-    ACCOUNT.record = lambda *_: None
+    _as_if_idle()
     fastunsup.set_num_threads(2)
     assert len(_woken_by(lambda: fastunsup.pdist(np.ones((3000, 9))))) == 1
     assert numba.get_num_threads() == 8
@@ -224,6 +231,7 @@ def _all_kinds_of_work():
 
     digest()
     fastunsup.PCA().fit(np.random.default_rng(0).random((3000, 700))).get_precision()
+    fastunsup.pdist(np.random.default_rng(0).random((900, 300)), "mahalanobis")
 
 
 def serial():

@@ -12,7 +12,7 @@ from .cases import answers, groups
 from .catalog import CATALOG
 
 
-def seeded_answers():
+def seeded_answers(every_estimator=False):
     # No vector is filled by these sizes, and the clusters overlap enough for a start to matter.
     X = groups(301, 19) + 9 * np.random.default_rng(0).normal(size=(301, 19))
     results = {"kmeans_plusplus": fu.kmeans_plusplus(X, 40, random_state=0)[1]}
@@ -21,7 +21,7 @@ def seeded_answers():
     assert search.recall_ < 1
     results["approximate neighbours"] = search.kneighbors(wide[:300] + 0.1)[1]
     for case in CATALOG:
-        if "random_state" not in case.make().get_params():
+        if not (every_estimator or "random_state" in case.make().get_params()):
             continue
         for options in [{}, *case.drawing]:
             with warnings.catch_warnings(action="ignore"):

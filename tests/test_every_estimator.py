@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -27,6 +26,7 @@ from .cases import (
     untidy_csr,
 )
 from .catalog import CATALOG
+from .optional import pl
 
 X = groups()
 X.flags.writeable = False
@@ -244,7 +244,7 @@ BAD = {
     "Complex data": np.ones((30, 3)) * 1j,
     "masked": np.ma.masked_equal(X, 3),
     "dates": np.ones((30, 3), "M8[s]"),
-    "dates or durations": pl.DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
+    "dates or durations": (pl or pd).DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
     "Column 'a' of X holds dates": pa.table({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
     "Column 'b' of X must hold numbers": pa.table({"a": np.ones(30), "b": [[1.0]] * 30}),
     "inhomogeneous": [[1, 2], [3]] * 15,

@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -17,6 +16,7 @@ from fastunsup._data.frames import as_narwhals
 from fastunsup._data.validation import check_rows
 
 from .cases import groups
+from .optional import pl
 
 X = groups()
 NAMES = list("abcd")

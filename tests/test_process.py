@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastunsup
-from fastunsup_kernels.vector.type import REGISTER_BYTES
+from fastunsup_kernels.runtime.numba_internals import REGISTER_BYTES
 
 from .cases import assert_same_answers
 from .process import python

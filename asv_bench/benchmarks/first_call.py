@@ -15,6 +15,8 @@ import numpy as np
 X = np.random.default_rng(0).random((50_000, 8))
 Y = X[:, 0] > 0.5
 import {package}
+from fastunsup_kernels.runtime.numba_internals import STORE
+STORE.others = STORE.shipped  # not what earlier runs left in the default folders
 {call}
 print(time.perf_counter() - began)
 """

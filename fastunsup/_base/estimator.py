@@ -8,7 +8,6 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +18,7 @@ from .fields import Sizes
 from .lazy import is_dask
 from .schema import Schema
 from .sklearn_internals import (
+    CallbackSupportMixin,
     is_callback_attribute,
     parameter_names,
     validate_parameter_constraints,

@@ -1,11 +1,16 @@
-"""Every use of scikit-learn's private API. pyproject.toml caps its version for this file's sake."""
+"""Every use of scikit-learn's private API, and every difference between its versions.
+
+pyproject.toml caps its version for this file's sake.
+"""
 
 from collections.abc import Callable
+from importlib.util import find_spec
+from inspect import signature
 from typing import Any
 
 from sklearn import config_context, get_config
 from sklearn.base import _fit_context
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, column_or_1d
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_parallelism_enabled
 from sklearn.utils._param_validation import (
     HasMethods,
@@ -17,7 +22,17 @@ from sklearn.utils._param_validation import (
 )
 from sklearn.utils.validation import _num_samples
 
+if find_spec("sklearn.callback"):
+    from sklearn.callback import CallbackSupportMixin
+else:
+
+    class CallbackSupportMixin:  # type: ignore[no-redef]
+        def set_callbacks(self, *callbacks: Any) -> None:
+            raise ImportError("Callbacks and progress bars need scikit-learn 1.9 or later.")
+
+
 __all__ = [
+    "CallbackSupportMixin",
     "HasMethods",
     "Interval",
     "RealNotInt",
@@ -46,6 +61,12 @@ def openmp_thread_count() -> int | None:
     return _openmp_effective_n_threads(None, False) if _openmp_parallelism_enabled() else None
 
 
+def as_column(values: Any, name: str) -> Any:
+    """`column_or_1d`, whose messages can name the argument from 1.8."""
+    named = "input_name" in signature(column_or_1d).parameters
+    return column_or_1d(values, warn=True, **({"input_name": name} if named else {}))
+
+
 def parameter_names(kind: Any) -> list[str]:
     return kind._get_param_names()
 
@@ -64,6 +85,11 @@ def callback_context(estimator: Any, n_subtasks: int | None) -> Any:
 
 def is_callback_attribute(name: str) -> bool:
     return name.startswith(_CALLBACK_ATTRIBUTES)
+
+
+def prefers_sparse_arrays() -> bool:
+    """To sparse matrices. The setting is new in 1.9."""
+    return get_config().get("sparse_interface") == "sparray"
 
 
 def transform_output(estimator: Any) -> str:

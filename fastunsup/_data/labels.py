@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils import assert_all_finite
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.sklearn_internals import as_column
 from .validation import refuse_unordered
 
 
@@ -14,7 +15,7 @@ def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
     """The labels in order, each row's cluster number as int32, and the size of each cluster."""
     if not (type(labels) is np.ndarray and labels.ndim == 1):
         refuse_unordered(labels, "labels")
-        labels = column_or_1d(labels, warn=True, input_name="labels")
+        labels = as_column(labels, "labels")
     if len(labels) != n:
         raise ValueError(f"Found inconsistent numbers of samples: {n} rows, {len(labels)} labels.")
     if labels.dtype.kind == "i" and int(labels.max()) - int(labels.min()) <= n:

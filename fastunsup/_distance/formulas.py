@@ -9,6 +9,7 @@ from fastunsup_kernels.blocks.distance.formulas import Formula
 from fastunsup_kernels.blocks.distance.metrics import EUCLIDEAN, MAHALANOBIS
 from fastunsup_kernels.runtime import Array, read_only
 
+from .._base.blas import lapack_threads
 from .._data.constant import is_constant, relative_rounding
 from .metric import SEUCLIDEAN, ResolvedMetric
 
@@ -62,11 +63,12 @@ def _inverse_spread(resolved: ResolvedMetric, X: Array, learn: bool) -> Array:
         return 1 / _column_variances(X, metric)
     if "VI" in options:
         return _shaped(options["VI"], "VI", (d, d))
-    if options:
-        return _precision(_shaped(np.atleast_2d(options["V"]), "V", (d, d)), np.zeros(d))
-    levels = np.hypot(X.mean(axis=0, dtype=float), np.sqrt(_column_variances(X, metric)))
-    covariance = np.atleast_2d(np.cov(np.subtract(X, X[0], dtype=float).T))
-    return _precision(covariance, relative_rounding(X.dtype) * levels)
+    with lapack_threads(d**3 if options else n * d * d):
+        if options:
+            return _precision(_shaped(np.atleast_2d(options["V"]), "V", (d, d)), np.zeros(d))
+        levels = np.hypot(X.mean(axis=0, dtype=float), np.sqrt(_column_variances(X, metric)))
+        covariance = np.atleast_2d(np.cov(np.subtract(X, X[0], dtype=float).T))
+        return _precision(covariance, relative_rounding(X.dtype) * levels)
 
 
 def resolve_formula(metric: ResolvedMetric, X: Array, learn: bool) -> tuple[Formula, Array | None]:

@@ -323,7 +323,8 @@ class PCA(Reducer):
                 "keep fewer components."
             )
         mean = self.mean_ if self.scale_ is None else self.mean_ / self.scale_
-        least, least_noise = variance_floors(self.explained_variance_, self.components_, mean)
+        with blas_threads(self.components_.size):
+            least, least_noise = variance_floors(self.explained_variance_, self.components_, mean)
         return np.maximum(variances, least), max(noise, least_noise)
 
     def get_covariance(self) -> Array:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
 
 from fastunsup_kernels.runtime import Array, limit_threads
 
@@ -15,7 +14,7 @@ from .._base.estimator import fit_method
 from .._base.fields import SHARE, TEXT, Of, Sizes, Whole
 from .._base.progress import Task
 from .._base.schema import Schema
-from .._base.sklearn_internals import Interval
+from .._base.sklearn_internals import Interval, prefers_sparse_arrays
 from .._base.warm_up import METRICS, forms, sample_distances, sample_rows
 from .._data.blocks import row_wise
 from .._data.validation import ValidatedArray, as_result
@@ -36,7 +35,7 @@ def neighbor_schema() -> Schema:
 
 
 def _graph(starts: Array, indices: Array, distances: Array, n_columns: int, mode: str) -> Any:
-    kind = sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix
+    kind = sparse.csr_array if prefers_sparse_arrays() else sparse.csr_matrix
     values = distances if mode == "distance" else np.ones(len(indices))
     return kind((values, indices, starts), shape=(len(starts) - 1, n_columns))
 

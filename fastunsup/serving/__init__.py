@@ -1,5 +1,6 @@
 """For services: compiling ahead of time, limiting threads, and seeing how the library will run."""
 
+from ._commands import main as main
 from ._config import show_config
 from ._precompile import precompile
 from ._threads import set_num_threads

@@ -7,9 +7,8 @@ import numba
 
 from fastunsup_kernels.runtime.limits import LIMITS, SERIAL, thread_count
 from fastunsup_kernels.runtime.memory import in_units, least_allowance
-from fastunsup_kernels.runtime.numba_internals import STORE, cpu_name
+from fastunsup_kernels.runtime.numba_internals import CPU_NAME, REGISTER_BYTES, STORE
 from fastunsup_kernels.runtime.threads import threading_layer
-from fastunsup_kernels.vector.type import REGISTER_BYTES
 
 from .. import __version__
 from .._base.cpus import CPUS, OPENMP, count_cpus_again
@@ -55,18 +54,21 @@ def show_config() -> None:
     count_cpus_again()
     memory, memory_limit = least_allowance()
     folder = STORE.writable_folder()
-    filled = (f for f in STORE.folders if f != folder and any(f.glob("*.nbc")))
-    places = [f"{f} (read only)" for f in filled] + [str(folder)] * bool(folder)
+    native = (f for f in (*STORE.own, *STORE.others) if f != folder and f not in STORE.shipped)
+    places = [f"{f.parent} (only read)" for f in native if any(f.glob("*.nbc"))]
+    places = [str(folder.parent), *places] if folder else places
+    shipped = (f.name.rpartition("-")[0] for f in STORE.shipped if f.is_dir())
     lines = {
         "fastunsup": __version__,
         **{name: version(name) for name in ("numba", "numpy", "scipy", "scikit-learn")},
-        "compiled for": cpu_name(),
+        "compiled for": CPU_NAME,
+        "kernels in the wheel": next(shipped, "none for this machine"),
         "vector width": f"{8 * REGISTER_BYTES} bits",
         "threading layer": "none (FASTUNSUP_SERIAL)" if SERIAL else threading_layer(),
         "threads": thread_count(),
         "threads limited by": _deciding_limit(),
         "memory available": in_units(memory),
         "memory limited by": memory_limit,
-        "cache folder": ", ".join(places) or "none can be written, so each process compiles",
+        "cache folder": ", ".join(places) or "none can be written",
     }
     print("\n".join(f"{name}: {value}" for name, value in lines.items()))

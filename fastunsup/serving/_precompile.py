@@ -1,14 +1,15 @@
 """Filling the cache of compiled kernels."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 import fastunsup
 from fastunsup_kernels.blocks.intake import write_columns
-from fastunsup_kernels.runtime.numba_internals import STORE
+from fastunsup_kernels.runtime.ahead import Helpers
+from fastunsup_kernels.runtime.numba_internals import BEFORE_COMPILING, REQUESTED, STORE, Job
 from fastunsup_kernels.runtime.threads import spread_address
 
 from .._base.warm_up import DTYPES, forms, sample_rows
@@ -26,7 +27,7 @@ def _warm_up_validation() -> None:
         write_columns([np.zeros(1000)], np.empty((1000, 1), dtype), 0)
 
 
-def _jobs(name: str) -> Iterator[Callable[[], None]]:
+def _jobs(name: str) -> Iterator[Callable[[], object]]:
     """The warm-up calls that a public name declares, and those of the names that it uses."""
     target = getattr(fastunsup, name)
     for other in getattr(target, "_uses", ()):
@@ -35,11 +36,29 @@ def _jobs(name: str) -> Iterator[Callable[[], None]]:
         yield job
 
 
+def _warm_up(name: str, done: set[Callable[[], object]]) -> None:
+    jobs: list[Callable[[], object]] = [spread_address, _warm_up_validation, *_jobs(name)]
+    for job in jobs:
+        if job not in done:
+            with warnings.catch_warnings(action="ignore"):
+                job()
+        done.add(job)
+
+
+def known_names(names: Sequence[str]) -> Sequence[str]:
+    if unknown := [name for name in names if name not in fastunsup.__all__]:
+        raise ValueError(
+            f"Cannot precompile {unknown}. The names are {', '.join(fastunsup.__all__)}."
+        )
+    return names or fastunsup.__all__
+
+
 def precompile(*names: str, report: Callable[[str], None] | None = None) -> None:
     """Compile all that these estimators and functions can need; with no names, all of them.
 
-    This is ``python -m fastunsup precompile [names]``. It covers both dtypes, dense and sparse rows
-    and every option, so that a later process compiles nothing.
+    This is ``python -m fastunsup precompile [names]``, but on one core. It covers both dtypes,
+    dense and sparse rows and every option, so that a later process compiles nothing. The code is
+    for this very CPU, and later processes prefer it to a wheel's.
 
     Parameters
     ----------
@@ -58,21 +77,45 @@ def precompile(*names: str, report: Callable[[str], None] | None = None) -> None
     >>> precompile("show_config", report=print)
     show_config
     """
-    if unknown := [name for name in names if name not in fastunsup.__all__]:
-        raise ValueError(
-            f"Cannot precompile {unknown}. The names are {', '.join(fastunsup.__all__)}."
-        )
     lost = STORE.lost
-    done = set()
-    spread_address()
-    for name in names or fastunsup.__all__:
-        for job in _warm_up_validation, *_jobs(name):
-            if job not in done:
-                with warnings.catch_warnings(action="ignore"):
-                    job()
-            done.add(job)
-        if STORE.lost > lost:
-            folders = " or ".join(map(str, STORE.folders))
-            raise OSError(f"Cannot write to {folders}: set NUMBA_CACHE_DIR to a writable folder.")
-        if report:
-            report(name)
+    done: set[Callable[[], object]] = set()
+    others, hooks = STORE.others, BEFORE_COMPILING.copy()
+    STORE.others, BEFORE_COMPILING[:] = [], []
+    try:
+        # This process will not compile what it has already loaded from elsewhere.
+        loaded = [job for job in REQUESTED if not STORE.read(*job)]
+        if loaded and (folder := STORE.writable_folder()):
+            Helpers(loaded, 1, folder).finish()
+        for name in known_names(names):
+            _warm_up(name, done)
+            if STORE.lost > lost or (loaded and not folder):
+                folders = " or ".join(str(folder.parent) for folder in STORE.own)
+                raise OSError(
+                    f"Cannot write to {folders}: set NUMBA_CACHE_DIR to a writable folder."
+                )
+            if report:
+                report(name)
+    finally:
+        STORE.others, BEFORE_COMPILING[:] = others, hooks
+
+
+class _WouldCompile(Exception):
+    pass
+
+
+def _refuse(job: Job) -> None:
+    raise _WouldCompile
+
+
+def not_precompiled(names: Sequence[str]) -> Iterator[str]:
+    """Those for which something would have to be compiled. It compiles and writes nothing."""
+    done: set[Callable[[], object]] = set()
+    BEFORE_COMPILING.insert(0, _refuse)
+    try:
+        for name in known_names(names):
+            try:
+                _warm_up(name, done)
+            except _WouldCompile:
+                yield name
+    finally:
+        BEFORE_COMPILING.remove(_refuse)

@@ -2,13 +2,13 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 
 from fastunsup import Apriori, Baskets
 
 from ..cases import untidy_csr
+from ..optional import pl
 
 LISTS = [["a", "b"], ["b"], [], ["c", "a", "b"]]
 TICKS = np.array([[item in basket for item in "abc"] for basket in LISTS])

@@ -4,7 +4,6 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -12,6 +11,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastunsup import Apriori, Baskets
+
+from ..optional import pl
 
 BASKETS = [["a", "b"], ["a", "b", "c"], ["a"], ["c", "d"]]
 SUBSETS = [some for size in range(6) for some in combinations(range(5), size)]

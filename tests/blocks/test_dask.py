@@ -16,7 +16,6 @@ import pytest
 from distributed import Client, LocalCluster
 from distributed.client import Future
 from scipy import sparse
-from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 
 import fastunsup as fu
@@ -313,7 +312,7 @@ def test_arrays_without_rows_or_columns_are_refused():
             fu.PCA().fit(rows)
 
 
-class EndsAWorker(FitCallback):
+class EndsAWorker:
     """In the second iteration, one that holds some of the rows."""
 
     def __init__(self, client):

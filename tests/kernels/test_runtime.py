@@ -1,8 +1,4 @@
-import ast
-import shutil
 from importlib import import_module
-from importlib.util import resolve_name
-from pathlib import Path
 
 import joblib
 import numba
@@ -10,9 +6,6 @@ import numpy as np
 import pytest
 
 from fastunsup_kernels.runtime import kernel, limit_threads, thread_count
-from fastunsup_kernels.runtime.cache import Store, sources_of
-
-from ..process import ROOT, python
 
 
 @kernel
@@ -58,65 +51,3 @@ def test_n_jobs_caps_numbas_threads():
             assert thread_count() == expected
     with pytest.raises(ValueError, match="n_jobs"), limit_threads(0):
         pass
-
-
-def test_the_cache_ignores_damaged_files(tmp_path):
-    store = Store(str(tmp_path), "")
-    name = "fastunsup_kernels.runtime.function"
-    store.write(name, "key", b"payload")
-    assert (store.read(name, "key"), store.read(name, "other")) == (b"payload", None)
-    (file,) = (tmp_path / "fastunsup").iterdir()
-    file.write_bytes(file.read_bytes()[:-1] + b"!")
-    assert store.read(name, "key") is None
-
-
-def test_the_cache_sees_every_import_that_python_does():
-    root = ROOT / "kernels"
-    for file in (root / "fastunsup_kernels").rglob("*.py"):
-        package = ".".join(file.parent.relative_to(root).parts)
-        seen = sources_of(package if file.stem == "__init__" else f"{package}.{file.stem}")
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                assert "fastunsup" not in ast.unparse(node), file
-            if isinstance(node, ast.ImportFrom) and node.level:
-                module = import_module(resolve_name("." * node.level + node.module, package))
-                assert Path(module.__file__) in seen, file
-                assert all(type(getattr(module, n.name)) is not type(ast) for n in node.names), file
-
-
-_PROBE = """
-import numpy as np
-from fastunsup_kernels.blocks.magnitude import largest_in_range as f
-print(f(np.array([-3.0, 2.0]), 0, 2), len(f.stats.cache_hits))
-"""
-
-
-@pytest.fixture
-def copied_package(tmp_path):
-    package = tmp_path / "fastunsup_kernels"
-    shutil.copytree(
-        ROOT / "kernels" / package.name, package, ignore=shutil.ignore_patterns("__pycache__")
-    )
-    return package
-
-
-def test_the_cache_is_reused_until_a_file_that_the_kernel_imports_changes(copied_package):
-    def probe():
-        return python(
-            "-c", _PROBE, PYTHONPATH=str(copied_package.parent), NUMBA_CACHE_DIR=""
-        ).split()
-
-    assert [probe(), probe()] == [["3.0", "0"], ["3.0", "1"]]
-    unrelated = copied_package / "methods" / "layout" / "tsne.py"
-    unrelated.write_text(unrelated.read_text() + "\n")
-    assert probe() == ["3.0", "1"]
-    callee = copied_package / "vector" / "arithmetic.py"
-    callee.write_text(callee.read_text().replace('_llvm("fabs")(builder, *values)', "values[0]"))
-    assert probe() == ["2.0", "0"]
-
-
-def test_it_runs_when_no_folder_can_be_written(copied_package):
-    blocker = copied_package / "__pycache__"
-    blocker.touch()  # a file in a folder's place stops even root
-    folders = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker), "NUMBA_CACHE_DIR": ""}
-    assert python("-c", _PROBE, PYTHONPATH=str(copied_package.parent), **folders) == "3.0 0\n"

@@ -2,7 +2,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +13,7 @@ import fastunsup
 from fastunsup import KMedoids, pairwise_distances
 
 from .. import naive
+from ..optional import pl
 from ..strategies import RANDOM
 
 NAMES = ["age", "spend", "home", "member", "region"]

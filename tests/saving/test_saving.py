@@ -9,8 +9,6 @@ from uuid import UUID
 import joblib
 import numpy as np
 import pandas as pd
-import polars as pl
-import polars.testing
 import pytest
 from scipy import sparse
 from sklearn import config_context
@@ -23,6 +21,7 @@ import fastunsup as fu
 from fastunsup.saving import FORMAT
 
 from ..cases import Recorder
+from ..optional import pl
 from .models import KEPT, MODELS, everything, fitted
 from .samples import MIXED, PARTIAL_Y, X
 
@@ -45,7 +44,7 @@ def assert_alike(a, b, where="model"):
     elif isinstance(a, pd.Series):
         pd.testing.assert_series_equal(a, b)
     elif isinstance(a, pl.DataFrame):
-        polars.testing.assert_frame_equal(a, b)
+        pl.testing.assert_frame_equal(a, b)
     elif isinstance(a, np.ndarray):
         np.testing.assert_array_equal(a, b, err_msg=where, strict=True)
     elif sparse.issparse(a):

@@ -3,13 +3,13 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fastunsup import describe_clusters
 
+from ..optional import pl
 from ..strategies import RANDOM, tables
 
 PEOPLE = {

@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_moons
@@ -22,6 +21,7 @@ from fastunsup.semi_supervised._labels import read_labels
 from fastunsup.semi_supervised._spreading import LabelGraph
 
 from ..cases import groups
+from ..optional import pl
 from ..saving import samples
 
 SAVED = {

@@ -1,17 +1,23 @@
 """What a service relies on: nothing compiled at run time, no threads if asked, and no leaks."""
 
+import json
 import os
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastunsup
+from fastunsup._base import first_calls
 
 from .. import precompiled
 from ..process import python
 
 _FIRST_CALLS = """
 import logging, sys, fastunsup
+from fastunsup_kernels.runtime.numba_internals import STORE
+STORE.others = []
 logging.basicConfig(stream=sys.stdout, format="%(name)s %(levelname)s")
 fastunsup.pdist([[0], [1]])
 fastunsup.pdist(__import__("numpy").ones((2, 1), "f4"))
@@ -56,6 +62,45 @@ def test_that_check_fails_for_a_kernel_that_is_in_the_cache_but_was_not_precompi
     )
     with pytest.raises(AssertionError, match=r"No warm-up call compiles these: .*pairwise"):
         python("-c", program, **{precompiled.RECORD: str(empty)})
+
+
+@pytest.mark.usefixtures("record")
+def test_the_list_of_first_calls_is_up_to_date():
+    """If not, run ``python -m tests.first_calls``."""
+    sequences = first_calls._sequences()
+    assert {name for name in fastunsup.__all__ if hasattr(getattr(fastunsup, name), "fit")} <= set(
+        sequences
+    )
+    listed = {" ".join(job) for each in sequences.values() for jobs in each for job in jobs}
+    assert listed <= set(json.loads(Path(os.environ[precompiled.RECORD]).read_text()))
+
+
+_WITH_A_HELPER = """
+import numpy as np, psutil, fastunsup
+from fastunsup._base import first_calls
+from fastunsup_kernels.runtime import ahead
+from fastunsup_kernels.runtime.numba_internals import REQUESTED, STORE
+STORE.others = []
+first_calls.free_cpus = lambda: 2
+start, write, started, written = ahead.Helpers.__init__, STORE.write, [], []
+def start_and_wait(self, *args):
+    start(self, *args)
+    started.append(self._processes[0].wait())
+ahead.Helpers.__init__ = start_and_wait
+STORE.write = lambda *args: (written.append(args), write(*args))
+X = np.random.default_rng(0).random((999, 8))
+print(fastunsup.PCA(2).fit_transform(X).std(), started, len(written) < len(REQUESTED))
+"""
+
+
+@pytest.mark.parametrize(("threads", "helped"), [("2", "[0] True"), ("1", "[] False")])
+def test_a_helper_compiles_ahead_where_a_core_is_allowed(threads, helped, tmp_path):
+    variables = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": threads}
+    spread, rest = python("-c", _WITH_A_HELPER, **variables).strip().split(" ", 1)
+    assert rest == helped
+    X = np.random.default_rng(0).random((999, 8))
+    assert float(spread) == fastunsup.PCA(2).fit_transform(X).std()
+    assert {path.suffix for path in tmp_path.glob("*/*/*")} == {".nbc"}
 
 
 def test_the_command_reports_each_name():

@@ -2,25 +2,39 @@
 
 import ctypes
 import gc
+import json
 import logging
 import os
 import pickle
+import sys
 from collections.abc import Callable
 from functools import cache, reduce
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm
 from llvmlite import ir
-from numba import types
+from numba import _dynfunc, types
 from numba.core import caching, cgutils, codegen, registry, serialize
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload
 from numba.misc.appdirs import user_cache_dir
 from numba.np.ufunc import parallel
 
 from .cache import Store
+from .signatures import describe, rebuild
+from .targets import (
+    FORCED_REGISTER_BYTES,
+    levels_for,
+    native_target,
+    register_bytes,
+    shipped_target,
+)
 
 # A child forked while another thread compiles would inherit a lock that nobody releases.
 if hasattr(os, "register_at_fork"):
@@ -30,18 +44,29 @@ if hasattr(os, "register_at_fork"):
         after_in_child=global_compiler_lock.release,
     )
 
-STORE = Store(numba.config.CACHE_DIR, user_cache_dir("fastunsup"))
 _CACHE_LINE_BYTES = 64
 
+_HOST_FEATURES = codegen.get_host_cpu_features()
+_CHOSEN_FEATURES = numba.config.CPU_FEATURES
+# The CPU that Numba compiles for, and LLVM's flags for it, such as ``+avx2``.
+CPU_NAME = numba.config.CPU_NAME or llvm.get_host_cpu_name()
+FEATURES = (_HOST_FEATURES if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES).split(",")
+REGISTER_BYTES = FORCED_REGISTER_BYTES or register_bytes(FEATURES)
 
-def cpu_features() -> list[str]:
-    """LLVM's flags for the CPU that Numba compiles for, such as ``+avx2``."""
-    chosen = numba.config.CPU_FEATURES
-    return (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
+STORE = Store(
+    numba.config.CACHE_DIR,
+    user_cache_dir("fastunsup"),
+    native_target(CPU_NAME, FEATURES),
+    list(map(shipped_target, levels_for(_HOST_FEATURES.split(","), REGISTER_BYTES))),
+)
 
-
-def cpu_name() -> str:
-    return numba.config.CPU_NAME or codegen.ll.get_host_cpu_name()
+# A function's ``module.name``, and its argument types as JSON.
+Job = tuple[str, str]
+# Each is told of code that is about to be compiled. It may raise, or put that code in the store.
+BEFORE_COMPILING: list[Callable[[Job], None]] = []
+# The code that this process has asked for, in order.
+REQUESTED: dict[Job, None] = {}
+_STORED: dict[str, Any] = {}
 
 
 @cache
@@ -68,41 +93,81 @@ def _announce_compiling() -> None:
     )
 
 
-def _as_writable(kind: Any) -> Any:
-    if isinstance(kind, types.Array):
-        return kind.copy(readonly=False)
-    if isinstance(kind, types.BaseTuple):
-        return getattr(kind, "instance_class", None), *map(_as_writable, kind)
-    return kind
+def _fetch(job: Job) -> bytes | None:
+    REQUESTED[job] = None
+    if payload := STORE.read(*job):
+        return payload
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError(
+            "fastunsup has to compile a kernel, and has no plain Python form of it: "
+            "unset NUMBA_DISABLE_JIT."
+        )
+    for hook in BEFORE_COMPILING:
+        hook(job)
+    _announce_compiling()
+    return STORE.read(*job)
 
 
-class _Cache(caching.NullCache):
-    """Unless `strict`, one payload serves read-only and writable arrays: their code is the same."""
+def _keep(job: Job, compiled: Any, payload: bytes) -> None:
+    if compiled.library.has_dynamic_globals:
+        raise RuntimeError(f"{job[0]} refers to an address, so it cannot be cached.")
+    STORE.write(*job, payload)
 
-    def __init__(self, name: str, strict: bool) -> None:
+
+def _job(name: str, signature: Any, strict: bool) -> Job:
+    arguments = getattr(signature, "args", signature)
+    return name, json.dumps([describe(kind, strict) for kind in arguments])
+
+
+def compile_job(job: Job) -> None:
+    """See that its code is in the store. Nothing is run, so it may be for another CPU."""
+    name, key = job
+    if not STORE.read(name, key):
+        import_module(name.rpartition(".")[0])
+        _STORED[name].compile(tuple(map(rebuild, json.loads(key))))
+
+
+class _LinkableCache(caching.NullCache):
+    """For public functions, in Numba's own form, with the bitcode that callers link to."""
+
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.strict = strict
-
-    def _key(self, arguments: Any, context: Any) -> str:
-        arguments = tuple(arguments if self.strict else map(_as_writable, arguments))
-        return repr((arguments, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        arguments = getattr(signature, "args", signature)
-        payload = STORE.read(self.name, self._key(arguments, context))
-        if payload is None:
-            _announce_compiling()
-            return None
-        context.refresh()
-        compiled = CompileResult._rebuild(context, *pickle.loads(payload))
-        compiled.fndesc.argtypes = tuple(arguments)
-        return compiled._replace(signature=compiled.signature.replace(args=tuple(arguments)))
+        # They refuse a read-only output as they compile, so the key is strict.
+        if payload := _fetch(_job(self.name, signature, True)):
+            context.refresh()
+            return CompileResult._rebuild(context, *pickle.loads(payload))
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            raise RuntimeError(f"{self.name} refers to an address, so it cannot be cached.")
-        key = self._key(compiled.signature.args, compiled.target_context)
-        STORE.write(self.name, key, serialize.dumps(compiled._reduce()))
+        _keep(_job(self.name, signature, True), compiled, serialize.dumps(compiled._reduce()))
+
+
+def _machine_code(compiled: Any) -> bytes:
+    """An entry point's object file, and what it takes to call it."""
+    names = compiled.fndesc
+    symbols = names.llvm_cpython_wrapper_name, names.llvm_cfunc_wrapper_name, names.env_name
+    constants = compiled.environment.consts
+    return pickle.dumps((compiled.library._get_compiled_object(), *symbols, constants), 4)
+
+
+def _load_machine_code(payload: bytes, function: Any, context: Any) -> Any:
+    """Numba's own loader would first import its whole compiler, and parse the code's bitcode."""
+    code, python_symbol, c_symbol, environment_symbol, constants = pickle.loads(payload)
+    rtsys.initialize(context)
+    engine = context.codegen()._engine
+    engine._ee.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    c_address = engine.get_function_address(c_symbol)
+    if not (address := engine.get_function_address(python_symbol)):
+        return None, c_address
+    module = sys.modules[function.__module__]
+    environment = Environment(vars(module))
+    environment.consts[:] = constants
+    context.codegen().set_env(environment_symbol, environment)
+    entry = _dynfunc.make_function(module, function.__name__, "", address, environment, None)
+    return entry, c_address
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -130,16 +195,55 @@ class _LinkOnlyLibrary(_Library):
         return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to patch
 
 
+class _EntryLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        """Callees are hidden. Their names hold a counter, so code from two processes could have
+        one name for different functions, and the loader would bind both to the first."""
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = "private"
+
+
+# Numba's passes for what kernels never hold: closures, `with`, array expressions, `literally`.
+_UNUSED_PASSES = {
+    "AnnotateTypes",
+    "FindLiterallyCalls",
+    "InlineClosureLikes",
+    "InlineInlinables",
+    "InlineOverloads",
+    "LiteralPropagationSubPipelinePass",
+    "LiteralUnroll",
+    "MakeFunctionToJitFunction",
+    "NopythonRewrites",
+    "WithLifting",
+}
+
+
 class _Compiler(Compiler):
+    _library_class: Any = _Library
+
     def __init__(self, typing: Any, target: Any, _: Any, *args: Any) -> None:
-        library = _Library(target.codegen(), "entry")
+        library = self._library_class(target.codegen(), "fastunsup")
         library.enable_object_caching()
         super().__init__(typing, target, library, *args)
 
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        flags = self.state.flags
+        if not flags.auto_parallel.enabled:
+            # This pass marks where each reference ends, which matters only if they are counted.
+            unused = _UNUSED_PASSES if flags.nrt else {*_UNUSED_PASSES, "IRLegalization"}
+            pipeline.passes = [step for step in pipeline.passes if step[0].__name__ not in unused]
+        return [pipeline]
 
-class _LinkOnlyCompiler(Compiler):
-    def __init__(self, typing: Any, target: Any, _: Any, *args: Any) -> None:
-        super().__init__(typing, target, _LinkOnlyLibrary(target.codegen(), "callee"), *args)
+
+class _LinkOnlyCompiler(_Compiler):
+    _library_class = _LinkOnlyLibrary
+
+
+class _EntryCompiler(_Compiler):
+    _library_class = _EntryLibrary
 
 
 class _Dispatcher(registry.CPUDispatcher):
@@ -149,27 +253,75 @@ class _Dispatcher(registry.CPUDispatcher):
             collecting = gc.isenabled()
             gc.disable()
             try:
-                return super().compile(signature)
+                return self._compile_or_load(signature)
             finally:
                 if collecting:
                     gc.enable()
+
+    def _compile_or_load(self, signature: Any) -> Any:
+        return super().compile(signature)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile the callee again for each constant that a caller passes.
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
+class _Entry(_Dispatcher):
+    """A private function that Python calls. Only its machine code is stored, so compiled callers
+    get a twin that is compiled into them."""
+
+    def __init__(self, name: str, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
+        self._name = name
+        self._ready: dict[Job, tuple[Any, int]] = {}
+        self._twin: Any = None
+
+    @property
+    def _numba_type_(self) -> Any:
+        if self._twin is None:
+            options = self.targetoptions | {"no_cpython_wrapper": True, "nogil": True}
+            self._twin = _Dispatcher(self.py_func, {}, options, _LinkOnlyCompiler)
+        return self._twin._numba_type_
+
+    def code_for(self, arguments: tuple[Any, ...]) -> tuple[Any, int]:
+        """The function that Python calls, and the address that C does, for those that it has."""
+        job = _job(self._name, arguments, False)
+        if job not in self._ready:
+            if payload := _fetch(job):
+                self._ready[job] = _load_machine_code(payload, self.py_func, self.targetctx)
+            else:
+                super()._compile_or_load(arguments)
+                compiled = self.overloads[arguments]
+                _keep(job, compiled, _machine_code(compiled))
+                c_symbol = compiled.fndesc.llvm_cfunc_wrapper_name
+                c_address = compiled.library.get_pointer_to_function(c_symbol)
+                self._ready[job] = compiled.entry_point, c_address
+        return self._ready[job]
+
+    def _compile_or_load(self, signature: Any) -> Any:
+        arguments = tuple(signature)
+        function = self.code_for(arguments)[0]
+        if function and arguments not in self.overloads:
+            typed = types.none(*arguments)
+            self.add_overload(
+                SimpleNamespace(signature=typed, entry_point=function, objectmode=False)
+            )
+        return function
+
+
 def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **options: Any) -> Any:
     """`numba.njit` with our cache, and without reference counting unless it `allocates`."""
     options |= {"nopython": True, "_nrt": allocates}
-    pipeline = _Compiler if runnable else _LinkOnlyCompiler
-    dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
-    # The cache is stamped with this package's source, so it cannot vouch for other code.
-    if runnable and function.__module__.startswith("fastunsup_kernels."):
-        name = f"{function.__module__}.{function.__qualname__.replace('.', '-')}"
-        # Public functions refuse a read-only output as they compile.
-        dispatcher._cache = _Cache(name, strict=name.startswith("fastunsup_kernels.api."))
-    return dispatcher
+    name = f"{function.__module__}.{function.__qualname__.replace('.', '-')}"
+    # The store knows only this package's source, so it cannot vouch for other code.
+    if not (runnable and name.startswith("fastunsup_kernels.")):
+        return _Dispatcher(function, {}, options, _Compiler if runnable else _LinkOnlyCompiler)
+    if name.startswith("fastunsup_kernels.api."):
+        _STORED[name] = _Dispatcher(function, {}, options, _Compiler)
+        _STORED[name]._cache = _LinkableCache(name)
+    else:
+        _STORED[name] = _Entry(name, function, options)
+    return _STORED[name]
 
 
 def inline_overload(function: Callable[..., Any]) -> Any:
@@ -185,9 +337,7 @@ def compile_as(wrapper: Any, dispatcher: Any) -> None:
 def c_address(dispatcher: Any, *argument_types: Any) -> int:
     """Compile a function and return the address at which it follows C's calling convention."""
     with global_compiler_lock:
-        dispatcher.compile(argument_types)
-    compiled = dispatcher.overloads[argument_types]
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+        return dispatcher.code_for(argument_types)[1]
 
 
 # The functions from here on emit LLVM IR, inside an intrinsic.

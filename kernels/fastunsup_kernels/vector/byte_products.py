@@ -9,8 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..runtime.cache import FORCED_REGISTER_BYTES
-from .type import FEATURES, REGISTER_BYTES, call_llvm, concatenate, shuffle
+from ..runtime.numba_internals import FEATURES, REGISTER_BYTES
+from ..runtime.targets import FORCED_REGISTER_BYTES
+from .type import call_llvm, concatenate, shuffle
 
 # Their product is under 2**14. In this ratio, both limits bind about equally for wide rows.
 MAX_BYTE = 111

@@ -10,13 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from ..runtime.cache import FORCED_REGISTER_BYTES
-from ..runtime.numba_internals import cpu_features, declare_function
+from ..runtime.numba_internals import FEATURES, REGISTER_BYTES, declare_function
 
-FEATURES = cpu_features()
-REGISTER_BYTES = FORCED_REGISTER_BYTES or (
-    64 if "+avx512f" in FEATURES else 32 if "+avx2" in FEATURES else 16
-)
 VECTOR_BYTES = 2 * REGISTER_BYTES
 # Whether the CPU multiplies pairs of int16 in one instruction, for `dot_add`.
 HAS_DOT_HALVES = "+sse2" in FEATURES

@@ -1,0 +1,41 @@
+"""Argument types as plain data, which name compiled code on disk and pass between processes."""
+
+from importlib import import_module
+from typing import Any
+
+from numba import types
+
+
+def describe(kind: Any, strict: bool = False) -> Any:
+    """Unless `strict`, a read-only array is as a writable one: their code is the same."""
+    if isinstance(kind, types.Array):
+        flags = ["read-only"] * (strict and not kind.mutable) + ["unaligned"] * (not kind.aligned)
+        return " ".join([str(kind.dtype), str(kind.ndim), kind.layout, *flags])
+    if isinstance(kind, types.BaseTuple):
+        return [_path(kind), *(describe(member, strict) for member in kind)]
+    if isinstance(kind, types.EnumMember):
+        return [_path(kind)]
+    return {"default": kind.value} if isinstance(kind, types.Omitted) else str(kind)
+
+
+def _path(kind: Any) -> str:
+    named = getattr(kind, "instance_class", tuple)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def rebuild(described: Any) -> Any:
+    """The inverse of `describe`, for the types that kernels take."""
+    if isinstance(described, dict):
+        return types.Omitted(described["default"])
+    if isinstance(described, list):
+        module, name = described[0].split(":")
+        named = getattr(import_module(module), name)
+        if not issubclass(named, tuple):
+            return types.IntEnumMember(named, types.int64)
+        return types.BaseTuple.from_types(list(map(rebuild, described[1:])), named)
+    name, *rest = described.split()
+    element = types.boolean if name == "bool" else getattr(types, name)
+    if not rest:
+        return element
+    flags = {"readonly": "read-only" in rest, "aligned": "unaligned" not in rest}
+    return types.Array(element, int(rest[0]), rest[1], **flags)
