@@ -1,16 +1,26 @@
 """polars, which has no build for free-threaded Python. There, a test that uses it is skipped."""
 
+import os
+
 import pytest
 
 
 class _Missing:
+    """Stands for anything made with it while tests are collected, and skips one that touches it."""
+
     def __bool__(self):
         return False
 
+    def __call__(self, *_, **__):
+        if "PYTEST_CURRENT_TEST" in os.environ:
+            pytest.skip("polars is not installed")
+        return self
+
     def __getattr__(self, name):
-        if name.startswith("_"):
+        self()
+        if name.startswith("_") or name in ("pytestmark", "values", "marks"):
             raise AttributeError(name)
-        pytest.skip("polars is not installed", allow_module_level=True)
+        return self
 
 
 try:

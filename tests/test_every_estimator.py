@@ -244,7 +244,7 @@ BAD = {
     "Complex data": np.ones((30, 3)) * 1j,
     "masked": np.ma.masked_equal(X, 3),
     "dates": np.ones((30, 3), "M8[s]"),
-    "dates or durations": (pl or pd).DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
+    "dates or durations": pl.DataFrame({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
     "Column 'a' of X holds dates": pa.table({"a": np.ones(30, "M8[D]"), "b": np.ones(30)}),
     "Column 'b' of X must hold numbers": pa.table({"a": np.ones(30), "b": [[1.0]] * 30}),
     "inhomogeneous": [[1, 2], [3]] * 15,

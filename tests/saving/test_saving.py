@@ -43,7 +43,7 @@ def assert_alike(a, b, where="model"):
         pd.testing.assert_frame_equal(a, b)
     elif isinstance(a, pd.Series):
         pd.testing.assert_series_equal(a, b)
-    elif isinstance(a, pl.DataFrame):
+    elif pl and isinstance(a, pl.DataFrame):
         pl.testing.assert_frame_equal(a, b)
     elif isinstance(a, np.ndarray):
         np.testing.assert_array_equal(a, b, err_msg=where, strict=True)
