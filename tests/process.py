@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 def python(*arguments, timeout=900, **variables):
     """Return the output of a run that must succeed."""
     environment = {
-        **os.environ,
+        # A Dask cluster leaves limits on threads behind in the process that started it.
+        **{name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")},
         "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "kernels")]),
         **variables,
     }

@@ -64,7 +64,7 @@ def threads_used():
             sleep(1000)
 
     met = np.zeros(2, np.int64)
-    meet(2, 1e6, np.zeros(2, np.int64), met)
+    meet(2, 1e7, np.zeros(2, np.int64), met)
     return met.sum()
 
 

@@ -59,6 +59,8 @@ _EXPECTED = {case.name: case.expected_failed_checks for case in CATALOG}
     expected_failed_checks=lambda model: _EXPECTED[type(model).__name__],
 )
 def test_scikit_learn_checks(estimator, check):
+    if "positive_only" in repr(check):
+        pytest.importorskip("sklearn", "1.6.1")  # before which the check itself fails on integers
     check(estimator)
 
 

@@ -6,8 +6,10 @@ pyproject.toml caps its version for this file's sake.
 from collections.abc import Callable
 from importlib.util import find_spec
 from inspect import signature
+from types import SimpleNamespace
 from typing import Any
 
+import narwhals as nw
 from sklearn import config_context, get_config
 from sklearn.base import _fit_context
 from sklearn.utils import _safe_indexing, column_or_1d
@@ -20,9 +22,11 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
     validate_params,
 )
-from sklearn.utils.validation import _num_samples
+from sklearn.utils.validation import _num_samples, validate_data
 
-if find_spec("sklearn.callback"):
+_BEFORE_1_9 = not find_spec("sklearn.callback")
+
+if not _BEFORE_1_9:
     from sklearn.callback import CallbackSupportMixin
 else:
 
@@ -65,6 +69,14 @@ def as_column(values: Any, name: str) -> Any:
     """`column_or_1d`, whose messages can name the argument from 1.8."""
     named = "input_name" in signature(column_or_1d).parameters
     return column_or_1d(values, warn=True, **({"input_name": name} if named else {}))
+
+
+def check_feature_names(estimator: Any, X: Any, reset: bool = True) -> None:
+    """Record or verify them. Before 1.9, they are read by a protocol that polars 2 lacks."""
+    if _BEFORE_1_9 and nw.dependencies.is_polars_dataframe(X):
+        frame = SimpleNamespace(column_names=X.columns.copy)
+        X = SimpleNamespace(shape=X.shape, __dataframe__=lambda: frame)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def parameter_names(kind: Any) -> list[str]:

@@ -12,13 +12,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
 from fastunsup_kernels.blocks.intake import by_rows, is_canonical
 from fastunsup_kernels.blocks.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
 from fastunsup_kernels.runtime import Array, allocate, read_only, require_memory
 
 from .._base.lazy import is_dask
+from .._base.sklearn_internals import check_feature_names
 from .frames import float_type, frame_columns, library_of, read_numbers, unbatched
 
 # Weights further than this from 1 could overflow or underflow a sum of weighted squares.
@@ -259,7 +260,7 @@ def check_features(
         listed = columns if type(columns) is list else np.asarray(columns).tolist()
         names_match = listed == names.tolist()
     if not names_match:
-        validate_data(estimator, unbatched(X), reset=reset, skip_check_array=True)
+        check_feature_names(estimator, unbatched(X), reset)
     checked = read(X)
     if reset:
         estimator.n_features_in_ = checked.X.shape[1]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime.threads import start_method_left_open
 
 from .._base.blas import blas_threads
 from .._base.schema import Schema
@@ -21,7 +22,7 @@ class LogisticModel(LinearClassifier, RowEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         rows = self._check_rows(X, reset=True)
-        with blas_threads(rows.X.size):
+        with blas_threads(rows.X.size), start_method_left_open():
             fitted = LogisticRegression(max_iter=1000).fit(rows.X, y)
         self.classes_ = fitted.classes_
         self.coef_ = fitted.coef_

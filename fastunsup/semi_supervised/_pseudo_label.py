@@ -11,7 +11,6 @@ from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
 
 from fastunsup_kernels.runtime import Array
 
@@ -19,7 +18,13 @@ from .._base.estimator import Estimator, fit_method
 from .._base.fields import COUNT, TEXT, Fitted, Table
 from .._base.progress import Task
 from .._base.schema import Schema
-from .._base.sklearn_internals import HasMethods, Interval, StrOptions, num_samples
+from .._base.sklearn_internals import (
+    HasMethods,
+    Interval,
+    StrOptions,
+    check_feature_names,
+    num_samples,
+)
 from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.constant import is_constant
@@ -221,7 +226,7 @@ class PseudoLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         refuse_dask(X, type(self).__name__)
         refuse_mapping(X)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        validate_data(self, unbatched(X), skip_check_array=True)
+        check_feature_names(self, unbatched(X))
         self.classes_, given = read_labels(y, num_samples(X))
         if len(self.classes_) < 2:
             raise ValueError(

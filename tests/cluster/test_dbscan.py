@@ -114,6 +114,7 @@ def test_a_border_row_joins_the_lower_cluster_but_is_predicted_by_the_nearer_cor
     assert (model.labels_[4], *model.predict([[14], [99]])) == (0, 1, -1)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.EfficiencyWarning")  # the peer's, in 1.6
 def test_sparse_rows_and_sparse_precomputed_graphs():
     (X,) = noisy(1500, 3)
     X[1::50] = X[2::50]  # stored zeros are distances

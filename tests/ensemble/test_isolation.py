@@ -94,6 +94,8 @@ def test_every_way_of_scoring_matches_the_definition(X, n_trees, missing, random
 )
 @pytest.mark.parametrize("variant", ["plain", "weighted", "missing"])
 def test_scores_are_scikit_learns_up_to_chance(parameters, variant):
+    if variant == "weighted":
+        pytest.importorskip("sklearn", "1.8")  # from which weights steer the draw of rows
     X = blobs(800, 4, 3, spread=2)
     weights = np.exp(X[:, 0] / 2) if variant == "weighted" else None
     if variant == "missing":

@@ -24,6 +24,8 @@ BOOLEAN = "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
 @given(pair=pairs(), random=RANDOM, p=st.sampled_from([0.5, 1, 2, 3, np.inf]))
 @settings(max_examples=15)
 def test_weighted_metrics_match_scipy(metric, pair, random, p):
+    if metric == "yule":
+        pytest.importorskip("scipy", "1.17")  # 1.15 gives 0 for some fractional weights
     X, Y = (A > 0 if metric in BOOLEAN else abs(A) if metric == "braycurtis" else A for A in pair)
     options = {"w": np.r_[1.5, random.integers(4, size=X.shape[1] - 1) / 4]}
     options |= {"p": p} if metric == "minkowski" else {}

@@ -82,6 +82,7 @@ def matrices(model):
 @every_kind
 @pytest.mark.parametrize(("n", "d", "k"), [(301, 1, 2), (1003, 6, 5), (2500, 19, 3), (4001, 3, 17)])
 def test_every_iteration_is_scikit_learns(kind, n, d, k):
+    pytest.importorskip("sklearn", "1.7")  # for `lower_bounds_`
     X = blobs(n, d, k)
     model, peer = (
         cls(**start(X, k, kind)).fit(X) for cls in (GaussianMixture, mixture.GaussianMixture)

@@ -9,8 +9,9 @@ has not started.
 import multiprocessing
 import os
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -47,14 +48,20 @@ def _spread(worker: int, frame: int, threads: int) -> None:
         call_worker(worker, frame)
 
 
+@contextmanager
+def start_method_left_open() -> Iterator[None]:
+    """For a step that would fix multiprocessing's start method, which is the user's to choose."""
+    undecided = multiprocessing.get_start_method(allow_none=True) is None
+    yield
+    if undecided:
+        multiprocessing.set_start_method(None, force=True)
+
+
 @cache
 def threading_layer() -> str:
     """Start Numba's pool, and name its kind."""
-    # Starting it fixes multiprocessing's start method, which is the user's to choose.
-    undecided = multiprocessing.get_start_method(allow_none=True) is None
-    numba.get_num_threads()
-    if undecided:
-        multiprocessing.set_start_method(None, force=True)
+    with start_method_left_open():
+        numba.get_num_threads()
     return numba.threading_layer()
 
 

@@ -37,7 +37,7 @@ from ...vector import (
 )
 from ..product import Tile, product_tile
 from .placed import Placed, place_row
-from .quantized import DOWN, Frame
+from .quantized import DOWN, SCALED_EXPONENT, Frame
 from .tiles import pack
 
 # The columns of `ByteCodes.terms`. NORM is a lower bound on the rounded row's squared length, and
@@ -75,7 +75,7 @@ def padded_width(d: int) -> int:
 
 def central_frame(coordinates: Array, largest: float) -> Frame:
     """About the median of some rows, which a remote one cannot drag away."""
-    scale = math.ldexp(1.0, min(20 - math.frexp(largest)[1], 1000))
+    scale = math.ldexp(1.0, min(SCALED_EXPONENT - math.frexp(largest)[1], 1000))
     origin = np.zeros(padded_width(coordinates.shape[1]))
     middle = len(coordinates) // 2
     origin[: coordinates.shape[1]] = np.sort(coordinates, axis=0)[middle]

@@ -47,7 +47,7 @@ from ..product import Tile, product_tile
 from .tiles import TILE_ROWS, pack, squared_distance
 
 # Data is scaled to about 2**20: far from both ends of float32's range.
-_SCALED_EXPONENT = 20
+SCALED_EXPONENT = 20
 # Covers narrowing and all float32 arithmetic, as a share of |x|² + |c|²: 64 roundings.
 _ROUNDING = 2.0**-18
 # Covers underflow, in scaled squared units.
@@ -117,7 +117,7 @@ def below(distance: float) -> np.float32:
 @jit(allocates=True)
 def _make_frame(centers: Array, largest: float) -> Frame:
     k, d = centers.shape
-    exponent = _SCALED_EXPONENT - math.frexp(largest)[1]
+    exponent = SCALED_EXPONENT - math.frexp(largest)[1]
     scale = math.ldexp(1.0, min(exponent, 120 if centers.itemsize == 4 else 1000))
     origin = empty((d,), centers)
     third = (k + 2) // 3

@@ -35,7 +35,7 @@ from .byte_codes import (
     summed_errors,
 )
 from .placed import prefetch_row
-from .shortlists import Shortlists, entry_of, limit_of, offer_all
+from .shortlists import SLACK, Shortlists, entry_of, limit_of, offer_all
 from .tiles import TILE_ROWS, row_numbers
 
 # A task packs this many queries, whose panels stay in the second-level cache.
@@ -47,8 +47,6 @@ _MIN_SPAN = 4096
 _CHUNK = 64
 # Up to this many queries are quicker one by one than in a panel.
 _MAX_FEW = 4
-# Lifts a squared limit above any rounding of the keys that it admits.
-_SLACK = 1 + 2.0**-18
 # Offers wait until there are this many, so that their lists can be fetched ahead.
 _OFFERS_AT_ONCE = 256
 _SECONDS_PER_REPORT = 0.5
@@ -156,7 +154,7 @@ def _offer_near(
         live = bits(reaches >= element(targets.levels, at))
         if len(targets.parts):
             live &= bits(parts != element(targets.parts, row))
-        if bits(squares <= radii * radii * _SLACK) & live:
+        if bits(squares <= radii * radii * SLACK) & live:
             distances = least_distances(squares, errors)
             store(keys, 0, distances)
             near = bits(distances <= limits) & live

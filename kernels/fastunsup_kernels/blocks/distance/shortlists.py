@@ -40,6 +40,8 @@ from .placed import Placed, place_row, prefetch_row, square_to
 from .quantized import UP
 
 NO_ROW = 2**31 - 1
+# Lifts a limit above any rounding, to float32, of the keys that it should admit.
+SLACK = 1 + 2.0**-18
 # Lists are a multiple of this wide, which is whole vectors on any CPU.
 _WIDTH_STEP = 16
 # A head is negative, so that it sorts first. Its low half is the limit, and this bit is the lock.
@@ -74,7 +76,7 @@ def new_shortlists(
 ) -> Shortlists:
     """No key above `limit`, one number or one for each list, will be taken."""
     assert 0 < k < width
-    limits = np.minimum(limit * (1 + 2.0**-18) + 2.0**-60, _NO_LIMIT).astype(np.float32)
+    limits = np.minimum(limit * SLACK + 2.0**-60, _NO_LIMIT).astype(np.float32)
     limits = limits.view(np.int32).astype(np.int64)
     entries = aligned_array((len(margins), width), np.int64)
     entries[:] = (limits << 32 | NO_ROW)[..., None]
