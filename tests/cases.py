@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from .optional import FitCallback
+
 ROW_METHODS = (
     "predict",
     "transform",
@@ -121,7 +123,7 @@ def untidy_csr(dense):
     return matrix
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, fail_at=None, stop=False):
         self.events, self.fail_at, self.stop = [], fail_at, stop
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from asv_bench.benchmarks.workloads import datasets
 
-from . import precompiled
+from . import optional, precompiled
 
 matplotlib.use("Agg")
 
@@ -53,6 +53,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
+    if any(value is optional.pl for value in getattr(item, "funcargs", {}).values()):
+        optional.pl()
     strict = precompiled.RECORD in os.environ and not _may_compile(item)
     try:
         with precompiled.nothing_more_compiled() if strict else nullcontext():
@@ -60,6 +62,6 @@ def pytest_runtest_call(item):
     except datasets.MissingDataError as error:
         pytest.skip(str(error))
     except ImportError as error:
-        if "need scikit-learn 1.9" not in str(error):
+        if not optional.is_missing(error):
             raise
         pytest.skip(str(error))

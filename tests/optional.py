@@ -1,4 +1,7 @@
-"""polars, which has no build for free-threaded Python. There, a test that uses it is skipped."""
+"""What some environments lack. A test that uses it there is skipped.
+
+polars has no build for free-threaded Python, and scikit-learn has callbacks only from 1.9.
+"""
 
 import os
 
@@ -28,3 +31,12 @@ try:
     import polars.testing  # noqa: F401
 except ModuleNotFoundError:
     pl = _Missing()
+
+try:
+    from sklearn.callback import FitCallback
+except ModuleNotFoundError:
+    FitCallback = object
+
+
+def is_missing(error):
+    return getattr(error, "name", None) == "polars" or "need scikit-learn 1.9" in str(error)

@@ -16,6 +16,7 @@ def python(*arguments, timeout=900, **variables):
         "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "kernels")]),
         **variables,
     }
+    environment.pop("PYTEST_CURRENT_TEST", None)
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=ROOT,

@@ -25,6 +25,7 @@ from fastunsup._data.draws import rows_with_replacement, weighted_rows
 
 from ..cases import answers, groups
 from ..catalog import CATALOG
+from ..optional import FitCallback
 from .cases import CASES, REPEATS, WEIGHTS, X, assert_same_fit
 
 DISTRIBUTED = {
@@ -312,7 +313,7 @@ def test_arrays_without_rows_or_columns_are_refused():
             fu.PCA().fit(rows)
 
 
-class EndsAWorker:
+class EndsAWorker(FitCallback):
     """In the second iteration, one that holds some of the rows."""
 
     def __init__(self, client):
