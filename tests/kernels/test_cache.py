@@ -1,6 +1,7 @@
 """Compiled code on disk: what is reused, and what never is."""
 
 import ast
+import json
 import platform
 import shutil
 import sys
@@ -51,8 +52,10 @@ def test_the_cache_sees_every_import_that_python_does():
 def test_argument_types_survive_as_plain_data():
     X = np.zeros((4, 3), np.float32)
     values = X, X.T, X[:, 1], read_only(X), X > 0, True, 1, 1.0, None, (X, 1), (), Metric.COSINE
-    kinds = [*map(numba.typeof, (*values, build_index(X))), numba.types.Omitted(2.0)]
-    assert [rebuild(describe(kind, strict=True)) for kind in kinds] == kinds
+    kinds = [*map(numba.typeof, (*values, build_index(X))), numba.types.Omitted(Metric.COSINE)]
+    plain = json.loads(json.dumps([describe(kind, strict=True) for kind in kinds]))
+    assert list(map(rebuild, plain)) == kinds
+    assert rebuild(plain[-1]).value is Metric.COSINE
     assert describe(kinds[0]) == describe(kinds[3])
 
 

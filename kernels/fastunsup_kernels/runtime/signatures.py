@@ -12,24 +12,30 @@ def describe(kind: Any, strict: bool = False) -> Any:
         flags = ["read-only"] * (strict and not kind.mutable) + ["unaligned"] * (not kind.aligned)
         return " ".join([str(kind.dtype), str(kind.ndim), kind.layout, *flags])
     if isinstance(kind, types.BaseTuple):
-        return [_path(kind), *(describe(member, strict) for member in kind)]
+        named = getattr(kind, "instance_class", tuple)
+        return [_path(named), *(describe(member, strict) for member in kind)]
     if isinstance(kind, types.EnumMember):
-        return [_path(kind)]
-    return {"default": kind.value} if isinstance(kind, types.Omitted) else str(kind)
+        return [_path(kind.instance_class)]
+    if isinstance(kind, types.Omitted):
+        return {"class": _path(type(kind.value)), "default": kind.value}
+    return str(kind)
 
 
-def _path(kind: Any) -> str:
-    named = getattr(kind, "instance_class", tuple)
+def _path(named: type) -> str:
     return f"{named.__module__}:{named.__qualname__}"
+
+
+def _class_at(path: str) -> Any:
+    module, name = path.split(":")
+    return getattr(import_module(module), name)
 
 
 def rebuild(described: Any) -> Any:
     """The inverse of `describe`, for the types that kernels take."""
     if isinstance(described, dict):
-        return types.Omitted(described["default"])
+        return types.Omitted(_class_at(described["class"])(described["default"]))
     if isinstance(described, list):
-        module, name = described[0].split(":")
-        named = getattr(import_module(module), name)
+        named = _class_at(described[0])
         if not issubclass(named, tuple):
             return types.IntEnumMember(named, types.int64)
         return types.BaseTuple.from_types(list(map(rebuild, described[1:])), named)
