@@ -150,6 +150,7 @@ def _line(first: str, cells: list[str]) -> str:
 def _in_new_process(*arguments: str) -> float:
     command = [sys.executable, "-m", __spec__.name, *arguments]
     environment = {k: v for k, v in benchmark_environment().items() if not k.startswith("OMP_")}
+    environment["PYTHONWARNINGS"] = "ignore"  # in workers too
     return json.loads(subprocess.check_output(command, env=environment, timeout=600))
 
 
