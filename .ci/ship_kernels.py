@@ -33,7 +33,7 @@ BYTE_TILE = "blocks", "distance", "byte_codes"
 
 def call_public_kernels():
     """With writable arrays. Users' code can ask for other types, which then compile."""
-    STORE.others = []
+    STORE.read_own_only()
     rows = np.random.default_rng(0).random((9, 2))
     index = kernels.build_index(rows)
     forest = fastunsup.IsolationForest().fit(rows).forest_

@@ -19,10 +19,11 @@ import joblib
 import numpy as np
 
 from .benchmarks.workloads.workload import resolve
+from .contender import OURS
 from .race import benchmark_environment
 from .report import format_seconds, replace_table
 
-OURS, PEER = "fastunsup", "sklearn"
+PEER = "sklearn"
 CPUS = joblib.cpu_count()
 SECONDS = 2.0
 

@@ -39,4 +39,5 @@ except ModuleNotFoundError:
 
 
 def is_missing(error):
-    return getattr(error, "name", None) == "polars" or "need scikit-learn 1.9" in str(error)
+    names = {getattr(e, "name", None) for e in (error, error.__cause__)}
+    return "polars" in names or "need scikit-learn 1.9" in str(error)

@@ -5,13 +5,12 @@ that it asks the cache for, and what is refused is any request outside that reco
 """
 
 import json
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import fastunsup
+from fastunsup.serving._precompile import precompile_on_all_cores
 from fastunsup_kernels.runtime.numba_internals import REQUESTED
 
 # Names the record's file, for the workers and for the processes that tests start.
@@ -22,18 +21,9 @@ def _requested():
     return {" ".join(job) for job in REQUESTED}
 
 
-def _precompile(name):
-    fastunsup.precompile(name)
-    return _requested()
-
-
 def precompile(record: Path):
-    """Share out the public names among new processes, and write the record."""
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(min(os.cpu_count(), 4), spawn) as pool:
-        record.write_text(
-            json.dumps(sorted(set().union(*pool.map(_precompile, fastunsup.__all__))))
-        )
+    jobs = set().union(*precompile_on_all_cores(fastunsup.__all__))
+    record.write_text(json.dumps(sorted(map(" ".join, jobs))))
 
 
 @contextmanager

@@ -58,6 +58,8 @@ _started: list[Helpers] = []
 
 
 def _look_ahead(missing: Job) -> None:
+    if STORE.reads_own_only:  # as `precompile` does, which keeps to one core
+        return
     for helpers in _started:
         helpers.take(missing)
     for helpers in [helpers for helpers in _started if not helpers.working]:
@@ -67,7 +69,7 @@ def _look_ahead(missing: Job) -> None:
     if not Path(sys.executable or "").name.startswith("python") or getattr(sys, "frozen", False):
         return
     jobs = [job for job in _expected(missing) if not any(job in h.jobs for h in _started)]
-    idle = min(thread_count(), free_cpus()) - 1 - len(_started)
+    idle = min(thread_count(), free_cpus()) - 1 - sum(helpers.count for helpers in _started)
     count = min(idle, _MAX_HELPERS, len(jobs) // _MIN_JOBS)
     if count > 0 and has_room(count * _BYTES_PER_HELPER) and (folder := STORE.writable_folder()):
         with suppress(OSError):  # such as where processes may not be started

@@ -9,7 +9,7 @@ import psutil
 _MIN_SECONDS = 0.1
 
 
-def _own_cpus() -> set[int]:
+def own_cpus() -> set[int]:
     everywhere = set(range(os.cpu_count() or 1))
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else everywhere
 
@@ -29,7 +29,7 @@ class _Meter:
 
     def free_cpus(self) -> int:
         """On average since the last reading. Processes at a lowered priority do not count."""
-        cpus = _own_cpus()
+        cpus = own_cpus()
         then, own_then, busy_then = self._last
         if monotonic() - then >= _MIN_SECONDS:
             self._last = now, own, busy = self._reading()

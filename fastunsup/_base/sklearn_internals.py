@@ -24,6 +24,7 @@ from sklearn.utils._param_validation import (
 )
 from sklearn.utils.validation import _num_samples, validate_data
 
+_BEFORE_1_8 = "input_name" not in signature(column_or_1d).parameters
 _BEFORE_1_9 = not find_spec("sklearn.callback")
 
 if not _BEFORE_1_9:
@@ -67,8 +68,7 @@ def openmp_thread_count() -> int | None:
 
 def as_column(values: Any, name: str) -> Any:
     """`column_or_1d`, whose messages can name the argument from 1.8."""
-    named = "input_name" in signature(column_or_1d).parameters
-    return column_or_1d(values, warn=True, **({"input_name": name} if named else {}))
+    return column_or_1d(values, warn=True, **({} if _BEFORE_1_8 else {"input_name": name}))
 
 
 def check_feature_names(estimator: Any, X: Any, reset: bool = True) -> None:

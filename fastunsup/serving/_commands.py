@@ -1,33 +1,9 @@
 """The command line: ``python -m fastunsup precompile [--check] [names]``, and ``config``."""
 
 import argparse
-import logging
-import multiprocessing
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-
-from fastunsup_kernels.runtime import thread_count
-from fastunsup_kernels.runtime.memory import least_allowance
 
 from ._config import show_config
-from ._precompile import known_names, not_precompiled, precompile
-
-# Each process compiles the callees that its kernels share, so that more gain little.
-_MAX_PROCESSES = 4
-_BYTES_PER_PROCESS = 2**30
-
-
-def _precompile_quietly(name: str) -> str:
-    logging.getLogger("fastunsup").setLevel(logging.ERROR)
-    precompile(name)
-    return name
-
-
-def _precompile_on_all_cores(names: Sequence[str]) -> None:
-    count = min(thread_count(), _MAX_PROCESSES, int(least_allowance()[0]) // _BYTES_PER_PROCESS)
-    with ProcessPoolExecutor(max(count, 1), multiprocessing.get_context("spawn")) as pool:
-        for name in (pool.map if min(count, len(names)) > 1 else map)(_precompile_quietly, names):
-            print("compiled", name, flush=True)
+from ._precompile import known_names, not_precompiled, precompile_on_all_cores
 
 
 def main() -> None:
@@ -44,7 +20,9 @@ def main() -> None:
         if arguments.command == "config":
             show_config()
         elif not arguments.check:
-            _precompile_on_all_cores(known_names(arguments.names))
+            names = known_names(arguments.names)
+            for name, _ in zip(names, precompile_on_all_cores(names), strict=True):
+                print("compiled", name, flush=True)
             show_config()
         elif missing := list(not_precompiled(arguments.names)):
             parser.exit(1, f"These would compile on this machine: {' '.join(missing)}\n")

@@ -12,6 +12,7 @@ from fastunsup_kernels.runtime.threads import threading_layer
 
 from .. import __version__
 from .._base.cpus import CPUS, OPENMP, count_cpus_again
+from .._base.load import own_cpus
 
 
 def _deciding_limit() -> str:
@@ -31,12 +32,8 @@ def _deciding_limit() -> str:
         return "the machine's CPUs"
     if os.environ.get("LOKY_MAX_CPU_COUNT") == str(count):
         return "LOKY_MAX_CPU_COUNT"
-    by_quota = CPUS in equal and hasattr(os, "sched_getaffinity")
-    return (
-        "the cgroup's CPU quota"
-        if by_quota and count < len(os.sched_getaffinity(0))
-        else "CPU affinity"
-    )
+    by_quota = CPUS in equal and count < len(own_cpus())
+    return "the cgroup's CPU quota" if by_quota else "CPU affinity"
 
 
 def show_config() -> None:

@@ -1,19 +1,28 @@
 """Filling the cache of compiled kernels."""
 
+import logging
+import multiprocessing
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
 import numpy as np
 
 import fastunsup
 from fastunsup_kernels.blocks.intake import write_columns
+from fastunsup_kernels.runtime import thread_count
 from fastunsup_kernels.runtime.ahead import Helpers
+from fastunsup_kernels.runtime.memory import least_allowance
 from fastunsup_kernels.runtime.numba_internals import BEFORE_COMPILING, REQUESTED, STORE, Job
 from fastunsup_kernels.runtime.threads import spread_address
 
 from .._base.warm_up import DTYPES, forms, sample_rows
 from .._data.validation import check_rows
+
+# Each process compiles the callees that its kernels share, so that more gain little.
+_MAX_PROCESSES = 4
+_BYTES_PER_PROCESS = 2**30
 
 
 def _warm_up_validation() -> None:
@@ -79,8 +88,7 @@ def precompile(*names: str, report: Callable[[str], None] | None = None) -> None
     """
     lost = STORE.lost
     done: set[Callable[[], object]] = set()
-    others, hooks = STORE.others, BEFORE_COMPILING.copy()
-    STORE.others, BEFORE_COMPILING[:] = [], []
+    STORE.read_own_only()
     try:
         # This process will not compile what it has already loaded from elsewhere.
         loaded = [job for job in REQUESTED if not STORE.read(*job)]
@@ -96,7 +104,21 @@ def precompile(*names: str, report: Callable[[str], None] | None = None) -> None
             if report:
                 report(name)
     finally:
-        STORE.others, BEFORE_COMPILING[:] = others, hooks
+        STORE.read_own_only(False)
+
+
+def _precompile_quietly(name: str) -> set[Job]:
+    logging.getLogger("fastunsup").setLevel(logging.ERROR)
+    precompile(name)
+    return set(REQUESTED)
+
+
+def precompile_on_all_cores(names: Sequence[str]) -> Iterator[set[Job]]:
+    """In new processes. As each name is done, yield the code that its process has asked for."""
+    affordable = int(least_allowance()[0]) // _BYTES_PER_PROCESS
+    count = max(min(thread_count(), _MAX_PROCESSES, affordable, len(names)), 1)
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(_precompile_quietly, names)
 
 
 class _WouldCompile(Exception):

@@ -99,6 +99,7 @@ def test_scores_are_scikit_learns_up_to_chance(parameters, variant):
     X = blobs(800, 4, 3, spread=2)
     weights = np.exp(X[:, 0] / 2) if variant == "weighted" else None
     if variant == "missing":
+        pytest.importorskip("sklearn", "1.9")  # before which a NaN can hide its column from a tree
         X[::7, 1] = np.nan
     ours, peer = (
         kind(n_estimators=400, random_state=0, **parameters).fit(X, sample_weight=weights)

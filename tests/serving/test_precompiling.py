@@ -17,7 +17,7 @@ from ..process import python
 _FIRST_CALLS = """
 import logging, sys, fastunsup
 from fastunsup_kernels.runtime.numba_internals import STORE
-STORE.others = []
+STORE.others.clear()
 logging.basicConfig(stream=sys.stdout, format="%(name)s %(levelname)s")
 fastunsup.pdist([[0], [1]])
 fastunsup.pdist(__import__("numpy").ones((2, 1), "f4"))
@@ -80,7 +80,7 @@ import numpy as np, psutil, fastunsup
 from fastunsup._base import first_calls
 from fastunsup_kernels.runtime import ahead
 from fastunsup_kernels.runtime.numba_internals import REQUESTED, STORE
-STORE.others = []
+STORE.others.clear()
 first_calls.free_cpus = lambda: 2
 start, write, started, written = ahead.Helpers.__init__, STORE.write, [], []
 def start_and_wait(self, *args):

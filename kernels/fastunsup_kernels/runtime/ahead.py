@@ -31,7 +31,7 @@ def _claim(folder: Path, number: int) -> bool:
 
 
 def help_with(path: str) -> None:
-    STORE.others = []
+    STORE.read_own_only()
     logging.getLogger("fastunsup").setLevel(logging.ERROR)
     folder = Path(path)
     jobs = json.loads((folder / "jobs").read_text())
@@ -50,6 +50,7 @@ class Helpers:
         self, jobs: list[Job], count: int, within: Path, quiet: bool = True, **variables: str
     ) -> None:
         self.jobs = jobs
+        self.count = count
         self._owner = os.getpid()
         self._processes: list[subprocess.Popen[bytes]] = []
         self._folder = Path(tempfile.mkdtemp(dir=within))

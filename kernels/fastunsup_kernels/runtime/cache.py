@@ -6,6 +6,7 @@ index, which two processes that write at once could mix up.
 
 import hashlib
 import tempfile
+import threading
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,15 @@ class Store:
         self.shipped = [PACKAGE / SHIPPED_FOLDER / target for target in shipped]
         self.others: list[Any] = [*(defaults if chosen else []), *self.shipped]
         self.lost = 0  # payloads that no folder would take
+        self._thread = threading.local()
+
+    def read_own_only(self, only: bool = True) -> None:
+        """Make this thread overlook the other folders, so that it compiles into its own."""
+        self._thread.own_only = only
+
+    @property
+    def reads_own_only(self) -> bool:
+        return getattr(self._thread, "own_only", False)
 
     def writable_folder(self) -> Path | None:
         for folder in self.own:
@@ -46,7 +56,7 @@ class Store:
 
     def read(self, name: str, key: str) -> bytes | None:
         file_name = _file_name(name, key)
-        for folder in *self.own, *self.others:
+        for folder in self.own if self.reads_own_only else self.own + self.others:
             with suppress(OSError):
                 content = (folder / file_name).read_bytes()
                 if content[:32] == _checksum(file_name, content[32:]):

@@ -41,10 +41,13 @@ def require_memory(needed: float, purpose: str) -> None:
         )
 
 
-def allocate(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
-    needed = math.prod(shape) * np.dtype(dtype).itemsize
+def _require_room_for(shape: tuple[int, ...], needed: int) -> None:
     if needed > _CHECKED_BYTES:
         require_memory(needed, f"An array of shape {shape}")
+
+
+def allocate(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
+    _require_room_for(shape, math.prod(shape) * np.dtype(dtype).itemsize)
     return make(shape, dtype)
 
 
@@ -52,8 +55,7 @@ def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> A
     """An array that starts on a cache line, so that no vector in it straddles two."""
     size = math.prod(shape)
     itemsize = np.dtype(dtype).itemsize
-    if size * itemsize > _CHECKED_BYTES:
-        require_memory(size * itemsize, f"An array of shape {shape}")
+    _require_room_for(shape, size * itemsize)
     flat = make(size + 64 // itemsize, dtype)
     start = -flat.__array_interface__["data"][0] % 64 // itemsize
     return flat[start : start + size].reshape(shape)
