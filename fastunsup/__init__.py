@@ -40,6 +40,7 @@ _EXPORTS = {
         "affinity_propagation",
         "dbscan",
         "estimate_bandwidth",
+        "fit_predict_groups",
         "k_distances",
         "k_means",
         "kmeans_plusplus",
@@ -79,7 +80,7 @@ _EXPORTS = {
         "top_anomalies",
     ],
     "saving": ["load", "save"],
-    "serving": ["precompile", "set_num_threads", "show_config"],
+    "serving": ["compiled", "precompile", "set_num_threads", "show_config"],
     "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

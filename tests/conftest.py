@@ -42,7 +42,7 @@ def pytest_sessionstart(session):
 
 
 def _may_compile(item):
-    in_kernels = {"kernels", "embedding.md"} & set(item.nodeid.partition("::")[0].split("/"))
+    in_kernels = {"kernels", "compiled-code.md"} & set(item.nodeid.partition("::")[0].split("/"))
     return bool(in_kernels or item.get_closest_marker("compiles"))
 
 

@@ -4,17 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.blocks.magnitude import rounding_of
 from fastunsup_kernels.runtime import Array
 
-# A spread up to this share of a column's level is the rounding of whatever computed the column.
-# float32 has few bits to spare: whole numbers near a million must still vary.
-_ROUNDING = {4: 4 * 2.0**-23, 8: 32 * 2.0**-52}
 # What is left of that rounding after scaling is at most this.
 _MAX_RESIDUE = 1e-6
 
 
 def relative_rounding(dtype: Any) -> float:
-    return _ROUNDING[np.dtype(dtype).itemsize]
+    return rounding_of(np.dtype(dtype).itemsize)
 
 
 def is_constant(spreads: Any, levels: Any, dtype: Any) -> Array:
@@ -27,7 +25,7 @@ def is_constant(spreads: Any, levels: Any, dtype: Any) -> Array:
 
 def has_only_rounding(values: Array, least: Any, greatest: Any) -> Any:
     """`is_constant` for one column of any dtype. Whole numbers and dates have no rounding."""
-    rounded = values.dtype.kind == "f" and values.itemsize in _ROUNDING
+    rounded = values.dtype.kind == "f" and values.itemsize in (4, 8)
     return rounded and is_constant(greatest / 8 - least / 8, least, values.dtype)
 
 

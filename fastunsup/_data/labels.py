@@ -1,5 +1,9 @@
-"""Cluster labels of any kind, as numbers from zero."""
+"""Labels, keys and items of any kind, as numbers from zero."""
 
+from array import array
+from collections import defaultdict
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -33,10 +37,15 @@ def distinct_labels(labels: Any, n: int) -> tuple[Array, Array, Array]:
     return names, codes.astype(np.int32, copy=False), sizes
 
 
+def rows_in_order(codes: Array, n_codes: int) -> Array:
+    """By their codes, and then by their own numbers."""
+    narrow = codes.astype(np.min_scalar_type(n_codes))  # NumPy sorts those in linear time
+    return narrow.argsort(kind="stable")
+
+
 def members_of(codes: Array, sizes: Array) -> list[Array]:
     """Each cluster's row numbers, in order."""
-    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts those in linear time
-    return np.split(narrow.argsort(kind="stable"), np.cumsum(sizes)[:-1])
+    return np.split(rows_in_order(codes, len(sizes)), np.cumsum(sizes)[:-1])
 
 
 def encode_labels(labels: Any, n: int) -> tuple[Array, Array]:
@@ -47,3 +56,29 @@ def encode_labels(labels: Any, n: int) -> tuple[Array, Array]:
             f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
         )
     return codes, sizes
+
+
+def encode_values(values: list[Any], what: str = "Items") -> tuple[list[Any], Array]:
+    """The distinct values, and each value's place among them."""
+    if values and type(values[0]) is int:
+        # Small whole numbers, the usual case, need no hashing, which takes ten times as long.
+        with suppress(TypeError, OverflowError):
+            numbers = np.asarray(array("I", values))
+            if numbers.max() <= 4 * len(values):
+                present = np.zeros(numbers.max() + 1, bool)
+                present[numbers] = True
+                codes = (np.cumsum(present, dtype=np.int32) - 1).take(numbers)
+                return np.flatnonzero(present).tolist(), codes
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    except TypeError as error:
+        raise TypeError(
+            f"{what} must be hashable, such as strings, numbers or tuples: {error}"
+        ) from None
+    return list(places), codes
+
+
+def is_missing(item: Any) -> bool:
+    differs = item != item  # NaN and NaT do; pandas.NA answers with itself
+    return item is None or not (differs is False or differs is np.False_)

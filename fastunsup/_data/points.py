@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.nearest import nearest_centers, paired_squares
+from fastunsup_kernels.blocks.distance.nearest import nearest_centers
 from fastunsup_kernels.blocks.distance.sparse import directions
-from fastunsup_kernels.blocks.distance.sparse_to_dense import nearest_dense, paired_dense
+from fastunsup_kernels.blocks.distance.sparse_to_dense import nearest_dense, squares_to
 from fastunsup_kernels.runtime import Array, read_only
 
 from .validation import (
@@ -165,7 +165,7 @@ class Points:
 
     def squares(self, centers: Array, labels: Array) -> Array:
         """Each row's squared distance to its centre."""
-        return (paired_squares if self.dense else paired_dense)(self.X, read_only(centers), labels)
+        return squares_to(self.X, read_only(centers), labels)
 
     def weighted_sum(self, values: Array) -> float:
         return float((values * self.weights if len(self.weights) else values).sum())

@@ -1,20 +1,16 @@
 """Validated rows in the coordinates, and the dtype, in which the tiles measure a metric."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.metrics import EMBEDDED, HAVERSINE, Metric, embed
+from fastunsup_kernels.blocks.distance.metrics import EMBEDDED, HAVERSINE, POLE, Metric, embed
 from fastunsup_kernels.blocks.distance.sparse import unit_rows
-from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, SMALLEST_SINGLE
+from fastunsup_kernels.blocks.magnitude import suits_single
 from fastunsup_kernels.runtime import read_only
 
 from .._data.validation import as_floats, check_magnitude
 from .metric import ResolvedMetric
-
-# float32's nearest value to π/2 lies just above it.
-_POLE = float(np.float32(math.pi / 2))
 
 
 def working_dtype(metric: ResolvedMetric, dtype: Any, largest: float) -> Any:
@@ -22,7 +18,7 @@ def working_dtype(metric: ResolvedMetric, dtype: Any, largest: float) -> Any:
     if metric.scale_free:
         return dtype
     check_magnitude(largest)
-    if largest == 0 or SMALLEST_SINGLE <= largest <= LARGEST_SINGLE:
+    if suits_single(largest):
         return dtype
     return np.dtype(np.float64)
 
@@ -44,7 +40,7 @@ def coordinates(metric: ResolvedMetric, X: Any, dtype: Any) -> Any:
             raise ValueError(
                 f"Haversine distance needs latitude and longitude, got {X.shape[1]} columns."
             )
-        if (latitude := np.abs(X[:, 0]).max()) > _POLE:
+        if (latitude := np.abs(X[:, 0]).max()) > POLE:
             raise ValueError(
                 f"A latitude of ±{latitude:g} lies outside ±π/2: degrees must be converted to "
                 "radians (numpy.radians), with latitude in the first column."

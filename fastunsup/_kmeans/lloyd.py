@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fastunsup_kernels.kmeans.bounds import BoundedAssignment
-from fastunsup_kernels.kmeans.snapshots import SnapshotAssignment, suits_snapshots
-from fastunsup_kernels.kmeans.sums import (
+from fastunsup_kernels.blocks.distance.sparse import kernel_rows
+from fastunsup_kernels.k_means.bounds import bounded_assignment
+from fastunsup_kernels.k_means.lloyd import start_lloyd, step_lloyd, take_farthest
+from fastunsup_kernels.k_means.snapshots import SnapshotAssignment, suits_snapshots
+from fastunsup_kernels.k_means.sums import (
     COUNT,
     Moves,
     Sums,
@@ -30,10 +33,6 @@ from .._base.warn import warn
 from .._data.blocks import Blocks, Rows
 from .._data.points import Points
 
-# The defaults of `KMeans`. The tolerance is a share of `mean_variance`.
-MAX_ITER = 300
-TOLERANCE = 1e-4
-
 
 class Solution(NamedTuple):
     centers: Array
@@ -43,31 +42,20 @@ class Solution(NamedTuple):
     n_filled: Any  # the clusters that have rows
 
 
-def _copies_of(points: Points, row: Array, suspects: Array) -> Array:
+def _copies_of(points: Points, row: Array) -> Array:
+    """A mask."""
     if points.dense:
-        return suspects[(points.X[suspects] == row).all(axis=1)]
-    differences = points.X[suspects] != sparse.csr_array(row[None])[np.zeros_like(suspects)]
-    return suspects[np.diff(differences.indptr) == 0]
+        return np.equal(points.X, row).all(axis=1)
+    differences = sparse.csr_array(row[None])[np.zeros(len(points), np.intp)] != points.X
+    return np.diff(differences.indptr) == 0
 
 
-def _farthest(
-    points: Points, centers: Array, labels: Array
-) -> Iterator[tuple[float, Array, Array]]:
-    """The rows that are off their centres, farthest first: the square, the row, and its copies.
-
-    An empty cluster takes one with its copies, so that repeating a row is the same as weighting it.
-    """
+def _farthest(points: Points, centers: Array, labels: Array) -> Iterator[tuple[float, Array]]:
+    """The distinct rows that are off their centres, farthest first, each after its square."""
     squares = points.squares(centers, labels)
-    if points.weighted:
-        squares[points.weights == 0] = 0
-    for _ in range(len(squares)):
-        at = squares.argmax()
-        if not (square := squares[at]):
-            return
-        row = points.take([at])[0]
-        copies = _copies_of(points, row, np.flatnonzero(squares == square))
-        yield square, row, copies
-        squares[copies] = 0
+    copies = np.empty(len(points), np.intp)
+    while square := take_farthest(kernel_rows(points.X), points.weights, squares, copies)[1]:
+        yield square, points.take(copies[:1])[0]
 
 
 def fill_empty_clusters(points: Points, centers: Array, labels: Array) -> Array:
@@ -83,7 +71,7 @@ def fill_empty_clusters(points: Points, centers: Array, labels: Array) -> Array:
         moves = list(zip(empty, far, strict=False))
         if not moves:
             break
-        for cluster, (_, row, _) in moves:
+        for cluster, (_, row) in moves:
             centers[cluster] = row
             moved[cluster] = True
         labels = points.nearest(read_only(centers))
@@ -110,52 +98,30 @@ class _PlainAssignment:
 def _assignment(points: Points, centers: Array) -> Any:
     if not points.dense:
         return _PlainAssignment(points, centers)
-    kind = SnapshotAssignment if suits_snapshots(points.X, centers) else BoundedAssignment
+    kind: Any = SnapshotAssignment if suits_snapshots(points.X, centers) else bounded_assignment
     return kind(points.X, centers, max(points.largest, float(np.abs(centers).max())))
 
 
 class _InMemory:
-    """Labels and sums are kept, so that an iteration costs only what changes."""
-
     def __init__(self, points: Points, centers: Array) -> None:
         self._points = points
-        self._centers = centers
-        self._moves = None
-        self._assignment = _assignment(points, centers)
-        self._assignment.update(np.zeros(len(centers)))
-        self._sums = sum_by_label(points.X, points.weights, self._assignment.labels, len(centers))
-        self._counts = self._sums.totals[:, COUNT]
+        assignment = _assignment(points, read_only(centers))
+        self._state = start_lloyd(points.X, points.weights, points.spherical, centers, assignment)
 
-    def sums(self) -> Sums:
-        points = self._points
-        labels = self._assignment.labels
-        if self._moves is not None:
-            move_rows(points.X, points.weights, self._moves, self._sums)
-        if np.count_nonzero(self._counts) < len(self._counts):
-            empty = np.flatnonzero(self._counts == 0)
-            far = _farthest(points, self._centers, labels)
-            for cluster, (_, _, copies) in zip(empty, far, strict=False):
-                moves = Moves(copies, labels[copies], np.full(len(copies), cluster, np.int32))
-                move_rows(points.X, points.weights, moves, self._sums)
-                self._assignment.reassign(copies, cluster)
-        return self._sums
-
-    def follow(self, shifts: Array) -> None:
-        self._moves = self._assignment.update(shifts)
+    def step(self) -> float:
+        self._state, shift = step_lloyd(self._state)
+        return shift
 
     def outcome(self) -> tuple[Array | None, float, Any]:
-        labels = self._points.label_zero_norm(self._assignment.labels.copy())
-        return (
-            labels,
-            self._points.inertia(self._centers, labels),
-            np.count_nonzero(np.bincount(labels)),
-        )
+        labels = self._points.label_zero_norm(self._state.assignment.labels.copy())
+        inertia = self._points.inertia(self._state.centers, labels)
+        return labels, inertia, np.count_nonzero(np.bincount(labels))
 
 
 def _block_labels(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
     labels = points.nearest(centers)
     for cluster, row in adopted.items():
-        labels[_copies_of(points, row, np.arange(len(points)))] = cluster
+        labels[_copies_of(points, row)] = cluster
     return labels
 
 
@@ -165,8 +131,7 @@ def _block_sums(points: Points, centers: Array, adopted: dict[int, Array]) -> Ar
 
 
 def _block_farthest(points: Points, centers: Array, count: int) -> list[tuple[float, Array]]:
-    far = _farthest(points, centers, points.nearest(centers))
-    return [(square, row) for _, (square, row, _) in zip(range(count), far, strict=False)]
+    return list(islice(_farthest(points, centers, points.nearest(centers)), count))
 
 
 def _farthest_of_both(count: int, a: list[Any], b: list[Any]) -> list[Any]:
@@ -184,14 +149,15 @@ class _InBlocks:
 
     def __init__(self, blocks: Blocks, centers: Array) -> None:
         self._blocks: Any = blocks
-        self._centers = centers
+        self._moving = centers
+        self._centers = read_only(centers)
 
     def _total(self, adopted: dict[int, Array]) -> Sums:
         return from_portable(
             self._blocks.total(_block_sums, self._centers, adopted, merge=add_portable)
         )
 
-    def sums(self) -> Sums:
+    def _sums(self) -> Sums:
         sums = self._total({})
         if count := len(empty := np.flatnonzero(sums.totals[:, COUNT] == 0)):
             merge = partial(_farthest_of_both, count)
@@ -199,8 +165,8 @@ class _InBlocks:
                 return self._total({int(c): row for c, (_, row) in zip(empty, far, strict=False)})
         return sums
 
-    def follow(self, shifts: Array) -> None:
-        """The next pass reads the centres afresh."""
+    def step(self) -> float:
+        return update_centers(self._sums(), self._moving, self._blocks.spherical).sum()
 
     def outcome(self) -> tuple[Array | None, float, Any]:
         totals = self._blocks.total(_block_outcome, self._centers)
@@ -212,17 +178,18 @@ class _InFile(_InBlocks):
 
     def __init__(self, blocks: Blocks, centers: Array) -> None:
         super().__init__(blocks, centers)
-        self._labels, self._sums = np.full(len(blocks), -1, np.int32), zero_sums(*centers.shape)
+        self._labels = np.full(len(blocks), -1, np.int32)
+        self._kept = zero_sums(*centers.shape)
 
     def _relabel(self, points: Points, labels: Array) -> None:
         held = self._labels[points.first : points.first + len(points)]
-        move_rows(points.X, points.weights, changes(held, labels), self._sums)
+        move_rows(points.X, points.weights, changes(held, labels), self._kept)
         held[:] = labels
 
     def _total(self, adopted: dict[int, Array]) -> Sums:
         for points in self._blocks:
             self._relabel(points, _block_labels(points, self._centers, adopted))
-        return self._sums
+        return self._kept
 
     def outcome(self) -> tuple[Array | None, float, Any]:
         inertia = 0.0
@@ -238,19 +205,17 @@ class _InFile(_InBlocks):
 def lloyd(points: Rows, start: Array, max_iter: int, tolerance: float, task: Task) -> Solution:
     """Iterate until the centres' squared moves sum to `tolerance` or less."""
     centers = start.copy()
-    view = read_only(centers)
     kind: Any = _InMemory if isinstance(points, Points) else _InBlocks if points.remote else _InFile
-    rows = kind(points, view)
+    rows = kind(points, centers)
 
     def report() -> str:
         return f"Iteration {n_iter}, inertia {rows.outcome()[1]}."
 
     for n_iter in range(1, max_iter + 1):  # noqa: B007
         step = task.begin("iteration")
-        shifts = update_centers(rows.sums(), centers, points.spherical)
-        rows.follow(shifts)
+        shift = rows.step()
         stop = step.end(report, lambda: {"cluster_centers_": centers.copy()})
-        if stop or np.add.reduce(shifts) <= tolerance:
+        if stop or shift <= tolerance:
             break
     labels, inertia, n_filled = rows.outcome()
     return Solution(centers, labels, inertia, n_iter, n_filled)

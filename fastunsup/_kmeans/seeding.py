@@ -1,17 +1,23 @@
 """Choosing the first centres of k-means."""
 
-import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.blocks.distance.byte_codes import MAX_FEATURES
 from fastunsup_kernels.blocks.distance.metrics import SQEUCLIDEAN
 from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
 from fastunsup_kernels.blocks.distance.sparse import index_targets, store_sparse_distances
-from fastunsup_kernels.kmeans.candidates import CandidateFilter
-from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
+from fastunsup_kernels.blocks.twister import draw_integer
+from fastunsup_kernels.k_means.candidates import CandidateFilter, suits_filter
+from fastunsup_kernels.k_means.seeding import (
+    Seeding,
+    add_center,
+    choose_center,
+    next_candidates,
+    score_candidates,
+    usual_trials,
+)
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.progress import SILENT, Task
@@ -28,9 +34,6 @@ from .lloyd import lloyd
 _OVERSAMPLING = 2
 _ROUNDS = 5
 _POLISH = 30
-# From this many features and centres, coding the rows as bytes repays its cost.
-_MIN_FILTERED_FEATURES = 64
-_MIN_FILTERED_CENTERS = 16
 
 
 def check_enough_rows(n: int, n_clusters: int) -> None:
@@ -60,8 +63,8 @@ class _Part:
     def potentials(self, candidates: Any) -> Array:
         return score_candidates(self.measure(candidates), self._closest, self._weights)
 
-    def adopt(self, measured: int) -> None:
-        np.minimum(self._closest, self._buffer[measured], out=self._closest)
+    def adopt(self, center: Array) -> None:
+        np.minimum(self._closest, self.measure(center)[0], out=self._closest)
 
 
 class _Whole(_Part):
@@ -69,8 +72,7 @@ class _Whole(_Part):
 
     def __init__(self, points: Points, closest: Array, most: int, count: int) -> None:
         super().__init__(points, closest, most)
-        wide = points.dense and _MIN_FILTERED_FEATURES <= points.shape[1] <= MAX_FEATURES
-        repaid = wide and count >= _MIN_FILTERED_CENTERS
+        repaid = points.dense and suits_filter(count, points.shape[1])
         self._filter = CandidateFilter(self._X, points.largest) if repaid else None
 
     def measure(self, candidates: Any) -> Array:
@@ -81,6 +83,20 @@ class _Whole(_Part):
         return out
 
 
+def _add_mapped_center(
+    blocks: Any, seeding: Seeding, c: int, candidates: Array, random: Any
+) -> Array:
+    """As `add_center`, in two passes, so that only one block's squares are held."""
+    rows = blocks.take(candidates)
+    parts = (_Part(block, seeding.closest, len(rows)) for block in blocks)
+    potentials = np.hstack([part.potentials(rows) for part in parts])
+    if (best := choose_center(seeding, c, candidates, potentials)) < 0:
+        return candidates[:0]
+    for block in blocks:
+        _Part(block, seeding.closest, 1).adopt(rows[[best]])
+    return next_candidates(seeding, potentials[best], random)
+
+
 def greedy_plusplus(
     points: Any, count: int, random: Any, n_trials: int | None = None, task: Task = SILENT
 ) -> Array:
@@ -88,46 +104,28 @@ def greedy_plusplus(
 
     `points` are in memory or memory-mapped. The latter are read twice for each centre.
     """
-    n_trials = n_trials or 2 + int(math.log(count))
-    chosen = np.empty(count, np.intp)
+    n_trials = n_trials or usual_trials(count)
     closest = np.full(
         len(points), np.inf, working_dtype(SQUARED_DISTANCE, points.dtype, points.largest)
     )
     whole = _Whole(points, closest, n_trials, count) if isinstance(points, Points) else None
     weights = points.weights
     if points.weighted and not whole:  # under cosine, rows of zeros have lost theirs
-        weights = np.concatenate([block.row_weights for block in points])
+        weights = read_only(np.concatenate([block.row_weights for block in points]))
+    seeding = Seeding(weights, closest, np.empty(count, np.intp), int(n_trials))
     if points.weighted:
         candidates = random_rows(points, 1, random)
     else:
-        candidates = random.randint(len(points), size=1)
+        candidates = np.array([draw_integer(random, len(points))])
     for c in range(count):
-        step = task.begin("center")
-        if whole:
-            potentials = whole.potentials(candidates)
-        else:
-            rows = points.take(candidates)
-            potentials = np.hstack([_Part(b, closest, n_trials).potentials(rows) for b in points])
-        costs = potentials.sum(axis=1)
-        best = costs.argmin()
-        chosen[c] = candidates[best]
-        step.end()
-        if costs[best] == 0:  # every row that counts is on a centre: any others will do
-            unused = np.flatnonzero(weights)[: 2 * count] if len(weights) else np.arange(count)
-            unused = np.append(np.setdiff1d(unused, chosen[: c + 1]), chosen[: c + 1])
-            chosen[c + 1 :] = np.resize(unused, count - c - 1)
+        with task.step("center"):
+            if whole:
+                candidates = add_center(seeding, c, candidates, whole.measure(candidates), random)
+            else:
+                candidates = _add_mapped_center(points, seeding, c, candidates, random)
+        if not len(candidates):
             break
-        if whole:
-            whole.adopt(best)
-        else:
-            for part in (_Part(block, closest, 1) for block in points):
-                part.measure(rows[[best]])
-                part.adopt(0)
-        candidates = np.empty(n_trials, np.intp)
-        draw_candidates(
-            closest, weights, potentials[best], random.random_sample(n_trials), candidates
-        )
-    return chosen
+    return seeding.chosen
 
 
 def _weights_near(points: Points, candidates: Array) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastunsup_kernels.kmeans.candidates import CandidateFilter
-from fastunsup_kernels.kmeans.snapshots import SnapshotAssignment
+from fastunsup_kernels.k_means.candidates import CandidateFilter
+from fastunsup_kernels.k_means.snapshots import SnapshotAssignment
 
 from .._base.warm_up import forms, sample_rows
 

@@ -13,6 +13,7 @@ from fastunsup_kernels.methods.association.lattice import MAX_ITEMSETS, MAX_LENG
 from fastunsup_kernels.methods.association.levels import Miner
 from fastunsup_kernels.methods.association.recommend import recommend
 from fastunsup_kernels.methods.association.rules import LEFT, RIGHT, Criteria, generate_rules
+from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import Estimator, fit_method
 from .._base.fields import COUNT, Ints, Record, Sizes, Table
@@ -21,9 +22,10 @@ from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
 from .._base.warm_up import sample_rows
-from ._baskets import read_items
-from ._counting import LocalCounts
-from ._itemsets import Itemsets
+from .._data.frames import python_values
+from ._baskets import check_collection, read_items
+from ._counting import GivenSets, LocalCounts
+from ._itemsets import Itemset, Itemsets, braces
 from ._mined import MiningResult, validate_itemsets
 from ._rules import Rule, Rules, measures
 
@@ -276,6 +278,55 @@ class Apriori(Estimator):
             results.append(Recommendation(rule.consequents[0], rule))
         return results
 
+    def support(self, itemsets: Iterable[Any], baskets: Any = None) -> Array:
+        """Return the share of the baskets that hold all the items of each given set.
+
+        Parameters
+        ----------
+        itemsets : collection of collections of items, or `Itemsets`
+        baskets : anything that `fit` takes, optional
+            The sets are counted in these, however rare they are, and the model need not be fitted.
+            By default they are looked up among those that the fit found. The model keeps no
+            baskets, so a set that is not among them then raises `ValueError`.
+
+        Returns
+        -------
+        support : ndarray of shape (n_itemsets,)
+
+        Examples
+        --------
+        >>> model = Apriori(0.5).fit([["tea", "milk"], ["tea", "milk", "jam"], ["tea"], ["jam"]])
+        >>> model.support([["tea"], ["milk", "tea"]])
+        array([0.75, 0.5 ])
+        >>> model.support([["tea"], ["jam", "rum"]], [["tea", "jam"], ["milk"]])
+        array([0.5, 0. ])
+        """
+        check_collection(type(itemsets := python_values(itemsets)), "itemsets")
+        sets = [given.items if isinstance(given, Itemset) else given for given in itemsets]
+        if baskets is None:
+            self._require_fitted("itemsets_")
+            return np.array(list(map(self._fitted_count, sets)), float) / self.n_baskets_
+        wanted = GivenSets(sets)
+        if is_dask(baskets):
+            from ._bag import count_in_bag
+
+            counts = count_in_bag(baskets, wanted)
+        else:
+            counts = wanted.count(baskets)
+        if not counts[-1]:
+            raise ValueError("Expected at least one basket.")
+        return counts[:-1] / counts[-1]
+
+    def _fitted_count(self, given: Any) -> int:
+        mined = self._mined
+        items = read_items(given, "Each itemset", mined.numbers)
+        if (node := mined.node_of(items)) < 0:
+            raise ValueError(
+                f"{braces(tuple(given))} is not among the frequent itemsets, and the model keeps "
+                "no baskets to count it in: pass them as `baskets`."
+            )
+        return mined.lattice.counts.item(node)
+
     def _restore(self, sizes: Sizes) -> None:
         self.itemsets_ = Itemsets(self._mined)
 
@@ -284,3 +335,4 @@ class Apriori(Estimator):
         model = cls().fit(sample_rows() > 1)
         model.rules()
         model.recommend([0])
+        model.support([[0]], sample_rows() > 1)

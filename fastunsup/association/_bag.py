@@ -11,7 +11,7 @@ from fastunsup_kernels.methods.association.levels import Miner, count_candidates
 from fastunsup_kernels.runtime import Array
 
 from .._data.blocks.partitions import kept, merged, shared, split_rows, task
-from ._counting import LocalCounts
+from ._counting import GivenSets, LocalCounts
 
 
 def _tally(part: LocalCounts) -> tuple[int, Counter[Any]]:
@@ -42,6 +42,11 @@ def _frequent_entries(min_count: int, table: Any) -> Any:
     table.eliminate_zeros()
     table.sort_indices()
     return table
+
+
+def count_in_bag(bag: Any, sets: GivenSets) -> Array:
+    wanted = shared(sets)
+    return merged([task(GivenSets.count, wanted, part) for part in split_rows(bag)[0]]).compute()
 
 
 class BagCounts:

@@ -1,10 +1,7 @@
 """The ways in for baskets."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
-from contextlib import suppress
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,38 +10,13 @@ from scipy import sparse
 from fastunsup_kernels.runtime import Array
 
 from .._data.frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
+from .._data.labels import encode_values, is_missing
 from .._data.validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (
     "Use Baskets.from_long(frame, basket=, item=) for one row a purchase, "
     "or Baskets.from_rows(frame) for one row a basket."
 )
-
-
-def _encode(values: list[Any]) -> tuple[list[Any], Array]:
-    """The distinct values, and each value's place among them."""
-    if values and type(values[0]) is int:
-        # Item numbers, the usual case, need no hashing, which takes ten times as long.
-        with suppress(TypeError, OverflowError):
-            numbers = np.asarray(array("I", values))
-            if numbers.max() <= 4 * len(values):
-                present = np.zeros(numbers.max() + 1, bool)
-                present[numbers] = True
-                codes = (np.cumsum(present, dtype=np.int32) - 1).take(numbers)
-                return np.flatnonzero(present).tolist(), codes
-    places: defaultdict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
-    except TypeError as error:
-        raise TypeError(
-            f"Items must be hashable, such as strings, numbers or tuples: {error}"
-        ) from None
-    return list(places), codes
-
-
-def _is_missing(item: Any) -> bool:
-    differs = item != item  # NaN and NaT do; pandas.NA answers with itself
-    return item is None or not (differs is False or differs is np.False_)
 
 
 def check_collection(kind: type, what: str) -> None:
@@ -105,7 +77,7 @@ def _offsets(lengths: Any) -> Array:
     return np.append(0, np.cumsum(lengths, dtype=np.intp))
 
 
-def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
+def from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
     if isinstance(baskets, Mapping):
         raise TypeError("Got a mapping: pass its values(), each a collection of items.")
     baskets = python_values(baskets)
@@ -125,9 +97,9 @@ def _from_collections(baskets: Any) -> tuple[list[Any], Array, Array]:
     purchases: list[Any] = []
     for basket in baskets:
         purchases.extend(basket)
-    items, codes = _encode(purchases)
+    items, codes = encode_values(purchases)
     if any(map(is_arrow, set(map(type, items)))):
-        items, merged = _encode(list(map(python_values, items)))
+        items, merged = encode_values(list(map(python_values, items)))
         codes = merged[codes]
     return items, codes, offsets
 
@@ -204,13 +176,13 @@ class Baskets:
             advice = "For quantities, pass array > 0; for rows of item numbers, array.tolist()."
             parts = _from_matrix(_ticked(baskets, "The array", advice), range(baskets.shape[1]))
         else:
-            parts = _from_collections(baskets)
+            parts = from_collections(baskets)
             self._refuse_misread_lists(*parts)
         self._items, self._codes, self._offsets = parts
 
     @staticmethod
     def _refuse_misread_lists(items: list[Any], codes: Array, offsets: Array) -> None:
-        if not set(map(type, items)) <= {str, int} and any(map(_is_missing, items)):
+        if not set(map(type, items)) <= {str, int} and any(map(is_missing, items)):
             raise ValueError(
                 "A basket holds a missing value. If that is the padding of a frame, "
                 "use Baskets.from_rows(frame)."
@@ -260,16 +232,16 @@ class Baskets:
             )
         owners = np.zeros(len(table), np.int64)
         for key in keys:
-            values, codes = _encode(table.get_column(key).to_list())
-            if any(map(_is_missing, values)):
+            values, codes = encode_values(table.get_column(key).to_list())
+            if any(map(is_missing, values)):
                 raise ValueError(
                     f"Column {key!r} has missing values, so some purchases have no basket."
                 )
             owners = np.unique(owners * len(values) + codes, return_inverse=True)[1]
-        items, codes = _encode(table.get_column(item).to_list())
+        items, codes = encode_values(table.get_column(item).to_list())
         codes = codes[np.argsort(owners, kind="stable")]
         offsets = _offsets(np.bincount(owners))
-        return cls._without(map(_is_missing, items), items, codes, offsets)
+        return cls._without(map(is_missing, items), items, codes, offsets)
 
     @classmethod
     def from_rows(cls, frame: Any) -> Self:
@@ -288,11 +260,11 @@ class Baskets:
             present[:] = ~column.is_null().to_numpy()
             cells.extend(column.drop_nulls().to_list())
         owners = np.nonzero(filled)[1]
-        items, codes = _encode(cells)
+        items, codes = encode_values(cells)
         codes = codes[np.argsort(owners, kind="stable")]
         offsets = _offsets(filled.sum(axis=0))
         return cls._without(
-            (_is_missing(item) or item == "" for item in items), items, codes, offsets
+            (is_missing(item) or item == "" for item in items), items, codes, offsets
         )
 
     def __len__(self) -> int:

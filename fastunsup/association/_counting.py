@@ -6,9 +6,10 @@ import numpy as np
 
 from fastunsup_kernels.methods.association.database import Database, build_database, count_items
 from fastunsup_kernels.methods.association.levels import Miner
+from fastunsup_kernels.methods.association.support import count_given
 from fastunsup_kernels.runtime import Array
 
-from ._baskets import Baskets
+from ._baskets import Baskets, check_collection, from_collections
 
 
 class LocalCounts:
@@ -37,3 +38,19 @@ class LocalCounts:
 
     def add_level(self, miner: Miner, min_count: int, allowed: int) -> int:
         return miner.add_level(self._database, min_count, allowed)
+
+
+class GivenSets:
+    """Itemsets that a user asks about."""
+
+    def __init__(self, sets: list[Any]) -> None:
+        for kind in set(map(type, sets)):
+            check_collection(kind, "Each itemset")
+        self._items, self._codes, self._offsets = from_collections(sets)
+
+    def count(self, baskets: Any) -> Array:
+        """The baskets that hold each set, and then the number of baskets."""
+        data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
+        places = {item: code for code, item in enumerate(data._items)}
+        codes = np.array([places.get(item, -1) for item in self._items], np.int32)[self._codes]
+        return np.append(count_given(data._codes, data._offsets, codes, self._offsets), len(data))

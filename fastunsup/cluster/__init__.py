@@ -4,6 +4,7 @@ from ._affinity import AffinityPropagation, affinity_propagation
 from ._agglomerative import AgglomerativeClustering
 from ._birch import Birch
 from ._dbscan import DBSCAN, dbscan, k_distances
+from ._groups import fit_predict_groups
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans, k_means
 from ._kmedoids import KMedoids
@@ -25,6 +26,7 @@ __all__ = [
     "affinity_propagation",
     "dbscan",
     "estimate_bandwidth",
+    "fit_predict_groups",
     "k_distances",
     "k_means",
     "kmeans_plusplus",

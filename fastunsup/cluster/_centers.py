@@ -10,12 +10,13 @@ from sklearn.base import ClusterMixin
 
 from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.blocks.magnitude import LARGEST
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.runtime import Array
 
 from .._base.fields import COUNT, LABELS, SCORE, Floats
 from .._base.progress import SILENT, Task
 from .._base.sklearn_internals import Interval, StrOptions
-from .._base.warm_up import exercise, sample_rows
+from .._base.warm_up import exercise, forms, sample_rows
 from .._base.warn import warn
 from .._data.blocks import Rows, mean_and_weight, row_wise
 from .._data.draws import random_rows
@@ -26,7 +27,7 @@ from .._distance.metric import resolve_metric
 from .._kmeans.lloyd import mean_variance
 from .._kmeans.seeding import check_enough_rows, spread_centers
 from .._kmeans.warm_up import warm_up_wide_rows
-from .._mixins.rows import RowEstimator
+from .._mixins.compiled import Compilable, state_of_centers
 from .._mixins.transformer import FloatTransformer
 
 CENTER_FIELDS: dict[str, Any] = {
@@ -56,7 +57,7 @@ def _unit_centers(centers: Array) -> Array:
     return centers
 
 
-class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
+class CenterModel(FloatTransformer, ClusterMixin, Compilable):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
         "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
@@ -206,11 +207,19 @@ class CenterModel(FloatTransformer, ClusterMixin, RowEstimator):
         """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
+    def _compiled_state(self, stages: Stages) -> Any:
+        centers = check_rows(self.cluster_centers_, name="cluster_centers_")
+        if self._spherical:
+            centers = ValidatedArray(_unit_centers(centers.X), 1.0)
+        return state_of_centers(stages, centers, resolve_metric(self.metric), squared_cost=True)
+
     @classmethod
     def _warm_up(cls) -> None:
         for metric in "euclidean", "cosine":
             exercise(cls(n_clusters=3, metric=metric, random_state=0), sample_rows())
         cls(n_clusters=3, max_iter=2).fit(sample_rows(20_000))
+        for X in forms(sample_rows()):  # a centre that gets no rows
+            cls(n_clusters=2, init=np.zeros((2, X.shape[1]))).fit(X)
         warm_up_wide_rows()
         # float32 is widened where its squares would overflow.
         exercise(cls(n_clusters=3, random_state=0), sample_rows() * 1e16)

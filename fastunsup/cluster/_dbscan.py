@@ -8,7 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
 from fastunsup_kernels.methods.density.dbscan import find_cores, label_borders, label_cores
-from fastunsup_kernels.runtime import Array, limit_threads
+from fastunsup_kernels.methods.fitted.cores import cores_state
+from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.grouped import dbscan_by_group
+from fastunsup_kernels.neighbors.units import search_radius
+from fastunsup_kernels.runtime import Array, limit_threads, read_only
 
 from .._base.estimator import fit_method
 from .._base.fields import LABELS, POSITIVE, Ints
@@ -18,15 +22,18 @@ from .._base.sklearn_internals import Interval, validate_params
 from .._base.warm_up import warmed_up
 from .._data.blocks import row_wise
 from .._data.fields import Matrix
-from .._data.validation import check_weights
+from .._data.groups import GroupedRows
+from .._data.validation import ValidatedArray, check_weights, densified
+from .._distance.coordinates import coordinates
 from .._distance.metric import resolve_metric
 from .._distance.precomputed import check_distances
+from .._mixins.compiled import Compilable, tile_of
 from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
 from .._search.field import SavedIndex
 from .._search.index import NOT_FOUND, Index, symmetric_index
 
 
-class DBSCAN(ClusterMixin, IndexedModel):
+class DBSCAN(ClusterMixin, IndexedModel, Compilable):
     """Find clusters of any shape as the dense regions of the data, and call the rest noise.
 
     A *core* row has `min_samples` rows within `eps`, itself included. Cores within `eps` of each
@@ -169,6 +176,31 @@ class DBSCAN(ClusterMixin, IndexedModel):
         found = cores != NOT_FOUND
         labels[found] = self._core_labels[cores[found]]
         return labels
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        metric = self._index.metric
+        tile = tile_of(metric)
+        stages.expect(self.n_features_in_)
+        index = self._index
+        if not index.size:  # any tree will do, as no labels go with it
+            index = Index(ValidatedArray(read_only(np.ones((1, stages.width))), 1.0), metric)
+        elif not isinstance(index.rows.X, np.ndarray):
+            index = Index(index.rows._replace(X=densified(index.rows.X, np.float64)), metric)
+        source = index.source()
+        zero_norms = source.zero_norms.of_row
+        if metric.angular and not len(zero_norms):  # a query may have zero norm
+            zero_norms = np.zeros(index.size)
+        radius = source.search_radius(self._eps)
+        return cores_state(stages, source.tree, zero_norms, self._core_labels, radius, tile)
+
+    def _fit_predict_groups(self, groups: GroupedRows) -> None:
+        metric = self._resolve_metric()
+        if metric.from_square:
+            # A group with a row of zero norm, which becomes NaN, is left undone.
+            X = coordinates(metric, metric.check_rows(groups.X).X, np.float64)
+            costs = groups.sizes * (500 + 0.05 * X.shape[1] * groups.sizes)
+            radius = search_radius(metric.tile.kind, float(self.eps))
+            groups.fit(dbscan_by_group, costs, X, radius, float(self.min_samples))
 
 
 @warmed_up(uses=("DBSCAN",))

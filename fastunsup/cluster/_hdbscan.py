@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 
-from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.k_means.sums import sum_by_label, update_centers
 from fastunsup_kernels.methods.density.placing import attached_labels
 from fastunsup_kernels.methods.linkage.dendrogram import Edges
 from fastunsup_kernels.runtime import Array, limit_threads, read_only

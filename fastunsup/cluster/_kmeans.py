@@ -2,8 +2,15 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
+
+from fastunsup_kernels.blocks.twister import twister_of
+from fastunsup_kernels.k_means.fit import Options
+from fastunsup_kernels.k_means.lloyd import MAX_ITER, TOLERANCE, improves
+from fastunsup_kernels.methods.grouped import kmeans_by_group
+from fastunsup_kernels.runtime import read_only
 
 from .._base.estimator import fit_method
 from .._base.progress import Task
@@ -11,7 +18,9 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import StrOptions
 from .._base.warm_up import warmed_up
 from .._data.blocks import Rows, training_rows
-from .._kmeans.lloyd import MAX_ITER, TOLERANCE, Solution, lloyd, warn_of_empty_clusters
+from .._data.groups import GroupedRows
+from .._data.points import Points
+from .._kmeans.lloyd import Solution, lloyd, warn_of_empty_clusters
 from ._centers import CENTER_FIELDS, CenterModel
 
 
@@ -137,7 +146,7 @@ class KMeans(CenterModel):
             if stop:
                 break
             solution, stop = self._run(points, tolerance, random, task)
-            best = solution if solution.inertia < best.inertia else best
+            best = solution if improves(solution.inertia, best.inertia) else best
         self.cluster_centers_ = best.centers
         self.inertia_ = best.inertia
         self.n_iter_ = best.n_iter
@@ -159,6 +168,27 @@ class KMeans(CenterModel):
             lambda: f"Stopped after {solution.n_iter} iterations, inertia {solution.inertia}.",
             lambda: {"cluster_centers_": solution.centers},
         )
+
+    def _fit_predict_groups(self, groups: GroupedRows) -> None:
+        if not (self._start_is_given or self.init == "k-means++"):
+            return
+        points = Points.of(self._read_rows(groups.X), None, self._spherical)
+        k = int(self.n_clusters)
+        fittable = groups.sizes >= k
+        if points.zero_norm is not None:
+            fittable &= ~groups.holding(points.zero_norm)
+        if not fittable.any():
+            return
+        n_starts = int(self._count_starts(if_random=1))
+        costs = n_starts * groups.sizes * (100.0 + k * points.shape[1])
+        given = np.empty((k, points.shape[1]), points.dtype)
+        if self._start_is_given:
+            given = self._first_centers(points, None)
+            n_starts = 0
+        options = Options(n_starts, int(self.max_iter), float(self.tol), points.spherical)
+        twister = twister_of(check_random_state(self.random_state))
+        costs[~fittable] = np.inf
+        groups.fit(kmeans_by_group, costs, points.X, options, twister, read_only(given))
 
 
 @warmed_up(uses=("KMeans",))

@@ -12,6 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import fit_method
@@ -30,14 +31,14 @@ from .._distance.matrix import DistanceMatrix, check_square, distance_matrix, wa
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._kmeans.lloyd import warn_of_empty_clusters
 from .._kmeans.seeding import check_enough_rows
-from .._mixins.rows import RowEstimator
+from .._mixins.compiled import Compilable, state_of_centers, tile_of
 from ._centers import check_centers
 from ._swaps import SwapSearch
 
 _SAMPLES = 5
 
 
-class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, RowEstimator):
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Compilable):
     """Choose the rows that minimise the sum of the distances to the nearest of them.
 
     FasterPAM ends when no swap of a medoid with another row lowers that sum. A pass takes time
@@ -304,6 +305,11 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """
         mean, weight = mean_and_weight(self._costs(X), sample_weight)
         return -mean * weight
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        tile_of(self._metric)  # under other metrics, the centres need not be numbers
+        centers = check_rows(self.cluster_centers_, name="cluster_centers_")
+        return state_of_centers(stages, centers, self._metric)
 
     def _restore(self, sizes: Sizes) -> None:
         if self._coding:

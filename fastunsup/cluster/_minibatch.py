@@ -10,7 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.kmeans.sums import add_centers, cluster_weights, sum_by_label, update_centers
+from fastunsup_kernels.k_means.sums import (
+    add_centers,
+    cluster_weights,
+    sum_by_label,
+    update_centers,
+)
 from fastunsup_kernels.runtime import Array
 
 from .._base.estimator import fit_method

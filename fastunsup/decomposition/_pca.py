@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastunsup_kernels.methods.fitted.coder import coder_state
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.runtime import Array, cached_attribute, require_memory
 
 from .._base.blas import blas_threads
@@ -25,6 +27,7 @@ from .._linalg.moments import check_variances
 from .._linalg.products import project, squared_errors
 from .._linalg.rounding import is_real, variance_floors
 from .._linalg.summary import Summary, merge_summaries, summarize
+from .._mixins.compiled import Encoder
 from .._mixins.transformer import Reducer
 from ._dimension import count_for_share, likeliest_count
 from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
@@ -37,7 +40,7 @@ def _weighted_outer(rows: Array, weights: Array) -> Array:
         return rows.T * weights @ rows
 
 
-class PCA(Reducer):
+class PCA(Reducer, Encoder):
     """Project rows onto the axes along which they vary most.
 
     The result is that of a full singular value decomposition, for any shape and scale of data.
@@ -269,6 +272,9 @@ class PCA(Reducer):
         spreads = np.sqrt(self.explained_variance_)
         return np.where(self._varies, spreads, spreads[:1] + (spreads[:1] == 0))
 
+    def _output_units(self) -> Array:
+        return self._spreads()[:, None] if self.whiten else np.ones((1, 1))
+
     def _transform(self, rows: ValidatedArray) -> Array:
         return project(
             rows,
@@ -312,12 +318,16 @@ class PCA(Reducer):
         units = np.repeat([1.0, 0.0], self.components_.shape[::-1])
         return squared_errors(rows, self.mean_, self._encoder, self._decoder, units)
 
+    @property
+    def _has_density(self) -> bool:
+        k, d = self.components_.shape
+        return bool(self.noise_variance_ or (k == d and self.explained_variance_[-1] > 0))
+
     def _variances(self) -> tuple[Array, float]:
         """Along the components and along every other axis, if they make a density."""
-        k, d = self.components_.shape
         noise = self.noise_variance_
         variances = np.maximum(self.explained_variance_, noise, dtype=float)
-        if not (noise or (k == d and variances[-1] > 0)):
+        if not self._has_density:
             raise ValueError(
                 "The fitted rows do not vary along some axis, so they have no density: "
                 "keep fewer components."
@@ -387,6 +397,21 @@ class PCA(Reducer):
         score : float
         """
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
+
+    def _encode(self, stages: Stages) -> None:
+        stages.layer(self.mean_, self._encoder / self._output_units())
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        if not self._has_density:
+            return super()._compiled_state(stages)
+        before = len(stages)
+        self._encode(stages)
+        marks = before, len(stages)
+        stages.layer(0, (self._decoder * self._output_units()).T)
+        units, peak = self._density
+        across, along = np.split(units * math.sqrt(0.5), [stages.width])
+        along = along * self._output_units()[:, 0]
+        return coder_state(stages, marks, (1, self.mean_, across), along, peak)
 
     @classmethod
     def _warm_up(cls) -> None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import fit_method
@@ -18,11 +19,12 @@ from .._data.validation import UNWEIGHTED, check_result
 from .._linalg.axes import Request, find_axes
 from .._linalg.moments import check_variances, column_moments
 from .._linalg.products import project
+from .._mixins.compiled import Encoder
 from .._mixins.transformer import Reducer
 from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
 
 
-class TruncatedSVD(Reducer):
+class TruncatedSVD(Reducer, Encoder):
     """Project rows, such as sparse counts of words, onto their leading right singular vectors.
 
     The iteration runs to convergence, so the result depends on no seed.
@@ -145,6 +147,9 @@ class TruncatedSVD(Reducer):
         X_original : ndarray of shape (n_samples, n_features)
         """
         return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)
+
+    def _encode(self, stages: Stages) -> None:
+        stages.layer(0, self.components_)
 
     @classmethod
     def _warm_up(cls) -> None:

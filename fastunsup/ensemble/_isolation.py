@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.methods.forest.grow import ForestPlan, grow_trees, join_forests, sampled_rows
+from fastunsup_kernels.methods.fitted.forest import forest_state
+from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.forest.grow import (
+    ForestPlan,
+    draw_forest_seed,
+    grow_trees,
+    join_forests,
+    sampled_rows,
+)
 from fastunsup_kernels.methods.forest.layout import (
     FEATURE_STEP,
     HIGHEST_KEY,
@@ -18,6 +26,7 @@ from fastunsup_kernels.methods.forest.layout import (
     frozen,
 )
 from fastunsup_kernels.methods.forest.score import explain, score_samples
+from fastunsup_kernels.methods.grouped import ForestOptions, forests_by_group
 from fastunsup_kernels.runtime import Array, allocate, limit_threads, thread_count
 
 from .._base.estimator import fit_method
@@ -31,14 +40,17 @@ from .._data.blocks import Rows, percentile, row_wise, training_rows
 from .._data.blocks.mapped import BLOCK_VALUES
 from .._data.constant import relative_rounding
 from .._data.draws import rows_with_replacement, weighted_rows
+from .._data.groups import GroupedRows
 from .._data.points import Points
 from .._data.validation import UNWEIGHTED
+from .._mixins.compiled import Compilable
 from .._mixins.detector import Detector
 
 # Trees are grown in waves of about this many sampled rows, which bounds the working memory.
 _ROWS_PER_WAVE = 2**19
 # A tree's depth is the logarithm of the rows that it drew.
 _MAX_DEPTH = 64
+_USUAL_SCORE = -0.5
 
 
 def _grow(points: Rows, plan: ForestPlan, first: int, count: int) -> Forest:
@@ -71,7 +83,7 @@ def validate_forest(**parts: Any) -> Forest:
     return frozen(forest._replace(n_features=int(forest.n_features)))
 
 
-class IsolationForest(Detector):
+class IsolationForest(Detector, Compilable):
     """Score rows by how few random splits it takes to isolate them, and say which features did.
 
     NaN is a missing value. Infinity is an error.
@@ -204,21 +216,25 @@ class IsolationForest(Detector):
             )
         return min(int(self.max_samples), available)
 
-    def _plan(self, points: Any) -> ForestPlan:
-        n, d = points.shape
-        if points.remote and not isinstance(self.max_samples, str | Integral):
-            raise ValueError(
-                "With Dask, max_samples must be a count: a share of the rows would be gathered."
-            )
+    def _features_per_tree(self, d: int) -> int:
         if d > MAX_FEATURES:
             raise ValueError(f"At most {MAX_FEATURES:,} features are supported, got {d:,}.")
         counted = isinstance(self.max_features, Integral)
         features = int(self.max_features) if counted else max(int(self.max_features * d), 1)
         if features > d:
             raise ValueError(f"max_features must be <= n_features, got {features} > {d}.")
+        return features
+
+    def _plan(self, points: Any) -> ForestPlan:
+        n, d = points.shape
+        if points.remote and not isinstance(self.max_samples, str | Integral):
+            raise ValueError(
+                "With Dask, max_samples must be a count: a share of the rows would be gathered."
+            )
+        features = self._features_per_tree(d)
         weights = UNWEIGHTED if points.remote else points.weights
         available = n if self.bootstrap else points.n_counted
-        seed = int(check_random_state(self.random_state).randint(2**62, dtype=np.int64))
+        seed = draw_forest_seed(check_random_state(self.random_state))
         rows = self._rows_per_tree(n, available)
         bootstrap = bool(self.bootstrap)
         rounding = relative_rounding(points.dtype)
@@ -258,7 +274,7 @@ class IsolationForest(Detector):
                 break
         self.forest_ = join_forests(forests)
         self.max_samples_ = plan.rows_per_tree
-        self.offset_ = -0.5
+        self.offset_ = _USUAL_SCORE
         if self.contamination != "auto":
             if isinstance(points, Points):  # validated already
                 scores = score_samples(self.forest_, points.X)
@@ -301,6 +317,27 @@ class IsolationForest(Detector):
         with limit_threads(self.n_jobs):
             rows = self._check_rows(X).X
             return explain(self.forest_, rows, allocate(rows.shape, rows.dtype))
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        stages.expect(self.forest_.n_features)
+        return forest_state(stages, self.forest_, self.offset_)
+
+    def _fit_predict_groups(self, groups: GroupedRows) -> None:
+        rows = self._read_rows(groups.X)
+        d = rows.X.shape[1]
+        sizes, places = np.unique(groups.sizes, return_inverse=True)
+        drawn = np.array([self._rows_per_tree(n, n) for n in sizes.tolist()])[places]
+        options = ForestOptions(
+            draw_forest_seed(check_random_state(self.random_state)),
+            int(self.n_estimators),
+            drawn,
+            self._features_per_tree(d),
+            bool(self.bootstrap),
+            0.0 if self.contamination == "auto" else 100 * float(self.contamination),
+            _USUAL_SCORE,
+        )
+        costs = options.n_trees * (100.0 * drawn + 5.0 * groups.sizes)
+        groups.fit(forests_by_group, costs, rows.X, options)
 
     @classmethod
     def _warm_up(cls) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastunsup_kernels.blocks.distance.nearest import paired_squares
-from fastunsup_kernels.kmeans.sums import sum_by_label, update_centers
+from fastunsup_kernels.k_means.sums import sum_by_label, update_centers
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.warm_up import forms, sample_rows, warmed_up

@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastunsup_kernels.methods.fitted.mixture import binomials_state
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.methods.mixture.binomial import (
     binomials,
     evaluate,
@@ -232,6 +234,11 @@ class BinomialMixture(Mixture):
         logs = _coefficients(rows.X, check_given(self.n_trials_, rows.X.shape[1:], "n_trials_"))
         evaluate(rows.X, binomials(*self._checked(self.weights_, self.probabilities_)), out)
         out.scores[:] += logs
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        weights, probabilities, trials = self._checked(self.weights_, self.probabilities_)
+        stages.expect(len(trials))
+        return binomials_state(stages, binomials(weights, probabilities, trials), trials)
 
     def _draw(self, component: int, count: int, random: Any) -> Array:
         return random.binomial(

@@ -21,7 +21,7 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warn import warn
 from .._data.blocks import Rows, mean_and_weight, row_wise, training_rows
 from .._data.validation import ValidatedArray, check_magnitude
-from .._mixins.rows import RowEstimator
+from .._mixins.compiled import Compilable
 from ._starts import Members, first_members
 
 # A model as the fitted attributes that describe it, in float64.
@@ -69,7 +69,7 @@ def _any_alike(components: Array) -> bool:
     )
 
 
-class Mixture(DensityMixin, RowEstimator):
+class Mixture(DensityMixin, Compilable):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_components": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from fastunsup_kernels.blocks.linear.moments import Moments, centered_moments, merge, moments
+from fastunsup_kernels.methods.fitted.mixture import gaussians_state
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.methods.mixture.gaussian import (
     Gaussians,
     evaluate,
@@ -316,6 +318,11 @@ class GaussianMixture(Mixture):
             self.weights_, self.means_, self.precisions_cholesky_, rows.X.shape[1]
         )
         evaluate(rows.X, model, out)
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        stages.expect(d := np.shape(self.means_)[-1])
+        model = self._gaussians(self.weights_, self.means_, self.precisions_cholesky_, d)
+        return gaussians_state(stages, model)
 
     def _draw(self, component: int, count: int, random: Any) -> Array:
         mean = self.means_[component]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.k_means.lloyd import MAX_ITER, TOLERANCE
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.progress import SILENT
@@ -15,8 +16,6 @@ from .._data.labels import members_of
 from .._data.points import Points
 from .._data.validation import UNWEIGHTED
 from .._kmeans.lloyd import (
-    MAX_ITER,
-    TOLERANCE,
     Solution,
     lloyd,
     mean_variance,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.methods.network.activation import ACTIVATIONS
 from fastunsup_kernels.methods.network.layout import NOISE_LANES, Layout
 from fastunsup_kernels.methods.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
@@ -36,6 +37,7 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import mean_and_weight, row_wise
 from .._data.validation import ValidatedArray, check_magnitude
+from .._mixins.compiled import Encoder
 from .._mixins.transformer import Reducer
 from ._network import Network, first_layers
 from ._scaling import Scaling
@@ -50,7 +52,7 @@ _MIN_BATCH = 8
 _MAX_BATCH = 256
 
 
-class Autoencoder(Reducer):
+class Autoencoder(Reducer, Encoder):
     """Compress rows to a few numbers, along curved directions that PCA cannot follow.
 
     Columns are scaled inside, so each counts about equally whatever its units, and a
@@ -388,6 +390,12 @@ class Autoencoder(Reducer):
         return self.inverse_transform(
             check_random_state(self.random_state).standard_normal((n_samples, self._n_features_out))
         )
+
+    def _encode(self, stages: Stages) -> None:
+        self._network.add_stages(stages, self._network.encoder)
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        return self._network.state(stages)
 
     def _restore(self, sizes: Sizes) -> None:
         widths, activation, variational, bounded = self._design

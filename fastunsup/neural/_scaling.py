@@ -45,18 +45,18 @@ class Scaling:
     def __post_init__(self) -> None:
         self.output_scale = self.scale * (self.low < self.high)
         gap = STRAY_GAP * (self.high - self.low)
-        self._fences = self.low - gap, self.high + gap
+        self.fences = self.low - gap, self.high + gap
 
     def without_strays(self, X: Array) -> Array:
         """The rows with each stray value moved to the nearer end of its column's range."""
-        strays = (self._fences[0] > X) | (self._fences[1] < X)
+        strays = (self.fences[0] > X) | (self.fences[1] < X)
         if not strays.any():
             return X
         return read_only(np.where(strays, X.clip(self.low, self.high), X))
 
     def after(self, X: Array, to_unit_range: bool) -> Self:
         """The scaling for a later batch, in which a column may begin to vary, or far more."""
-        strays = count_outside(X, *self._fences).sum(axis=0)
+        strays = count_outside(X, *self.fences).sum(axis=0)
         excess = np.maximum(self.excess + strays - MAX_STRAY_SHARE * len(X), 0)
         outgrown = (excess > _MAX_EXCESS) | ((self.low == self.high) & (strays > 0))
         if not outgrown.any():

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.kmeans.sums import portable, sum_by_label
+from fastunsup_kernels.k_means.sums import portable, sum_by_label
+from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.blas import blas_threads
@@ -23,7 +24,9 @@ from .._data.draws import random_rows
 from .._data.points import Points
 from .._data.validation import ValidatedArray, check_magnitude, check_rows
 from .._distance.matrix import distance_matrix
+from .._distance.metric import EUCLIDEAN_DISTANCE
 from .._linalg.axes import Request, find_axes
+from .._mixins.compiled import Compilable, state_of_centers
 from .._mixins.transformer import Reducer
 from .._search.index import Index
 from ._grid import Grid
@@ -35,7 +38,7 @@ def _totals(points: Points, nodes: Array) -> Array:
     return portable(sums, nodes.shape[1]).sum(axis=1)[:, :-1]
 
 
-class SelfOrganizingMap(Reducer):
+class SelfOrganizingMap(Reducer, Compilable):
     """Drape a grid of nodes over the rows, so that adjacent nodes stand for similar rows.
 
     In each epoch every row finds its nearest node, and every node moves to the mean of the rows
@@ -323,6 +326,9 @@ class SelfOrganizingMap(Reducer):
             first, minlength=len(nodes)
         ).clip(1)
         return means.reshape(self.weights_.shape[:2])
+
+    def _compiled_state(self, stages: Stages) -> Any:
+        return state_of_centers(stages, self._nodes(), EUCLIDEAN_DISTANCE)
 
     def _restore(self, sizes: Sizes) -> None:
         require(sizes["g"] == sizes["r"] * sizes["c"], "has nodes that do not fill its grid.")

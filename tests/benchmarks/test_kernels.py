@@ -9,7 +9,7 @@ from fastunsup_kernels.blocks.distance.metrics import Metric, TileMetric
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
 from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances
 from fastunsup_kernels.blocks.distance.silhouette import cluster_means
-from fastunsup_kernels.kmeans.sums import cluster_weights, sum_by_label
+from fastunsup_kernels.k_means.sums import cluster_weights, sum_by_label
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive

@@ -175,6 +175,7 @@ def test_apriori_on_a_bag_is_exact(client, options):
     parts = [[], lists[:301], lists[301:899], [], lists[899:]]
     bag = db.from_delayed([dask.delayed(part, traverse=False) for part in parts])
     model, expected = fu.Apriori(**options).fit(bag), fu.Apriori(**options).fit(lists)
+    assert model.support(lists[:9], bag).tolist() == model.support(lists[:9], lists).tolist()
     assert list(model.itemsets_) == list(expected.itemsets_)
     assert list(model.rules(0.9)) == list(expected.rules(0.9))
     with pytest.raises(ValueError, match="max_itemsets=100 "):

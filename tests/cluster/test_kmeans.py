@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from asv_bench.benchmarks.workloads.datasets import blobs, documents, embeddings, real
 from fastunsup import KMeans, MiniBatchKMeans, kmeans_plusplus
-from fastunsup_kernels.kmeans.snapshots import suits_snapshots
+from fastunsup_kernels.k_means.snapshots import suits_snapshots
 
 from .. import naive
 from ..cases import MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case, Recorder, quiet_about_duplicates

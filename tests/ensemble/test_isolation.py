@@ -225,9 +225,8 @@ def test_a_users_compiled_function_scores_rows():
     X, compiled = blobs(300, 5, 2), numba.njit(lambda trees, row: isolation_score(trees, row))
     model = forest().fit(X)
     assert [compiled(model.forest_, row) for row in X] == model.score_samples(X).tolist()
-    for row, cause in (np.zeros(4), "one value for each"), (np.full(5, np.inf), "infinity"):
-        with pytest.raises(ValueError, match=cause):
-            compiled(model.forest_, row)
+    for row in np.zeros(4), np.full(5, np.inf):
+        assert np.isnan(compiled(model.forest_, row))
 
 
 _COUNT_ALLOCATIONS = """

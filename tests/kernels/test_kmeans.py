@@ -6,11 +6,11 @@ from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
 from fastunsup_kernels.blocks.distance.quantized import fill_filter, make_filter
-from fastunsup_kernels.kmeans.bounds import BoundedAssignment
-from fastunsup_kernels.kmeans.candidates import CandidateFilter
-from fastunsup_kernels.kmeans.seeding import draw_candidates, score_candidates
-from fastunsup_kernels.kmeans.snapshots import SnapshotAssignment
-from fastunsup_kernels.kmeans.sums import Moves, move_rows, sum_by_label, update_centers
+from fastunsup_kernels.k_means.bounds import bounded_assignment
+from fastunsup_kernels.k_means.candidates import CandidateFilter
+from fastunsup_kernels.k_means.seeding import draw_candidates, score_candidates
+from fastunsup_kernels.k_means.snapshots import SnapshotAssignment
+from fastunsup_kernels.k_means.sums import Moves, move_rows, sum_by_label, update_centers
 from fastunsup_kernels.runtime import read_only
 
 from .. import naive
@@ -57,7 +57,7 @@ def test_remote_rows_and_centers_do_not_disturb_the_others(remote):
 
 
 @pytest.mark.any_width
-@pytest.mark.parametrize("kind", [BoundedAssignment, SnapshotAssignment])
+@pytest.mark.parametrize("kind", [bounded_assignment, SnapshotAssignment])
 @given(tables(rows=(150, 400)), st.integers(1, 150), RANDOM)
 def test_bounds_never_change_a_label_however_the_centers_move(kind, X, k, random):
     centers, shifts, labels = X[:k].copy(), np.zeros(k), np.zeros(len(X), np.int32)

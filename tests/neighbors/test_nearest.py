@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 import sklearn.neighbors
@@ -11,7 +10,6 @@ from scipy.spatial import distance
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs
 from fastunsup import NearestNeighbors, pairwise_distances
-from fastunsup_kernels import build_index, nearest_rows, rows_within
 from fastunsup_kernels.blocks.select import select
 from fastunsup_kernels.runtime import jit
 
@@ -131,31 +129,6 @@ _select = jit(lambda values, rank: select(values, 0, len(values), rank), entry=T
 def test_select_finds_the_value_of_a_rank(X, random):
     rank = random.integers(X.size)
     assert _select(X.flatten(), rank) == np.sort(X, axis=None)[rank]
-
-
-@pytest.mark.parametrize("d", [3, 24])
-@pytest.mark.compiles
-def test_a_users_compiled_function_can_query_regions(d):
-    @numba.njit
-    def summarize_block(index, points, radius, counts, listed, indices, distances):
-        for i in range(len(points)):
-            counts[i] = rows_within(index, points[i], radius, listed[i])
-            nearest_rows(index, points[i], indices[i], distances[i])
-
-    X = np.random.default_rng(0).integers(4, size=(600, d)).astype(float)
-    D = np.sqrt(naive.squares(X[:30], X))
-    radius = np.sort(D[0])[30]
-    counts = np.empty(30, int)
-    listed, indices = np.zeros((2, 30, 4), int)
-    summarize_block(
-        build_index(X), X[:30], radius, counts, listed, indices, distances := np.empty((30, 4))
-    )
-    assert_array_equal(counts, (radius >= D).sum(axis=1))
-    assert (np.take_along_axis(D, listed, axis=1)[counts >= 4] <= radius).all()
-    assert_array_equal(indices, D.argsort(axis=1, kind="stable")[:, :4])
-    assert_array_equal(distances, np.sort(D, axis=1)[:, :4])
-    with pytest.raises(ValueError, match="one value for each"):
-        rows_within(build_index(X), np.zeros(d + 1), 1.0, counts)
 
 
 def test_an_exponent_in_metric_params_wins_with_a_warning():

@@ -172,5 +172,5 @@ def test_a_large_factorisation_takes_only_the_free_cores(monkeypatch):
 def test_free_cores_are_those_of_the_affinity_that_others_do_not_use(own, busy, free, monkeypatch):
     readings = iter([(0, 0, [0, 0, 0, 0]), (2, own, busy)])
     monkeypatch.setattr(load._Meter, "_reading", lambda _: next(readings))
-    monkeypatch.setattr(load, "_own_cpus", lambda: {0, 1, 2})
+    monkeypatch.setattr(load, "own_cpus", lambda: {0, 1, 2})
     assert load._Meter().free_cpus() == free

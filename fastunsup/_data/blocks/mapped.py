@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.kmeans.seeding import SUMMED_ROWS
+from fastunsup_kernels.k_means.seeding import SUMMED_ROWS
 from fastunsup_kernels.runtime import Array
 
 from ..points import Merge, Points, drop_unit_weights

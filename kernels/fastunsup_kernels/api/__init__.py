@@ -1,7 +1,6 @@
 """The functions that users call from their own ``@njit`` code, or from Python.
 
-They run on the calling thread. Arrays must be C-contiguous, and floats must be float32 or float64.
-
-Numba leaks the arguments of a function that counts references and raises. So errors come only from
-functions that count none, and what allocates is kept apart.
+They run on the calling thread, and return a `Status` or NaN where Python would raise: `prange` can
+lose an exception. Each counts no references to its arguments, for which threads would contend,
+and lends them to the functions that allocate.
 """

@@ -1,44 +1,103 @@
-"""Checks on the arrays that users pass to public kernels, made when compiling."""
+"""The types that public functions take, which are checked as their callers compile."""
 
-from typing import Any
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-READ = False
-WRITTEN = True
+from ..blocks.distance.metrics import Metric
+from ..runtime import inline, jit
+
+METRIC_NAMES = tuple(metric.name.lower() for metric in Metric)
 
 
-def _expect(array: Any, ndim: Any, written: Any, dtypes: tuple[Any, ...]) -> Any:
-    if not isinstance(ndim, types.Literal):
-        return None  # Numba tries again with the constants' values
-    if not (
-        isinstance(array, types.Array)
-        and (array.layout, array.ndim) == ("C", ndim.literal_value)
-        and array.dtype in dtypes
-        and (array.mutable or not written.literal_value)
-    ):
-        kind = f"{'writable, ' * written.literal_value}{ndim.literal_value}-dimensional"
-        # After a TypingError, Numba would go on to compile the callees for this array.
-        raise TypeError(
-            f"Expected a {kind}, C-contiguous array of {' or '.join(map(str, dtypes))}, "
-            f"got {array}."
+class Expected(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+    same_dtype_as: str = ""
+
+
+def _array(ndim: int, written: bool, *dtypes: Any) -> Expected:
+    return Expected(
+        f"a {'writable, ' * written}{ndim}-dimensional array of {' or '.join(map(str, dtypes))}",
+        lambda kind: (
+            isinstance(kind, types.Array)
+            and kind.ndim == ndim
+            and kind.dtype in dtypes
+            and (kind.mutable or not written)
+        ),
+    )
+
+
+def floats(ndim: int, written: bool = False, like: str = "") -> Expected:
+    return _array(ndim, written, types.float32, types.float64)._replace(same_dtype_as=like)
+
+
+def integers(written: bool = False) -> Expected:
+    return _array(1, written, types.int32, types.int64)
+
+
+def one_of(classes: Any, description: str) -> Expected:
+    return Expected(description, lambda kind: getattr(kind, "instance_class", None) in classes)
+
+
+def _is_metric(kind: Any) -> bool:
+    if isinstance(kind, types.StringLiteral):
+        return kind.literal_value in METRIC_NAMES
+    return kind == types.unicode_type or getattr(kind, "instance_class", None) is Metric
+
+
+WHOLE = Expected("a whole number", lambda kind: isinstance(kind, types.Integer))
+NUMBER = Expected("a number", lambda kind: isinstance(kind, types.Integer | types.Float))
+FLAG = Expected("True or False", lambda kind: isinstance(kind, types.Boolean))
+METRIC = Expected(f"a Metric, or one of the names {', '.join(METRIC_NAMES)}", _is_metric)
+
+
+@inline
+def whole(number: int) -> int:
+    """Any integer as the one type for which the functions below these are compiled."""
+    return int(np.intp(number))
+
+
+def _in_words(kind: Any) -> str:
+    if isinstance(kind, types.Array):
+        return (
+            f"a {'read-only, ' * (not kind.mutable)}{kind.ndim}-dimensional array of {kind.dtype}"
         )
-    return types.void(array, ndim, written), lambda context, *_: context.get_dummy_value()
+    if isinstance(kind, types.Literal):
+        return repr(kind.literal_value)
+    if named := getattr(kind, "instance_class", None):
+        return f"a {named.__name__}"
+    return "a Python object" if kind == types.pyobject else str(kind)
 
 
-@intrinsic(prefer_literal=True)
-def expect_floats(typing: Any, array: Any, ndim: Any, written: Any) -> Any:
-    return _expect(array, ndim, written, (types.float32, types.float64))
+def public(*, inline: bool = False, allocates: bool = False, **expected: Expected) -> Any:
+    """`jit` for a function that users call, with what each of its arguments must be."""
 
+    def compile_checked(function: Callable[..., Any]) -> Any:
+        parameters = signature(function).parameters
 
-@intrinsic(prefer_literal=True)
-def expect_integers(typing: Any, array: Any, ndim: Any, written: Any) -> Any:
-    return _expect(array, ndim, written, (types.int32, types.int64))
+        def check(arguments: tuple[Any, ...]) -> None:
+            kinds = dict(zip(parameters, arguments, strict=True))
+            for name, kind in kinds.items():
+                description, accepts, other = expected[name]
+                left_out = kind == types.none and parameters[name].default is None
+                if left_out or isinstance(kind, types.Omitted):
+                    continue
+                if accepts(kind) and other and kind.dtype != kinds[other].dtype:
+                    description = f"of {kinds[other].dtype}, as {other} is"
+                elif accepts(kind):
+                    continue
+                # Numba would bury a TypingError in a report of its own.
+                raise TypeError(
+                    f"{function.__name__.lstrip('_')}: {name} must be {description}; "
+                    f"got {_in_words(kind)}."
+                )
 
+        compiled = jit(function, entry=True, inline=inline, allocates=allocates)
+        compiled.check = check
+        return compiled
 
-@intrinsic
-def expect_same_dtype(typing: Any, first: Any, second: Any) -> Any:
-    if first.dtype != second.dtype:
-        raise TypeError(f"Expected arrays of one dtype, got {first.dtype} and {second.dtype}.")
-    return types.void(first, second), lambda context, *_: context.get_dummy_value()
+    return compile_checked

@@ -1,31 +1,166 @@
-"""Scoring a fitted isolation forest from users' own ``@njit`` code."""
+"""Isolation forests: scoring, growing, and renewing one tree at a time."""
 
 import math
+from typing import Any, NamedTuple
 
-from ..methods.forest.layout import Forest
+from ..blocks.magnitude import largest_number
+from ..blocks.status import NOT_FINITE, OUT_OF_RANGE, TOO_FEW_ROWS, WRONG_SHAPE
+from ..blocks.twister import MAX_SEED, seeded_twister
+from ..methods.forest.grow import draw_forest_seed, empty_forest, grow_unweighted
+from ..methods.forest.layout import MAX_FEATURES, MAX_NODES, Forest
 from ..methods.forest.score import score_row
-from ..runtime import Array, jit
-from .argument_types import READ, expect_floats
+from ..runtime import Array, borrowed, inline, jit
+from .argument_types import WHOLE, floats, one_of, public, whole
+from .arrays import contiguous
 
 
-@jit(entry=True)
-def isolation_score(forest: Forest, row: Array) -> float:
+class LiveForest(NamedTuple):
+    """A `Forest` in which each tree has room to be grown again."""
+
+    tests: Array
+    thresholds: Array
+    children: Array
+    lengths: Array
+    lows: Array
+    highs: Array
+    roots: Array
+    depths: Array
+    steps: Array
+    n_features: int
+    max_samples: int
+    status: int
+
+
+@public(
+    forest=one_of({Forest, LiveForest}, "a model's forest_, or the result of grow_forest"),
+    row=floats(1),
+)
+def isolation_score(forest: Any, row: Array) -> float:
     """Return what `IsolationForest.score_samples` would for one row. Allocates nothing.
 
     Parameters
     ----------
-    forest : the `forest_` attribute of a fitted `fastunsup.IsolationForest`
-    row : C-contiguous array of shape (n_features,), read
+    forest : from `grow_forest`, or the `forest_` of a fitted `fastunsup.IsolationForest`
+    row : array of shape (n_features,), read
         NaN is a missing value.
 
     Returns
     -------
     score : float
+        NaN for a row of the wrong length or with infinity, and for a forest that failed to grow.
     """
-    expect_floats(row, 1, READ)
-    if len(row) != forest.n_features:
-        raise ValueError("row must have one value for each of the forest's features.")
+    refused = len(row) != forest.n_features
     for j in range(len(row)):
-        if math.isinf(row[j]):
-            raise ValueError("row contains infinity.")
-    return score_row(forest, row)
+        refused |= math.isinf(row[j])
+    return math.nan if refused else score_row(forest, row)
+
+
+@inline
+def _check_rows(rows: Array, seed: int) -> int:
+    if not rows.size:
+        return WRONG_SHAPE if len(rows) else TOO_FEW_ROWS
+    if not (0 <= seed <= MAX_SEED and rows.shape[1] <= MAX_FEATURES):
+        return OUT_OF_RANGE
+    return NOT_FINITE if largest_number(rows, 0, rows.size) == math.inf else 0
+
+
+@jit(allocates=True)
+def _grow(rows: Array, seed: int, max_samples: int, first: int, trees: Forest) -> None:
+    n, d = rows.shape
+    drawn = draw_forest_seed(seeded_twister(seed))
+    grow_unweighted(rows, drawn, min(max_samples, n), d, False, first, trees)
+
+
+@public(allocates=True, X=floats(2), n_estimators=WHOLE, max_samples=WHOLE, seed=WHOLE)
+def grow_forest(
+    X: Array, n_estimators: int = 100, max_samples: int = 256, seed: int = 0
+) -> LiveForest:
+    """Grow the trees that `IsolationForest` does with these parameters and ``random_state=seed``.
+
+    Parameters
+    ----------
+    X : array of shape (n, d), read
+        NaN is a missing value.
+    n_estimators : int, default=100
+    max_samples : int, default=256
+        The most rows that a tree draws. Room is kept for this many: 80 bytes each, in each tree.
+    seed : int, default=0
+        From 0 to ``2**32 - 1``.
+
+    Returns
+    -------
+    forest : named tuple of arrays
+        For `isolation_score` and `replace_tree`. Its `status` field is zero, or a `Status`.
+
+    Examples
+    --------
+    >>> forest = grow_forest(np.random.default_rng(0).normal(size=(500, 2)))
+    >>> isolation_score(forest, np.array([9.0, 9.0])) < isolation_score(forest, np.zeros(2))
+    True
+    """
+    rows = contiguous(X)
+    count = whole(n_estimators)
+    most = whole(max_samples)
+    fits = count >= 1 and most >= 1 and 2.0 * count * most <= MAX_NODES
+    status = _check_rows(rows, seed) if fits else OUT_OF_RANGE
+    trees = empty_forest(0 if status else count, 1 if status else most, X.shape[1])
+    if not status:
+        _grow(rows, whole(seed), most, 0, trees)
+    tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d = trees
+    return LiveForest(
+        tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d, most, status
+    )
+
+
+@jit(allocates=True)
+def _replace(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
+    rows = contiguous(window)
+    status = _check_rows(rows, seed)
+    if not status:
+        tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d, most, _ = forest
+        one = slice(tree, tree + 1)
+        trees = Forest(
+            tests,
+            thresholds,
+            children,
+            lengths,
+            lows,
+            highs,
+            roots[one],
+            depths[one],
+            steps[one],
+            d,
+        )
+        _grow(rows, seed, most, tree, trees)
+    return status
+
+
+@public(
+    forest=one_of({LiveForest}, "the result of grow_forest"),
+    tree=WHOLE,
+    window=floats(2),
+    seed=WHOLE,
+)
+def replace_tree(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
+    """Replace one tree, in place, by the one that `grow_forest` would grow there from `window`.
+
+    Threads may replace different trees at once. A score that is read meanwhile is not reliable.
+
+    Parameters
+    ----------
+    forest : from `grow_forest`, written
+    tree : int
+        From 0 to ``n_estimators - 1``.
+    window : array of shape (n, n_features), read
+    seed : int
+
+    Returns
+    -------
+    status : int
+        Zero, or a `Status`, and then the forest is as it was.
+    """
+    if forest.status or not 0 <= tree < len(forest.roots):
+        return forest.status or OUT_OF_RANGE
+    if window.shape[1] != forest.n_features:
+        return WRONG_SHAPE
+    return _replace(borrowed(forest), whole(tree), borrowed(window), whole(seed))

@@ -1,38 +1,62 @@
 """Queries for the rows near one point."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.sparse import Csr
-from ..blocks.magnitude import LARGEST, SMALLEST, largest_in_range, largest_magnitude
-from ..neighbors.groups import Groups
-from ..neighbors.queries import Neighbors, nearest_block, within_block
-from ..neighbors.search import Batch, ZeroNorms
-from ..neighbors.tree import MAX_ROWS, PACKET, Tree, build_tree
-from ..runtime import Array, jit, read_only
-from ..vector import empty
-from .argument_types import READ, WRITTEN, expect_floats, expect_integers
+from ..blocks.atomic import compare_and_set, publish
+from ..blocks.magnitude import LARGEST, SMALLEST, largest_magnitude, magnitude_status
+from ..blocks.status import NOT_FINITE, OUT_OF_RANGE, OVERLAP, TOO_FEW_ROWS, WRONG_SHAPE
+from ..neighbors.point import (
+    FlatTree,
+    arena_words,
+    flat_tree,
+    list_near,
+    nearest_to,
+    nested_tree,
+    one_query,
+)
+from ..neighbors.search import Batch
+from ..neighbors.tree import MAX_ROWS, build_tree
+from ..neighbors.units import squared_radius
+from ..runtime import Array, borrowed, inline, jit, read_only, stands_in_for
+from ..vector import empty, on_stack
+from .argument_types import NUMBER, WHOLE, floats, integers, one_of, public, whole
+from .arrays import as_doubles, fill, overlap
+
+# The entry of a workspace's arena that says whether a query is using it.
+_IN_USE = 1
 
 
-def build_index(X: Array) -> Tree:
-    """Index a copy of the rows of `X` for Euclidean queries. Call this from Python.
+class Workspace(NamedTuple):
+    arena: Array
+    words: int  # its length; `prange` fails on a named tuple whose fields all have one type
+
+
+_INDEX = one_of({FlatTree}, "the result of build_index")
+_WORKSPACE = one_of({Workspace}, "the result of query_workspace")
+
+
+def build_index(X: Array) -> FlatTree:
+    """Index a copy of the rows of `X` for Euclidean queries.
+
+    Called from Python, it uses all threads, and raises `ValueError` for rows that it cannot index.
+    In compiled code such rows give an index whose `status` field is a `Status`, which every query
+    of it returns.
 
     Returns
     -------
-    index : named tuple of arrays
-        To pass to compiled functions.
+    index : named tuple of read-only arrays
 
     Examples
     --------
-    >>> import numpy as np
     >>> index, found = build_index(np.array([[0.0], [1.0], [5.0]])), np.empty(3, np.int64)
     >>> found[: rows_within(index, np.array([0.5]), 1.0, found)]
     array([0, 1])
     >>> distances = np.empty(2)
-    >>> nearest_rows(index, np.array([4.0]), found[:2], distances)
-    >>> found[:2], distances
-    (array([2, 1]), array([1., 3.]))
+    >>> nearest_rows(index, np.array([4.0]), found[:2], distances), found[:2], distances
+    (0, array([2, 1]), array([1., 3.]))
     """
     rows = read_only(np.require(X, np.float64, ["C", "A"]))
     if rows.ndim != 2 or not rows.size or len(rows) > MAX_ROWS:
@@ -40,60 +64,83 @@ def build_index(X: Array) -> Tree:
     largest = largest_magnitude(rows)
     if not (largest == 0 or SMALLEST <= largest <= LARGEST):
         raise ValueError("X must be finite, with its largest magnitude between 1e-130 and 1e130.")
-    return build_tree(rows)
+    return flat_tree(build_tree(rows), 0)
 
 
-@jit
-def _check_point(index: Tree, point: Array) -> None:
-    expect_floats(point, 1, READ)
-    if len(point) != index.rows.shape[1]:
-        raise ValueError("point must have one value for each of the index's columns.")
-    if not largest_in_range(point, 0, len(point)) <= LARGEST:
-        raise ValueError("point must be finite, with a magnitude of at most 1e130.")
+@stands_in_for(build_index)
+@public(allocates=True, X=floats(2))
+def _build_index(X: Array) -> FlatTree:
+    rows = as_doubles(X)
+    status = OUT_OF_RANGE if len(X) > MAX_ROWS else magnitude_status(largest_magnitude(rows))
+    if not rows.size:
+        status = WRONG_SHAPE if len(rows) else TOO_FEW_ROWS
+    if status:
+        rows = read_only(np.zeros((1, 1)))
+    return flat_tree(build_tree(rows, None), status)
 
 
-@jit(allocates=True)
-def _one_query(index: Tree, point: Array) -> tuple[Batch, Groups]:
-    points = empty((1, len(point)), np.float64)
-    queries = empty((1,), np.int32)
-    none = empty((0,), np.int32)
+@public(allocates=True, index=_INDEX, k=WHOLE)
+def query_workspace(index: FlatTree, k: int = 0) -> Workspace:
+    """Return working space with which queries of this index allocate nothing.
+
+    It serves one query at a time. One that finds it busy or too small allocates its own, so give
+    each thread one.
+
+    Parameters
+    ----------
+    index : from `build_index`
+    k : int, default=0
+        The most rows that `nearest_rows` will be asked for.
+
+    Returns
+    -------
+    workspace : named tuple
+    """
+    n, d = index.rows.shape
+    arena = empty((arena_words(d, min(max(whole(k), 0), n)),), np.int64)
+    arena[_IN_USE] = 0
+    return Workspace(arena, len(arena))
+
+
+@inline
+def _check_point(index: FlatTree, point: Array) -> int:
+    if index.status or len(point) != index.rows.shape[1]:
+        return index.status or WRONG_SHAPE
     for j in range(len(point)):
-        points[0, j] = point[j]
-    queries[0] = 0
-    given = Csr(empty((0,), np.float64), empty((0,), np.uint32), empty((0,), np.int64))
-    zero_norms = ZeroNorms(empty((0,), np.uint8), none)
-    return Batch(index, points, queries, given, PACKET, zero_norms), Groups(none, none)
+        if not abs(point[j]) <= LARGEST:
+            return OUT_OF_RANGE if abs(point[j]) < math.inf else NOT_FINITE
+    return 0
 
 
 @jit(allocates=True)
-def _list_within(index: Tree, point: Array, radius: float, out: Array) -> int:
-    batch, groups = _one_query(index, point)
-    search_radius = empty((1,), np.float64)
-    # The largest square whose root is at most the radius.
-    search_radius[0] = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
-    while math.sqrt(search_radius[0]) > radius:
-        search_radius[0] = np.nextafter(search_radius[0], 0.0)
-    starts = empty((2,), np.intp)
-    total = empty((1,), np.intp)
-    starts[0], starts[1] = 0, len(out)
-    within_block(
-        0, batch, groups, search_radius, starts, total, out, empty((len(out),), np.float64)
-    )
-    return total[0]
+def _claim_arena(workspace: Workspace | None, words: int) -> Array:
+    if workspace is not None:
+        arena = workspace.arena
+        if workspace.words >= words and compare_and_set(arena, _IN_USE, 0, 1):
+            return arena
+    return empty((words,), np.int64)
+
+
+@inline
+def _query(index: FlatTree, point: Array, arena: Array) -> Batch:
+    return one_query(nested_tree(index, None), point, on_stack(0, np.uint8), True, arena)
 
 
 @jit(allocates=True)
-def _list_nearest(index: Tree, point: Array, indices: Array, distances: Array) -> None:
-    k = len(indices)
-    batch, groups = _one_query(index, point)
-    found = Neighbors(empty((1, k), np.int32), empty((1, k), np.float64), empty((1,), np.float64))
-    nearest_block(0, batch, groups, k, np.inf, found)
-    for rank in range(k):
-        indices[rank], distances[rank] = found.indices[0, rank], math.sqrt(found.distances[0, rank])
+def _list_within(
+    index: FlatTree, point: Array, radius: float, out: Array, workspace: Workspace | None
+) -> int:
+    arena = _claim_arena(workspace, arena_words(len(point), 0))
+    lent = borrowed(arena)
+    count = list_near(_query(index, point, lent), squared_radius(radius), lent, out)
+    publish(arena, _IN_USE, 0)
+    return count
 
 
-@jit(entry=True)
-def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
+@public(index=_INDEX, point=floats(1), radius=NUMBER, out=integers(True), workspace=_WORKSPACE)
+def rows_within(
+    index: FlatTree, point: Array, radius: float, out: Array, workspace: Workspace | None = None
+) -> int:
     """Count the indexed rows at most `radius` from `point`, and list as many as fit in `out`.
 
     Parameters
@@ -103,21 +150,51 @@ def rows_within(index: Tree, point: Array, radius: float, out: Array) -> int:
     radius : float
     out : integer array of any length, written
         The rows' numbers, in no stated order. An empty array only counts.
+    workspace : from `query_workspace`, optional
 
     Returns
     -------
     count : int
-        It can exceed the length of `out`.
+        It can exceed the length of `out`. Or a `Status`, which `out` then holds too.
     """
-    expect_integers(out, 1, WRITTEN)
-    if not radius >= 0:
-        raise ValueError("radius must be zero or more.")
-    _check_point(index, point)
-    return _list_within(index, point, radius, out)
+    if overlap(out, point):
+        return OVERLAP
+    status = _check_point(index, point) if radius >= 0 else OUT_OF_RANGE
+    if status:
+        fill(out, status)
+        return status
+    return _list_within(
+        borrowed(index), borrowed(point), np.float64(radius), borrowed(out), borrowed(workspace)
+    )
 
 
-@jit(entry=True)
-def nearest_rows(index: Tree, point: Array, indices: Array, distances: Array) -> None:
+@jit(allocates=True)
+def _list_nearest(
+    index: FlatTree, point: Array, indices: Array, distances: Array, workspace: Workspace | None
+) -> None:
+    arena = _claim_arena(workspace, arena_words(len(point), len(indices)))
+    lent = borrowed(arena)
+    rows, squares = nearest_to(_query(index, point, lent), len(indices), math.inf, lent)
+    for rank in range(len(indices)):
+        indices[rank] = rows[rank]
+        distances[rank] = math.sqrt(squares[rank])
+    publish(arena, _IN_USE, 0)
+
+
+@public(
+    index=_INDEX,
+    point=floats(1),
+    indices=integers(True),
+    distances=floats(1, True),
+    workspace=_WORKSPACE,
+)
+def nearest_rows(
+    index: FlatTree,
+    point: Array,
+    indices: Array,
+    distances: Array,
+    workspace: Workspace | None = None,
+) -> int:
     """Find the indexed rows nearest to `point`: nearest first, then lower-numbered first.
 
     Parameters
@@ -126,11 +203,23 @@ def nearest_rows(index: Tree, point: Array, indices: Array, distances: Array) ->
     point : array of shape (d,), read
     indices : integer array of shape (k,), written
     distances : array of shape (k,), written
+    workspace : from `query_workspace`, optional
+
+    Returns
+    -------
+    status : int
+        Zero, or a `Status`, which `indices` then holds too, with NaN in `distances`.
     """
-    expect_integers(indices, 1, WRITTEN)
-    expect_floats(distances, 1, WRITTEN)
+    if overlap(indices, distances) or overlap(indices, point):
+        return OVERLAP
     k = len(indices)
-    if len(distances) != k or not 0 < k <= len(index.rows):
-        raise ValueError("indices and distances must have one length, from 1 to the indexed rows'.")
-    _check_point(index, point)
-    _list_nearest(index, point, indices, distances)
+    status = _check_point(index, point) if k == len(distances) and k else WRONG_SHAPE
+    if not status and k <= len(index.rows):
+        outputs = borrowed((indices, distances))
+        _list_nearest(borrowed(index), borrowed(point), outputs[0], outputs[1], borrowed(workspace))
+        if distances[k - 1] < math.inf:
+            return 0
+        status = OUT_OF_RANGE
+    fill(indices, status or TOO_FEW_ROWS)
+    fill(distances, math.nan)
+    return status or TOO_FEW_ROWS

@@ -59,6 +59,21 @@ def select(values: Array, first: int, stop: int, rank: int) -> float:
     return values[rank]
 
 
+@inline
+def percentile_of(values: Array, first: int, percent: float) -> tuple[float, int]:
+    """Reorders them. None before `first` may exceed any after it. Also gives a new such place."""
+    n = len(values)
+    place = percent / 100 * (n - 1)
+    rank = int(place)
+    low = select(values, first, n, rank)
+    high = np.inf
+    for i in range(rank + 1, n):
+        high = minimum(element(values, i), high)
+    part = place - rank
+    step = high - low if place > rank else 0.0
+    return low + step * part if part < 0.5 else high - step * (1 - part), rank
+
+
 @kernel
 def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
     """Reads one column of `X` (n, d) and `percents` (p,). Writes that column of `out` (p, d)."""
@@ -68,16 +83,7 @@ def _percentiles(column: int, X: Array, percents: Array, out: Array) -> None:
     for i in range(n):
         values[i] = element(X, i * X.shape[1] + column)
     for p in range(len(percents)):
-        place = percents[p] / 100 * (n - 1)
-        rank = int(place)
-        low = select(values, first, n, rank)
-        high = np.inf
-        first = rank
-        for i in range(rank + 1, n):
-            high = minimum(element(values, i), high)
-        part = place - rank
-        step = high - low if place > rank else 0.0
-        out[p, column] = low + step * part if part < 0.5 else high - step * (1 - part)
+        out[p, column], first = percentile_of(values, first, percents[p])
 
 
 def percentiles(X: Array, *percents: float) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..blocks.union_find import find
-from ..runtime import Array, inline, jit
+from ..runtime import Array, driver, inline, jit
 from ..vector import element
 from .tree import RIGHT, START, STOP
 
@@ -20,9 +20,16 @@ class Groups(NamedTuple):
     of_node: Array  # (nodes,) int32: a member of the one group in the node, MIXED or ABSENT
 
 
-UNGROUPED = Groups(np.empty(0, np.int32), np.empty(0, np.int32))
+@driver
+def no_groups() -> Groups:
+    none = np.empty(0, np.int32)
+    return Groups(none, none)
 
 
+UNGROUPED = no_groups()
+
+
+@driver
 def make_groups(parents: Array, nodes: Array) -> Groups:
     groups = Groups(parents, np.full(len(nodes), MIXED, np.int32))
     review_nodes(groups, nodes)

@@ -60,6 +60,27 @@ def _write_sorted(query: int, lane: int, heaps: Array, members: Array, out: Neig
         out.distances[query, rank] = heaps[lane, rank]
 
 
+@inline
+def find_nearest(
+    batch: Batch,
+    packet: Packet,
+    groups: Groups,
+    first: int,
+    radius: float,
+    heaps: Array,
+    members: Array,
+) -> int:
+    """Search for one packet, and return its number of queries. Each has a row in the heaps."""
+    count = load_packet(batch, packet, first, radius)
+    for lane in range(count):
+        for rank in range(heaps.shape[1]):
+            heaps[lane, rank] = radius
+            members[lane, rank] = ANY_ROW
+    while next_hits(batch, packet, groups):
+        _offer_hits(batch, packet, heaps, members)
+    return count
+
+
 @kernel
 def nearest_block(
     block: int, batch: Batch, groups: Groups, k: int, radius: float, out: Neighbors
@@ -70,14 +91,7 @@ def nearest_block(
     heaps = empty((used, k), np.float64)
     members = empty((used, k), np.int32)
     for first in packet_starts(block, batch):
-        count = load_packet(batch, packet, first, radius)
-        for lane in range(count):
-            for rank in range(k):
-                heaps[lane, rank] = radius
-                members[lane, rank] = ANY_ROW
-        while next_hits(batch, packet, groups):
-            _offer_hits(batch, packet, heaps, members)
-        for lane in range(count):
+        for lane in range(find_nearest(batch, packet, groups, first, radius, heaps, members)):
             _write_sorted(packet.queries[lane], lane, heaps, members, out)
 
 

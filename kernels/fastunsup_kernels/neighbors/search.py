@@ -26,13 +26,13 @@ from ..blocks.distance.tiles import (
     sweep,
 )
 from ..blocks.product import Rows, Tile
-from ..runtime import Array, block_range, inline, jit
+from ..runtime import Array, block_range, driver, inline, jit
 from ..vector import (
     Vector,
     bits,
+    carve,
     cast,
     element,
-    empty,
     gather,
     lane_numbers,
     load,
@@ -49,6 +49,7 @@ from .groups import ABSENT, NO_GROUP, Groups, group_of_node, group_of_row
 from .tree import AXIS, FIRST, PACKET, RIGHT, START, STOP, InverseSizes, Tree
 
 _HALF = PACKET // 2
+_MAX_PACKET = 32
 # The most rows that one call of `next_hits` looks at, before radii can shrink again.
 CHUNK = 32
 ANY_ROW = 2**31 - 1
@@ -103,26 +104,32 @@ class Packet(NamedTuple):
 
 
 @jit(allocates=True)
-def new_packet(batch: Batch) -> Packet:
+def new_packet(batch: Batch, arena: Array | None = None) -> Packet:
     d = batch.points.shape[1]
     code_width = batch.tree.prefilter.codes.shape[1]
     return Packet(
-        empty((PACKET,), np.int32),
-        empty((PACKET,), np.float64),
-        empty((PACKET,), np.int32),
-        empty((PACKET,), np.int32),
-        empty((PACKET,), np.float64),
-        empty((PACKET if len(batch.zero_norms.of_query) else 0,), np.int32),
-        empty((CHUNK,), np.int32),
-        empty((CHUNK,), np.int32),
-        empty((CHUNK,), np.int64),
-        empty((CHUNK, PACKET), np.float64),
-        empty((d * PACKET,), np.float64),
-        empty(((d + 1) * PACKET,), np.float32),
-        empty((code_width * PACKET,), np.int32),
-        empty((64,), np.int32),
-        empty((10,), np.int64),
+        carve(arena, (PACKET,), np.int32),
+        carve(arena, (PACKET,), np.float64),
+        carve(arena, (PACKET,), np.int32),
+        carve(arena, (PACKET,), np.int32),
+        carve(arena, (PACKET,), np.float64),
+        carve(arena, (PACKET if len(batch.zero_norms.of_query) else 0,), np.int32),
+        carve(arena, (CHUNK,), np.int32),
+        carve(arena, (CHUNK,), np.int32),
+        carve(arena, (CHUNK,), np.int64),
+        carve(arena, (CHUNK, PACKET), np.float64),
+        carve(arena, (d * PACKET,), np.float64),
+        carve(arena, ((d + 1) * PACKET,), np.float32),
+        carve(arena, (code_width * PACKET,), np.int32),
+        carve(arena, (64,), np.int32),
+        carve(arena, (10,), np.int64),
     )
+
+
+@driver
+def packet_words(d: int) -> int:
+    """The most of an arena that a packet takes, on any CPU."""
+    return (CHUNK + 16 + 2 * d) * _MAX_PACKET + 256
 
 
 @inline

@@ -1,18 +1,18 @@
 """Sources of distances, which feed batches of queries to a search kernel."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..blocks.distance.metrics import SQEUCLIDEAN
 from ..blocks.distance.sparse import Csr
-from ..runtime import Array, cached_attribute, count_blocks, read_only
+from ..runtime import Array, cached_attribute, count_blocks, jit, read_only, stands_in_for
 from .search import HAS_NORM, NOT_INDEXED, Batch, ZeroNorms
 from .tree import Tree, empty_tree, locality_order
 from .units import from_search_units, search_radii, search_radius, to_search_units
 
-_NOT_PRECOMPUTED = Csr(
+NOT_PRECOMPUTED = Csr(
     read_only(np.empty(0)), read_only(np.empty(0, np.uint32)), read_only(np.empty(0, np.int64))
 )
 _NO_ZERO_NORMS = ZeroNorms(np.empty(0, np.uint8), np.empty(0, np.int32))
@@ -108,7 +108,7 @@ class TreeSource(Source):
     def _batches(self, queries: Array) -> Iterator[tuple[Batch, float]]:
         cost = query_nanoseconds(*self.tree.rows.shape)
         size = max(min(int(3e5 / cost), len(queries) // 16) // _WHOLE_PACKETS, 1) * _WHOLE_PACKETS
-        yield Batch(self.tree, self._points, queries, _NOT_PRECOMPUTED, size, self.zero_norms), cost
+        yield Batch(self.tree, self._points, queries, NOT_PRECOMPUTED, size, self.zero_norms), cost
 
 
 class PrecomputedSource(Source):
@@ -129,7 +129,7 @@ class PrecomputedSource(Source):
                 starts = read_only(np.arange(len(some) + 1, dtype=np.int64) * rows.shape[1])
                 precomputed = Csr(
                     read_only(np.asarray(rows, np.float64).ravel()),
-                    _NOT_PRECOMPUTED.indices,
+                    NOT_PRECOMPUTED.indices,
                     starts,
                 )
             else:
@@ -138,3 +138,30 @@ class PrecomputedSource(Source):
                 Batch(self.tree, self.tree.rows, some, precomputed, _WHOLE_PACKETS, _NO_ZERO_NORMS),
                 50 + self._per_row,
             )
+
+
+class OwnRows(NamedTuple):
+    """In compiled code, a source whose queries are the tree's rows, none of which has zero norm."""
+
+    tree: Tree
+    zero_norms: ZeroNorms
+
+
+@jit(allocates=True)
+def own_rows(tree: Tree) -> OwnRows:
+    return OwnRows(tree, ZeroNorms(np.empty(0, np.uint8), np.empty(0, np.int32)))
+
+
+def run_search(source: Any, kernel: Any, queries: Array, *args: Any) -> None:
+    """`Source.run`, for a driver."""
+    source.run(kernel, queries, *args)
+
+
+@stands_in_for(run_search)
+@jit(allocates=True, inline=True)
+def _search_own_rows(source: OwnRows, kernel: Any, queries: Array, *args: Any) -> None:
+    """It is inlined, so that no address of the kernel is left in the code to defeat the cache."""
+    tree, zero_norms = source
+    if len(queries):
+        batch = Batch(tree, tree.rows, queries, NOT_PRECOMPUTED, len(queries), zero_norms)
+        kernel(1, 0.0, batch, *args)

@@ -16,6 +16,7 @@ from ..runtime import (
     Array,
     block_range,
     count_blocks,
+    driver,
     inline,
     jit,
     kernel,
@@ -199,12 +200,7 @@ def _fill_branches(nodes: Array, boxes: Array) -> None:
                 boxes[node, 1, j] = maximum(boxes[node + 1, 1, j], boxes[right, 1, j])
 
 
-def _frozen(tree: Tree) -> Tree:
-    for array in tree[:5]:
-        array.flags.writeable = False
-    return tree
-
-
+@driver
 def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
     floats = np.empty(0, np.float32)
     return QuantizedFilter(
@@ -212,35 +208,61 @@ def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
     )
 
 
-def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
-    """Index a copy of finite float64 rows, by default for squared Euclidean distance."""
-    n, d = X.shape
-    order = np.arange(len(X), dtype=np.int32)
-    filtered = metric is None and d >= MIN_FILTERED_FEATURES
-    leaf = _SHORT_LEAF if d <= _MAX_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
-    leaf = _LONG_LEAF if d >= MIN_FILTERED_FEATURES else leaf
-    count = 2 * count_blocks(n, leaf) - 1
-    require_memory((8 + 2 * filtered) * X.size + count * (28 + 16 * d), f"Indexing {n:,} rows")
-    nodes = np.zeros((count, 5), np.int32)
-    cuts = np.zeros(count)
+@driver
+def _filter_of(rows: Array) -> QuantizedFilter:
+    positions = read_only(np.arange(len(rows), dtype=np.int32))
+    prefilter = make_filter(rows, positions, largest_magnitude(rows))
+    fill_filter(prefilter)
+    return prefilter
+
+
+@driver
+def _split_all(X: Array, leaf: int, order: Array, nodes: Array, cuts: Array) -> None:
+    n = len(X)
     roots = np.zeros(1, np.intp)
     nodes[0, STOP] = n
     while n > len(roots) * min(_SUBTREE_ROWS, max(n // 4, 1024)):
         _split(len(roots), 10 * n, roots, False, leaf, X, order, nodes, cuts)
-        roots = np.column_stack([roots + 1, nodes[roots, RIGHT]]).ravel()
+        children = np.empty(2 * len(roots), np.intp)
+        for i in range(len(roots)):
+            children[2 * i] = roots[i] + 1
+            children[2 * i + 1] = nodes[roots[i], RIGHT]
+        roots = children
     _split(len(roots), 50 * n, roots, True, leaf, X, order, nodes, cuts)
+
+
+@driver
+def build_tree(X: Array, metric: TileMetric | None = None) -> Tree:
+    """Index a copy of finite float64 rows, by default for squared Euclidean distance."""
+    n, d = X.shape
+    filtered = metric is None and d >= MIN_FILTERED_FEATURES
+    leaf = _SHORT_LEAF if d <= _MAX_SHORT_LEAF_FEATURES else _MEDIUM_LEAF
+    leaf = _LONG_LEAF if d >= MIN_FILTERED_FEATURES else leaf
+    count = 2 * count_blocks(n, leaf) - 1
+    require_memory((8 + 2 * filtered) * X.size + count * (28 + 16 * d), "Indexing {:,} rows", n)
+    order = np.arange(n, dtype=np.int32)
+    nodes = np.zeros((count, 5), np.int32)
+    cuts = np.zeros(count)
+    _split_all(X, leaf, order, nodes, cuts)
     rows = np.empty((n, d))
     boxes = np.empty((count, 2, d))
     _fill_leaves(count_blocks(count, _NODES_PER_BLOCK), 3 * X.size, X, order, nodes, rows, boxes)
     _fill_branches(nodes, boxes)
-    rounded_alike = d < MIN_FILTERED_FEATURES and (metric is None or metric.kind != MINKOWSKI)
-    slack = 1.0 if rounded_alike else 1 - 2.0**-30
-    tree = _frozen(Tree(rows, order, nodes, cuts, boxes, metric, slack, _no_filter(rows, order)))
-    if filtered:
-        positions = read_only(np.arange(n, dtype=np.int32))
-        tree = tree._replace(prefilter=make_filter(rows, positions, largest_magnitude(rows)))
-        fill_filter(tree.prefilter)
-    return tree
+    rounded_alike = d < MIN_FILTERED_FEATURES
+    if metric is not None:
+        rounded_alike &= metric.kind != MINKOWSKI
+    kept, numbers = read_only(rows), read_only(order)
+    return Tree(
+        kept,
+        numbers,
+        read_only(nodes),
+        read_only(cuts),
+        read_only(boxes),
+        metric,
+        1.0 if rounded_alike else 1 - 2.0**-30,
+        _filter_of(kept) if filtered else _no_filter(kept, numbers),
+        None,
+    )
 
 
 @jit(entry=True)
@@ -263,12 +285,12 @@ def with_inverse_sizes(tree: Tree, of_row: Array) -> Tree:
 
 def empty_tree(n: int) -> Tree:
     """Stands in where the distances to `n` rows are given, and there is nothing to search."""
-    rows = np.empty((n, 0))
-    order = np.arange(n, dtype=np.int32)
-    nodes = np.empty((0, 5), np.int32)
-    boxes = np.empty((0, 2, 0))
-    prefilter = _no_filter(rows, order)
-    return _frozen(Tree(rows, order, nodes, np.empty(0), boxes, None, 1.0, prefilter))
+    rows = read_only(np.empty((n, 0)))
+    order = read_only(np.arange(n, dtype=np.int32))
+    nodes = read_only(np.empty((0, 5), np.int32))
+    cuts = read_only(np.empty(0))
+    boxes = read_only(np.empty((0, 2, 0)))
+    return Tree(rows, order, nodes, cuts, boxes, None, 1.0, _no_filter(rows, order))
 
 
 _ROWS_PER_BLOCK = 2048

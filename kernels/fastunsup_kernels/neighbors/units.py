@@ -1,11 +1,12 @@
 """The tree measures the Euclidean and angular metrics as squared chords. These convert."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from ..blocks.distance.metrics import ANGULAR, EUCLIDEAN, HAVERSINE
-from ..runtime import Array
+from ..runtime import Array, jit
 
 
 def from_search_units(kind: int, values: Array) -> Array:
@@ -44,3 +45,12 @@ def search_radii(kind: int, radii: Array) -> Array:
 @lru_cache(maxsize=64)
 def search_radius(kind: int, radius: float) -> float:
     return float(search_radii(kind, np.array([radius]))[0])
+
+
+@jit
+def squared_radius(radius: float) -> float:
+    """`search_radius` under the Euclidean metric, for compiled code."""
+    square = np.nextafter(np.nextafter(np.float64(radius) ** 2, np.inf), np.inf)
+    while math.sqrt(square) > radius:
+        square = np.nextafter(square, 0.0)
+    return square

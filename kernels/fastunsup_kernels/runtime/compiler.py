@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from .numba_internals import inline_overload, njit
+from .numba_internals import as_read_only, compile_as, inline_overload, njit
 
 Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def read_only(array: Array) -> Array:
@@ -63,14 +64,52 @@ def jit(
 inline = partial(jit, inline=True)
 
 
-def by_type(test: Callable[[Any], bool], then: Any, otherwise: Any) -> Any:
-    """One function for compiled code: `then` if its first argument's Numba type passes `test`."""
+def driver(function: _Function) -> _Function:
+    """A step of a method, written once for Python and for compiled code.
+
+    Python runs it as it stands, so its kernels use threads and Ctrl-C is seen. Compiled callers get
+    it compiled, and its kernels run on their thread.
+    """
+    compile_as(function, jit(function, allocates=True))
+    return function
+
+
+def stands_in_for(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Give a Python function that a driver calls another body in compiled code."""
+
+    def register(compiled: Any) -> Any:
+        compile_as(function, compiled)
+        return compiled
+
+    return register
+
+
+@stands_in_for(read_only)
+@jit(allocates=True)
+def _read_only(array: Array) -> Array:
+    return as_read_only(array)
+
+
+def by_first_type(pick: Callable[[Any], Callable[..., Any]]) -> Any:
+    """One function for compiled code, whose body `pick` gives from its first argument's type."""
 
     def either(*args: Any) -> Any:
         raise TypeError("Only compiled code can call this.")
 
-    @inline_overload(either)
-    def choose(*args: Any) -> Any:
-        return (then if test(args[0]) else otherwise).py_func
-
+    inline_overload(either)(lambda *args: pick(args[0]))
     return either
+
+
+def by_type(test: Callable[[Any], bool], then: Any, otherwise: Any) -> Any:
+    """`then` if the first argument's Numba type passes `test`. Both must count no references."""
+    return by_first_type(lambda kind: (then if test(kind) else otherwise).py_func)
+
+
+def by_class(functions: dict[type, Any]) -> Any:
+    """The compiled function for the class of the first argument, which is a named tuple."""
+
+    def pick(kind: Any) -> Callable[..., Any]:
+        chosen = functions[kind.instance_class]
+        return lambda *args: chosen(*args)
+
+    return by_first_type(pick)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import Array, inline, jit
+from .compiler import Array, driver, inline, jit
 from .limits import thread_count
-from .numba_internals import KEEP_GIL, compile_as, run_blocks
+from .numba_internals import KEEP_GIL, borrowed, compile_as, run_blocks
 from .threads import run_on_threads
 
 # Work that is cheaper than this, in nanoseconds, is done before other threads would wake.
@@ -21,8 +21,8 @@ class Kernel:
     """``body(block, *args)`` as ``kernel(n_blocks, nanoseconds, *args)``.
 
     `nanoseconds` is a rough cost of all the blocks on one thread. Blocks run in any order, so
-    each must write only its own part of the output. Compiled code calls one block, as it would
-    call `body`.
+    each must write only its own part of the output. Called from compiled code, it runs the
+    blocks in turn.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
@@ -32,10 +32,14 @@ class Kernel:
         def entry(cursor: Array, spread: int, threads: int, args: Any) -> None:
             run_blocks(body, cursor, spread, threads, args)
 
+        def in_turn(n_blocks: int, nanoseconds: float, *args: Any) -> None:
+            for block in range(n_blocks):
+                body(block, *borrowed(args))
+
         entry.__module__ = function.__module__
         entry.__qualname__ = f"{function.__name__}_blocks"
         self._entry = jit(entry, entry=True, keeps_gil=True)  # `run_blocks` releases it
-        compile_as(self, body)
+        compile_as(self, jit(in_turn))
 
     def __call__(self, n_blocks: int, nanoseconds: float, *args: Any) -> None:
         if nanoseconds < SERIAL_NANOSECONDS:
@@ -59,6 +63,7 @@ class Kernel:
 kernel = Kernel
 
 
+@driver
 def count_blocks(n: int, size: int) -> int:
     return -(-n // size)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextvars import ContextVar
 
+from .compiler import inline, stands_in_for
 from .numba_internals import numba_thread_count
 
 # For servers that fork workers: no pool is ever started.
@@ -46,3 +47,9 @@ def thread_count() -> int:
         allowed = min([found for limit in LIMITS.values() if (found := limit())])
         scope[1] = count = min(n_jobs, allowed) if n_jobs > 0 else max(allowed + 1 + n_jobs, 1)
     return count
+
+
+@stands_in_for(thread_count)
+@inline
+def _one_thread() -> int:
+    return 1

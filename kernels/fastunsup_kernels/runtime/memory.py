@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import Array
+from .compiler import Array, inline, stands_in_for
 
 # Each gives the bytes that it still allows, or None. The front-ends add them, as finding them takes
 # other libraries.
@@ -31,23 +31,27 @@ def in_units(size: float) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
 
 
-def require_memory(needed: float, purpose: str) -> None:
-    """Ask once for all the arrays of a step: the system counts none until it is written to."""
+def require_memory(needed: float, purpose: str, *values: Any) -> None:
+    """Ask once for all the arrays of a step: the system counts none until it is written to.
+
+    Any `values` fill the braces in `purpose`.
+    """
     if not has_room(needed):
         available, limit = least_allowance()
         raise MemoryError(
-            f"{purpose} needs {in_units(needed)}, "
+            f"{purpose.format(*values) if values else purpose} needs {in_units(needed)}, "
             f"but {in_units(available)} of memory is available, by {limit}."
         )
 
 
-def _require_room_for(shape: tuple[int, ...], needed: int) -> None:
-    if needed > _CHECKED_BYTES:
-        require_memory(needed, f"An array of shape {shape}")
+@stands_in_for(require_memory)
+@inline
+def _unchecked(needed: float, purpose: str, value: int) -> None:
+    """Compiled code cannot ask the system."""
 
 
 def allocate(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> Array:
-    _require_room_for(shape, math.prod(shape) * np.dtype(dtype).itemsize)
+    require_memory(math.prod(shape) * np.dtype(dtype).itemsize, "An array of shape {}", shape)
     return make(shape, dtype)
 
 
@@ -55,7 +59,7 @@ def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> A
     """An array that starts on a cache line, so that no vector in it straddles two."""
     size = math.prod(shape)
     itemsize = np.dtype(dtype).itemsize
-    _require_room_for(shape, size * itemsize)
+    require_memory(size * itemsize, "An array of shape {}", shape)
     flat = make(size + 64 // itemsize, dtype)
     start = -flat.__array_interface__["data"][0] % 64 // itemsize
     return flat[start : start + size].reshape(shape)

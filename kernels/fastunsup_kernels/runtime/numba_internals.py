@@ -44,7 +44,7 @@ if hasattr(os, "register_at_fork"):
         after_in_child=global_compiler_lock.release,
     )
 
-_CACHE_LINE_BYTES = 64
+CACHE_LINE_BYTES = 64
 
 _HOST_FEATURES = codegen.get_host_cpu_features()
 _CHOSEN_FEATURES = numba.config.CPU_FEATURES
@@ -266,6 +266,20 @@ class _Dispatcher(registry.CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
+class _Public(_Dispatcher):
+    """A function that users call. `check` sees its arguments' types before anything is compiled."""
+
+    check: Callable[[tuple[Any, ...]], None]
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        self.check(self._compiler.fold_argument_types(args, kws)[1])  # with their constants
+        return super().get_call_template(args, kws)
+
+    def _compile_or_load(self, signature: Any) -> Any:
+        self.check(tuple(signature))
+        return super()._compile_or_load(signature)
+
+
 class _Entry(_Dispatcher):
     """A private function that Python calls. Only its machine code is stored, so compiled callers
     get a twin that is compiled into them."""
@@ -317,7 +331,7 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     if not (runnable and name.startswith("fastunsup_kernels.")):
         return _Dispatcher(function, {}, options, _Compiler if runnable else _LinkOnlyCompiler)
     if name.startswith("fastunsup_kernels.api."):
-        _STORED[name] = _Dispatcher(function, {}, options, _Compiler)
+        _STORED[name] = _Public(function, {}, options, _Compiler)
         _STORED[name]._cache = _LinkableCache(name)
     else:
         _STORED[name] = _Entry(name, function, options)
@@ -332,6 +346,7 @@ def inline_overload(function: Callable[..., Any]) -> Any:
 def compile_as(wrapper: Any, dispatcher: Any) -> None:
     """Make compiled code that calls `wrapper` call `dispatcher`."""
     wrapper._numba_type_ = dispatcher._numba_type_
+    wrapper._dispatcher = dispatcher  # the type's reference to it is weak
 
 
 def c_address(dispatcher: Any, *argument_types: Any) -> int:
@@ -371,7 +386,7 @@ def new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any
         spans.insert(0, builder.mul(spans[0], size))
     memory = None
     if data is None:
-        memory = context.nrt.meminfo_alloc_aligned(builder, spans[0], _CACHE_LINE_BYTES)
+        memory = context.nrt.meminfo_alloc_aligned(builder, spans[0], CACHE_LINE_BYTES)
         data = context.nrt.meminfo_data(builder, memory)
     array = context.make_array(kind)(context, builder)
     data = builder.bitcast(data, array.data.type)
@@ -379,6 +394,22 @@ def new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any
         array, data=data, shape=shape, strides=spans[1:], itemsize=spans[-1], meminfo=memory
     )
     return array._getvalue()
+
+
+def array_span(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The address of an array's lowest byte and of that past its highest. Equal if it is empty."""
+    array = context.make_array(kind)(context, builder, value)
+    low = builder.ptrtoint(array.data, cgutils.intp_t)
+    high = builder.add(low, array.itemsize)
+    zero = cgutils.intp_t(0)
+    shape, strides = unpack_tuple(builder, array.shape), unpack_tuple(builder, array.strides)
+    for size, stride in zip(shape, strides, strict=True):
+        reach = builder.mul(builder.sub(size, cgutils.intp_t(1)), stride)
+        back = builder.icmp_signed("<", reach, zero)
+        low = builder.add(low, builder.select(back, reach, zero))
+        high = builder.add(high, builder.select(back, zero, reach))
+    filled = builder.icmp_signed(">", array.nitems, zero)
+    return [builder.select(filled, end, zero) for end in (low, high)]
 
 
 def declare_function(builder: Any, name: str, kind: Any) -> Any:
@@ -395,6 +426,24 @@ def _borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
         return context.make_tuple(builder, kind, [_borrow(context, builder, *m) for m in members])
     return value
+
+
+@intrinsic
+def borrowed(typing: Any, value: Any) -> Any:
+    """An array, or a tuple of them, that counts no references. The caller must keep it alive."""
+    return value(value), lambda context, builder, _, values: _borrow(
+        context, builder, value, values[0]
+    )
+
+
+@intrinsic
+def as_read_only(typing: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        if context.enable_nrt:
+            context.nrt.incref(builder, array, values[0])
+        return values[0]
+
+    return array.copy(readonly=True)(array), emit
 
 
 # The fields of the frame that the threads of one call share.

@@ -41,10 +41,12 @@ from .memory import (
     store_lanes,
     view_as,
 )
+from .scratch import ARENA_START, carve, first_row, on_stack
 from .transcendental import arcsin, exp, log
 from .type import HAS_DOT_HALVES, VECTOR_BYTES, Vector
 
 __all__ = [
+    "ARENA_START",
     "BYTE_OFFSET",
     "HAS_DOT_BYTES",
     "HAS_DOT_HALVES",
@@ -55,6 +57,7 @@ __all__ = [
     "append_lanes",
     "arcsin",
     "bits",
+    "carve",
     "cast",
     "dot_add",
     "element",
@@ -62,6 +65,7 @@ __all__ = [
     "exact_fma",
     "exp",
     "extract",
+    "first_row",
     "flat_view",
     "fma",
     "gather",
@@ -78,6 +82,7 @@ __all__ = [
     "log",
     "maximum",
     "minimum",
+    "on_stack",
     "popcount",
     "prefetch",
     "reinterpret",

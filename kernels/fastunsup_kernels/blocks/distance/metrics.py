@@ -113,6 +113,8 @@ class TileMetric(NamedTuple):
     p: float = 2.0
 
 
+# The greatest latitude, as float32 rounds it.
+POLE = float(np.float32(math.pi / 2))
 _ROWS_PER_BLOCK = 1024
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, jit, kernel
+from ...runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, driver, jit, kernel
 from ...vector import (
     cast,
     empty,
@@ -31,6 +31,7 @@ from .tiles import (
 _MIN_FILTERED_ROWS = 4
 
 
+@driver
 def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
     """Enough blocks to share out, none longer than about 20 ms, in whole vectors on any CPU."""
     shared = n if n * row_nanoseconds < SERIAL_NANOSECONDS else max(n // 16, 128)
@@ -38,7 +39,7 @@ def rows_per_block(n: int, row_nanoseconds: float, most: int) -> int:
 
 
 @jit
-def _nearest_directly(X: Array, i: int, centers: Array) -> int:
+def nearest_directly(X: Array, i: int, centers: Array) -> int:
     best = np.inf
     label = 0
     for c in range(len(centers)):
@@ -50,12 +51,12 @@ def _nearest_directly(X: Array, i: int, centers: Array) -> int:
 
 
 @kernel
-def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels: Array) -> None:
+def _label(block: int, size: int, X: Array, centers: Array, labels: Array) -> None:
     """Reads `X` (n, d) and `centers` (k, d). Writes a block of `size` entries of `labels` (n,)."""
     first, stop = block_range(block, size, len(X))
     if stop - first < _MIN_FILTERED_ROWS:
         for i in range(first, stop):
-            labels[i] = _nearest_directly(X, i, centers)
+            labels[i] = nearest_directly(X, i, centers)
         return
     k, d = centers.shape
     order = empty((k,), np.int32)
@@ -75,13 +76,14 @@ def nearest_center_block(block: int, size: int, X: Array, centers: Array, labels
         store_lanes(labels, row, cast(winners, labels), 0, stop - row)
 
 
+@driver
 def nearest_centers(X: Array, centers: Array) -> Array:
     """Each row's nearest centre by Euclidean distance, as direct differences in float64 find it."""
     n = len(X)
     labels = np.empty(len(X), np.int32)
     row_cost = 3 + 0.03 * centers.size
     size = n if n <= 32 else rows_per_block(n, row_cost, 4096)
-    nearest_center_block(count_blocks(n, size), n * row_cost, size, X, centers, labels)
+    _label(count_blocks(n, size), n * row_cost, size, X, centers, labels)
     return labels
 
 
@@ -89,19 +91,18 @@ _PAIRS_PER_BLOCK = 2048
 
 
 @kernel
-def paired_block(block: int, X: Array, Y: Array, partners: Array, out: Array) -> None:
+def _pair(block: int, X: Array, Y: Array, partners: Array, out: Array) -> None:
     """Reads `X` (n, d), `Y` (m, d) and `partners` (n,). Writes squared distances to `out` (n,)."""
     first, stop = block_range(block, _PAIRS_PER_BLOCK, len(X))
     for i in range(first, stop):
         out[i] = squared_distance(X, i, Y, partners[i])
 
 
+@driver
 def paired_squares(X: Array, Y: Array, partners: Array) -> Array:
     """The squared distance from each ``X[i]`` to ``Y[partners[i]]``, in float64."""
     out = np.empty(len(X))
-    paired_block(
-        count_blocks(len(X), _PAIRS_PER_BLOCK), 3 * len(X) + 0.2 * X.size, X, Y, partners, out
-    )
+    _pair(count_blocks(len(X), _PAIRS_PER_BLOCK), 3 * len(X) + 0.2 * X.size, X, Y, partners, out)
     return out
 
 

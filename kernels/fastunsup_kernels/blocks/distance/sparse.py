@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ...runtime import Array, block_range, by_type, count_blocks, inline, jit, kernel, read_only
+from ...runtime import (
+    Array,
+    block_range,
+    by_type,
+    count_blocks,
+    inline,
+    jit,
+    kernel,
+    read_only,
+    stands_in_for,
+)
 from ...vector import element, empty, lane_sum, lanes, load_doubles, splat
 from .metrics import COSINE, EUCLIDEAN, MANHATTAN, embed, zero_norm_rows
 from .pairwise import FULL, row_start
@@ -31,6 +41,17 @@ class Csr(NamedTuple):
         """Read-only views of a SciPy matrix in canonical form."""
         indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         return cls(*map(read_only, (matrix.data, indices, matrix.indptr.astype(np.int64))))
+
+
+def kernel_rows(X: Any) -> Array | Csr:
+    """An array or a SciPy matrix, as kernels take it."""
+    return X if isinstance(X, np.ndarray) else Csr.of(X)
+
+
+@stands_in_for(kernel_rows)
+@jit(allocates=True)
+def _dense_rows(X: Array) -> Array:
+    return X
 
 
 def by_layout(dense: Any, sparse: Any) -> Any:

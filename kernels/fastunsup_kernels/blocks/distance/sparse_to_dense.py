@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ...runtime import Array, block_range, count_blocks, inline, jit, kernel, stands_in_for
 from ...vector import (
     VECTOR_BYTES,
     Vector,
@@ -29,6 +29,7 @@ from ...vector import (
     where,
 )
 from .metrics import EUCLIDEAN
+from .nearest import paired_squares
 from .sparse import CANCELLED, Csr, row_norm
 from .tiles import pack_rows
 
@@ -167,3 +168,11 @@ def paired_dense(matrix: Any, Y: Array, partners: Array) -> Array:
     out = np.empty((matrix.shape[0], 1))
     _run(matrix, Y, _PAIRED, partners, out)
     return out[:, 0]
+
+
+def squares_to(X: Any, Y: Array, partners: Array) -> Array:
+    """`paired_squares`, for an array or a SciPy matrix."""
+    return (paired_squares if isinstance(X, np.ndarray) else paired_dense)(X, Y, partners)
+
+
+stands_in_for(squares_to)(paired_squares)

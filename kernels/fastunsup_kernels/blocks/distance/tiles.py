@@ -160,7 +160,7 @@ def sum_runs(step: int, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
 
 
 @inline
-def _from_chord_or_square(kind: int, square: Vector) -> Vector:
+def from_chord_or_square(kind: int, square: Vector) -> Vector:
     if kind == EUCLIDEAN:
         return sqrt(square)
     if kind == SQEUCLIDEAN:
@@ -173,7 +173,7 @@ def from_square(kind: int, square: Vector) -> Vector:
     """The distance, for a metric in `FROM_SQUARE`, from the squared one in its coordinates."""
     if kind == HAVERSINE:
         return arcsin(minimum(sqrt(square) * 0.5, 1)) * 2
-    return _from_chord_or_square(kind, square)
+    return from_chord_or_square(kind, square)
 
 
 @jit
@@ -263,10 +263,10 @@ def distance_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Row
         return _any_tile(metric, panel, at, Y, rows)
     a, b, c, d = sweep(SQUARE, panel, at, Y, rows, 0, Y.shape[1])
     return (
-        _from_chord_or_square(kind, a),
-        _from_chord_or_square(kind, b),
-        _from_chord_or_square(kind, c),
-        _from_chord_or_square(kind, d),
+        from_chord_or_square(kind, a),
+        from_chord_or_square(kind, b),
+        from_chord_or_square(kind, c),
+        from_chord_or_square(kind, d),
     )
 
 

@@ -6,12 +6,12 @@ counting and no joining within it. So nothing slows down as eps grows.
 Arrays are by position in the tree, unless they are said to be by original row.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...blocks.union_find import find, flatten, union
-from ...neighbors.groups import ABSENT, UNGROUPED, Groups, make_groups
+from ...neighbors.groups import ABSENT, Groups, make_groups, no_groups
 from ...neighbors.search import (
     ANY_ROW,
     LIMIT,
@@ -25,9 +25,9 @@ from ...neighbors.search import (
     per_lane,
     read_hit,
 )
-from ...neighbors.source import Source
-from ...neighbors.tree import PACKET, START, STOP
-from ...runtime import Array, jit, kernel, read_only
+from ...neighbors.source import Source, own_rows, run_search
+from ...neighbors.tree import PACKET, START, STOP, build_tree
+from ...runtime import Array, driver, jit, kernel, read_only
 from ...vector import (
     bits,
     cast,
@@ -52,16 +52,41 @@ _SLACK = 1 + 2.0**-30
 class Cores(NamedTuple):
     """What the count found, for the two searches that follow it."""
 
-    source: Source
+    source: Any  # a `Source`, or in compiled code `OwnRows`
     radius: float  # in search units
     kinds: Array  # (n,) int8: CORE, SPARSE if it has other neighbours, or ALONE
     cliques: Array  # (n,) int32: in a node whose rows are all neighbours, the first; else ABSENT
 
-    def groups(self) -> Array:
-        """A union-find forest in which each core is alone, and no other row is."""
-        parents = np.arange(len(self.kinds), dtype=np.int32)
-        parents[self.kinds != CORE] = ABSENT
-        return parents
+
+@jit(entry=True, keeps_gil=True)
+def _list_kind(kinds: Array, kind: int, positions: Array) -> int:
+    """Reads `kinds` (n,). Lists those of one kind in `positions` (n,), and returns their number."""
+    count = 0
+    for position in range(len(kinds)):
+        positions[np.uintp(count)] = position
+        count += kinds[position] == kind
+    return count
+
+
+@driver
+def _of_kind(kinds: Array, kind: int) -> Array:
+    positions = np.empty(len(kinds), np.int32)
+    return positions[: _list_kind(kinds, kind, positions)]
+
+
+@jit(entry=True, keeps_gil=True)
+def _start_sets(kinds: Array, cliques: Array, parents: Array) -> None:
+    """Reads `kinds` and `cliques` (n,). Writes a union-find forest of the cores to `parents`."""
+    for position in range(len(kinds)):
+        own = position if cliques[position] == ABSENT else cliques[position]
+        parents[position] = own if kinds[position] == CORE else ABSENT
+
+
+@driver
+def _core_groups(cores: Cores) -> Groups:
+    parents = np.empty(len(cores.kinds), np.int32)
+    _start_sets(cores.kinds, cores.cliques, parents)
+    return make_groups(parents, cores.source.tree.nodes)
 
 
 @kernel
@@ -106,11 +131,13 @@ def _count(
 
 
 @jit(entry=True)
-def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, leaders: Array) -> None:
+def _mark_cliques(
+    nodes: Array, boxes: Array, radius: float, needed: float, leaders: Array, kinds: Array
+) -> None:
     """Find the largest nodes whose rows are all neighbours, and enough to be cores.
 
     Reads `nodes` (nodes, 5) and `boxes` (nodes, 2, d). For their rows, writes the node's first
-    position to `leaders` (n,).
+    position to `leaders` (n,), and CORE to `kinds` (n,).
     """
     done = 0
     for node in range(len(nodes)):
@@ -125,7 +152,23 @@ def _mark_cliques(nodes: Array, boxes: Array, radius: float, needed: float, lead
         if diagonal * _SLACK <= radius:
             for position in range(np.uintp(start), np.uintp(stop)):
                 leaders[position] = start
+                kinds[position] = CORE
             done = stop
+
+
+@driver
+def count_cores(source: Any, radius: float, weights: Array, needed: float, enough: float) -> Cores:
+    """`find_cores`, in search units and by position. A count stops once it is `enough`."""
+    tree = source.tree
+    cliques = np.full(len(tree.order), ABSENT, np.int32)
+    kinds = np.full(len(tree.order), _UNDECIDED, np.int8)
+    if tree.metric is None and not (len(weights) or len(source.zero_norms.of_row)):
+        _mark_cliques(tree.nodes, tree.boxes, radius, needed, cliques, kinds)
+    groups = no_groups()
+    for steps in _FIRST_PASS_STEPS if len(tree.nodes) else ANY_ROW, ANY_ROW:
+        queries = _of_kind(kinds, _UNDECIDED)
+        run_search(source, _count, queries, groups, radius, weights, needed, enough, steps, kinds)
+    return Cores(source, radius, kinds, cliques)
 
 
 def find_cores(
@@ -135,23 +178,17 @@ def find_cores(
 
     `counts` are the rows' numbers of neighbours, up to `min_samples`, if those are known.
     """
-    tree = source.tree
+    order = source.tree.order
     radius = source.search_radius(eps)
-    cliques = np.full(source.n_queries, ABSENT, np.int32)
     if counts is not None:
         kinds = np.select([counts >= min_samples, counts > 1], [CORE, SPARSE], ALONE)
-        return Cores(source, radius, kinds.astype(np.int8)[tree.order], cliques)
+        cliques = np.full(len(order), ABSENT, np.int32)
+        return Cores(source, radius, kinds.astype(np.int8)[order], cliques)
     if len(weights):
-        weights = read_only(weights[tree.order])
-    elif tree.metric is None and not len(source.zero_norms.of_row):
-        _mark_cliques(tree.nodes, tree.boxes, radius, min_samples, cliques)
+        weights = read_only(weights[order])
     # A negative weight could bring a total back down, so then no count can stop early.
     enough = np.inf if len(weights) and weights.min() < 0 else min_samples
-    kinds = np.where(cliques == ABSENT, np.int8(_UNDECIDED), np.int8(CORE))
-    options = (UNGROUPED, radius, weights, min_samples, enough)
-    for steps in _FIRST_PASS_STEPS if len(tree.nodes) else ANY_ROW, ANY_ROW:
-        source.run(_count, np.flatnonzero(kinds == _UNDECIDED), *options, steps, kinds)
-    return Cores(source, radius, kinds, cliques)
+    return count_cores(source, radius, weights, min_samples, enough)
 
 
 @kernel
@@ -202,16 +239,15 @@ def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
             labels[row] = parents[root]
 
 
+@driver
 def label_cores(cores: Cores) -> Array:
     """The cluster of each core, and -1 for other rows, by original row."""
-    source, radius, kinds, cliques = cores
-    parents = cores.groups()
-    positions = parents[parents >= 0]
-    np.copyto(parents, cliques, where=cliques != ABSENT)
-    source.run(_join, positions, make_groups(parents, source.tree.nodes), radius)
-    flatten(parents)
+    source, radius, kinds, _ = cores
+    groups = _core_groups(cores)
+    run_search(source, _join, _of_kind(kinds, CORE), groups, radius)
+    flatten(groups.parents)
     labels = np.empty(len(kinds), np.intp)
-    _number_clusters(parents, source.tree.order, labels)
+    _number_clusters(groups.parents, source.tree.order, labels)
     return labels
 
 
@@ -234,8 +270,18 @@ def _adopt(block: int, batch: Batch, groups: Groups, radius: float, labels: Arra
                 labels[order[packet.queries[lane]]] = extract(least, lane)
 
 
+@driver
 def label_borders(cores: Cores, labels: Array) -> None:
     """Give each other row the lowest cluster among the cores within `eps`."""
     source, radius, kinds, _ = cores
-    groups = make_groups(cores.groups(), source.tree.nodes)
-    source.run(_adopt, np.flatnonzero(kinds == SPARSE), groups, radius, labels)
+    run_search(source, _adopt, _of_kind(kinds, SPARSE), _core_groups(cores), radius, labels)
+
+
+@jit(allocates=True)
+def fit_dbscan(X: Array, radius: float, min_samples: float) -> Array:
+    """The labels of finite float64 rows, for compiled code. The radius is squared."""
+    source = own_rows(build_tree(X, None))
+    cores = count_cores(source, radius, read_only(np.empty(0)), min_samples, min_samples)
+    labels = label_cores(cores)
+    label_borders(cores, labels)
+    return labels

@@ -5,11 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...blocks.distance.sparse import Csr, by_layout
+from ...blocks.distance.sparse import Csr, by_layout, kernel_rows
+from ...blocks.magnitude import rounding_of
 from ...blocks.streams import draw_rows, integer_below, new_stream, uniform
-from ...runtime import Array, inline, jit, kernel
+from ...blocks.twister import draw_integer
+from ...runtime import Array, driver, inline, jit, kernel, read_only
 from ...vector import element, empty, maximum, minimum
-from .layout import FEATURE_STEP, HIGHEST_KEY, INTERLEAVED, MAX_NODES, Forest, frozen, key_of
+from .layout import (
+    FEATURE_STEP,
+    HIGHEST_KEY,
+    INTERLEAVED,
+    MAX_NODES,
+    NODE_FIELDS,
+    Forest,
+    frozen,
+    key_of,
+)
 
 _TOO_LARGE = f"A forest may have {MAX_NODES:,} nodes: lower n_estimators or max_samples."
 _DRAWN = np.empty((0, 0), np.intp)
@@ -134,7 +145,7 @@ def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out
         out.lengths[at] = (depth + expected_length(stop - start)) / whole if whole else 1.0
         out.tests[at] = 0
         out.thresholds[at] = HIGHEST_KEY
-        out.children[at] = node
+        out.children[at] = at
         out.lows[at] = -np.inf
         out.highs[at] = np.inf
         out.depths[tree] = depth
@@ -157,7 +168,7 @@ def _grow_tree(X: Array | Csr, plan: ForestPlan, sample: _Sample, tree: int, out
         out.lows[at] = low
         out.highs[at] = high
         out.thresholds[at] = key_of(threshold, False)
-        out.children[at] = count
+        out.children[at] = root + count
         spans[count, 0] = start
         spans[count, 1] = middle
         spans[count, 2] = depth + 1
@@ -216,7 +227,7 @@ def _grow(
 
 @jit(entry=True)
 def _compact(trees: Forest, counts: Array) -> int:
-    """Move the trees together, number children within the forest, and return the nodes in use.
+    """Move the trees together, and return the number of nodes in use.
 
     Reads `counts` (trees,). Updates `trees`.
     """
@@ -228,28 +239,70 @@ def _compact(trees: Forest, counts: Array) -> int:
             trees.tests[target], trees.lengths[target] = trees.tests[source], trees.lengths[source]
             trees.lows[target], trees.highs[target] = trees.lows[source], trees.highs[source]
             trees.thresholds[target] = trees.thresholds[source]
-            trees.children[target] = trees.children[source] + used
+            trees.children[target] = trees.children[source] - (source - target)
         trees.roots[tree], used = used, used + counts[tree]
     return used
 
 
+@driver
+def empty_forest(n_trees: int, rows_per_tree: int, n_features: int) -> Forest:
+    """With room for any tree of so many rows at each root."""
+    room = 2 * rows_per_tree
+    size = n_trees * room
+    return Forest(
+        np.zeros(size, np.uint32),
+        np.zeros(size, np.uint64),
+        np.zeros(size, np.uint32),
+        np.empty(size),
+        np.empty(size),
+        np.empty(size),
+        np.arange(0, size, room, dtype=np.uint32),
+        np.zeros(n_trees, np.int64),
+        np.empty(n_trees),
+        n_features,
+    )
+
+
+@driver
+def grow_in_place(X: Any, plan: ForestPlan, first: int, given: Array, trees: Forest) -> Array:
+    """Grow the trees numbered from `first` on, one at each root. Returns their numbers of nodes."""
+    counts = np.empty(len(trees.roots), np.intp)
+    cost = 100 * len(counts) * plan.rows_per_tree
+    _grow(len(counts), cost, kernel_rows(X), plan, first, given, trees, counts)
+    return counts
+
+
 def grow_trees(X: Any, plan: ForestPlan, first: int, count: int, given: Array = _DRAWN) -> Forest:
     """The `count` trees numbered from `first` on. `given` says where in `X` their rows are."""
-    room = 2 * plan.rows_per_tree
-    counts = np.empty(count, np.intp)
-    if count * room > MAX_NODES:
+    if 2 * count * plan.rows_per_tree > MAX_NODES:
         raise ValueError(_TOO_LARGE)
-    nodes = [
-        np.empty(count * room, dtype)
-        for dtype in (np.uint32, np.uint64, np.uint32, float, float, float)
-    ]
-    roots = np.arange(count, dtype=np.uint32) * room
-    depths = np.empty(count, np.int64)
-    trees = Forest._make([*nodes, roots, depths, np.empty(count), plan.n_features])
-    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
-    _grow(count, 50 * count * room, rows, plan, first, given, trees, counts)
-    used = _compact(trees, counts)
-    return Forest._make([*(part[:used].copy() for part in nodes), *trees[len(nodes) :]])
+    trees = empty_forest(count, plan.rows_per_tree, plan.n_features)
+    used = _compact(trees, grow_in_place(X, plan, first, given, trees))
+    nodes = [np.array(part[:used]) for part in trees[:-1][:NODE_FIELDS]]
+    return Forest._make([*nodes, *trees[NODE_FIELDS:]])
+
+
+@driver
+def draw_forest_seed(random: Any) -> int:
+    return draw_integer(random, 2**62)
+
+
+@jit(allocates=True)
+def grow_unweighted(
+    X: Array,
+    seed: int,
+    rows_per_tree: int,
+    features_per_tree: int,
+    bootstrap: bool,
+    first: int,
+    trees: Forest,
+) -> None:
+    """`grow_in_place`, for compiled code."""
+    n, d = X.shape
+    none = read_only(np.empty(0))
+    rounding = rounding_of(X.itemsize)
+    plan = ForestPlan(seed, n, d, rows_per_tree, features_per_tree, bootstrap, none, none, rounding)
+    grow_in_place(X, plan, first, np.empty((0, 0), np.intp), trees)
 
 
 def join_forests(forests: list[Forest]) -> Forest:

@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ...runtime import Array, inline, read_only
-from ...vector import element, where
+from ...vector import where
 
 # Rows, or trees, that are walked in step: enough independent loads to hide their latency.
 INTERLEAVED = 8
@@ -33,6 +33,10 @@ class Forest(NamedTuple):
     depths: Array  # (trees,) int64
     steps: Array  # (trees,) what one split adds to `lengths`
     n_features: int
+
+
+# The first so many fields have an entry for each node.
+NODE_FIELDS = 6
 
 
 def frozen(forest: Forest) -> Forest:
@@ -66,5 +70,5 @@ def descend(forest: Forest, node: np.uint64, key: np.uint64) -> np.uint64:
 def step_row(forest: Forest, node: np.uint64, row: Array) -> np.uint64:
     test = forest.tests[node]
     return descend(
-        forest, node, key_of(element(row, test // FEATURE_STEP), (test & INTERLEAVED) != 0)
+        forest, node, key_of(row[np.uintp(test // FEATURE_STEP)], (test & INTERLEAVED) != 0)
     )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...blocks.distance.sparse import Csr, by_layout
-from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
+from ...blocks.distance.sparse import Csr, by_layout, kernel_rows
+from ...runtime import Array, block_range, count_blocks, driver, inline, jit, kernel
 from ...vector import element, empty, maximum
 from .layout import FEATURE_STEP, INTERLEAVED, Forest, descend, key_of, step_row
 
@@ -182,20 +182,33 @@ def _explain_rows(block: int, forest: Forest, X: Array | Csr, out: Array) -> Non
             out[i, j] = credits[j] / len(forest.roots)
 
 
-def _run(walk: Any, forest: Forest, X: Any, out: Array) -> Array:
-    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
-    cost = 5 * len(out) * len(forest.roots)
-    walk(count_blocks(len(out), _ROWS_PER_BLOCK), cost, forest, rows, out)
+@driver
+def _work(forest: Forest, n: int) -> tuple[int, float]:
+    return count_blocks(n, _ROWS_PER_BLOCK), 5.0 * n * len(forest.roots)
+
+
+@driver
+def score_dense(forest: Forest, X: Array) -> Array:
+    n, d = X.shape
+    out = np.empty(n)
+    blocks, cost = _work(forest, n)
+    if n == 1:
+        out[0] = score_row(forest, X[0])
+    elif n >= INTERLEAVED and d <= _MAX_PANEL_FEATURES:
+        _score_panels(blocks, cost, forest, X, out)
+    else:
+        _score_rows(blocks, cost, forest, X, out)
     return out
 
 
 def score_samples(forest: Forest, X: Any) -> Array:
-    n, d = X.shape
-    if n == 1 and isinstance(X, np.ndarray):
-        return np.array([score_row(forest, X[0])])
-    in_panels = isinstance(X, np.ndarray) and n >= INTERLEAVED and d <= _MAX_PANEL_FEATURES
-    return _run(_score_panels if in_panels else _score_rows, forest, X, np.empty(n))
+    if isinstance(X, np.ndarray):
+        return score_dense(forest, X)
+    out = np.empty(X.shape[0])
+    _score_rows(*_work(forest, len(out)), forest, Csr.of(X), out)
+    return out
 
 
 def explain(forest: Forest, X: Any, out: Array) -> Array:
-    return _run(_explain_rows, forest, X, out)
+    _explain_rows(*_work(forest, len(out)), forest, kernel_rows(X), out)
+    return out

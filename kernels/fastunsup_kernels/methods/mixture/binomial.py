@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...blocks.distance.sparse import Csr, by_layout
+from ...blocks.distance.sparse import Csr, by_layout, kernel_rows
 from ...blocks.linear.moments import CHUNK
 from ...blocks.product import add_vector
 from ...runtime import (
@@ -140,7 +140,7 @@ def _sum_step(
 
 def _layout(X: Any, k: int) -> tuple[Array | Csr, float]:
     """The rows as the kernels take them, and a rough cost of one."""
-    return X if isinstance(X, np.ndarray) else Csr.of(X), (10 + X.size / X.shape[0]) * (1 + 0.2 * k)
+    return kernel_rows(X), (10 + X.size / X.shape[0]) * (1 + 0.2 * k)
 
 
 def expected_counts(X: Any, weights: Array, model: Binomials) -> tuple[float, Array, Array]:
@@ -171,6 +171,14 @@ def evaluate(X: Any, model: Binomials, out: Outputs) -> None:
     _evaluate(count_blocks(n, _ROWS_PER_BLOCK), n * cost, rows, model, out)
 
 
+@inline
+def log_coefficient(n: float, x: float) -> float:
+    """NaN unless `x` is a whole number from 0 to `n`."""
+    if not (0 <= x <= n and x == np.floor(x)):
+        return math.nan
+    return math.lgamma(n + 1) - math.lgamma(x + 1) - math.lgamma(n - x + 1) if 0 < x < n else 0.0
+
+
 @kernel
 def _coefficients(block: int, X: Array | Csr, trials: Array, out: Array) -> None:
     """Reads `X` (n, d) and `trials` (d,). Writes a block of `log_coefficients` to `out` (n,)."""
@@ -179,11 +187,7 @@ def _coefficients(block: int, X: Array | Csr, trials: Array, out: Array) -> None
     for i in range(first, stop):
         total = 0.0
         for at in range(_read_row(X, i, columns, values)):
-            x, n = element(values, at), element(trials, element(columns, at))
-            if not (0 <= x <= n and x == np.floor(x)):
-                total = np.nan
-            elif x < n:
-                total += math.lgamma(n + 1) - math.lgamma(x + 1) - math.lgamma(n - x + 1)
+            total += log_coefficient(element(trials, element(columns, at)), element(values, at))
         out[i] = total
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..blocks.distance.byte_codes import (
+    MAX_FEATURES,
     ByteCodes,
     byte_tile,
     central_frame,
@@ -16,7 +17,7 @@ from ..blocks.distance.byte_codes import (
 )
 from ..blocks.distance.placed import placed, prefetch_row
 from ..blocks.distance.tiles import TILE_ROWS, row_numbers, squared_distance
-from ..runtime import Array, aligned_array, block_range, count_blocks, kernel
+from ..runtime import Array, aligned_array, block_range, count_blocks, driver, kernel
 from ..vector import (
     VECTOR_BYTES,
     append_lanes,
@@ -34,6 +35,14 @@ _PANELS_PER_BLOCK = 8
 # Covers the rounding of the squares that are held as float32.
 _SLACK = 1 + 2.0**-18
 _LOOKAHEAD = 2
+# From this many features and centres, coding the rows as bytes repays its cost.
+_MIN_FEATURES = 64
+_MIN_CENTERS = 16
+
+
+@driver
+def suits_filter(k: int, d: int) -> bool:
+    return _MIN_FEATURES <= d <= MAX_FEATURES and k >= _MIN_CENTERS
 
 
 @kernel

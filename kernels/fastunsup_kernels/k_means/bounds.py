@@ -28,7 +28,17 @@ from ..blocks.distance.quantized import (
     screen,
 )
 from ..blocks.distance.tiles import TILE_ROWS, pack, squared_distance
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, require_memory
+from ..runtime import (
+    Array,
+    block_range,
+    count_blocks,
+    driver,
+    inline,
+    jit,
+    kernel,
+    require_memory,
+    stands_in_for,
+)
 from ..vector import (
     append_lanes,
     bits,
@@ -324,60 +334,87 @@ def _order_by_place(centers: Array, members: Array, size: int) -> Array:
     return np.concatenate([_order_by_place(centers, half, size) for half in halves])
 
 
-def _group(centers: Array) -> Groups:
-    k, d = centers.shape
+@driver
+def _group_size(k: int, d: int) -> int:
     # The codes take half the room of float32 data, and the bounds at most the other half.
     count = min(count_blocks(k, GROUP_SIZE), d // 2 + 1) if k * d >= MIN_GROUPED_WORK else 1
-    size = count_blocks(k, count * TILE_ROWS) * TILE_ROWS
-    order = _order_by_place(centers, np.arange(k, dtype=np.int32), size)
+    return count_blocks(k, count * TILE_ROWS) * TILE_ROWS
+
+
+def _group(centers: Array) -> Groups:
+    size = _group_size(*centers.shape)
+    order = _order_by_place(centers, np.arange(len(centers), dtype=np.int32), size)
     return Groups(order, order.argsort().astype(np.int32), size)
 
 
-class BoundedAssignment:
-    """The labels of dense rows, kept up to date as the centres move.
+@stands_in_for(_group)
+@jit(allocates=True)
+def _group_as_numbered(centers: Array) -> Groups:
+    """Any groups give the same labels."""
+    k, d = centers.shape
+    order = np.arange(k, dtype=np.int32)
+    return Groups(order, order, _group_size(k, d))
 
-    `centers` is read again at each update. `largest` bounds the magnitudes in it and in `X`.
-    """
 
-    def __init__(self, X: Array, centers: Array, largest: float) -> None:
-        n, d = X.shape
-        k = len(centers)
-        groups = _group(centers)
-        n_groups = count_blocks(k, groups.size)
-        row_cost = 3 + 0.03 * centers.size
-        size = rows_per_block(n, row_cost, _MAX_BLOCK_ROWS)
-        blocks = count_blocks(n, size)
-        self._cost = n * row_cost
-        prefilter = make_filter(centers, groups.order, largest)
-        require_memory(n * (4 * (code_width(d) + n_groups) + 24), f"k-means on {n:,} rows")
-        codes = np.empty((n, code_width(d)), np.int32)
-        _encode(blocks, X.size, size, X, prefilter.frame, codes)
-        drifts = np.empty(k, np.float32), np.empty(n_groups, np.float32)
-        self._search = _Search(X, codes, prefilter, groups, *drifts)
-        self._bounds = Bounds(
-            np.zeros(blocks * size, np.int32),
-            np.zeros(blocks * size, np.float32),
-            np.zeros((blocks, n_groups, size), np.float32),
-            Moves(np.empty(n, np.intp), np.empty(n, np.int32), np.empty(n, np.int32)),
-            np.empty(blocks, np.intp),
-        )
-        self.labels = self._bounds.labels[:n]
+class BoundedAssignment(NamedTuple):
+    """The labels of dense rows, kept up to date as the centres move."""
 
+    search: _Search
+    bounds: Bounds
+    labels: Array
+    nanoseconds: float
+
+    @driver
     def update(self, shifts: Array) -> Moves:
         """Relabel, now that the centres have moved by the squared distances `shifts`.
 
         The result is valid until the next update. At first, all rows are in cluster 0.
         """
-        bounds = self._bounds
-        _follow_centers(shifts, self._search)
-        _assign(len(bounds.lower), self._cost, self._search, bounds)
+        bounds = self.bounds
+        _follow_centers(shifts, self.search)
+        _assign(len(bounds.lower), self.nanoseconds, self.search, bounds)
         rows, old, new = bounds.moves
         counts = bounds.move_counts
         count = _compact(bounds) if len(counts) > 1 else counts[0]
         return Moves(rows[:count], old[:count], new[:count])
 
+    @driver
     def reassign(self, rows: Array, label: int) -> None:
         """Impose a label until the next update, which searches these rows afresh."""
-        self.labels[rows] = label
-        blocks, places = np.divmod(rows, self._bounds.lower.shape[2])
-        self._bounds.lower[blocks, :, places] = 0
+        _forget(rows, label, self.bounds)
+
+
+@jit(entry=True)
+def _forget(rows: Array, label: int, bounds: Bounds) -> None:
+    """Reads `rows` (m,). In `bounds`, gives them the `label` and drops their lower bounds."""
+    _, n_groups, size = bounds.lower.shape
+    for row in rows:
+        bounds.labels[row] = label
+        for group in range(n_groups):
+            bounds.lower[row // size, group, row % size] = 0
+
+
+@driver
+def bounded_assignment(X: Array, centers: Array, largest: float) -> BoundedAssignment:
+    """`centers` is read again at each update. `largest` bounds the magnitudes in it and in `X`."""
+    n, d = X.shape
+    k = len(centers)
+    groups = _group(centers)
+    n_groups = count_blocks(k, groups.size)
+    row_cost = 3 + 0.03 * centers.size
+    size = rows_per_block(n, row_cost, _MAX_BLOCK_ROWS)
+    blocks = count_blocks(n, size)
+    prefilter = make_filter(centers, groups.order, largest)
+    require_memory(n * (4 * (code_width(d) + n_groups) + 24), "k-means on {:,} rows", n)
+    codes = np.empty((n, code_width(d)), np.int32)
+    _encode(blocks, X.size, size, X, prefilter.frame, codes)
+    drift = np.empty(k, np.float32)
+    search = _Search(X, codes, prefilter, groups, drift, np.empty(n_groups, np.float32))
+    bounds = Bounds(
+        np.zeros(blocks * size, np.int32),
+        np.zeros(blocks * size, np.float32),
+        np.zeros((blocks, n_groups, size), np.float32),
+        Moves(np.empty(n, np.intp), np.empty(n, np.int32), np.empty(n, np.int32)),
+        np.empty(blocks, np.intp),
+    )
+    return BoundedAssignment(search, bounds, bounds.labels[:n], n * row_cost)

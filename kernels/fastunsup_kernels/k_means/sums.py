@@ -10,8 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.sparse import Csr, by_layout
-from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, round_up, thread_count
+from ..blocks.distance.sparse import Csr, by_layout, kernel_rows
+from ..runtime import (
+    Array,
+    block_range,
+    count_blocks,
+    driver,
+    inline,
+    jit,
+    kernel,
+    round_up,
+    thread_count,
+)
 from ..vector import (
     VECTOR_BYTES,
     Vector,
@@ -135,9 +145,7 @@ def _add_row(X: Array | Csr, i: int, weight: float, sums: Sums, cluster: int) ->
 
 
 @kernel
-def move_block(
-    block: int, size: int, X: Array | Csr, weights: Array, moves: Moves, sums: Sums
-) -> None:
+def _move(block: int, size: int, X: Array | Csr, weights: Array, moves: Moves, sums: Sums) -> None:
     """Apply `moves` to one range of `size` clusters.
 
     Reads `X` (n, d), `weights` (n,) or empty, and `moves`. Updates `sums`.
@@ -165,27 +173,33 @@ def move_block(
                         _add_row(X, i, sign * weight, sums, element(labels, move))
 
 
+@driver
 def move_rows(X: Any, weights: Array, moves: Moves, sums: Sums) -> None:
     """Take rows out of one sum and into another. Empty `weights` stand for ones."""
     k = len(sums.totals)
-    per_row = max(X.size // X.shape[0], 1)
-    rows = X if isinstance(X, np.ndarray) else Csr.of(X)
+    per_row = max(X.size // max(X.shape[0], 1), 1)
+    rows = kernel_rows(X)
     size = count_blocks(k, thread_count())
     step = max(_VALUES_PER_CALL // per_row, 1)
     for first in range(0, len(moves.rows), step):
-        some = (
-            moves
-            if step >= len(moves.rows)
-            else Moves(*(part[first : first + step] for part in moves))
-        )
-        move_block(
-            count_blocks(k, size), len(some.rows) * (15 + per_row), size, rows, weights, some, sums
-        )
+        stop = first + step
+        some = moves
+        if step < len(moves.rows):
+            some = Moves(moves.rows[first:stop], moves.old[first:stop], moves.new[first:stop])
+        cost = len(some.rows) * (15 + per_row)
+        _move(count_blocks(k, size), cost, size, rows, weights, some, sums)
 
 
+@driver
+def first_moves(labels: Array) -> Moves:
+    """Every row, from no cluster to its own."""
+    return Moves(np.arange(len(labels)), labels[:0], labels)
+
+
+@driver
 def sum_by_label(X: Any, weights: Array, labels: Array, k: int) -> Sums:
     sums = zero_sums(k, X.shape[1])
-    move_rows(X, weights, Moves(np.arange(len(labels)), labels[:0], labels), sums)
+    move_rows(X, weights, first_moves(labels), sums)
     return sums
 
 
@@ -244,7 +258,7 @@ def _mean(sums: Sums, cluster: int, j: int) -> Vector:
 
 
 @kernel
-def update_block(block: int, sums: Sums, spherical: bool, centers: Array, shifts: Array) -> None:
+def _update(block: int, sums: Sums, spherical: bool, centers: Array, shifts: Array) -> None:
     """`update_centers`, for one cluster.
 
     Reads `sums`, and marks the cluster there as unchanged. Updates its row of `centers` (k, d) and
@@ -275,6 +289,7 @@ def update_block(block: int, sums: Sums, spherical: bool, centers: Array, shifts
     shifts[block] = lane_sum(shift)
 
 
+@driver
 def update_centers(sums: Sums, centers: Array, spherical: bool = False) -> Array:
     """Set each centre to its cluster's mean, and return the squared distances that they moved.
 
@@ -282,5 +297,5 @@ def update_centers(sums: Sums, centers: Array, spherical: bool = False) -> Array
     empty, has no direction, or has not changed since the last update.
     """
     shifts = np.empty(len(centers))
-    update_block(len(centers), 0.5 * centers.size, sums, spherical, centers, shifts)
+    _update(len(centers), 0.5 * centers.size, sums, spherical, centers, shifts)
     return shifts
