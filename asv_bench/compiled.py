@@ -4,6 +4,7 @@ Each call is made for every item of an array, in one compiled loop on one thread
 give the same total. ``--write`` updates docs/benchmarks.md; other arguments pick calls by a word.
 """
 
+import re
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -26,21 +27,29 @@ WIDTHS = 2, 4, 16, 128
 Pair = tuple[Callable[[], float], Callable[[], float], int]
 
 
-@cache
-def _loop(call: Any) -> Any:
-    @njit
-    def loop(items: Any, args: Any) -> float:
-        total = 0.0
-        for i in range(len(items)):
-            total += call(items[i], *args)
-        return total
-
-    return loop
-
-
 def _pair(items: Any, ours: tuple[Any, ...], peer: tuple[Any, ...]) -> Pair:
-    calls = (partial(_loop(side[0]), items, side[1:]) for side in (ours, peer))
-    return next(calls), next(calls), len(items)
+    """Each side is a call, and its other arguments."""
+    return (
+        partial(_loop(ours[0]), items, *ours[1:]),
+        partial(_loop(peer[0]), items, *peer[1:]),
+        len(items),
+    )
+
+
+@cache
+def _loop(call: str) -> Any:
+    """A function that sums the call over the items. Each ``$name`` is another argument.
+
+    It is made from text so that the call stands in the loop itself, as users would write it.
+    """
+    names = ", ".join(dict.fromkeys(re.findall(r"\$(\w+)", call)))
+    scope = {"kernels": kernels, "plain": plain}
+    exec(
+        f"def loop(items, {names}):\n total = 0.0\n for i in range(len(items)):\n"
+        f"  total += {call.replace('$', '')}\n return total",
+        scope,
+    )
+    return njit(scope["loop"])
 
 
 def _rows(d: int) -> list[Any]:
@@ -51,38 +60,29 @@ def _groups(d: int) -> Any:
     return np.stack([blobs(100, d, 3, spread=2, seed=seed) for seed in range(100)])
 
 
-_predict = njit(lambda row, state: kernels.predict_row(state, row))
-_score = njit(lambda row, state: kernels.score_row(state, row))
-_transform = njit(lambda row, state, out: kernels.transform_row(state, row, out) + out[0])
-_nearest = njit(lambda row, centers: plain.nearest(centers, row)[0])
-_likelihood = njit(lambda row, p, m, f, joint: plain.log_likelihood(p, m, f, row, joint))
-_isolation = njit(lambda row, f, t, c, lengths, r: plain.isolation(f, t, c, lengths, r, row))
-
-
-@njit
-def _project(row: Any, mean: Any, components: Any, out: Any) -> float:
-    plain.project(mean, components, row, out)
-    return out[0]
-
-
-@njit
-def _nearest_core(row: Any, cores: Any, labels: Any, eps: float) -> int:
-    core, square = plain.nearest(cores, row)
-    return labels[core] if square <= eps * eps else -1
-
-
 def predict_centers(d: int) -> Pair:
     X, new = _rows(d)
     model = fastunsup.KMeans(8, random_state=0).fit(X)
-    return _pair(new, (_predict, model.compiled()), (_nearest, model.cluster_centers_))
+    return _pair(
+        new,
+        ("kernels.predict_row($state, items[i])", model.compiled()),
+        ("plain.nearest($centers, items[i])[0]", model.cluster_centers_),
+    )
 
 
 def transform_axes(d: int) -> Pair:
     X, new = _rows(d)
     model = fastunsup.PCA(min(d, 8)).fit(X)
     out = np.empty(model.n_components_)
-    peer = _project, model.mean_, model.components_, out
-    return _pair(new, (_transform, model.compiled(), out), peer)
+    peer = (
+        "plain.project($mean, $axes, items[i], $out) + out[0]",
+        model.mean_,
+        model.components_,
+        out,
+    )
+    return _pair(
+        new, ("kernels.transform_row($state, items[i], $out) + out[0]", model.compiled(), out), peer
+    )
 
 
 def score_mixture(d: int) -> Pair:
@@ -90,8 +90,14 @@ def score_mixture(d: int) -> Pair:
     model = fastunsup.GaussianMixture(4, random_state=0).fit(X)
     factors = model.precisions_cholesky_.transpose(0, 2, 1).copy()
     peaks = np.log(model.weights_) + np.log(factors.diagonal(0, 1, 2) / (2 * np.pi) ** 0.5).sum(1)
-    peer = _likelihood, peaks, model.means_, factors, np.empty(4)
-    return _pair(new, (_score, model.compiled()), peer)
+    peer = (
+        "plain.log_likelihood($peaks, $means, $factors, items[i], $joint)",
+        peaks,
+        model.means_,
+        factors,
+        np.empty(4),
+    )
+    return _pair(new, ("kernels.score_row($state, items[i])", model.compiled()), peer)
 
 
 def score_forest(d: int) -> Pair:
@@ -103,51 +109,64 @@ def score_forest(d: int) -> Pair:
     features, children, roots = (
         part.astype(np.intp) for part in (trees.tests // FEATURE_STEP, trees.children, trees.roots)
     )
-    peer = _isolation, features, thresholds, children, trees.lengths, roots
-    return _pair(new, (_score, model.compiled()), peer)
+    peer = (
+        "plain.isolation($tests, $cuts, $children, $lengths, $roots, items[i])",
+        features,
+        thresholds,
+        children,
+        trees.lengths,
+        roots,
+    )
+    return _pair(new, ("kernels.score_row($state, items[i])", model.compiled()), peer)
 
 
 def predict_cores(d: int) -> Pair:
     X, new = _rows(d)
     model = fastunsup.DBSCAN(fastunsup.k_distances(X)[1000]).fit(X)
-    peer = _nearest_core, model.components_, model.labels_[model.core_sample_indices_], model.eps
-    return _pair(new, (_predict, model.compiled()), peer)
-
-
-_assign = njit(lambda X, centers, labels: kernels.nearest_center(X, centers, labels))
-_step = njit(lambda X, labels: kernels.lloyd_step(X, X[:3].copy(), labels))
-_kmeans = njit(lambda X, centers, labels: kernels.kmeans(X, centers, labels, 0))
-_plain_kmeans = njit(lambda X, centers, labels: plain.kmeans(X, centers, labels, 0))
-_dbscan = njit(lambda X, eps, count, labels: kernels.dbscan(X, eps, count, labels))
-
-
-@njit
-def _plain_step(X: Any, labels: Any) -> float:
-    centers = X[:3].copy()
-    inertia = plain.assign(X, centers, labels)
-    plain.move_centers(X, centers, labels)
-    return inertia
+    peer = (
+        "plain.nearest_core($cores, $labels, $eps, items[i])",
+        model.components_,
+        model.labels_[model.core_sample_indices_],
+        model.eps,
+    )
+    return _pair(new, ("kernels.predict_row($state, items[i])", model.compiled()), peer)
 
 
 def assign(d: int) -> Pair:
     arguments = blobs(3, d, 3), np.empty(100, np.int64)
-    return _pair(_groups(d), (_assign, *arguments), (plain.assign, *arguments))
+    return _pair(
+        _groups(d),
+        ("kernels.nearest_center(items[i], $centers, $labels)", *arguments),
+        ("plain.assign(items[i], $centers, $labels)", *arguments),
+    )
 
 
 def step(d: int) -> Pair:
     labels = np.empty(100, np.int64)
-    return _pair(_groups(d), (_step, labels), (_plain_step, labels))
+    return _pair(
+        _groups(d),
+        ("kernels.lloyd_step(items[i], items[i, :3].copy(), $labels)", labels),
+        ("plain.step(items[i], items[i, :3].copy(), $labels)", labels),
+    )
 
 
 def fit_kmeans(d: int) -> Pair:
     arguments = np.empty((3, d)), np.empty(100, np.int64)
-    return _pair(_groups(d), (_kmeans, *arguments), (_plain_kmeans, *arguments))
+    return _pair(
+        _groups(d),
+        ("kernels.kmeans(items[i], $centers, $labels, 0)", *arguments),
+        ("plain.kmeans(items[i], $centers, $labels, 0)", *arguments),
+    )
 
 
 def fit_dbscan(d: int) -> Pair:
     groups = _groups(d)
     arguments = fastunsup.k_distances(groups[0])[70] * 1.001, 5, np.empty(100, np.int64)
-    return _pair(groups, (_dbscan, *arguments), (plain.dbscan, *arguments))
+    return _pair(
+        groups,
+        ("kernels.dbscan(items[i], $eps, $count, $labels)", *arguments),
+        ("plain.dbscan(items[i], $eps, $count, $labels)", *arguments),
+    )
 
 
 CALLS = {

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+# As if written out in the caller's loop, so that calls and views of rows cost nothing.
+_inlined = njit(forceinline=True, _nrt=False)
 
-@njit
+
+@_inlined
 def square(a: Any, b: Any) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -15,7 +18,7 @@ def square(a: Any, b: Any) -> float:
     return total
 
 
-@njit
+@_inlined
 def nearest(centers: Any, row: Any) -> tuple[int, float]:
     label, least = 0, np.inf
     for c in range(len(centers)):
@@ -25,16 +28,23 @@ def nearest(centers: Any, row: Any) -> tuple[int, float]:
     return label, least
 
 
-@njit
-def project(mean: Any, components: Any, row: Any, out: Any) -> None:
+@_inlined
+def project(mean: Any, components: Any, row: Any, out: Any) -> int:
     for c in range(len(components)):
         total = 0.0
         for j in range(len(row)):
             total += (row[j] - mean[j]) * components[c, j]
         out[c] = total
+    return 0
 
 
-@njit
+@_inlined
+def nearest_core(cores: Any, labels: Any, eps: float, row: Any) -> int:
+    core, least = nearest(cores, row)
+    return labels[core] if least <= eps * eps else -1
+
+
+@_inlined
 def log_likelihood(peaks: Any, means: Any, factors: Any, row: Any, joint: Any) -> float:
     """`factors` are lower triangular."""
     for c in range(len(means)):
@@ -45,7 +55,9 @@ def log_likelihood(peaks: Any, means: Any, factors: Any, row: Any, joint: Any) -
                 z += (row[j] - means[c, j]) * factors[c, i, j]
             total += z * z
         joint[c] = peaks[c] - total / 2
-    top, total = joint.max(), 0.0
+    top, total = -np.inf, 0.0
+    for value in joint:
+        top = max(top, value)
     for value in joint:
         total += math.exp(value - top)
     return top + math.log(total)
@@ -84,6 +96,13 @@ def move_centers(X: Any, centers: Any, labels: Any) -> float:
             shift += (sums[c, j] / counts[c] - centers[c, j]) ** 2
             centers[c, j] = sums[c, j] / counts[c]
     return shift
+
+
+@njit
+def step(X: Any, centers: Any, labels: Any) -> float:
+    inertia = assign(X, centers, labels)
+    move_centers(X, centers, labels)
+    return inertia
 
 
 @njit

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastunsup_kernels.blocks.distance.metrics import TileMetric
 from fastunsup_kernels.methods.fitted.centers import centers_state
-from fastunsup_kernels.methods.fitted.coder import ProjectionState
-from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.fitted.coder import projection_state
+from fastunsup_kernels.methods.fitted.stages import Layer, Stages
 
 from .._data.validation import ValidatedArray
 from .._distance.coordinates import coordinates, working_dtype
@@ -24,8 +24,8 @@ class Compilable(RowEstimator):
 
         Returns
         -------
-        state : named tuple of read-only arrays
-            Refitting the model does not change it.
+        state : opaque
+            It is read-only, and refitting the model does not change it. It can be pickled.
         """
         self._require_fitted(self._fitted_attribute)
         return self._compiled_state(Stages())
@@ -38,14 +38,13 @@ class Compilable(RowEstimator):
 class Encoder(Compilable):
     """It can also come before another model in a compiled pipeline."""
 
-    def _encode(self, stages: Stages) -> None:
-        """Add the stages of `transform`."""
+    def _encode(self, stages: Stages) -> Layer:
+        """Add the stages of `transform` but for the last, which is linear. Returns that one."""
         raise NotImplementedError
 
     def _compiled_state(self, stages: Stages) -> Any:
-        before = len(stages)
-        self._encode(stages)
-        return ProjectionState(*stages.fields(before), len(stages))
+        earlier = Stages()
+        return projection_state(stages, earlier, self._encode(earlier))
 
 
 def tile_of(metric: ResolvedMetric) -> TileMetric:

@@ -191,7 +191,7 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
         if metric.angular and not len(zero_norms):  # a query may have zero norm
             zero_norms = np.zeros(index.size)
         radius = source.search_radius(self._eps)
-        return cores_state(stages, source.tree, zero_norms, self._core_labels, radius, tile)
+        return cores_state(stages, source.tree, zero_norms, self._core_labels, radius, tile.kind)
 
     def _fit_predict_groups(self, groups: GroupedRows) -> None:
         metric = self._resolve_metric()

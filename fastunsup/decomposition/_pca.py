@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastunsup_kernels.methods.fitted.coder import coder_state
-from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.fitted.stages import Layer, Stages
 from fastunsup_kernels.runtime import Array, cached_attribute, require_memory
 
 from .._base.blas import blas_threads
@@ -398,20 +398,19 @@ class PCA(Reducer, Encoder):
         """
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
 
-    def _encode(self, stages: Stages) -> None:
-        stages.layer(self.mean_, self._encoder / self._output_units())
+    def _encode(self, stages: Stages) -> Layer:
+        return Layer(self.mean_, self._encoder / self._output_units())
 
     def _compiled_state(self, stages: Stages) -> Any:
         if not self._has_density:
             return super()._compiled_state(stages)
-        before = len(stages)
-        self._encode(stages)
-        marks = before, len(stages)
-        stages.layer(0, (self._decoder * self._output_units()).T)
+        earlier, decoding = Stages(), Stages()
+        decoding.layer(Layer(0, (self._decoder * self._output_units()).T))
         units, peak = self._density
-        across, along = np.split(units * math.sqrt(0.5), [stages.width])
+        across, along = np.split(units * math.sqrt(0.5), [decoding.width])
         along = along * self._output_units()[:, 0]
-        return coder_state(stages, marks, (1, self.mean_, across), along, peak)
+        encoding = earlier, self._encode(earlier)
+        return coder_state(stages, encoding, decoding, (1, self.mean_, across), along, peak)
 
     @classmethod
     def _warm_up(cls) -> None:

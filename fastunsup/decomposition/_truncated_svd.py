@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.fitted.stages import Layer, Stages
 from fastunsup_kernels.runtime import Array, read_only
 
 from .._base.estimator import fit_method
@@ -148,8 +148,8 @@ class TruncatedSVD(Reducer, Encoder):
         """
         return project(self._check_codes(X), np.zeros(len(self.components_)), self.components_.T)
 
-    def _encode(self, stages: Stages) -> None:
-        stages.layer(0, self.components_)
+    def _encode(self, stages: Stages) -> Layer:
+        return Layer(0, self.components_)
 
     @classmethod
     def _warm_up(cls) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.fitted.stages import Layer, Stages
 from fastunsup_kernels.methods.network.activation import ACTIVATIONS
 from fastunsup_kernels.methods.network.layout import NOISE_LANES, Layout
 from fastunsup_kernels.methods.network.training import CROSS_ENTROPY, KL_WEIGHT, NOISE, Trainer
@@ -391,8 +391,8 @@ class Autoencoder(Reducer, Encoder):
             check_random_state(self.random_state).standard_normal((n_samples, self._n_features_out))
         )
 
-    def _encode(self, stages: Stages) -> None:
-        self._network.add_stages(stages, self._network.encoder)
+    def _encode(self, stages: Stages) -> Layer:
+        return self._network.encode(stages)
 
     def _compiled_state(self, stages: Stages) -> Any:
         return self._network.state(stages)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastunsup_kernels.methods.fitted.coder import CoderState, coder_state
-from fastunsup_kernels.methods.fitted.stages import Stages
+from fastunsup_kernels.methods.fitted.coder import coder_state
+from fastunsup_kernels.methods.fitted.stages import Layer, Stages
 from fastunsup_kernels.methods.network.activation import ELU, IDENTITY, LOGISTIC, RELU, activate
 from fastunsup_kernels.runtime import Array, allocate, read_only
 
@@ -87,17 +87,20 @@ class Network:
             out[part] = np.einsum("ij,ij->i", residuals, residuals)
         return check_result(read_only(out)).copy()
 
-    def add_stages(self, stages: Stages, layers: range) -> None:
-        if not layers.start:
-            stages.expect(self._sizes[0])
-            stages.clip(self._scaling.low, self._scaling.high, self._scaling.fences)
-        for n in layers:
-            stages.layer(self._origins[n], self._weights[n], self._biases[n], self._functions[n])
+    def _layer(self, n: int) -> Layer:
+        return Layer(self._origins[n], self._weights[n], self._biases[n], self._functions[n])
 
-    def state(self, stages: Stages) -> CoderState:
-        before = len(stages)
-        self.add_stages(stages, self.encoder)
-        marks = before, len(stages)
-        self.add_stages(stages, self.decoder)
+    def encode(self, stages: Stages) -> Layer:
+        """Add the encoder but for its last layer, and return that."""
+        stages.expect(self._sizes[0])
+        stages.clip(self._scaling.low, self._scaling.high, self._scaling.fences)
+        for n in self.encoder[:-1]:
+            stages.layer(self._layer(n))
+        return self._layer(self.encoder[-1])
+
+    def state(self, stages: Stages) -> Any:
+        earlier, decoding = Stages(), Stages()
+        for n in self.decoder:
+            decoding.layer(self._layer(n))
         terms = self._scaling.output_scale, self._scaling.origin, 1
-        return coder_state(stages, marks, terms, np.empty(0), 0)
+        return coder_state(stages, (earlier, self.encode(earlier)), decoding, terms, 0, 0)

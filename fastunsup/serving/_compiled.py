@@ -66,7 +66,7 @@ def compiled(model: Any) -> Any:
 
     Returns
     -------
-    state : named tuple of read-only arrays
+    state : opaque
         For `predict_row`, `score_row` and `transform_row` of `fastunsup_kernels`.
 
     Examples
@@ -92,7 +92,7 @@ def compiled(model: Any) -> Any:
     for step in before:
         check_is_fitted(step)
         if isinstance(step, Encoder):
-            step._encode(stages)
+            stages.layer(step._encode(stages))
         else:
             _add_scaler(step, stages)
     return last._compiled_state(stages)

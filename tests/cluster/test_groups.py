@@ -93,7 +93,7 @@ def test_a_large_group_beside_small_ones():
 
 
 def test_planted_clusters_are_found_without_a_seed():
-    rows, truth = labelled_blobs(900, 3, 3, spread=0.01)
+    rows, truth = labelled_blobs(900, 3, 3, spread=100)
     labels = fit_predict_groups(KMeans(3), rows, KEYS)
     assert [adjusted_rand_score(truth[key == KEYS], labels[key == KEYS]) for key in range(5)] == [
         1

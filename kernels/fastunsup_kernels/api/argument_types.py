@@ -8,7 +8,9 @@ import numpy as np
 from numba import types
 
 from ..blocks.distance.metrics import Metric
+from ..methods.forest.layout import Forest
 from ..runtime import inline, jit
+from ..runtime.sealed import SealedType
 
 METRIC_NAMES = tuple(metric.name.lower() for metric in Metric)
 
@@ -40,7 +42,17 @@ def integers(written: bool = False) -> Expected:
 
 
 def one_of(classes: Any, description: str) -> Expected:
-    return Expected(description, lambda kind: getattr(kind, "instance_class", None) in classes)
+    """A sealed value, or an estimator's own named tuple, by the class of what it holds."""
+    return Expected(description, lambda kind: _class_of(kind) in classes)
+
+
+def _class_of(kind: Any) -> Any:
+    if isinstance(kind, SealedType):
+        kind = kind.contents
+        if "model" in kind.fields:  # a state
+            kind = kind[kind.fields.index("model")]
+        return kind.instance_class
+    return Forest if getattr(kind, "instance_class", None) is Forest else None
 
 
 def _is_metric(kind: Any) -> bool:
@@ -68,8 +80,8 @@ def _in_words(kind: Any) -> str:
         )
     if isinstance(kind, types.Literal):
         return repr(kind.literal_value)
-    if named := getattr(kind, "instance_class", None):
-        return f"a {named.__name__}"
+    if named := _class_of(kind) or getattr(kind, "instance_class", None):
+        return f"one of the kind {named.__name__}"
     return "a Python object" if kind == types.pyobject else str(kind)
 
 

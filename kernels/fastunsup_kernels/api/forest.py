@@ -9,7 +9,8 @@ from ..blocks.twister import MAX_SEED, seeded_twister
 from ..methods.forest.grow import draw_forest_seed, empty_forest, grow_unweighted
 from ..methods.forest.layout import MAX_FEATURES, MAX_NODES, Forest
 from ..methods.forest.score import score_row
-from ..runtime import Array, borrowed, inline, jit
+from ..runtime import Array, borrowed, by_type, inline, jit
+from ..runtime.sealed import Sealed, SealedType, seal
 from .argument_types import WHOLE, floats, one_of, public, whole
 from .arrays import contiguous
 
@@ -17,18 +18,22 @@ from .arrays import contiguous
 class LiveForest(NamedTuple):
     """A `Forest` in which each tree has room to be grown again."""
 
-    tests: Array
-    thresholds: Array
-    children: Array
-    lengths: Array
-    lows: Array
-    highs: Array
-    roots: Array
-    depths: Array
-    steps: Array
-    n_features: int
+    trees: Forest
     max_samples: int
     status: int
+
+
+@inline
+def _inside(forest: Sealed) -> Forest:
+    return forest.contents.trees
+
+
+@inline
+def _itself(forest: Forest) -> Forest:
+    return forest
+
+
+_trees_of = by_type(lambda kind: isinstance(kind, SealedType), _inside, _itself)
 
 
 @public(
@@ -49,10 +54,11 @@ def isolation_score(forest: Any, row: Array) -> float:
     score : float
         NaN for a row of the wrong length or with infinity, and for a forest that failed to grow.
     """
-    refused = len(row) != forest.n_features
+    trees = _trees_of(forest)
+    refused = len(row) != trees.n_features
     for j in range(len(row)):
         refused |= math.isinf(row[j])
-    return math.nan if refused else score_row(forest, row)
+    return math.nan if refused else score_row(trees, row)
 
 
 @inline
@@ -72,9 +78,7 @@ def _grow(rows: Array, seed: int, max_samples: int, first: int, trees: Forest) -
 
 
 @public(allocates=True, X=floats(2), n_estimators=WHOLE, max_samples=WHOLE, seed=WHOLE)
-def grow_forest(
-    X: Array, n_estimators: int = 100, max_samples: int = 256, seed: int = 0
-) -> LiveForest:
+def grow_forest(X: Array, n_estimators: int = 100, max_samples: int = 256, seed: int = 0) -> Sealed:
     """Grow the trees that `IsolationForest` does with these parameters and ``random_state=seed``.
 
     Parameters
@@ -89,8 +93,9 @@ def grow_forest(
 
     Returns
     -------
-    forest : named tuple of arrays
-        For `isolation_score` and `replace_tree`. Its `status` field is zero, or a `Status`.
+    forest : opaque
+        For `isolation_score` and `replace_tree`. Its `status` is zero, or a `Status`.
+        It can be pickled.
 
     Examples
     --------
@@ -106,10 +111,7 @@ def grow_forest(
     trees = empty_forest(0 if status else count, 1 if status else most, X.shape[1])
     if not status:
         _grow(rows, whole(seed), most, 0, trees)
-    tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d = trees
-    return LiveForest(
-        tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d, most, status
-    )
+    return seal(LiveForest(trees, most, status))
 
 
 @jit(allocates=True)
@@ -117,7 +119,7 @@ def _replace(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
     rows = contiguous(window)
     status = _check_rows(rows, seed)
     if not status:
-        tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d, most, _ = forest
+        tests, thresholds, children, lengths, lows, highs, roots, depths, steps, d = forest.trees
         one = slice(tree, tree + 1)
         trees = Forest(
             tests,
@@ -131,7 +133,7 @@ def _replace(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
             steps[one],
             d,
         )
-        _grow(rows, seed, most, tree, trees)
+        _grow(rows, seed, forest.max_samples, tree, trees)
     return status
 
 
@@ -141,7 +143,7 @@ def _replace(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
     window=floats(2),
     seed=WHOLE,
 )
-def replace_tree(forest: LiveForest, tree: int, window: Array, seed: int) -> int:
+def replace_tree(forest: Sealed, tree: int, window: Array, seed: int) -> int:
     """Replace one tree, in place, by the one that `grow_forest` would grow there from `window`.
 
     Threads may replace different trees at once. A score that is read meanwhile is not reliable.
@@ -159,8 +161,9 @@ def replace_tree(forest: LiveForest, tree: int, window: Array, seed: int) -> int
     status : int
         Zero, or a `Status`, and then the forest is as it was.
     """
-    if forest.status or not 0 <= tree < len(forest.roots):
-        return forest.status or OUT_OF_RANGE
-    if window.shape[1] != forest.n_features:
+    live = forest.contents
+    if live.status or not 0 <= tree < len(live.trees.roots):
+        return live.status or OUT_OF_RANGE
+    if window.shape[1] != live.trees.n_features:
         return WRONG_SHAPE
-    return _replace(borrowed(forest), whole(tree), borrowed(window), whole(seed))
+    return _replace(borrowed(live), whole(tree), borrowed(window), whole(seed))

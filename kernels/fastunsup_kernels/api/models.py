@@ -7,8 +7,8 @@ import numpy as np
 
 from ..blocks.status import OUT_OF_RANGE, WRONG_SHAPE
 from ..methods.fitted.centers import (
-    CentersState,
-    MedoidsState,
+    Centers,
+    Medoids,
     center_distances,
     count_centers,
     medoid_distances,
@@ -17,44 +17,52 @@ from ..methods.fitted.centers import (
     score_center,
     score_medoid,
 )
-from ..methods.fitted.coder import CoderState, ProjectionState, count_codes, encode_row, score_coded
-from ..methods.fitted.cores import CoresState, TiledCoresState, predict_core, predict_tiled_core
-from ..methods.fitted.forest import ForestState, predict_isolated, score_isolated
+from ..methods.fitted.coder import (
+    Coder,
+    Projection,
+    count_codes,
+    count_projected,
+    encode_row,
+    project_row,
+    score_coded,
+)
+from ..methods.fitted.cores import CoreSamples, predict_core
+from ..methods.fitted.forest import Isolation, predict_isolated, score_isolated
 from ..methods.fitted.mixture import (
-    MixtureState,
+    Mixture,
     count_components,
     predict_component,
     responsibilities,
     score_mixed,
 )
-from ..methods.fitted.stages import read_row
-from ..runtime import Array, by_class, by_type, inline
+from ..methods.fitted.state import read_row
+from ..runtime import Array, by_class
+from ..runtime.sealed import Sealed
 from ..vector import on_stack
 from .argument_types import floats, one_of, public
 from .arrays import fill
 
 _PREDICT = {
-    CentersState: predict_center,
-    MedoidsState: predict_medoid,
-    MixtureState: predict_component,
-    CoresState: predict_core,
-    TiledCoresState: predict_tiled_core,
-    ForestState: predict_isolated,
+    Centers: predict_center,
+    Medoids: predict_medoid,
+    Mixture: predict_component,
+    CoreSamples: predict_core,
+    Isolation: predict_isolated,
 }
 _SCORE = {
-    CentersState: score_center,
-    MedoidsState: score_medoid,
-    MixtureState: score_mixed,
-    CoderState: score_coded,
-    ForestState: score_isolated,
+    Centers: score_center,
+    Medoids: score_medoid,
+    Mixture: score_mixed,
+    Coder: score_coded,
+    Isolation: score_isolated,
 }
 # The number of results, and a function that writes them and says whether they are finite.
 _TRANSFORM = {
-    CentersState: (count_centers, center_distances),
-    MedoidsState: (count_centers, medoid_distances),
-    MixtureState: (count_components, responsibilities),
-    CoderState: (count_codes, encode_row),
-    ProjectionState: (count_codes, encode_row),
+    Centers: (count_centers, center_distances),
+    Medoids: (count_centers, medoid_distances),
+    Mixture: (count_components, responsibilities),
+    Coder: (count_codes, encode_row),
+    Projection: (count_projected, project_row),
 }
 _predict = by_class(_PREDICT)
 _score = by_class(_SCORE)
@@ -62,25 +70,12 @@ _count_results = by_class({kind: pair[0] for kind, pair in _TRANSFORM.items()})
 _transform = by_class({kind: pair[1] for kind, pair in _TRANSFORM.items()})
 
 
-@inline
-def _if_stages_do(state: ForestState) -> bool:
-    return state.allows_nan
-
-
-@inline
-def _never(state: Any) -> bool:
-    return False
-
-
-_allows_nan = by_type(lambda kind: kind.instance_class is ForestState, _if_stages_do, _never)
-
-
 def _states(table: dict[Any, Any], method: str) -> Any:
     return one_of(table, f"the compiled() state of a model that can {method}")
 
 
 @public(inline=True, state=_states(_PREDICT, "predict"), row=floats(1))
-def predict_row(state: Any, row: Array) -> int:
+def predict_row(state: Sealed, row: Array) -> int:
     """Return what the model's `predict` gives for one row. Allocates nothing.
 
     Parameters
@@ -100,12 +95,13 @@ def predict_row(state: Any, row: Array) -> int:
     >>> predict_row(state, np.array([8.0]))
     1
     """
-    x = on_stack(state.room, np.float64)
-    return read_row(state, row, _allows_nan(state), x) or _predict(state, x)
+    contents = state.contents
+    x = on_stack(contents.room, np.float64)
+    return read_row(contents, row, x) or _predict(contents.model, x)
 
 
 @public(inline=True, state=_states(_SCORE, "score"), row=floats(1))
-def score_row(state: Any, row: Array) -> float:
+def score_row(state: Sealed, row: Array) -> float:
     """Return the model's `score_samples` for one row, or else its `score` of that row alone.
 
     Higher is more ordinary. Allocates nothing.
@@ -120,13 +116,14 @@ def score_row(state: Any, row: Array) -> float:
     score : float
         NaN if the row has none.
     """
-    x = on_stack(state.room, np.float64)
-    score = math.nan if read_row(state, row, _allows_nan(state), x) else _score(state, x)
+    contents = state.contents
+    x = on_stack(contents.room, np.float64)
+    score = math.nan if read_row(contents, row, x) else _score(contents.model, x)
     return score if abs(score) < math.inf else math.nan
 
 
 @public(inline=True, state=_states(_TRANSFORM, "transform"), row=floats(1), out=floats(1, True))
-def transform_row(state: Any, row: Array, out: Array) -> int:
+def transform_row(state: Sealed, row: Array, out: Array) -> int:
     """Write the model's `transform` of one row; for a mixture, `predict_proba`. Allocates nothing.
 
     Parameters
@@ -141,9 +138,12 @@ def transform_row(state: Any, row: Array, out: Array) -> int:
     status : int
         Zero, or a `Status`.
     """
-    x = on_stack(state.room, np.float64)
-    status = read_row(state, row, False, x) if len(out) == _count_results(state) else WRONG_SHAPE
-    if not status and _transform(state, x, out):
+    contents = state.contents
+    x = on_stack(contents.room, np.float64)
+    status = (
+        read_row(contents, row, x) if len(out) == _count_results(contents.model) else WRONG_SHAPE
+    )
+    if not status and _transform(contents.model, x, out):
         return 0
     fill(out, math.nan)
     return status or OUT_OF_RANGE

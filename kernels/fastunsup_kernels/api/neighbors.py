@@ -9,18 +9,16 @@ from ..blocks.atomic import compare_and_set, publish
 from ..blocks.magnitude import LARGEST, SMALLEST, largest_magnitude, magnitude_status
 from ..blocks.status import NOT_FINITE, OUT_OF_RANGE, OVERLAP, TOO_FEW_ROWS, WRONG_SHAPE
 from ..neighbors.point import (
-    FlatTree,
     arena_words,
-    flat_tree,
     list_near,
     nearest_to,
-    nested_tree,
     one_query,
 )
 from ..neighbors.search import Batch
-from ..neighbors.tree import MAX_ROWS, build_tree
+from ..neighbors.tree import MAX_ROWS, Tree, build_tree
 from ..neighbors.units import squared_radius
 from ..runtime import Array, borrowed, inline, jit, read_only, stands_in_for
+from ..runtime.sealed import Sealed, seal
 from ..vector import empty, on_stack
 from .argument_types import NUMBER, WHOLE, floats, integers, one_of, public, whole
 from .arrays import as_doubles, fill, overlap
@@ -29,25 +27,30 @@ from .arrays import as_doubles, fill, overlap
 _IN_USE = 1
 
 
+class Index(NamedTuple):
+    tree: Tree
+    status: int
+
+
 class Workspace(NamedTuple):
     arena: Array
-    words: int  # its length; `prange` fails on a named tuple whose fields all have one type
 
 
-_INDEX = one_of({FlatTree}, "the result of build_index")
+_INDEX = one_of({Index}, "the result of build_index")
 _WORKSPACE = one_of({Workspace}, "the result of query_workspace")
 
 
-def build_index(X: Array) -> FlatTree:
+def build_index(X: Array) -> Sealed:
     """Index a copy of the rows of `X` for Euclidean queries.
 
     Called from Python, it uses all threads, and raises `ValueError` for rows that it cannot index.
-    In compiled code such rows give an index whose `status` field is a `Status`, which every query
+    In compiled code such rows give an index whose `status` is a `Status`, which every query
     of it returns.
 
     Returns
     -------
-    index : named tuple of read-only arrays
+    index : opaque
+        To pass to compiled functions. It can be pickled.
 
     Examples
     --------
@@ -64,23 +67,23 @@ def build_index(X: Array) -> FlatTree:
     largest = largest_magnitude(rows)
     if not (largest == 0 or SMALLEST <= largest <= LARGEST):
         raise ValueError("X must be finite, with its largest magnitude between 1e-130 and 1e130.")
-    return flat_tree(build_tree(rows), 0)
+    return Sealed(Index(build_tree(rows), 0))
 
 
 @stands_in_for(build_index)
 @public(allocates=True, X=floats(2))
-def _build_index(X: Array) -> FlatTree:
+def _build_index(X: Array) -> Sealed:
     rows = as_doubles(X)
     status = OUT_OF_RANGE if len(X) > MAX_ROWS else magnitude_status(largest_magnitude(rows))
     if not rows.size:
         status = WRONG_SHAPE if len(rows) else TOO_FEW_ROWS
     if status:
         rows = read_only(np.zeros((1, 1)))
-    return flat_tree(build_tree(rows, None), status)
+    return seal(Index(build_tree(rows, None), status))
 
 
 @public(allocates=True, index=_INDEX, k=WHOLE)
-def query_workspace(index: FlatTree, k: int = 0) -> Workspace:
+def query_workspace(index: Sealed, k: int = 0) -> Sealed:
     """Return working space with which queries of this index allocate nothing.
 
     It serves one query at a time. One that finds it busy or too small allocates its own, so give
@@ -94,17 +97,17 @@ def query_workspace(index: FlatTree, k: int = 0) -> Workspace:
 
     Returns
     -------
-    workspace : named tuple
+    workspace : opaque
     """
-    n, d = index.rows.shape
+    n, d = index.contents.tree.rows.shape
     arena = empty((arena_words(d, min(max(whole(k), 0), n)),), np.int64)
     arena[_IN_USE] = 0
-    return Workspace(arena, len(arena))
+    return seal(Workspace(arena))
 
 
 @inline
-def _check_point(index: FlatTree, point: Array) -> int:
-    if index.status or len(point) != index.rows.shape[1]:
+def _check_point(index: Index, point: Array) -> int:
+    if index.status or len(point) != index.tree.rows.shape[1]:
         return index.status or WRONG_SHAPE
     for j in range(len(point)):
         if not abs(point[j]) <= LARGEST:
@@ -113,33 +116,33 @@ def _check_point(index: FlatTree, point: Array) -> int:
 
 
 @jit(allocates=True)
-def _claim_arena(workspace: Workspace | None, words: int) -> Array:
+def _claim_arena(workspace: Sealed | None, words: int) -> Array:
     if workspace is not None:
-        arena = workspace.arena
-        if workspace.words >= words and compare_and_set(arena, _IN_USE, 0, 1):
+        arena = workspace.contents.arena
+        if len(arena) >= words and compare_and_set(arena, _IN_USE, 0, 1):
             return arena
     return empty((words,), np.int64)
 
 
 @inline
-def _query(index: FlatTree, point: Array, arena: Array) -> Batch:
-    return one_query(nested_tree(index, None), point, on_stack(0, np.uint8), True, arena)
+def _query(tree: Tree, point: Array, arena: Array) -> Batch:
+    return one_query(tree, point, on_stack(0, np.uint8), True, arena)
 
 
 @jit(allocates=True)
 def _list_within(
-    index: FlatTree, point: Array, radius: float, out: Array, workspace: Workspace | None
+    tree: Tree, point: Array, radius: float, out: Array, workspace: Sealed | None
 ) -> int:
     arena = _claim_arena(workspace, arena_words(len(point), 0))
     lent = borrowed(arena)
-    count = list_near(_query(index, point, lent), squared_radius(radius), lent, out)
+    count = list_near(_query(tree, point, lent), squared_radius(radius), lent, out)
     publish(arena, _IN_USE, 0)
     return count
 
 
 @public(index=_INDEX, point=floats(1), radius=NUMBER, out=integers(True), workspace=_WORKSPACE)
 def rows_within(
-    index: FlatTree, point: Array, radius: float, out: Array, workspace: Workspace | None = None
+    index: Sealed, point: Array, radius: float, out: Array, workspace: Sealed | None = None
 ) -> int:
     """Count the indexed rows at most `radius` from `point`, and list as many as fit in `out`.
 
@@ -159,22 +162,26 @@ def rows_within(
     """
     if overlap(out, point):
         return OVERLAP
-    status = _check_point(index, point) if radius >= 0 else OUT_OF_RANGE
+    status = _check_point(index.contents, point) if radius >= 0 else OUT_OF_RANGE
     if status:
         fill(out, status)
         return status
     return _list_within(
-        borrowed(index), borrowed(point), np.float64(radius), borrowed(out), borrowed(workspace)
+        borrowed(index.contents.tree),
+        borrowed(point),
+        np.float64(radius),
+        borrowed(out),
+        borrowed(workspace),
     )
 
 
 @jit(allocates=True)
 def _list_nearest(
-    index: FlatTree, point: Array, indices: Array, distances: Array, workspace: Workspace | None
+    tree: Tree, point: Array, indices: Array, distances: Array, workspace: Sealed | None
 ) -> None:
     arena = _claim_arena(workspace, arena_words(len(point), len(indices)))
     lent = borrowed(arena)
-    rows, squares = nearest_to(_query(index, point, lent), len(indices), math.inf, lent)
+    rows, squares = nearest_to(_query(tree, point, lent), len(indices), math.inf, lent)
     for rank in range(len(indices)):
         indices[rank] = rows[rank]
         distances[rank] = math.sqrt(squares[rank])
@@ -189,11 +196,11 @@ def _list_nearest(
     workspace=_WORKSPACE,
 )
 def nearest_rows(
-    index: FlatTree,
+    index: Sealed,
     point: Array,
     indices: Array,
     distances: Array,
-    workspace: Workspace | None = None,
+    workspace: Sealed | None = None,
 ) -> int:
     """Find the indexed rows nearest to `point`: nearest first, then lower-numbered first.
 
@@ -213,10 +220,16 @@ def nearest_rows(
     if overlap(indices, distances) or overlap(indices, point):
         return OVERLAP
     k = len(indices)
-    status = _check_point(index, point) if k == len(distances) and k else WRONG_SHAPE
-    if not status and k <= len(index.rows):
+    status = _check_point(index.contents, point) if k == len(distances) and k else WRONG_SHAPE
+    if not status and k <= len(index.contents.tree.rows):
         outputs = borrowed((indices, distances))
-        _list_nearest(borrowed(index), borrowed(point), outputs[0], outputs[1], borrowed(workspace))
+        _list_nearest(
+            borrowed(index.contents.tree),
+            borrowed(point),
+            outputs[0],
+            outputs[1],
+            borrowed(workspace),
+        )
         if distances[k - 1] < math.inf:
             return 0
         status = OUT_OF_RANGE

@@ -9,11 +9,11 @@ from ..blocks.distance.pairwise import FULL, store_rectangle
 from ..blocks.distance.tiles import squared_distance
 from ..blocks.magnitude import largest_in_range, suits_single
 from ..blocks.twister import draw_integer
-from ..runtime import Array, jit, read_only
+from ..runtime import Array, borrowed, jit, read_only
 from ..vector import empty, flat_view
 from .bounds import bounded_assignment
 from .candidates import suits_filter
-from .lloyd import improves, start_lloyd, step_lloyd
+from .lloyd import Lloyd, improves, start_lloyd, step_lloyd
 from .seeding import Seeding, add_center, usual_trials
 from .sums import sum_by_label, update_centers
 
@@ -71,6 +71,15 @@ def _mean_variance(X: Array, weights: Array) -> float:
     return paired_squares(X, read_only(mean), labels).sum() / X.size
 
 
+@jit
+def _iterate(start: Lloyd, max_iter: int, tolerance: float) -> None:
+    state = borrowed(start)  # counting references to its arrays would double a small step
+    for _ in range(max_iter):
+        state, shift = step_lloyd(state)
+        if shift <= tolerance:
+            break
+
+
 @jit(allocates=True)
 def fit_kmeans(
     X: Array, largest: float, options: Options, twister: Array, given: Array
@@ -84,10 +93,7 @@ def fit_kmeans(
         bound = max(largest, largest_in_range(centers, 0, centers.size))
         assignment = bounded_assignment(X, read_only(centers), bound)
         state = start_lloyd(X, weights, options.spherical, centers, assignment)
-        for _ in range(options.max_iter):
-            state, shift = step_lloyd(state)
-            if shift <= tolerance:
-                break
+        _iterate(state, options.max_iter, tolerance)
         inertia = paired_squares(X, read_only(centers), assignment.labels).sum()
         if improves(inertia, best[2]):
             best = centers, assignment.labels, inertia

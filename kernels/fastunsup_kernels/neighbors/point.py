@@ -1,13 +1,9 @@
 """Searches from one point, in an arena, so that they allocate nothing. See `vector/scratch.py`."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from ..blocks.distance.metrics import TileMetric
-from ..blocks.distance.quantized import Frame, QuantizedFilter
 from ..blocks.select import sort_heap
-from ..runtime import Array, driver, inline, jit, read_only
+from ..runtime import Array, driver, inline, jit
 from ..vector import ARENA_START, carve, element
 from .groups import Groups
 from .queries import find_nearest
@@ -26,62 +22,6 @@ from .search import (
 )
 from .source import NOT_PRECOMPUTED
 from .tree import PACKET, Tree
-
-
-class FlatTree(NamedTuple):
-    """A `Tree` and its filter without nesting, which `prange` refuses."""
-
-    rows: Array
-    order: Array
-    nodes: Array
-    cuts: Array
-    boxes: Array
-    slack: float
-    slots: Array
-    origin: Array
-    scale: float
-    codes: Array
-    lengths: Array
-    norms: Array
-    status: int  # if it is not zero, why there is nothing to search
-
-
-@driver
-def flat_tree(tree: Tree, status: int) -> FlatTree:
-    _, slots, frame, codes, lengths, norms = tree.prefilter
-    return FlatTree(
-        tree.rows,
-        tree.order,
-        tree.nodes,
-        tree.cuts,
-        tree.boxes,
-        tree.slack,
-        read_only(slots),
-        read_only(frame.origin),
-        frame.scale,
-        read_only(codes),
-        read_only(lengths),
-        read_only(norms),
-        status,
-    )
-
-
-@inline
-def nested_tree(flat: Any, metric: TileMetric | None) -> Tree:
-    """From anything with the fields of a `FlatTree`."""
-    frame = Frame(flat.origin, flat.scale)
-    prefilter = QuantizedFilter(flat.rows, flat.slots, frame, flat.codes, flat.lengths, flat.norms)
-    return Tree(
-        flat.rows,
-        flat.order,
-        flat.nodes,
-        flat.cuts,
-        flat.boxes,
-        metric,
-        flat.slack,
-        prefilter,
-        None,
-    )
 
 
 @driver

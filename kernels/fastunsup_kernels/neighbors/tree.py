@@ -201,10 +201,20 @@ def _fill_branches(nodes: Array, boxes: Array) -> None:
 
 
 @driver
-def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
-    floats = np.empty(0, np.float32)
+def _frozen(prefilter: QuantizedFilter) -> QuantizedFilter:
+    rows, order, frame, codes, lengths, norms = prefilter
+    fixed = Frame(read_only(frame.origin), frame.scale)
     return QuantizedFilter(
-        rows, order, Frame(np.empty(0), 1.0), np.empty((0, 0), np.int32), floats, floats
+        rows, order, fixed, read_only(codes), read_only(lengths), read_only(norms)
+    )
+
+
+@driver
+def _no_filter(rows: Array, order: Array) -> QuantizedFilter:
+    floats = read_only(np.empty(0, np.float32))
+    frame = Frame(read_only(np.empty(0)), 1.0)
+    return QuantizedFilter(
+        rows, order, frame, read_only(np.empty((0, 0), np.int32)), floats, floats
     )
 
 
@@ -213,7 +223,7 @@ def _filter_of(rows: Array) -> QuantizedFilter:
     positions = read_only(np.arange(len(rows), dtype=np.int32))
     prefilter = make_filter(rows, positions, largest_magnitude(rows))
     fill_filter(prefilter)
-    return prefilter
+    return _frozen(prefilter)
 
 
 @driver

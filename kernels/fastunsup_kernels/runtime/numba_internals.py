@@ -21,6 +21,7 @@ from numba.core import caching, cgutils, codegen, registry, serialize
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
+from numba.core.imputils import lower_constant as lower_constant
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload
 from numba.misc.appdirs import user_cache_dir
@@ -425,6 +426,9 @@ def _borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
         return context.make_tuple(builder, kind, [_borrow(context, builder, *m) for m in members])
+    if hasattr(kind, "contents"):  # a sealed value
+        contents = _borrow(context, builder, kind.contents, builder.extract_value(value, 0))
+        return builder.insert_value(value, contents, 0)
     return value
 
 

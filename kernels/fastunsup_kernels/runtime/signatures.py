@@ -14,6 +14,8 @@ def describe(kind: Any, strict: bool = False) -> Any:
     if isinstance(kind, types.BaseTuple):
         named = getattr(kind, "instance_class", tuple)
         return [_path(named), *(describe(member, strict) for member in kind)]
+    if hasattr(kind, "contents"):
+        return {"class": _path(type(kind)), "contents": describe(kind.contents, strict)}
     if isinstance(kind, types.EnumMember):
         return [_path(kind.instance_class)]
     if isinstance(kind, types.Omitted):
@@ -32,6 +34,8 @@ def _class_at(path: str) -> Any:
 
 def rebuild(described: Any) -> Any:
     """The inverse of `describe`, for the types that kernels take."""
+    if isinstance(described, dict) and "contents" in described:
+        return _class_at(described["class"])(rebuild(described["contents"]))
     if isinstance(described, dict):
         return types.Omitted(_class_at(described["class"])(described["default"]))
     if isinstance(described, list):

@@ -234,6 +234,27 @@ def test_a_row_can_be_transformed_in_place():
     assert_allclose(row, model.transform(new[:1])[0])
 
 
+def arrays_in(value):
+    if isinstance(value, tuple):
+        return [array for part in value for array in arrays_in(part)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def test_a_state_can_be_a_global_or_come_from_a_tuple():
+    X, new = rows()
+    model = fu.KMeans(3).fit(X)
+    frozen = model.compiled()
+
+    @numba.njit(parallel=True)
+    def twice(states, X, labels):
+        state = states[1]
+        for i in numba.prange(len(X)):
+            labels[i] = predict_row(state, X[i]) + predict_row(frozen, X[i])
+
+    twice((frozen, frozen), new, labels := np.empty(100, int))
+    assert_array_equal(labels, 2 * model.predict(new))
+
+
 def test_a_state_is_read_only_and_outlives_changes_to_its_model():
     X, new = rows()
     model = fu.KMeans(3).fit(X)
@@ -241,8 +262,7 @@ def test_a_state_is_read_only_and_outlives_changes_to_its_model():
     model.cluster_centers_[:] = 0
     assert_array_equal(predict_all(state, new), labels)
     for model, _ in [*MODELS[4:-3], (fu.DBSCAN(3), ""), MODELS[-1]]:
-        arrays = [part for part in model.fit(X).compiled() if isinstance(part, np.ndarray)]
-        assert not any(array.flags.writeable for array in arrays)
+        assert {array.flags.writeable for array in arrays_in(model.fit(X).compiled())} == {False}
 
 
 def test_what_cannot_be_compiled_is_refused_by_name():

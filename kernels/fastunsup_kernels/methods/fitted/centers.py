@@ -27,6 +27,7 @@ from ...blocks.distance.tiles import (
 )
 from ...blocks.status import OUT_OF_RANGE
 from ...runtime import Array, inline, jit, read_only
+from ...runtime.sealed import Sealed
 from ...vector import (
     Vector,
     bits,
@@ -47,30 +48,21 @@ from ...vector import (
 )
 from .columns import padded, put
 from .stages import MAX_PANEL_WIDTH, Stages, check_width, embed_point
+from .state import seal_state
 
 
-class CentersState(NamedTuple):
+class Centers(NamedTuple):
     """For the metrics in `CHEAP_FROM_SQUARE`. Each lane is a centre."""
 
-    n_features: int
-    room: int
-    n_before: int
-    stages: Array
-    constants: Array
     centers: Array  # (k, d) in the metric's coordinates
     columns: Array  # (d, padded k): the same, and then centres at infinity
     kind: int
     cost_kind: int  # the metric whose distance is a row's cost
 
 
-class MedoidsState(NamedTuple):
+class Medoids(NamedTuple):
     """For any metric of the distance tile."""
 
-    n_features: int
-    room: int
-    n_before: int
-    stages: Array
-    constants: Array
     centers: Array
     n_inputs: int
     kind: int
@@ -79,42 +71,42 @@ class MedoidsState(NamedTuple):
 
 def centers_state(
     stages: Stages, centers: Array, metric: TileMetric, squared_cost: bool = False
-) -> CentersState | MedoidsState:
+) -> Sealed:
     """`centers` are in the metric's coordinates."""
     centers = read_only(np.array(centers, np.float64, order="C"))
     kind = metric.kind
     if kind in CHEAP_FROM_SQUARE and not zero_norm_rows(centers).any():
         cost_kind = SQEUCLIDEAN if squared_cost and kind == EUCLIDEAN else kind
-        return CentersState(*stages.fields(), centers, padded(centers.T, np.inf), kind, cost_kind)
+        return seal_state(stages, Centers(centers, padded(centers.T, np.inf), kind, cost_kind))
     check_width(stages.width, MAX_PANEL_WIDTH)
-    return MedoidsState(*stages.fields(), centers, stages.width, kind, float(metric.p))
+    return seal_state(stages, Medoids(centers, stages.width, kind, float(metric.p)))
 
 
 @inline
-def _squares(state: CentersState, x: Array, first: int) -> Vector:
-    d, width = state.columns.shape
+def _squares(model: Centers, x: Array, first: int) -> Vector:
+    d, width = model.columns.shape
     total = other = splat(x, 0)
     for j in range(d):
-        column = load(state.columns, first + j * width)
+        column = load(model.columns, first + j * width)
         total, other = other, accumulate(SQUARE, total, column, element(x, j))
     return total + other
 
 
 @inline
-def _has_norm(state: CentersState, x: Array) -> bool:
-    if not is_in(state.kind, ANGULAR):
+def _has_norm(model: Centers, x: Array) -> bool:
+    if not is_in(model.kind, ANGULAR):
         return True
-    embed_point(state.kind, x, len(state.columns))
+    embed_point(model.kind, x, len(model.columns))
     return x[0] == x[0]
 
 
 @inline
-def _least_squares(state: CentersState, x: Array) -> tuple[Vector, Vector, Vector]:
+def _least_squares(model: Centers, x: Array) -> tuple[Vector, Vector, Vector]:
     """In each lane, the least square, the next least, and where the least's vector starts."""
     best = second = splat(x, np.inf)
     winners = lane_numbers(x) * 0
-    for first in range(0, len(state.centers), lanes(x)):
-        squares = _squares(state, x, first)
+    for first in range(0, len(model.centers), lanes(x)):
+        squares = _squares(model, x, first)
         winners = where(squares < best, first, winners)
         second = minimum(second, maximum(squares, best))
         best = minimum(squares, best)
@@ -122,53 +114,52 @@ def _least_squares(state: CentersState, x: Array) -> tuple[Vector, Vector, Vecto
 
 
 @inline
-def predict_center(state: CentersState, x: Array) -> int:
-    if not _has_norm(state, x):
+def predict_center(model: Centers, x: Array) -> int:
+    if not _has_norm(model, x):
         return 0
-    d = len(state.columns)
-    best, second, winners = _least_squares(state, x)
+    d = len(model.columns)
+    best, second, winners = _least_squares(model, x)
     # Sums in another order could rank the centres within this limit otherwise.
     limit = lane_min(best) * (1 + (d + 4) * 2.0**-51)
     if not limit < np.inf:
         return OUT_OF_RANGE
     close = bits(best <= limit)
     if close & (close - 1) or bits(second <= limit):
-        return nearest_directly(first_row(x, d), 0, state.centers)
+        return nearest_directly(first_row(x, d), 0, model.centers)
     return extract(winners, trailing_zeros(close)) + trailing_zeros(close)
 
 
 @inline
-def score_center(state: CentersState, x: Array) -> float:
-    square = lane_min(_least_squares(state, x)[0]) if _has_norm(state, x) else RIGHT_ANGLE
-    return -from_chord_or_square(state.cost_kind, square)
+def score_center(model: Centers, x: Array) -> float:
+    square = lane_min(_least_squares(model, x)[0]) if _has_norm(model, x) else RIGHT_ANGLE
+    return -from_chord_or_square(model.cost_kind, square)
 
 
 @inline
-def center_distances(state: CentersState, x: Array, out: Array) -> bool:
-    _has_norm(state, x)
-    lane_room = on_stack(lanes(x), np.float64)
+def center_distances(model: Centers, x: Array, out: Array) -> bool:
+    _has_norm(model, x)
     finite = True
     for first in range(0, len(out), lanes(x)):
-        distances = from_chord_or_square(state.kind, _squares(state, x, first))
-        finite &= put(distances, first, lane_room, out)
+        distances = from_chord_or_square(model.kind, _squares(model, x, first))
+        finite &= put(distances, first, out)
     return finite
 
 
 @jit
-def _measure_medoids(state: MedoidsState, x: Array, out: Array) -> tuple[int, float]:
+def _measure_medoids(model: Medoids, x: Array, out: Array) -> tuple[int, float]:
     """The nearest and its distance, or a status. Distances are written as far as `out` goes."""
-    if is_in(state.kind, EMBEDDED) and not embed_point(state.kind, x, state.n_inputs):
+    if is_in(model.kind, EMBEDDED) and not embed_point(model.kind, x, model.n_inputs):
         return OUT_OF_RANGE, math.nan
-    k, d = state.centers.shape
+    k, d = model.centers.shape
     panel = on_stack(d * lanes(x), np.float64)
     for j in range(d):
         store(panel, j * lanes(x), splat(x, element(x, j)))
-    metric = TileMetric(state.kind, state.p)
+    metric = TileMetric(model.kind, model.p)
     label = OUT_OF_RANGE
     least = np.inf
     for first in range(0, k, TILE_ROWS):
         c = first
-        for distances in distance_tile(metric, panel, 0, state.centers, four_rows(first, k, d)):
+        for distances in distance_tile(metric, panel, 0, model.centers, four_rows(first, k, d)):
             distance = extract(distances, 0)
             label = where(distance < least, c, label)
             least = minimum(distance, least)
@@ -179,23 +170,23 @@ def _measure_medoids(state: MedoidsState, x: Array, out: Array) -> tuple[int, fl
 
 
 @inline
-def predict_medoid(state: MedoidsState, x: Array) -> int:
-    return _measure_medoids(state, x, x[:0])[0]
+def predict_medoid(model: Medoids, x: Array) -> int:
+    return _measure_medoids(model, x, x[:0])[0]
 
 
 @inline
-def score_medoid(state: MedoidsState, x: Array) -> float:
-    return -_measure_medoids(state, x, x[:0])[1]
+def score_medoid(model: Medoids, x: Array) -> float:
+    return -_measure_medoids(model, x, x[:0])[1]
 
 
 @inline
-def medoid_distances(state: MedoidsState, x: Array, out: Array) -> bool:
-    finite = _measure_medoids(state, x, out)[0] >= 0
+def medoid_distances(model: Medoids, x: Array, out: Array) -> bool:
+    finite = _measure_medoids(model, x, out)[0] >= 0
     for c in range(len(out)):
         finite &= out[c] < np.inf
     return finite
 
 
 @inline
-def count_centers(state: CentersState | MedoidsState) -> int:
-    return len(state.centers)
+def count_centers(model: Centers | Medoids) -> int:
+    return len(model.centers)

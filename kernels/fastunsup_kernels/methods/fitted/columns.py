@@ -3,7 +3,18 @@
 import numpy as np
 
 from ...runtime import Array, aligned_array, count_blocks, inline, read_only
-from ...vector import Vector, element, fma, lanes, load, splat, store
+from ...vector import (
+    Vector,
+    bits,
+    cast,
+    element,
+    extract,
+    fma,
+    lanes,
+    load,
+    splat,
+    trailing_zeros,
+)
 
 # Whole vectors of float64 on any CPU.
 PADDING = 16
@@ -31,11 +42,12 @@ def centered_product(
 
 
 @inline
-def put(values: Vector, first: int, lane_room: Array, out: Array) -> bool:
+def put(values: Vector, first: int, out: Array) -> bool:
     """Write the lanes that fit to `out`, of any layout and dtype. Says whether they are finite."""
-    store(lane_room, 0, values)
-    finite = True
-    for at in range(np.uintp(first), np.uintp(min(first + lanes(values), len(out)))):
-        out[at] = element(lane_room, np.intp(at) - first)
-        finite &= abs(out[at]) < np.inf
-    return finite
+    count = len(out) - first
+    for lane in range(lanes(values)):  # a constant, so that it is unrolled
+        if lane >= count:
+            break
+        out[np.uintp(first + lane)] = extract(values, lane)
+    finite = abs(cast(values, out)) < np.inf
+    return trailing_zeros(~bits(finite)) >= min(count, lanes(values))

@@ -3,40 +3,27 @@
 from typing import NamedTuple
 
 from ...runtime import Array, inline
+from ...runtime.sealed import Sealed
 from ..forest.layout import Forest, frozen
 from ..forest.score import score_row
 from .stages import Stages
+from .state import seal_state
 
 
-class ForestState(NamedTuple):
-    """It has the fields of a `Forest` that scoring reads."""
-
-    n_features: int
-    room: int
-    n_before: int
-    stages: Array
-    constants: Array
-    tests: Array
-    thresholds: Array
-    children: Array
-    lengths: Array
-    roots: Array
-    depths: Array
+class Isolation(NamedTuple):
+    trees: Forest
     offset: float
-    allows_nan: bool
 
 
-def forest_state(stages: Stages, forest: Forest, offset: float) -> ForestState:
-    tests, thresholds, children, lengths, _, _, roots, depths, _, _ = frozen(forest)
-    trees = tests, thresholds, children, lengths, roots, depths
-    return ForestState(*stages.fields(), *trees, float(offset), stages.keep_missing_values)
+def forest_state(stages: Stages, trees: Forest, offset: float) -> Sealed:
+    return seal_state(stages, Isolation(frozen(trees), float(offset)), allows_nan=True)
 
 
 @inline
-def score_isolated(state: ForestState, x: Array) -> float:
-    return score_row(state, x)
+def score_isolated(model: Isolation, x: Array) -> float:
+    return score_row(model.trees, x)
 
 
 @inline
-def predict_isolated(state: ForestState, x: Array) -> int:
-    return -1 if score_row(state, x) < state.offset else 1
+def predict_isolated(model: Isolation, x: Array) -> int:
+    return -1 if score_row(model.trees, x) < model.offset else 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...blocks.status import OUT_OF_RANGE
 from ...runtime import Array, inline, jit, read_only
+from ...runtime.sealed import Sealed
 from ...vector import (
     bits,
     element,
@@ -26,18 +27,14 @@ from ..mixture.binomial import Binomials, log_coefficient
 from ..mixture.gaussian import Gaussians
 from .columns import centered_product, padded, put
 from .stages import Stages, check_width
+from .state import seal_state
 
 _TRIANGULAR, _FULL, _DIAGONAL, _BINOMIAL = range(4)
 
 
-class MixtureState(NamedTuple):
+class Mixture(NamedTuple):
     """With matrices, each lane is a column of a component's factor. Otherwise it is a component."""
 
-    n_features: int
-    room: int
-    n_before: int
-    stages: Array
-    constants: Array
     form: int
     k: int
     peaks: Array  # (padded k,): each weighted log-density at its mean, or of a row of zeros
@@ -45,14 +42,13 @@ class MixtureState(NamedTuple):
     factors: Array  # (k or 1, d, padded d) with matrices; else (1, d, padded k), if binomial odds
 
 
-def _state(stages: Stages, form: int, peaks: Array, means: Array, factors: Array) -> MixtureState:
+def _state(stages: Stages, form: int, peaks: Array, means: Array, factors: Array) -> Sealed:
     check_width(len(peaks))
-    return MixtureState(
-        *stages.fields(), form, len(peaks), padded(peaks, -np.inf), means, padded(factors)
-    )
+    model = Mixture(form, len(peaks), padded(peaks, -np.inf), means, padded(factors))
+    return seal_state(stages, model)
 
 
-def gaussians_state(stages: Stages, model: Gaussians) -> MixtureState:
+def gaussians_state(stages: Stages, model: Gaussians) -> Sealed:
     weights, means, factors = model
     diagonal = factors.shape[1] == 1
     scales = factors[:, 0] if diagonal else factors.diagonal(0, 1, 2)
@@ -64,7 +60,7 @@ def gaussians_state(stages: Stages, model: Gaussians) -> MixtureState:
     return _state(stages, form, peaks, read_only(means.copy()), factors)
 
 
-def binomials_state(stages: Stages, model: Binomials, trials: Array) -> MixtureState:
+def binomials_state(stages: Stages, model: Binomials, trials: Array) -> Sealed:
     means = read_only(np.array([0 * trials, trials], np.float64))
     return _state(
         stages, _BINOMIAL, model.base_logs[: model.k], means, model.odds[None, :, : model.k]
@@ -72,56 +68,56 @@ def binomials_state(stages: Stages, model: Binomials, trials: Array) -> MixtureS
 
 
 @inline
-def _by_matrices(state: MixtureState, x: Array, joint: Array) -> None:
-    n_factors, d, width = state.factors.shape
-    for first in range(0, state.k, lanes(x)):
-        store(joint, first, load(state.peaks, first))
-    for c in range(state.k):
+def _by_matrices(model: Mixture, x: Array, joint: Array) -> None:
+    n_factors, d, width = model.factors.shape
+    for first in range(0, model.k, lanes(x)):
+        store(joint, first, load(model.peaks, first))
+    for c in range(model.k):
         total = splat(x, 0)
         for j in range(0, d, lanes(x)):
-            depth = min(j + lanes(x), d) if state.form == _TRIANGULAR else d
+            depth = min(j + lanes(x), d) if model.form == _TRIANGULAR else d
             at = min(c, n_factors - 1) * d * width + j
-            z = centered_product(x, depth, state.means, c * d, state.factors, at, width)
+            z = centered_product(x, depth, model.means, c * d, model.factors, at, width)
             total = fma(z, z, total)
-        joint[np.uintp(c)] = fma(lane_sum(total), -0.5, element(state.peaks, c))
+        joint[np.uintp(c)] = fma(lane_sum(total), -0.5, element(model.peaks, c))
 
 
 @inline
-def _by_diagonals(state: MixtureState, x: Array, joint: Array) -> None:
-    _, d, width = state.factors.shape
-    for c in range(0, state.k, lanes(x)):
+def _by_diagonals(model: Mixture, x: Array, joint: Array) -> None:
+    _, d, width = model.factors.shape
+    for c in range(0, model.k, lanes(x)):
         total = other = splat(x, 0)
         for j in range(d):
             at = c + j * width
-            z = (load(state.means, at) - element(x, j)) * load(state.factors, at)
+            z = (load(model.means, at) - element(x, j)) * load(model.factors, at)
             total, other = other, fma(z, z, total)
-        store(joint, c, fma(total + other, -0.5, load(state.peaks, c)))
+        store(joint, c, fma(total + other, -0.5, load(model.peaks, c)))
 
 
 @jit
-def _by_counts(state: MixtureState, x: Array, joint: Array) -> float:
-    _, d, width = state.factors.shape
+def _by_counts(model: Mixture, x: Array, joint: Array) -> float:
+    _, d, width = model.factors.shape
     shared = 0.0
     for j in range(d):
-        shared += log_coefficient(element(state.means, d + j), element(x, j))
-    for c in range(0, state.k, lanes(x)):
-        odds = centered_product(x, d, state.means, 0, state.factors, c, width)
-        store(joint, c, odds + load(state.peaks, c))
+        shared += log_coefficient(element(model.means, d + j), element(x, j))
+    for c in range(0, model.k, lanes(x)):
+        odds = centered_product(x, d, model.means, 0, model.factors, c, width)
+        store(joint, c, odds + load(model.peaks, c))
     return shared
 
 
 @inline
-def _log_joint(state: MixtureState, x: Array, joint: Array) -> tuple[float, float]:
+def _log_joint(model: Mixture, x: Array, joint: Array) -> tuple[float, float]:
     """Fill `joint`, but for a term that all share. Returns its greatest entry, and that term."""
     shared = 0.0
-    if state.form == _BINOMIAL:
-        shared = _by_counts(state, x, joint)
-    elif state.form == _DIAGONAL:
-        _by_diagonals(state, x, joint)
+    if model.form == _BINOMIAL:
+        shared = _by_counts(model, x, joint)
+    elif model.form == _DIAGONAL:
+        _by_diagonals(model, x, joint)
     else:
-        _by_matrices(state, x, joint)
+        _by_matrices(model, x, joint)
     top = splat(x, -np.inf)
-    for c in range(0, state.k, lanes(x)):
+    for c in range(0, model.k, lanes(x)):
         top = maximum(load(joint, c), top)
     return lane_max(top), shared
 
@@ -136,10 +132,10 @@ def _exponentiate(joint: Array, k: int, top: float) -> float:
 
 
 @inline
-def predict_component(state: MixtureState, x: Array) -> int:
-    joint = on_stack(len(state.peaks), np.float64)
-    top, shared = _log_joint(state, x, joint)
-    for c in range(0, state.k if abs(top + shared) < np.inf else 0, lanes(x)):
+def predict_component(model: Mixture, x: Array) -> int:
+    joint = on_stack(len(model.peaks), np.float64)
+    top, shared = _log_joint(model, x, joint)
+    for c in range(0, model.k if abs(top + shared) < np.inf else 0, lanes(x)):
         found = bits(load(joint, c) == top)
         if found:
             return c + trailing_zeros(found)
@@ -147,22 +143,22 @@ def predict_component(state: MixtureState, x: Array) -> int:
 
 
 @inline
-def score_mixed(state: MixtureState, x: Array) -> float:
-    joint = on_stack(len(state.peaks), np.float64)
-    top, shared = _log_joint(state, x, joint)
-    return top + math.log(_exponentiate(joint, state.k, top)) + shared
+def score_mixed(model: Mixture, x: Array) -> float:
+    joint = on_stack(len(model.peaks), np.float64)
+    top, shared = _log_joint(model, x, joint)
+    return top + math.log(_exponentiate(joint, model.k, top)) + shared
 
 
 @inline
-def responsibilities(state: MixtureState, x: Array, out: Array) -> bool:
-    joint = on_stack(len(state.peaks), np.float64)
-    top, shared = _log_joint(state, x, joint)
-    total = _exponentiate(joint, state.k, top)
-    for c in range(0, state.k, lanes(x)):
-        put(load(joint, c) / total, c, x, out)
+def responsibilities(model: Mixture, x: Array, out: Array) -> bool:
+    joint = on_stack(len(model.peaks), np.float64)
+    top, shared = _log_joint(model, x, joint)
+    total = _exponentiate(joint, model.k, top)
+    for c in range(0, model.k, lanes(x)):
+        put(load(joint, c) / total, c, out)
     return abs(top + shared + total) < np.inf
 
 
 @inline
-def count_components(state: MixtureState) -> int:
-    return state.k
+def count_components(model: Mixture) -> int:
+    return model.k

@@ -1,18 +1,17 @@
 """What is done to a row before a model sees it: scalers, projections and a network's layers."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...blocks.distance.metrics import HAVERSINE, POLE, embed_rows
-from ...blocks.status import NOT_FINITE, OUT_OF_RANGE, WRONG_SHAPE
 from ...runtime import Array, inline, jit, read_only, round_up
 from ...vector import element, first_row, lanes, load, on_stack, store
 from ..network.activation import IDENTITY, activated
 from .columns import PADDING, centered_product, padded
 
-# The most values that a row may have at any stage, which keeps a call's stack under 1 MiB.
+# The most values that a row may have at any stage, which keeps a call's stack to about 1 MiB.
 MAX_WIDTH = 2**15
 # The same where the row is laid across the lanes of a panel.
 MAX_PANEL_WIDTH = 2**12
@@ -31,30 +30,46 @@ def check_width(width: int, most: int = MAX_WIDTH) -> None:
         )
 
 
+class Layer(NamedTuple):
+    """``function((x - origin) @ weights.T + biases)``."""
+
+    origin: Any
+    weights: Array
+    biases: Any = 0
+    function: int = IDENTITY
+
+    def parts(self) -> tuple[Array, Array, Array]:
+        """The origin (d,), a column of weights for each output (d, k), and the biases (k,)."""
+        k, d = self.weights.shape
+        return np.broadcast_to(self.origin, d), self.weights.T, np.broadcast_to(self.biases, k)
+
+
+class Program(NamedTuple):
+    stages: Array  # (stages, 5) int64
+    constants: Array
+
+
 class Stages:
     """Lists the stages in order. `width` is the length of the row after them."""
 
     def __init__(self) -> None:
         self.width = 0
-        self._n_features = 0
-        self._widest = 0
+        self.n_features = 0
+        self.widest = 0
         self._table: list[tuple[int, ...]] = []
         self._constants = [np.empty(0)]
-
-    def __len__(self) -> int:
-        return len(self._table)
 
     def expect(self, width: int) -> None:
         """Each scaler and model first says how many values it takes."""
         if self.width not in (0, width):
             raise ValueError(f"A step takes {width} features, but is given {self.width}.")
-        self._n_features = self._n_features or width
+        self.n_features = self.n_features or width
         self._resize(width)
 
     def _resize(self, width: int) -> None:
         check_width(width)
         self.width = width
-        self._widest = max(self._widest, width)
+        self.widest = max(self.widest, width)
 
     def _add(self, kind: int, outputs: int, option: int, *constants: Array) -> None:
         self._table.append((kind, self.width, outputs, sum(map(len, self._constants)), option))
@@ -73,26 +88,19 @@ class Stages:
     def normalize(self, norm: str) -> None:
         self._add(_NORMALIZE, self.width, NORMS.index(norm))
 
-    def layer(self, origin: Any, weights: Array, biases: Any = 0, function: int = IDENTITY) -> None:
-        """``function((x - origin) @ weights.T + biases)``."""
-        k, d = weights.shape
+    def layer(self, layer: Layer) -> None:
+        k, d = layer.weights.shape
         self.expect(d)
-        parts = np.broadcast_to(origin, d), np.broadcast_to(biases, k), weights.T
-        self._add(_LAYER, k, function, *parts)
+        origin, columns, biases = layer.parts()
+        self._add(_LAYER, k, layer.function, origin, biases, columns)
 
     @property
     def keep_missing_values(self) -> bool:
         return all(stage[_KIND] <= _CLIP for stage in self._table)
 
-    def fields(self, before: int | None = None) -> tuple[int, int, int, Array, Array]:
-        """`n_features`, `room`, `n_before`, `stages` and `constants`.
-
-        `read_row` runs the first `before` stages, by default all.
-        """
+    def program(self) -> Program:
         table = read_only(np.array(self._table, np.int64).reshape(-1, 5))
-        constants = padded(np.concatenate(self._constants))
-        room = self._widest + PADDING
-        return self._n_features, room, len(self) if before is None else before, table, constants
+        return Program(table, padded(np.concatenate(self._constants)))
 
 
 @inline
@@ -150,12 +158,11 @@ def _layer(stage: Array, constants: Array, x: Array, spare: Array) -> None:
 
 
 @jit
-def run_stages(
-    stages: Array, constants: Array, first: int, stop: int, single: bool, x: Array
-) -> None:
+def run_stages(program: Program, single: bool, x: Array) -> None:
     """Transform `x` in place. `single` says that the row was float32."""
     spare = on_stack(len(x), np.float64)
-    for number in range(first, stop):
+    stages, constants = program
+    for number in range(len(stages)):
         stage = stages[number]
         kind = stage[_KIND]
         if kind == _LAYER:
@@ -166,41 +173,6 @@ def run_stages(
             _clip(constants, stage[_START], x, stage[_INPUTS])
         else:
             _by_column(kind, constants, stage[_START], single, x, stage[_INPUTS])
-
-
-@inline
-def width_after(stages: Array, count: int) -> int:
-    return int(stages[count - 1, _OUTPUTS])
-
-
-@jit
-def _is_refused(x: Array, d: int, missing: bool) -> bool:
-    refused = False
-    for j in range(d):
-        value = element(x, j)
-        refused |= (abs(value) == np.inf) | ((value != value) & (not missing))
-    return refused
-
-
-@inline
-def read_row(state: Any, row: Array, missing: bool, x: Array) -> int:
-    """Check the row, and write it to `x` as the model takes it. Returns zero or a status.
-
-    `missing` lets NaN pass.
-    """
-    if len(row) != state.n_features:
-        return WRONG_SHAPE
-    finite = True
-    for j in range(np.uintp(len(row))):
-        x[j] = row[j]
-        finite &= abs(row[j]) < np.inf
-    if not finite and _is_refused(x, len(row), missing):
-        return NOT_FINITE
-    if state.n_before:
-        run_stages(state.stages, state.constants, 0, state.n_before, row.itemsize == 4, x)
-        if _is_refused(x, width_after(state.stages, state.n_before), missing):
-            return OUT_OF_RANGE
-    return 0
 
 
 @jit
