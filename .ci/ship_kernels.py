@@ -4,14 +4,12 @@
 lowest level to learn their argument types, and only compiles for the others.
 """
 
-import logging
 import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
 from pathlib import Path
 
 import joblib
@@ -19,6 +17,7 @@ import numpy as np
 
 import fastunsup
 import fastunsup_kernels as kernels
+from fastunsup.serving._precompile import precompile_on_all_cores
 from fastunsup_kernels.runtime.ahead import Helpers
 from fastunsup_kernels.runtime.cache import SHIPPED_FOLDER
 from fastunsup_kernels.runtime.numba_internals import REQUESTED, STORE
@@ -31,28 +30,36 @@ PUBLIC_KERNELS = "fastunsup_kernels"
 BYTE_TILE = "blocks", "distance", "byte_codes"
 
 
-def call_public_kernels():
-    """With writable arrays. Users' code can ask for other types, which then compile."""
+def call_public_kernels(dtype):
+    """As compiled code calls them, with writable, contiguous arrays. Other types then compile."""
     STORE.read_own_only()
-    rows = np.random.default_rng(0).random((9, 2))
-    index = kernels.build_index(rows)
-    forest = fastunsup.IsolationForest().fit(rows).forest_
-    for X, labels in product((rows, rows.astype("f4")), (np.empty(9, "i4"), np.empty(9, "i8"))):
-        kernels.distances(X, X, np.empty((9, 9), X.dtype))
-        kernels.distances(X, X, np.empty((9, 9), X.dtype), kernels.Metric.COSINE)
-        kernels.lloyd_step(X, X[:2].copy(), labels)
-        kernels.rows_within(index, X[0], 1.0, labels)
-        kernels.nearest_rows(index, X[0], labels, np.empty(9))
-        kernels.isolation_score(forest, X[0])
+    X = np.random.default_rng(0).random((9, 2)).astype(dtype)
+    row, out, labels = X[0], np.empty(2, dtype), np.empty(9, np.int64)
+    index = kernels.build_index(X)
+    kernels.distances(X, X, np.empty((9, 9), dtype), kernels.Metric.COSINE, 2.0)
+    kernels.rows_within(index, row, 1.0, labels, None)
+    kernels.nearest_rows(index, row, labels, np.empty(9), None)
+    kernels.nearest_center(X, X[:2], labels)
+    kernels.lloyd_step(X, X[:2].copy(), labels)
+    kernels.kmeans(X, X[:2].copy(), labels, 0, 1, 9, 0.0, False)
+    kernels.dbscan(X, 1.0, 2, labels)
+    forest = kernels.grow_forest(X, 1, 9, 0)
+    kernels.replace_tree(forest, 0, X, 0)
+    for trees in forest, fastunsup.IsolationForest().fit(X).forest_:
+        kernels.isolation_score(trees, row)
+    for model in fastunsup.KMeans(2), fastunsup.GaussianMixture(2), fastunsup.IsolationForest():
+        kernels.predict_row(model.fit(X).compiled(), row)
+        kernels.score_row(model.compiled(), row)
+    kernels.transform_row(fastunsup.PCA().fit(X).compiled(), row, out)
+    return {job for job in REQUESTED if job[0].startswith("fastunsup_kernels.api.")}
 
 
-def jobs_of(name):
-    logging.getLogger("fastunsup").setLevel(logging.ERROR)
-    if name == PUBLIC_KERNELS:
-        call_public_kernels()
-    else:
-        fastunsup.precompile(name)
-    return set(REQUESTED)
+def jobs_of(names):
+    jobs = set().union(*precompile_on_all_cores([name for name in names if name != PUBLIC_KERNELS]))
+    if PUBLIC_KERNELS in names:
+        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+            jobs = jobs.union(*pool.map(call_public_kernels, ("f8", "f4")))
+    return sorted(jobs)
 
 
 def variables_for(level, work):
@@ -68,8 +75,7 @@ def main(names, work):
     shutil.rmtree(shipped, ignore_errors=True)
     # The pool's kernels are asked for only where there are two threads.
     os.environ |= variables_for(list(LEVELS)[-1], work) | {"NUMBA_NUM_THREADS": "2"}
-    with ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn")) as pool:
-        jobs = sorted(set().union(*pool.map(jobs_of, names)))
+    jobs = jobs_of(names)
     tile_jobs = [job for job in jobs if BYTE_TILE in sources_of(job[0].rpartition(".")[0])]
     for level, (_, _, base) in LEVELS.items():
         if own := tile_jobs if base else jobs:

@@ -21,11 +21,16 @@ PRINTS = {
     "gene_heatmap": "[10 10 10 10]",
     "places": "12 towns",
     "song_map": "topographic error 0.0",
+    "stream": "renewed forest: 9 of the 9",
 }
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
+    "path",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.compiles] * (path.stem == "stream"))
+        for path in sorted((ROOT / "examples").glob("*.py"))
+    ],
 )
 def test_example(path, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)

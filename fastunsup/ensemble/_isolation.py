@@ -110,7 +110,7 @@ class IsolationForest(Detector, Compilable):
     Attributes
     ----------
     forest_ : named tuple of arrays
-        The trees, to pass to `fastunsup_kernels.isolation_score` in compiled code.
+        The trees, which `fastunsup_kernels.isolation_score` takes. See also `compiled`.
     offset_ : float
         The score below which a row is flagged.
     max_samples_ : int

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..blocks.distance.nearest import nearest_centers, paired_squares
+from ..blocks.distance.nearest import FEW_VALUES, nearest_centers, nearest_of_few, paired_squares
 from ..blocks.magnitude import largest_in_range, magnitude_status
 from ..blocks.status import OUT_OF_RANGE, OVERLAP, TOO_FEW_ROWS, WRONG_SHAPE
 from ..blocks.twister import MAX_SEED, seeded_twister
@@ -39,9 +39,14 @@ def _assign(rows: Array, centers: Array, labels: Array) -> tuple[Array, float]:
     status = magnitude_status(largest_of_both(rows, centers))
     if status:
         return np.empty(0, np.int32), _fail(status, rows, centers, labels)
-    found = nearest_centers(rows, centers)
+    if centers.size <= FEW_VALUES:
+        found = np.empty(len(rows), np.int32)
+        inertia = nearest_of_few(rows, centers, found)
+    else:
+        found = nearest_centers(rows, centers)
+        inertia = paired_squares(rows, centers, found).sum()
     copy_into(labels, found)
-    return found, paired_squares(rows, centers, found).sum()
+    return found, inertia
 
 
 @jit(allocates=True)

@@ -35,8 +35,9 @@ from ..methods.fitted.mixture import (
     responsibilities,
     score_mixed,
 )
-from ..methods.fitted.state import read_row
-from ..runtime import Array, by_class
+from ..methods.fitted.state import State, read_row
+from ..runtime import Array, by_class, inline
+from ..runtime.numba_internals import never_raising
 from ..runtime.sealed import Sealed
 from ..vector import on_stack
 from .argument_types import floats, one_of, public
@@ -74,6 +75,12 @@ def _states(table: dict[Any, Any], method: str) -> Any:
     return one_of(table, f"the compiled() state of a model that can {method}")
 
 
+@inline
+def _predict_row(state: State, row: Array) -> int:
+    x = on_stack(state.room, np.float64)
+    return read_row(state, row, x) or _predict(state.model, x)
+
+
 @public(inline=True, state=_states(_PREDICT, "predict"), row=floats(1))
 def predict_row(state: Sealed, row: Array) -> int:
     """Return what the model's `predict` gives for one row. Allocates nothing.
@@ -95,9 +102,14 @@ def predict_row(state: Sealed, row: Array) -> int:
     >>> predict_row(state, np.array([8.0]))
     1
     """
-    contents = state.contents
-    x = on_stack(contents.room, np.float64)
-    return read_row(contents, row, x) or _predict(contents.model, x)
+    return never_raising(_predict_row, (state.contents, row))
+
+
+@inline
+def _score_row(state: State, row: Array) -> float:
+    x = on_stack(state.room, np.float64)
+    score = math.nan if read_row(state, row, x) else _score(state.model, x)
+    return score if abs(score) < math.inf else math.nan
 
 
 @public(inline=True, state=_states(_SCORE, "score"), row=floats(1))
@@ -116,10 +128,17 @@ def score_row(state: Sealed, row: Array) -> float:
     score : float
         NaN if the row has none.
     """
-    contents = state.contents
-    x = on_stack(contents.room, np.float64)
-    score = math.nan if read_row(contents, row, x) else _score(contents.model, x)
-    return score if abs(score) < math.inf else math.nan
+    return never_raising(_score_row, (state.contents, row))
+
+
+@inline
+def _transform_row(state: State, row: Array, out: Array) -> int:
+    x = on_stack(state.room, np.float64)
+    status = read_row(state, row, x) if len(out) == _count_results(state.model) else WRONG_SHAPE
+    if not status and _transform(state.model, x, out):
+        return 0
+    fill(out, math.nan)
+    return status or OUT_OF_RANGE
 
 
 @public(inline=True, state=_states(_TRANSFORM, "transform"), row=floats(1), out=floats(1, True))
@@ -138,12 +157,4 @@ def transform_row(state: Sealed, row: Array, out: Array) -> int:
     status : int
         Zero, or a `Status`.
     """
-    contents = state.contents
-    x = on_stack(contents.room, np.float64)
-    status = (
-        read_row(contents, row, x) if len(out) == _count_results(contents.model) else WRONG_SHAPE
-    )
-    if not status and _transform(contents.model, x, out):
-        return 0
-    fill(out, math.nan)
-    return status or OUT_OF_RANGE
+    return never_raising(_transform_row, (state.contents, row, out))

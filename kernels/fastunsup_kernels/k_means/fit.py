@@ -1,6 +1,6 @@
 """A whole k-means fit in compiled code: the loops that Python otherwise runs around the steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..runtime import Array, borrowed, jit, read_only
 from ..vector import empty, flat_view
 from .bounds import bounded_assignment
 from .candidates import suits_filter
+from .direct import direct_assignment, suits_direct
 from .lloyd import Lloyd, improves, start_lloyd, step_lloyd
 from .seeding import Seeding, add_center, usual_trials
 from .sums import sum_by_label, update_centers
@@ -81,6 +82,15 @@ def _iterate(start: Lloyd, max_iter: int, tolerance: float) -> None:
 
 
 @jit(allocates=True)
+def _solve(
+    X: Array, weights: Array, centers: Array, assignment: Any, options: Options, tolerance: float
+) -> Array:
+    state = start_lloyd(X, weights, options.spherical, centers, assignment)
+    _iterate(state, options.max_iter, tolerance)
+    return assignment.labels
+
+
+@jit(allocates=True)
 def fit_kmeans(
     X: Array, largest: float, options: Options, twister: Array, given: Array
 ) -> tuple[Array, Array, float]:
@@ -90,11 +100,14 @@ def fit_kmeans(
     best = given.copy(), np.empty(0, np.int32), np.inf
     for _ in range(max(options.n_init, 1)):
         centers = _first_centers(X, largest, len(given), twister) if options.n_init else best[0]
-        bound = max(largest, largest_in_range(centers, 0, centers.size))
-        assignment = bounded_assignment(X, read_only(centers), bound)
-        state = start_lloyd(X, weights, options.spherical, centers, assignment)
-        _iterate(state, options.max_iter, tolerance)
-        inertia = paired_squares(X, read_only(centers), assignment.labels).sum()
+        seen = read_only(centers)
+        if suits_direct(X, seen):
+            labels = _solve(X, weights, centers, direct_assignment(X, seen), options, tolerance)
+        else:
+            bound = max(largest, largest_in_range(seen, 0, seen.size))
+            assignment = bounded_assignment(X, seen, bound)
+            labels = _solve(X, weights, centers, assignment, options, tolerance)
+        inertia = paired_squares(X, seen, labels).sum()
         if improves(inertia, best[2]):
-            best = centers, assignment.labels, inertia
+            best = centers, labels, inertia
     return best

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..blocks.distance.sparse import Csr, by_layout, kernel_rows
 from ..blocks.distance.sparse_to_dense import squares_to
-from ..runtime import Array, driver, inline, jit, read_only, stands_in_for
+from ..runtime import Array, by_class, driver, inline, jit, read_only, stands_in_for
 from .bounds import BoundedAssignment
+from .direct import DirectAssignment, reassign_directly, update_directly
 from .sums import COUNT, Moves, Sums, first_moves, move_rows, update_centers, zero_sums
 
 # The defaults of k-means. The tolerance is a share of the features' mean variance.
@@ -39,8 +40,12 @@ def _reassign(assignment: Any, rows: Array, label: int) -> None:
     assignment.reassign(rows, label)
 
 
-stands_in_for(_relabel)(BoundedAssignment.update)
-stands_in_for(_reassign)(BoundedAssignment.reassign)
+stands_in_for(_relabel)(
+    by_class({BoundedAssignment: BoundedAssignment.update, DirectAssignment: update_directly})
+)
+stands_in_for(_reassign)(
+    by_class({BoundedAssignment: BoundedAssignment.reassign, DirectAssignment: reassign_directly})
+)
 
 
 @inline

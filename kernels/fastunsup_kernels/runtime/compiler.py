@@ -112,4 +112,5 @@ def by_class(functions: dict[type, Any]) -> Any:
         chosen = functions[kind.instance_class]
         return lambda *args: chosen(*args)
 
-    return by_first_type(pick)
+    chosen_call = by_first_type(pick)
+    return inline(lambda *args: chosen_call(*args))

@@ -273,8 +273,11 @@ class _Public(_Dispatcher):
     check: Callable[[tuple[Any, ...]], None]
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        self.check(self._compiler.fold_argument_types(args, kws)[1])  # with their constants
-        return super().get_call_template(args, kws)
+        kinds = self._compiler.fold_argument_types(args, kws)[1]
+        self.check(kinds)  # with their constants
+        # One piece of code serves whichever arguments a caller leaves out.
+        given = [numba.typeof(k.value) if isinstance(k, types.Omitted) else k for k in kinds]
+        return super().get_call_template(given, {})
 
     def _compile_or_load(self, signature: Any) -> Any:
         self.check(tuple(signature))
@@ -448,6 +451,25 @@ def as_read_only(typing: Any, array: Any) -> Any:
         return values[0]
 
     return array.copy(readonly=True)(array), emit
+
+
+@intrinsic
+def never_raising(typing: Any, function: Any, args: Any) -> Any:
+    """``function(*args)``, for one that has no way to fail, without the test of whether it did.
+
+    Numba counts references to a loop's views, atomically, if an error could leave that loop.
+    """
+    signature = typing.resolve_function_type(function, tuple(args), {})
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        compiled = function.dispatcher.overloads[signature.args]
+        context.add_linking_libs([compiled.library])
+        call = builder, compiled.fndesc, compiled.signature, unpack_tuple(builder, values[1])
+        if bounds_checked(context):
+            return context.call_internal(*call)
+        return context.call_internal_no_propagate(*call)[1]
+
+    return signature.return_type(function, args), emit
 
 
 # The fields of the frame that the threads of one call share.

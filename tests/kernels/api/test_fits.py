@@ -24,7 +24,7 @@ from fastunsup_kernels.runtime import jit
 
 from ... import naive
 from ...cases import quiet_about_duplicates
-from ...strategies import tables
+from ...strategies import pairs, tables
 
 DOUBLES = st.just(np.float64)
 
@@ -146,6 +146,15 @@ def test_steps_are_lloyds(X):
         assert_array_equal(labels[run], expected)
         assert_allclose(starts[run], centers, atol=1e-9)
         assert inertias[run, 1] == pytest.approx(((X - centers[expected]) ** 2).sum())
+
+
+@given(pairs(dtypes=DOUBLES))
+def test_ties_go_to_the_centre_that_predict_picks(pair):
+    X, centers = (part / 10 for part in pair)
+    model, labels = fu.KMeans(), np.empty(len(X), np.int64)
+    model.cluster_centers_ = centers
+    assert nearest_center(X, centers, labels) == pytest.approx(-model.score(X))
+    assert_array_equal(labels, model.predict(X))
 
 
 @pytest.mark.parametrize(

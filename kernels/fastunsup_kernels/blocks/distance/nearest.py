@@ -1,25 +1,47 @@
 """The nearest of a set of targets to each row. Of equally near targets, the first wins."""
 
+from typing import Any
+
 import numpy as np
 
-from ...runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, driver, jit, kernel
+from ...runtime import (
+    SERIAL_NANOSECONDS,
+    Array,
+    block_range,
+    count_blocks,
+    driver,
+    inline,
+    jit,
+    kernel,
+)
 from ...vector import (
+    bits,
     cast,
+    element,
     empty,
     lane_numbers,
+    lane_sum,
     lanes,
+    load,
+    maximum,
     minimum,
+    on_stack,
     splat,
+    store_first,
     store_lanes,
+    trailing_zeros,
     where,
 )
 from ..magnitude import largest_in_range
 from .metrics import TileMetric
 from .quantized import encode, fill_filter, make_filter, make_workspace, screen
 from .tiles import (
+    SQUARE,
     TILE_ROWS,
+    accumulate,
     distance_tile,
     four_rows,
+    pack,
     pack_rows,
     prefetch_ahead,
     row_numbers,
@@ -29,6 +51,8 @@ from .tiles import (
 
 # Fewer rows than this do not repay the making of a filter.
 _MIN_FILTERED_ROWS = 4
+# Nor do centres that have no more than this many values in all.
+FEW_VALUES = 128
 
 
 @driver
@@ -85,6 +109,42 @@ def nearest_centers(X: Array, centers: Array) -> Array:
     size = n if n <= 32 else rows_per_block(n, row_cost, 4096)
     _label(count_blocks(n, size), n * row_cost, size, X, centers, labels)
     return labels
+
+
+@inline
+def rounding_limit(square: Any, d: int) -> Any:
+    """A square up to this could be the lesser, were both summed in another order."""
+    return square * (1 + (d + 4) * 2.0**-51)
+
+
+@jit
+def nearest_of_few(X: Array, centers: Array, labels: Array) -> float:
+    """`nearest_centers` without a filter, for up to `FEW_VALUES`. Returns the summed squares."""
+    n, d = X.shape
+    width = lanes(np.float64)
+    panel = on_stack(d * width, np.float64)
+    total = splat(panel, 0)
+    for row in range(0, n, width):
+        pack(X, row_numbers(panel, row, n), panel, 0, None, 1.0)
+        best = second = splat(panel, np.inf)
+        winners = lane_numbers(panel) * 0
+        for c in range(len(centers)):
+            squares = splat(panel, 0)
+            for j in range(d):
+                center = np.float64(element(centers, c * d + j))
+                squares = accumulate(SQUARE, squares, load(panel, j * width), center)
+            winners = where(squares < best, c, winners)
+            second = minimum(second, maximum(squares, best))
+            best = minimum(squares, best)
+        store_first(labels, row, cast(winners, labels), n - row)
+        real = lane_numbers(panel) < n - row
+        total += where(real, best, 0)
+        doubtful = bits(second <= rounding_limit(best, d)) & bits(real)
+        while doubtful:
+            i = row + trailing_zeros(doubtful)
+            labels[i] = nearest_directly(X, i, centers)
+            doubtful &= doubtful - 1
+    return lane_sum(total)
 
 
 _PAIRS_PER_BLOCK = 2048

@@ -16,7 +16,7 @@ from ...blocks.distance.metrics import (
     is_in,
     zero_norm_rows,
 )
-from ...blocks.distance.nearest import nearest_directly
+from ...blocks.distance.nearest import nearest_directly, rounding_limit
 from ...blocks.distance.tiles import (
     SQUARE,
     TILE_ROWS,
@@ -119,8 +119,7 @@ def predict_center(model: Centers, x: Array) -> int:
         return 0
     d = len(model.columns)
     best, second, winners = _least_squares(model, x)
-    # Sums in another order could rank the centres within this limit otherwise.
-    limit = lane_min(best) * (1 + (d + 4) * 2.0**-51)
+    limit = rounding_limit(lane_min(best), d)
     if not limit < np.inf:
         return OUT_OF_RANGE
     close = bits(best <= limit)

@@ -14,6 +14,7 @@ from ...vector import (
     exp,
     fma,
     lane_max,
+    lane_numbers,
     lane_sum,
     lanes,
     load,
@@ -22,6 +23,7 @@ from ...vector import (
     splat,
     store,
     trailing_zeros,
+    where,
 )
 from ..mixture.binomial import Binomials, log_coefficient
 from ..mixture.gaussian import Gaussians
@@ -71,15 +73,16 @@ def binomials_state(stages: Stages, model: Binomials, trials: Array) -> Sealed:
 def _by_matrices(model: Mixture, x: Array, joint: Array) -> None:
     n_factors, d, width = model.factors.shape
     for first in range(0, model.k, lanes(x)):
-        store(joint, first, load(model.peaks, first))
-    for c in range(model.k):
-        total = splat(x, 0)
-        for j in range(0, d, lanes(x)):
-            depth = min(j + lanes(x), d) if model.form == _TRIANGULAR else d
-            at = min(c, n_factors - 1) * d * width + j
-            z = centered_product(x, depth, model.means, c * d, model.factors, at, width)
-            total = fma(z, z, total)
-        joint[np.uintp(c)] = fma(lane_sum(total), -0.5, element(model.peaks, c))
+        squares = splat(x, 0)
+        for c in range(first, min(first + lanes(x), model.k)):
+            total = splat(x, 0)
+            for j in range(0, d, lanes(x)):
+                depth = min(j + lanes(x), d) if model.form == _TRIANGULAR else d
+                at = min(c, n_factors - 1) * d * width + j
+                z = centered_product(x, depth, model.means, c * d, model.factors, at, width)
+                total = fma(z, z, total)
+            squares = where(lane_numbers(x) == c - first, splat(x, lane_sum(total)), squares)
+        store(joint, first, fma(squares, -0.5, load(model.peaks, first)))
 
 
 @inline
