@@ -148,6 +148,7 @@ def test_steps_are_lloyds(X):
         assert inertias[run, 1] == pytest.approx(((X - centers[expected]) ** 2).sum())
 
 
+@pytest.mark.any_width
 @given(pairs(dtypes=DOUBLES))
 def test_ties_go_to_the_centre_that_predict_picks(pair):
     X, centers = (part / 10 for part in pair)

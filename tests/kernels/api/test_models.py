@@ -145,6 +145,7 @@ def test_assigned_factors_need_not_be_triangular():
     assert_answers_alike(model, new, ALL)
 
 
+@pytest.mark.any_width
 @given(pairs(), st.booleans())
 def test_ties_go_to_the_centre_that_predict_picks(pair, whole):
     new, centers = (np.asarray(part, float) / (1 if whole else 10) for part in pair)

@@ -153,6 +153,7 @@ def flat(collections):
 ITEMS = st.sampled_from([-1, 0, 1, 2, 3, 2**40, 77])
 
 
+@pytest.mark.any_width
 @given(st.lists(st.lists(ITEMS), max_size=9), st.lists(st.lists(ITEMS, max_size=3), max_size=9))
 def test_itemsets_are_counted_as_sets_are(baskets, itemsets):
     baskets = baskets * 150

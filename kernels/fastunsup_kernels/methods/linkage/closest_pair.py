@@ -8,7 +8,7 @@ linkage, as this does.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -126,9 +126,6 @@ def _search_all(block: int, space: _Space, clusters: _Clusters, count: int) -> N
         for x in range(top, bottom):
             _measure(space, clusters, x, first, min(first + step, slots), center, distances)
             _take_nearest(clusters, x, first, min(first + step, slots), distances)
-
-
-_search_block: Any = _search_all  # compiled code calls a kernel one block at a time
 
 
 @inline
@@ -317,8 +314,7 @@ def merge_at_once(method: int, d: int, matrix: Array, centers: Array, edges: Edg
         rows[x] = x
         sizes[x] = 1.0
     clusters = _new_clusters(rows, sizes)
-    for block in range((n - 2) // _ROWS_PER_BLOCK + 1):
-        _search_block(block, space, clusters, n)
+    _search_all(count_blocks(n - 1, _ROWS_PER_BLOCK), 0.0, space, clusters, n)
     _merge_pairs(space, clusters, edges, 0, n * n)
 
 
