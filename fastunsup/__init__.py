@@ -35,8 +35,10 @@ _EXPORTS = {
         "HDBSCAN",
         "KMeans",
         "KMedoids",
+        "Leiden",
         "MeanShift",
         "MiniBatchKMeans",
+        "SpectralClustering",
         "affinity_propagation",
         "dbscan",
         "estimate_bandwidth",
@@ -59,6 +61,7 @@ _EXPORTS = {
     "metrics": [
         "calinski_harabasz_score",
         "davies_bouldin_score",
+        "dbcv_score",
         "pairwise_distances",
         "pairwise_distances_argmin",
         "pairwise_distances_argmin_min",
@@ -69,7 +72,12 @@ _EXPORTS = {
     "mixture": ["BinomialMixture", "GaussianMixture"],
     "decomposition": ["KernelPCA", "PCA", "TruncatedSVD"],
     "discriminant_analysis": ["LinearDiscriminantAnalysis"],
-    "manifold": ["TSNE", "UMAP", "trustworthiness"],
+    "manifold": [
+        "SpectralEmbedding",
+        "TSNE",
+        "UMAP",
+        "trustworthiness",
+    ],
     "neural": ["Autoencoder", "SelfOrganizingMap"],
     "selection": ["Choice", "ClusterReport", "choose_k", "describe_clusters"],
     "anomaly": [

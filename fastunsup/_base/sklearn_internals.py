@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import narwhals as nw
+from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.base import _fit_context
 from sklearn.utils import _safe_indexing, column_or_1d
@@ -99,9 +100,10 @@ def is_callback_attribute(name: str) -> bool:
     return name.startswith(_CALLBACK_ATTRIBUTES)
 
 
-def prefers_sparse_arrays() -> bool:
-    """To sparse matrices. The setting is new in 1.9."""
-    return get_config().get("sparse_interface") == "sparray"
+def csr_class() -> Any:
+    """Arrays or matrices, as scikit-learn would return. The setting is new in 1.9."""
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array if arrays else sparse.csr_matrix
 
 
 def transform_output(estimator: Any) -> str:

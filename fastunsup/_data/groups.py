@@ -7,8 +7,9 @@ import numpy as np
 from fastunsup_kernels.methods.grouped import Grouping
 from fastunsup_kernels.runtime import Array
 
+from .columns import is_missing
 from .frames import as_narwhals, is_frame, python_values
-from .labels import encode_values, is_missing, rows_in_order
+from .labels import encode_values, rows_in_order
 from .validation import refuse_dask, refuse_unordered
 
 # A group that costs more than this is better fitted alone, on all threads.

@@ -77,8 +77,3 @@ def encode_values(values: list[Any], what: str = "Items") -> tuple[list[Any], Ar
             f"{what} must be hashable, such as strings, numbers or tuples: {error}"
         ) from None
     return list(places), codes
-
-
-def is_missing(item: Any) -> bool:
-    differs = item != item  # NaN and NaT do; pandas.NA answers with itself
-    return item is None or not (differs is False or differs is np.False_)

@@ -31,9 +31,11 @@ def coordinates(metric: ResolvedMetric, X: Any, dtype: Any) -> Any:
         if not metric.accepts_sparse:
             raise TypeError(
                 f"Metric {Metric(kind).name.lower()!r} does not support sparse input; "
-                "euclidean, sqeuclidean, manhattan and cosine do."
+                "euclidean, sqeuclidean, manhattan, cosine and jaccard do."
             )
         # Cosines come from float64 dot products, which unit rows in float32 would spoil.
+        if metric.binary:
+            return type(X)(((X.data != 0).astype(dtype), X.indices, X.indptr), X.shape)
         return unit_rows(X.astype(np.float64, copy=False)) if metric.angular else X
     if kind == HAVERSINE:
         if X.shape[1] != 2:

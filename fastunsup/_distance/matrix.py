@@ -1,7 +1,7 @@
 """A distance matrix that is described but not yet computed, for any kind of input and metric."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastunsup_kernels.blocks.distance.nearest import (
     nearest_targets,
     paired_squares,
 )
+from fastunsup_kernels.blocks.distance.packed import PackedTargets
 from fastunsup_kernels.blocks.distance.pairs import edge_distances
 from fastunsup_kernels.blocks.distance.pairwise import (
     CONDENSED,
@@ -94,6 +95,10 @@ class DistanceMatrix:
         step = max(_STRIP_VALUES // self.shape[1], 16)
         for first in range(0, len(numbers), step):
             yield numbers[first : first + step], self.take(numbers[first : first + step])
+
+    def row_reader(self) -> Callable[[int], Array]:
+        """For rows that are needed one at a time. Each is valid until the next is read."""
+        return lambda row: self.take(np.array([row]))[0]
 
     def fill_condensed(self, out: Array) -> None:
         raise NotImplementedError
@@ -292,6 +297,11 @@ class ByTile(DistanceMatrix):
             out.reshape(-1)[:: len(out) + 1] = 0
             self.check_range(out)
 
+    def row_reader(self) -> Callable[[int], Array]:
+        if not self.dense:
+            return super().row_reader()
+        return PackedTargets(self.tile, self.X, self.Y).distances_from
+
     def fill_condensed(self, out: Array) -> None:
         self._store(self.X, CONDENSED, out)
 
@@ -339,6 +349,14 @@ def check_square(rows: ValidatedArray, metric: ResolvedMetric) -> ValidatedArray
     matrix = distance_matrix(check_symmetric(rows), None, metric)
     check_magnitude(rows.largest)
     return rows._replace(X=matrix.X)
+
+
+def matrix_among(rows: ValidatedArray, indices: Array, metric: ResolvedMetric) -> DistanceMatrix:
+    if metric.precomputed:
+        return distance_matrix(
+            rows._replace(X=read_only(rows.X[np.ix_(indices, indices)])), None, metric
+        )
+    return distance_matrix(rows.take(indices), None, metric)
 
 
 def warm_up_formulas() -> None:

@@ -85,7 +85,7 @@ _MINKOWSKI_CASES: dict[Any, int] = {1: MANHATTAN, 2: EUCLIDEAN, math.inf: CHEBYS
 # scikit-learn's hints, which direct differences do not need.
 _NORMS = "X_norm_squared", "Y_norm_squared"
 
-_SPARSE = Family.of(EUCLIDEAN, SQEUCLIDEAN, MANHATTAN, COSINE)
+_SPARSE = Family.of(EUCLIDEAN, SQEUCLIDEAN, MANHATTAN, COSINE, JACCARD)
 _SCALE_FREE = EMBEDDED | BINARY | Family.of(HAMMING, CANBERRA)
 _OVERLAPS = ANGULAR | Family.of(JACCARD, DICE, BRAYCURTIS, RUSSELLRAO, SOKALSNEATH)
 

@@ -1,5 +1,6 @@
 """Precomputed distances. If sparse, a stored zero is a distance and an absent entry is unknown."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
 from fastunsup_kernels.runtime import Array, allocate, read_only
 
-from .._data.validation import ValidatedArray
+from .._data.validation import ValidatedArray, check_rows
 
 # Distances computed through dot products can differ by this share of the largest, either way round.
 _ASYMMETRY = {"float32": 1e-3, "float64": 1e-7}
@@ -73,3 +74,16 @@ def check_distances(distances: ValidatedArray) -> ValidatedArray:
     return distances._replace(
         X=read_only(np.maximum(table, 0, out=allocate(table.shape, table.dtype)))
     )
+
+
+def read_with_unknown(X: Any) -> ValidatedArray:
+    """Infinity in a dense matrix marks an unknown pair. It becomes a distance beyond all others."""
+    rows = check_rows(X, accept_sparse=True, keep_zeros=True, allow="all")
+    if not math.isnan(rows.largest):
+        return rows
+    if sparse.issparse(rows.X):
+        raise ValueError("Sparse distances must hold no NaN or infinity: leave unknown pairs out.")
+    unknown = np.isposinf(rows.X)
+    largest = check_rows(np.where(unknown, 0, rows.X)).largest
+    far = np.finfo(rows.X.dtype).max ** 0.9  # leaves room to divide by alpha
+    return ValidatedArray(read_only(np.where(unknown, max(far, largest), rows.X)), largest)

@@ -53,13 +53,15 @@ class IndexedModel(RowEstimator):
             warn(f"p={options['p']} in metric_params overrides p={p}.", SyntaxWarning)
         return resolve_metric(self.metric, options)
 
+    def _read(self, metric: ResolvedMetric, X: Any) -> ValidatedArray:
+        return keeping_halves(metric.check_rows, X)
+
     def _read_rows(self, X: Any) -> ValidatedArray:
-        return keeping_halves(self._index.metric.check_rows, X)
+        return self._read(self._index.metric, X)
 
     def _check_fit_rows(self, X: Any) -> tuple[ValidatedArray, ResolvedMetric]:
         metric = self._resolve_metric()
-        read = partial(keeping_halves, metric.check_rows)
-        return self._check_rows(X, reset=True, read=read), metric
+        return self._check_rows(X, reset=True, read=partial(self._read, metric)), metric
 
     @classmethod
     def _warm_up(cls) -> None:

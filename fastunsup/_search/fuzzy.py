@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.layout.affinities import calibrated_weights
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, read_only
 
 from .._data.validation import ValidatedArray
 from .index import Index
@@ -66,6 +67,12 @@ def memberships(distances: Array, n_neighbors: int, connectivity: float) -> Arra
     )
 
 
+def as_graph(indices: Array, weights: Array) -> Csr:
+    """Equally many edges for each row, left in their order."""
+    starts = np.arange(len(indices) + 1, dtype=np.int64) * indices.shape[1]
+    return Csr(*map(read_only, (weights.ravel(), indices.astype(np.uint32).ravel(), starts)))
+
+
 def graph_of_lists(indices: Array, weights: Array) -> Any:
     n, k = indices.shape
     return sparse.csr_array((weights.ravel(), indices.flatten(), np.arange(n + 1) * k), (n, n))
@@ -76,8 +83,12 @@ def fuzzy_graph(
 ) -> Any:
     """A symmetric float32 matrix: the union of both directions at `mix` 1, their product at 0."""
     weights = memberships(distances, indices.shape[1] + 1, connectivity)
-    share = np.float32(mix)
     listed = graph_of_lists(indices, weights if related is None else weights * related)
     listed.sort_indices()
+    return fuzzy_union(listed, mix)
+
+
+def fuzzy_union(listed: Any, mix: float = 1) -> Any:
+    share = np.float32(mix)
     reverse = listed.T.tocsr()
     return (listed + reverse) * share + listed * reverse * (1 - 2 * share)

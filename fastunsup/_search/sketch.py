@@ -56,11 +56,14 @@ class _Outside(PrecomputedSource):
         return graph[rows]
 
 
-def sketch_distances(index: Index, k: int, min_samples: int, task: Task) -> Index:
+def sketch_distances(
+    index: Index, k: int, min_samples: int, task: Task, cores: Array | None = None
+) -> Index:
     """Precomputed distances, from an index that approximates its search for `k` neighbours."""
     n = index.size
     indices, distances = index.neighbors(None, k, task)
-    cores = distances[:, min_samples - 2].copy() if min_samples > 1 else np.zeros(n)
+    if cores is None:
+        cores = distances[:, min_samples - 2].copy() if min_samples > 1 else np.zeros(n)
     source = _Outside(index, k, _graph(np.arange(n)[:, None], indices, distances, (n, n)))
     listed = Neighbors(indices, distances, cores)
     forest = task.follow("links", grow_spanning_tree(source, listed, cores))

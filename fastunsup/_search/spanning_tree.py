@@ -20,13 +20,14 @@ _BYTES_PER_ROW = 60
 
 
 def reachability_tree(
-    index: Index, min_samples: int, alpha: float, task: Task
+    index: Index, min_samples: int, alpha: float, task: Task, given_cores: Array | None = None
 ) -> tuple[Array, Edges]:
     """Each row's core distance, and the minimum spanning tree under mutual reachability.
 
     Where distances are unknown, a row with too few has an infinite core distance, and edges of
-    infinite weight join the parts of the graph.
+    infinite weight join the parts of the graph. `given_cores` replace those of `min_samples`.
     """
+    min_samples = min_samples if given_cores is None else 1
     source = index.source()
     order = source.tree.order
     n, d = source.tree.rows.shape
@@ -42,8 +43,8 @@ def reachability_tree(
         positions = np.append(source.by_row(np.arange(n, dtype=np.int32)), np.int32(ANY_ROW))
         positions.take(listed.indices, out=listed.indices, mode="clip")
     # Dividing lengths by alpha ranks the edges as multiplying the core distances by it does.
-    cores = source.to_distances(units)
-    units = units if alpha == 1 else source.to_search_units(alpha * cores)
+    cores = source.to_distances(units) if given_cores is None else given_cores[order]
+    units = units if alpha == 1 and given_cores is None else source.to_search_units(alpha * cores)
     edges = task.follow("spanning tree", grow_spanning_tree(source, listed, units))
     ends, weights = edges or empty_edges(1)
     levels = source.to_distances(weights)

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
+from .._data.columns import is_missing
 from .._data.frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
-from .._data.labels import encode_values, is_missing
+from .._data.labels import encode_values
 from .._data.validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (

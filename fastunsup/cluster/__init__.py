@@ -8,10 +8,12 @@ from ._groups import fit_predict_groups
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans, k_means
 from ._kmedoids import KMedoids
+from ._leiden import Leiden
 from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
 from ._minibatch import MiniBatchKMeans
 from ._plusplus import kmeans_plusplus
+from ._spectral import SpectralClustering
 
 __all__ = [
     "DBSCAN",
@@ -21,8 +23,10 @@ __all__ = [
     "Birch",
     "KMeans",
     "KMedoids",
+    "Leiden",
     "MeanShift",
     "MiniBatchKMeans",
+    "SpectralClustering",
     "affinity_propagation",
     "dbscan",
     "estimate_bandwidth",

@@ -12,9 +12,10 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 
 from fastunsup_kernels.k_means.sums import sum_by_label, update_centers
+from fastunsup_kernels.methods.density.hierarchy import Condensed, condense
 from fastunsup_kernels.methods.density.placing import attached_labels
-from fastunsup_kernels.methods.linkage.dendrogram import Edges
-from fastunsup_kernels.runtime import Array, limit_threads, read_only
+from fastunsup_kernels.methods.linkage.dendrogram import Edges, dendrogram
+from fastunsup_kernels.runtime import Array, allocate, limit_threads, read_only
 
 from .._base.estimator import fit_method
 from .._base.fields import (
@@ -35,23 +36,33 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import METRICS, exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.labels import members_of
-from .._data.validation import ValidatedArray, as_floats, check_rows, dense_rows, keeping_halves
+from .._data.points import drop_unit_weights
+from .._data.validation import (
+    UNWEIGHTED,
+    ValidatedArray,
+    as_floats,
+    check_rows,
+    check_weights,
+    dense_rows,
+    keeping_halves,
+)
 from .._distance.matrix import distance_matrix
 from .._distance.metric import ResolvedMetric
+from .._distance.precomputed import read_with_unknown
 from .._mixins.indexed import RECALL_CONSTRAINT, SEARCH_CONSTRAINTS, IndexedModel
 from .._search.field import SavedIndex
-from .._search.index import Index, symmetric_index
+from .._search.index import NOT_FOUND, Index, symmetric_index
 from .._search.sketch import sketch_distances
 from .._search.spanning_tree import reachability_tree
+from .._search.weighted import nearest_by_weight, weighted_core_distances
+from ._membership import cluster_distances, shares_by_distance
 from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
-from ._ties import Hierarchy
+from ._ties import Hierarchy, leveled
 
 _INFINITE = -2
 _MISSING = -3
 # An approximate tree is found among at least this many neighbours of each row.
 _MIN_NEIGHBORS = 15
-# `predict` holds about this many neighbours in memory at a time.
-_NEIGHBORS_PER_STEP = 2**20
 
 
 def _finite_rows(
@@ -73,19 +84,6 @@ def _finite_rows(
     if not len(kept):
         return None, labels
     return type(rows)(*check_rows(X[kept], accept_sparse=True, allow="nan")), labels
-
-
-def _check_distances(X: Any) -> ValidatedArray:
-    """Infinity in a dense matrix marks an unknown pair. It becomes a distance beyond all others."""
-    rows = check_rows(X, accept_sparse=True, keep_zeros=True, allow="all")
-    if not math.isnan(rows.largest):
-        return rows
-    if sparse.issparse(rows.X):
-        raise ValueError("Sparse distances must hold no NaN or infinity: leave unknown pairs out.")
-    unknown = np.isposinf(rows.X)
-    largest = check_rows(np.where(unknown, 0, rows.X)).largest
-    far = np.finfo(rows.X.dtype).max ** 0.9  # leaves room to divide by alpha
-    return ValidatedArray(read_only(np.where(unknown, max(far, largest), rows.X)), largest)
 
 
 def _max_listed(graph: Any) -> int:
@@ -124,8 +122,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         Choose the most persistent clusters, or the finest.
     allow_single_cluster : bool, default=False
     store_centers : {"centroid", "medoid", "both"}, optional
-    copy : bool, default=False
-        Has no effect: `X` is never written to.
+    copy, prediction_data, gen_min_span_tree, core_dist_n_jobs
+        Have no effect. The last three are the hdbscan package's.
     metric, metric_params, algorithm, leaf_size, n_jobs
         As for `NearestNeighbors`, but Euclidean by default. Precomputed distances may leave pairs
         unknown, absent from a sparse matrix or infinite in a dense one: no cluster spans two
@@ -153,6 +151,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     See Also
     --------
     DBSCAN : The clusters at one density.
+    dbcv_score : Scores such clusters.
 
     References
     ----------
@@ -178,9 +177,12 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
         "copy": ["boolean"],
         "recall": RECALL_CONSTRAINT,
+        "prediction_data": ["boolean"],
+        "gen_min_span_tree": ["boolean"],
+        "core_dist_n_jobs": [Integral, None],
     }
     _saved = Schema(
-        optional="centroids_ medoids_ recall_",
+        optional="centroids_ medoids_ recall_ _weights _tree",
         _index=SavedIndex("n"),
         _core_distances=Floats("n", "f8", least=0, finite=False),
         _edges=Record(
@@ -192,6 +194,16 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             labels=Ints("n", least=-1, below="c"),
             probabilities=Floats("n"),
         ).held_as("_clustering"),
+        _weights=Floats("u?", "f8", least=0),
+        _tree=Record(
+            Condensed,
+            parents=Ints("t", "i8", least=0, below="t"),
+            sizes=Floats("t", "f8", least=0),
+            births=Floats("t", "f8", finite=False),
+            homes=Ints("n", "i8", least=0, below="t"),
+            exits=Floats("n", "f8", finite=False),
+            crowded=Table("n", "b1"),
+        ),
         _min_samples=Whole(least=1),
         _alpha=POSITIVE,
         _finite=Table("l", "b1"),
@@ -221,6 +233,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         copy: bool = False,
         *,
         recall: float = 1.0,
+        prediction_data: bool = False,
+        gen_min_span_tree: bool = False,
+        core_dist_n_jobs: int | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -237,6 +252,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self.store_centers = store_centers
         self.copy = copy
         self.recall = recall
+        self.prediction_data = prediction_data
+        self.gen_min_span_tree = gen_min_span_tree
+        self.core_dist_n_jobs = core_dist_n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -246,13 +264,16 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     def _usable_rows(
         self, X: Any, metric: ResolvedMetric, *, reset: bool
     ) -> tuple[ValidatedArray | None, Array]:
-        read = _check_distances if metric.precomputed else partial(metric.check_rows, allow="all")
+        read = read_with_unknown if metric.precomputed else partial(metric.check_rows, allow="all")
         read = read if metric.precomputed else partial(keeping_halves, read)
         return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
 
     @fit_method
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of `X`. Those with values that the metric cannot take are left out.
+
+        A row counts as `sample_weight` copies, in `min_samples` and in the sizes of clusters. One
+        of weight zero shapes nothing, and gets the label that `predict` gives it.
 
         Returns
         -------
@@ -262,30 +283,36 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         if metric.precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
         rows, labels = self._usable_rows(X, metric, reset=True)
+        weights = drop_unit_weights(check_weights(sample_weight, len(labels)))
+        self._weights = weights = read_only(weights[labels == -1]) if len(weights) else weights
         n = rows.X.shape[0] if rows else 0
+        total = weights.sum() if len(weights) else n
         min_samples = self.min_samples or self.min_cluster_size
-        if rows is None or n < max(min_samples, 2):
+        if rows is None or n < 2 or total < min_samples:
             raise ValueError(
                 f"HDBSCAN needs at least 2 finite rows, and at least min_samples={min_samples}; "
-                f"got n_samples={n}."
+                f"got n_samples={n}{f', of weight {total:g}' * (len(weights) > 0)}."
             )
-        task = Task.of_fit(self, None, X)
+        task = Task.of_fit(self, None, X, sample_weight)
         index = symmetric_index(rows if metric.precomputed else rows.copy(X), metric, self.recall)
-        searched = self._distances(index, min_samples, task)
+        cores = weighted_core_distances(index, weights, min_samples) if len(weights) else None
+        searched = self._distances(index, min_samples, cores, task)
         self._core_distances, self._edges = reachability_tree(
-            searched, min_samples, self.alpha, task
+            searched, min_samples, self.alpha, task, cores
         )
         if metric.precomputed:
             self._mark_unknown(rows, min_samples)
         with task.step("clusters"):
-            hierarchy = Hierarchy(searched.source(), self._edges, self.alpha)
-            tree = hierarchy.condensed(self._core_distances, min_samples, self.min_cluster_size)
+            hierarchy = Hierarchy(
+                searched.source(), self._edges, self._core_distances, weights, self.alpha
+            )
+            self._tree = tree = hierarchy.condensed(min_samples, self.min_cluster_size)
             self._clustering = select_clusters(
                 hierarchy,
                 tree,
                 self.cluster_selection_method,
                 self.cluster_selection_epsilon,
-                self.max_cluster_size or n,
+                self.max_cluster_size or np.inf,
                 self.allow_single_cluster,
             )
         if metric.precomputed:  # to place new rows, only the number of fitted ones is needed
@@ -298,18 +325,31 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self.outlier_scores_ = self.probabilities_ + 1
         self.labels_ = labels
         self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
-        self.outlier_scores_[self._finite] = outlier_scores(tree)
+        self.outlier_scores_[self._finite] = outlier_scores(tree, hierarchy.weights)
+        if len(idle := np.flatnonzero(weights == 0)):
+            self.labels_[np.flatnonzero(self._finite)[idle]] = self._place(rows.take(idle))[0]
         self._store_centers(rows.astype(rows.dtype) if self.store_centers else rows)
         task.end(model=dict)
         return self
 
-    def _distances(self, index: Index, min_samples: int, task: Task) -> Index:
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return `labels_`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def _distances(self, index: Index, min_samples: int, cores: Array | None, task: Task) -> Index:
         """The index itself, or a sketch where its search is approximate. Sets `recall_`."""
-        k = max(min_samples - 1, _MIN_NEIGHBORS)
+        k = max(min_samples - 1 if cores is None else 0, _MIN_NEIGHBORS)
         measured = index.prepare(k, task)
         self.recall_ = measured or 1.0
         if measured:
-            return sketch_distances(index, k, min_samples, task)
+            return sketch_distances(index, k, min_samples, task, cores)
         index.recall = 1.0
         return index
 
@@ -321,7 +361,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             cores[cores > rows.largest] = np.inf
             weights[weights > 2 * rows.largest / min(self.alpha, 1)] = np.inf
         elif np.isinf(cores).all() or (
-            np.isinf(cores).any() and _max_listed(rows.X) + 1 < min_samples
+            not len(self._weights)
+            and np.isinf(cores).any()
+            and _max_listed(rows.X) + 1 < min_samples
         ):
             raise ValueError(
                 f"Every row lists fewer than min_samples={min_samples} distances, its own "
@@ -332,6 +374,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         for stale in {"centroids_", "medoids_"} & set(vars(self)):
             delattr(self, stale)
         labels, strengths, limits = self._clustering
+        strengths = strengths * self._weights if len(self._weights) else strengths
         if self.store_centers in ("centroid", "both"):
             clusters = strengths, labels, len(limits)
             if math.isnan(rows.largest):
@@ -367,22 +410,56 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self._require_fitted("labels_")
         rows, labels = self._usable_rows(X, self._index.metric, reset=False)
         if rows is not None:
-            step = _NEIGHBORS_PER_STEP // self._min_samples + 1
-            pieces = (rows.X[first : first + step] for first in range(0, rows.X.shape[0], step))
             with limit_threads(self.n_jobs):
-                labels[labels == -1] = np.concatenate(
-                    [self._place(rows._replace(X=X)) for X in pieces]
-                )
+                labels[labels == -1] = self._place(rows)[0]
         return labels
 
-    def _place(self, rows: ValidatedArray) -> Array:
-        k = min(2 * self._min_samples, self._index.size)
-        neighbors, lengths = self._index.nearest(rows, k)
-        if self._index.metric.precomputed:
-            lengths[lengths > rows.largest] = np.inf
+    @row_wise
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return each row's soft membership in each cluster, for noise too.
+
+        A row's shares add up to 1, and fall with the fourth power of its distance to the nearest
+        member of each cluster, which is blurred by its own core distance. If `predict` gives the
+        row a cluster, that one has the greatest share. They say which cluster a row belongs to,
+        and not whether it belongs to any.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_clusters)
+            NaN for a row that `predict` labels -2 or -3.
+        """
+        self._require_fitted("labels_")
+        rows, labels = self._usable_rows(X, self._index.metric, reset=False)
+        shares = np.empty((0, len(self._clustering.limits)))
+        if rows is not None:
+            with limit_threads(self.n_jobs):
+                placed, own_cores = self._place(rows)
+                distances = cluster_distances(self._index, self._clustering.labels, rows)
+            shares = shares_by_distance(distances, own_cores, placed)
+        if len(shares) == len(labels):
+            return shares
+        result = allocate((len(labels), shares.shape[1]), np.float64)
+        result[labels < -1] = np.nan
+        result[labels == -1] = shares
+        return result
+
+    def _place(self, rows: ValidatedArray) -> tuple[Array, Array]:
+        """The label and the core distance of each row."""
+        placed = np.empty(rows.X.shape[0], np.intp)
+        own_cores = np.empty(len(placed))
         labels, _, limits = self._clustering
         fitted = self._core_distances, labels, limits
-        return attached_labels(neighbors, lengths, self._min_samples, self._alpha, *fitted)
+        most = 2 * self._min_samples
+        for lists in nearest_by_weight(self._index, rows, self._weights, most):
+            if self._index.metric.precomputed:
+                lists.distances[lists.distances > rows.largest] = np.inf
+            lists.neighbors[:, 1:][lists.totals[:, :-1] >= most] = NOT_FOUND
+            # The row is the first of its own `min_samples`.
+            own_cores[lists.queries] = cores = lists.distances_to(self._min_samples - 1)
+            placed[lists.queries] = attached_labels(
+                lists.neighbors, lists.distances, cores, self._alpha, *fitted
+            )
+        return placed, own_cores
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.
@@ -401,17 +478,33 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         graph = sparse.coo_array((np.ones(len(ends), bool), ends.T), (n, n))
         count, parts = connected_components(graph, directed=False)
         large = np.bincount(parts)[parts] >= min_cluster_size
+        if len(self._weights):  # copies are apart until their core distance
+            masses = np.where(
+                self._core_distances < cut_distance, self._weights, self._weights.clip(max=1)
+            )
+            large = np.bincount(parts, masses)[parts] >= min_cluster_size
         labels = self.labels_.copy()
         labels[self._finite] = number_by_first_row(np.where(large, parts, -1), count)[0]
         return labels
 
     def _restore(self, sizes: Sizes) -> None:
-        require(self._min_samples <= sizes["n"] == self._finite.sum(), "has too few finite rows.")
+        self._weights = read_only(getattr(self, "_weights", UNWEIGHTED))
+        n = sizes["n"]
+        require(len(self._weights) in (0, n), "has weights for other rows.")
+        total = self._weights.sum() if len(self._weights) else n
+        require(self._min_samples <= total and n == self._finite.sum(), "has too few finite rows.")
+        if not hasattr(self, "_tree"):  # it can differ from the fit's where distances tie
+            self._tree = condense(
+                dendrogram(leveled(self._edges)), max(int(self.min_cluster_size), 2)
+            )
+        parents = self._tree.parents
+        require((parents[1:] < np.arange(1, len(parents))).all(), "has clusters out of order.")
         self.recall_ = getattr(self, "recall_", 1.0)
 
     @classmethod
     def _warm_up(cls) -> None:
         super()._warm_up()
         exercise(cls(store_centers="both", cluster_selection_epsilon=0.01), sample_rows())
+        cls().fit(sample_rows(), sample_weight=np.arange(80) % 3)
         for metric in METRICS:  # ties
             exercise(cls(metric=metric), (3 * sample_rows(300)).round())

@@ -27,7 +27,13 @@ from .._data.frames import take_rows
 from .._data.points import Points
 from .._data.validation import ValidatedArray, check_rows, dense_rows
 from .._distance.gower import SAVED_CODING, GowerCoding
-from .._distance.matrix import DistanceMatrix, check_square, distance_matrix, warm_up_formulas
+from .._distance.matrix import (
+    DistanceMatrix,
+    check_square,
+    distance_matrix,
+    matrix_among,
+    warm_up_formulas,
+)
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._kmeans.lloyd import warn_of_empty_clusters
 from .._kmeans.seeding import check_enough_rows
@@ -171,11 +177,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         )
 
     def _among(self, rows: ValidatedArray, indices: Array | None) -> DistanceMatrix:
-        if indices is not None and self._metric.precomputed:
-            rows = rows._replace(X=read_only(rows.X[np.ix_(indices, indices)]))
-        elif indices is not None:
-            rows = rows.take(indices)
-        return distance_matrix(rows, None, self._metric)
+        if indices is None:
+            return distance_matrix(rows, None, self._metric)
+        return matrix_among(rows, indices, self._metric)
 
     def _to_medoids(
         self, rows: ValidatedArray, indices: Array, medoids: ValidatedArray

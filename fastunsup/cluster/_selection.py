@@ -32,13 +32,13 @@ def number_by_first_row(keys: Array, size: int) -> tuple[Array, Array]:
     return numbers[keys], used
 
 
-def _stability(tree: Condensed) -> Array:
+def _stability(tree: Condensed, weights: Array) -> Array:
     """The sum over a cluster's rows of the range of density for which each is in it."""
     count = len(tree.parents)
     children = tree.parents[1:]
     with np.errstate(divide="ignore", over="ignore"):
         births = 1 / tree.births
-        rows = np.bincount(tree.homes, 1 / tree.exits - births[tree.homes], count)
+        rows = np.bincount(tree.homes, (1 / tree.exits - births[tree.homes]) * weights, count)
     return rows + np.bincount(children, (births[1:] - births[children]) * tree.sizes[1:], count)
 
 
@@ -55,7 +55,7 @@ def _widen(tree: Condensed, chosen: Array, epsilon: float, allow_root: bool) -> 
     return result
 
 
-def _min_levels(tree: Condensed) -> Array:
+def _min_levels(tree: Condensed, weights: Array) -> Array:
     """For each cluster, the level of the densest rows in it or below it.
 
     That of copies is 0, beside which all other rows would look equally sparse. They count as lying
@@ -68,7 +68,8 @@ def _min_levels(tree: Condensed) -> Array:
     if not apart.all():
         np.minimum.at(lowest, tree.parents, tree.births)
         # Sorted, so that the sum's rounding does not depend on the order of the rows.
-        mean = np.sort(tree.exits[apart & (tree.exits < np.inf)]).sum() / len(apart)
+        counted = apart & (tree.exits < np.inf)
+        mean = np.sort(tree.exits[counted] * weights[counted]).sum() / weights.sum()
         piles = tree.homes[~apart]
         lowest[piles] = np.minimum(lowest[piles], mean)
     propagate_min(tree.parents, lowest)
@@ -80,12 +81,12 @@ def _adopt_tied_rows(
 ) -> None:
     """A row that leaves just where clusters split off could be in either: write the nearest."""
     rows = np.flatnonzero((keys < 0) & (tree.exits == deaths[tree.homes]))
-    sizes = np.bincount(keys + 1, minlength=len(deaths) + 1)[1:]
+    sizes = np.bincount(keys + 1, hierarchy.weights, len(deaths) + 1)[1:]
     births = tree.births[(sizes > 0) & (tree.births > 0) & (tree.births < np.inf)]
     rows = rows[np.isin(tree.exits[rows], births)]
     if len(rows):
         found = hierarchy.nearest_clusters(tree, keys, rows)
-        sizes += np.bincount(found + 1, minlength=len(deaths) + 1)[1:]
+        sizes += np.bincount(found + 1, hierarchy.weights[rows], len(deaths) + 1)[1:]
         keys[rows] = np.where(sizes[found] <= largest, found, -1)
 
 
@@ -102,7 +103,9 @@ def select_clusters(
         chosen = np.empty(count, bool)
         allowed = tree.sizes <= largest
         allowed[0] &= allow_root
-        choose_by_mass(tree.parents, _stability(tree), allowed, np.zeros(count), chosen)
+        choose_by_mass(
+            tree.parents, _stability(tree, hierarchy.weights), allowed, np.zeros(count), chosen
+        )
     else:
         chosen = np.bincount(tree.parents, minlength=count) == 0
     if epsilon:
@@ -121,14 +124,16 @@ def select_clusters(
     _adopt_tied_rows(hierarchy, tree, keys, deaths, largest if method == "eom" else np.inf)
     labels, clusters = number_by_first_row(keys, count)
     if not deaths[clusters].all():
-        deaths = np.where(deaths > 0, deaths, _min_levels(tree))
+        deaths = np.where(deaths > 0, deaths, _min_levels(tree, hierarchy.weights))
     dense = tree.exits <= deaths[keys]
     strengths = np.divide(deaths[keys], tree.exits, out=np.ones(len(keys)), where=~dense)
     return FlatClustering(labels, np.where(labels < 0, 0, strengths), limits[clusters])
 
 
-def outlier_scores(tree: Condensed) -> Array:
+def outlier_scores(tree: Condensed, weights: Array) -> Array:
     """GLOSH: 1 less the ratio of a row's density to the highest in its last cluster."""
     ratios = (tree.exits == 0).astype(float)
     measured = (tree.exits > 0) & (tree.exits < np.inf)
-    return 1 - np.divide(_min_levels(tree)[tree.homes], tree.exits, out=ratios, where=measured)
+    return 1 - np.divide(
+        _min_levels(tree, weights)[tree.homes], tree.exits, out=ratios, where=measured
+    )

@@ -35,13 +35,13 @@ from .._data.validation import (
     densified,
     stored_bytes,
 )
+from .._distance.kernel_matrix import KINDS, KernelFunction
 from .._linalg.axes import Request, find_axes
 from .._linalg.eigen import Pairs, leading_of_matrix, with_signs_fixed, worth_iterating
 from .._linalg.moments import check_variances
 from .._linalg.products import project
 from .._linalg.rounding import is_real
 from .._mixins.transformer import Reducer
-from ._kernel_matrix import KINDS, KernelFunction
 
 # As shares of the greatest eigenvalue: smaller ones are zero, and more negative ones are an error.
 _MIN_EIGENVALUE = 1e-12

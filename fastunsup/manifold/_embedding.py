@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.blocks.distance.sparse import Csr
-from fastunsup_kernels.runtime import Array, limit_threads, read_only, require_memory
+from fastunsup_kernels.runtime import Array, limit_threads, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import TEXT, Floats
@@ -41,12 +40,6 @@ EMBEDDING_FIELDS: dict[str, Any] = {
     "embedding_": Floats("e k"),
     "neighbors_": TEXT,
 }
-
-
-def as_graph(indices: Array, weights: Array) -> Csr:
-    """Equally many edges for each row, left in their order."""
-    starts = np.arange(len(indices) + 1, dtype=np.int64) * indices.shape[1]
-    return Csr(*map(read_only, (weights.ravel(), indices.astype(np.uint32).ravel(), starts)))
 
 
 def among(graph: Any, linked: Array) -> Any:
@@ -92,7 +85,7 @@ class Embedding(FloatTransformer, IndexedModel):
     def _n_features_out(self) -> int:
         return self.embedding_.shape[1]
 
-    def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
+    def _lay_out(self, rows: ValidatedArray, y: Any, random: Any, task: Task) -> Array:
         """The float32 points for the fitted rows."""
         raise NotImplementedError
 
@@ -115,6 +108,12 @@ class Embedding(FloatTransformer, IndexedModel):
             self._index.recall = 1.0  # so that new rows are searched exactly too
         self.neighbors_ = "approximate" if self._index.recall < 1 else "exact"
         return self._index.neighbors(None, k, task)
+
+    def _links(
+        self, queries: ValidatedArray | None, distances: Array
+    ) -> tuple[Array, Array | None]:
+        """From the index's distances to those that make the graph, and `related_neighbors`."""
+        return distances, related_neighbors(self._index, queries, distances)
 
     def _make_index(self, rows: ValidatedArray, metric: ResolvedMetric) -> Index:
         large = self.neighbors == "auto" and rows.X.shape[0] >= _MIN_ROWS_FOR_AUTO
@@ -152,26 +151,26 @@ class Embedding(FloatTransformer, IndexedModel):
         return layout
 
     @fit_method
-    def _fit(self, X: Any) -> None:
+    def _fit(self, X: Any, y: Any) -> None:
         rows, metric = self._check_fit_rows(X)
         if rows.X.shape[0] < 2:
             raise ValueError(f"{type(self).__name__} needs at least 2 rows, got 1 sample.")
         self._index = self._make_index(rows.copy(X), metric)
         task = Task.of_fit(self, None, X)
-        self._points: Array = self._lay_out(rows, check_random_state(self.random_state), task)
+        self._points: Array = self._lay_out(rows, y, check_random_state(self.random_state), task)
         if not np.isfinite(self._points).all():
             raise ValueError("The layout diverged: lower learning_rate.")
         self.embedding_: Array = self._points.astype(rows.dtype)
         task.end(model=dict)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Lay out the rows of `X`. `y` is not used.
+        """Lay out the rows of `X`. Only `UMAP` uses `y`.
 
         Returns
         -------
         self
         """
-        self._fit(X)
+        self._fit(X, y)
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Array:
@@ -181,7 +180,7 @@ class Embedding(FloatTransformer, IndexedModel):
         -------
         X_new : ndarray of shape (n_samples, n_components)
         """
-        self._fit(X)
+        self._fit(X, y)
         return self.embedding_.copy()
 
     @row_wise
@@ -199,7 +198,7 @@ class Embedding(FloatTransformer, IndexedModel):
         with limit_threads(self.n_jobs):
             k = min(self._new_row_neighbors, self._index.size)
             indices, distances = self._index.neighbors(rows, k)
-            related = related_neighbors(self._index, rows, distances)
+            distances, related = self._links(rows, distances)
             if related is None:
                 return self._place(indices, distances, None).astype(rows.dtype)
             points = np.tile(self._points.max(axis=0), (len(indices), 1))

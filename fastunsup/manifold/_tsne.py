@@ -26,8 +26,8 @@ from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
 from .._data.validation import ValidatedArray
-from .._search.fuzzy import graph_of_lists, linked_rows, related_neighbors
-from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isolated_rows
+from .._search.fuzzy import as_graph, graph_of_lists, linked_rows, related_neighbors
+from ._embedding import EMBEDDING_FIELDS, Embedding, among, with_isolated_rows
 
 _EXAGGERATED_STEPS = 250
 _STEPS_PER_CHECK = 50
@@ -233,7 +233,7 @@ class TSNE(Embedding):
         P = joint_probabilities(indices, distances, self.perplexity, related)
         return among(P, linked), linked
 
-    def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
+    def _lay_out(self, rows: ValidatedArray, y: Any, random: Any, task: Task) -> Array:
         n = rows.X.shape[0]
         exact = self.method == "exact"
         if self.perplexity >= n:

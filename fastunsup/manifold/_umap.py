@@ -5,31 +5,39 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import optimize
+from numpy.typing import ArrayLike
+from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.runtime import Array, limit_threads, read_only, require_memory
 
 from .._base.blas import blas_threads
 from .._base.fields import COUNT, Of, Record
 from .._base.progress import SILENT, Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
+from .._data.blocks import row_wise
 from .._data.fields import Matrix
-from .._data.validation import ValidatedArray
+from .._data.validation import ValidatedArray, check_rows, densified
 from .._distance.metric import ResolvedMetric, resolve_metric
+from .._distance.precomputed import read_with_unknown
 from .._linalg.eigen import leading_of_product, with_signs_fixed
-from .._search.fuzzy import fuzzy_graph, linked_rows, memberships, related_neighbors
-from ._embedding import EMBEDDING_FIELDS, Embedding, among, as_graph, with_isolated_rows
+from .._search.fuzzy import as_graph, fuzzy_graph, linked_rows, memberships, related_neighbors
+from .._search.index import Index
+from ._embedding import EMBEDDING_FIELDS, Embedding, among, with_isolated_rows
+from ._given_neighbors import read_neighbors
+from ._supervision import supervised
 
 # A start needs only smooth vectors, not converged ones.
 _SPECTRAL_TOLERANCE = 1e-3
 # New rows start near their places, so they take fewer and shorter steps.
 _NEW_ROW_EPOCHS = 50
 _NEW_ROW_RATE = 0.1
+# So many times a row's farthest known neighbour, a distance adds nothing to its weights.
+_FAR = 1e3
 
 
 @lru_cache
@@ -59,12 +67,37 @@ def _spectral_layout(graph: Any, k: int) -> Array:
     return with_signs_fixed(vectors[1:]).T * scales
 
 
+def _roots(rows: ValidatedArray) -> ValidatedArray:
+    if rows.X.min() < 0:
+        raise ValueError("Negative values in data: metric='hellinger' needs counts or shares.")
+    X = rows.X.sqrt() if sparse.issparse(rows.X) else read_only(np.sqrt(rows.X))
+    return ValidatedArray(X, rows.largest**0.5)
+
+
+def _without_unknown(
+    distances: Array, related: Array | None, largest: float
+) -> tuple[Array, Array | None]:
+    """Distances beyond the `largest` are unknown. They become unrelated, and merely far."""
+    known = distances <= largest
+    if known.all():
+        return distances, related
+    if not known.any():
+        return np.ones_like(distances), known
+    far = _FAR * distances.max(axis=1, keepdims=True, where=known, initial=0)
+    return np.where(
+        known, distances, far + (far == 0)
+    ), known if related is None else known & related
+
+
 class UMAP(Embedding):
     """Draw rows as points in a few dimensions, so that near rows stay near.
 
     One seed gives the same picture on any number of threads, and uses them all. Rows that have
     nothing in common with any other, such as empty documents under "cosine", are set aside in the
     picture's upper corner.
+
+    Given `y`, `fit` also draws rows of one class, or of like values, together. Such a picture shows
+    classes apart even if the features cannot tell them apart.
 
     Parameters
     ----------
@@ -73,7 +106,8 @@ class UMAP(Embedding):
     n_components : int, default=2
         At most 100.
     metric : str or callable, default="euclidean"
-        As for `NearestNeighbors`.
+        As for `NearestNeighbors`, or "hellinger" for counts. A dense precomputed matrix may hold
+        infinity for pairs that are not to be linked.
     metric_kwds : dict, optional
     n_epochs : int, optional
         By default 500, or 200 for more than 10,000 rows.
@@ -95,6 +129,19 @@ class UMAP(Embedding):
     neighbors : {"auto", "exact", "approximate"}, default="auto"
         How to find the neighbours. "approximate" finds at least 95% of them, in `transform` too.
         "auto" does so from 65,000 rows, where that is quicker, and is otherwise exact.
+    target_metric : str or callable, default="auto"
+        "categorical" reads `y` as classes, with -1 or a missing value for a row that has none. Any
+        other metric reads it as numbers. "auto" is Euclidean if `y` has fractions or several
+        columns, and otherwise "categorical".
+    target_weight : float, default=0.5
+        From 0 to 1: how much `y` counts against the features.
+    target_n_neighbors : int, default=-1
+        For a numeric `y`; by default `n_neighbors`.
+    precomputed_knn : tuple (indices, distances), optional
+        Arrays with each row's nearest rows under `metric`, in place of the search. A row may list
+        itself, and -1 marks a neighbour that was not found. Any third entry is not used.
+    low_memory : bool, default=True
+        Has no effect.
     verbose : int, default=0
     random_state : int or RandomState, optional
     n_jobs : int, optional
@@ -105,7 +152,7 @@ class UMAP(Embedding):
     embedding_ : ndarray of shape (n_samples, n_components)
     graph_ : sparse array of shape (n_samples, n_samples)
         How strongly each pair of rows is linked, from 0 to 1.
-    neighbors_ : {"exact", "approximate"}
+    neighbors_ : {"exact", "approximate", "precomputed"}
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names.
@@ -143,6 +190,14 @@ class UMAP(Embedding):
         "negative_sample_rate": [Interval(Integral, 0, None, closed="left")],
         "a": [Interval(Real, 0, None, closed="neither"), None],
         "b": [Interval(Real, 0, None, closed="neither"), None],
+        "target_metric": [str, callable],
+        "target_weight": [Interval(Real, 0, 1, closed="both")],
+        "target_n_neighbors": [
+            Interval(Integral, 2, None, closed="left"),
+            Interval(Integral, -1, 0, closed="left"),
+        ],
+        "precomputed_knn": [tuple, list, None],
+        "low_memory": ["boolean"],
     }
     _saved = Schema(
         **EMBEDDING_FIELDS,
@@ -172,6 +227,11 @@ class UMAP(Embedding):
         a: float | None = None,
         b: float | None = None,
         neighbors: str = "auto",
+        target_metric: Any = "auto",
+        target_weight: float = 0.5,
+        target_n_neighbors: int = -1,
+        precomputed_knn: Any = None,
+        low_memory: bool = True,
         verbose: int = 0,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -192,12 +252,45 @@ class UMAP(Embedding):
         self.a = a
         self.b = b
         self.neighbors = neighbors
+        self.target_metric = target_metric
+        self.target_weight = target_weight
+        self.target_n_neighbors = target_n_neighbors
+        self.precomputed_knn = precomputed_knn
+        self.low_memory = low_memory
         self.verbose = verbose
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def _resolve_metric(self) -> ResolvedMetric:
-        return resolve_metric(self.metric, self.metric_kwds)
+        """Hellinger's distance is the root of the cosine distance between the rows' roots."""
+        return resolve_metric("cosine" if self._hellinger else self.metric, self.metric_kwds)
+
+    @property
+    def _hellinger(self) -> bool:
+        return self.metric == "hellinger"
+
+    def _read(self, metric: ResolvedMetric, X: Any) -> ValidatedArray:
+        if metric.precomputed:
+            return read_with_unknown(X)
+        return _roots(metric.check_rows(X)) if self._hellinger else super()._read(metric, X)
+
+    def _links(
+        self, queries: ValidatedArray | None, distances: Array
+    ) -> tuple[Array, Array | None]:
+        distances, related = super()._links(queries, distances)
+        if self._index.metric.precomputed:
+            return _without_unknown(distances, related, (queries or self._index.rows).largest)
+        return np.sqrt(distances) if self._hellinger else distances, related
+
+    def _linked_lists(self, k: int, random: Any, task: Task) -> tuple[Array, Array, Array | None]:
+        given = self.precomputed_knn
+        if given is None or all(part is None for part in given):
+            indices, distances = self._neighbor_lists(k, random, task)
+            return indices, *self._links(None, distances)
+        self.neighbors_ = "precomputed"
+        indices, distances = read_neighbors(given, self._index.size, k)
+        related = related_neighbors(self._index, None, distances)
+        return indices, *_without_unknown(distances, related, np.finfo(float).max)
 
     def _make_force_parameters(self) -> ForceParameters:
         if (self.a is None) != (self.b is None):
@@ -229,14 +322,18 @@ class UMAP(Embedding):
             layout = 10 * (layout - layout.mean(axis=0)) / np.ptp(layout, axis=0)
         return np.ascontiguousarray(layout, np.float32)
 
-    def _lay_out(self, rows: ValidatedArray, random: Any, task: Task) -> Array:
+    def _lay_out(self, rows: ValidatedArray, y: Any, random: Any, task: Task) -> Array:
         n = rows.X.shape[0]
         self._force_parameters = self._make_force_parameters()
-        indices, distances = self._neighbor_lists(min(self.n_neighbors, n) - 1, random, task)
-        related = related_neighbors(self._index, None, distances)
+        indices, distances, related = self._linked_lists(min(self.n_neighbors, n) - 1, random, task)
+        if related is not None and not related.any():
+            raise ValueError("No row has a neighbour at a finite distance.")
         self.graph_ = fuzzy_graph(
             indices, distances, related, self.local_connectivity, self.set_op_mix_ratio
         )
+        if y is not None:
+            k = min(self.n_neighbors if self.target_n_neighbors < 0 else self.target_n_neighbors, n)
+            self.graph_ = supervised(self.graph_, y, self.target_metric, self.target_weight, k - 1)
         linked = linked_rows(indices, related)
         graph = among(self.graph_, linked)
         Y = self._start(rows, linked, graph, random)
@@ -281,6 +378,34 @@ class UMAP(Embedding):
                 self._seed,
             ),
         )
+
+    @row_wise
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return a row for each point: the weighted mean of the fitted rows drawn nearest to it.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+        """
+        self._require_fitted("embedding_")
+        if self._index.metric.precomputed:
+            raise ValueError("With metric='precomputed', there are no rows to return.")
+        points = check_rows(X)
+        n, dims = self._points.shape
+        if points.X.shape[1] != dims:
+            raise ValueError(
+                f"X has {points.X.shape[1]} columns, but the model has {dims} components."
+            )
+        k = min(int(self.n_neighbors), n)
+        with limit_threads(self.n_jobs):
+            indices, distances = Index(check_rows(self._points)).neighbors(points, k)
+        weights = memberships(distances, k**2, 1).astype(np.float64)
+        weights /= weights.sum(axis=1, keepdims=True)
+        used, places = np.unique(indices, return_inverse=True)
+        rows = self._index.rows.X[used]
+        means = sparse.csr_array((weights.ravel(), places.ravel(), np.arange(len(weights) + 1) * k))
+        require_memory(8 * len(weights) * rows.shape[1], "The rows for {:,} points", len(weights))
+        return densified(means @ (rows**2 if self._hellinger else rows), points.dtype).copy()
 
     @classmethod
     def _warm_up(cls) -> None:

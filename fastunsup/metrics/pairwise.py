@@ -42,7 +42,8 @@ def _output(out: Any, shape: tuple[int, ...], matrix: DistanceMatrix, *inputs: A
 
 
 def _warn_unless_binary(metric: ResolvedMetric, *inputs: Any) -> None:
-    if metric.binary and any(((rows.X != 0) & (rows.X != 1)).any() for rows in inputs if rows):
+    values = (rows.X.data if sparse.issparse(rows.X) else rows.X for rows in inputs if rows)
+    if metric.binary and any(((part != 0) & (part != 1)).any() for part in values):
         message = f"Values other than 0 and 1 count as true for metric {metric.given!r}."
         warn(message, DataConversionWarning)
 

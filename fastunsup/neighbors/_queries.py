@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from fastunsup_kernels.runtime import Array, limit_threads
 
@@ -14,7 +13,7 @@ from .._base.estimator import fit_method
 from .._base.fields import SHARE, TEXT, Of, Sizes, Whole
 from .._base.progress import Task
 from .._base.schema import Schema
-from .._base.sklearn_internals import Interval, prefers_sparse_arrays
+from .._base.sklearn_internals import Interval, csr_class
 from .._base.warm_up import METRICS, forms, sample_distances, sample_rows
 from .._data.blocks import row_wise
 from .._data.validation import ValidatedArray, as_result
@@ -35,9 +34,8 @@ def neighbor_schema() -> Schema:
 
 
 def _graph(starts: Array, indices: Array, distances: Array, n_columns: int, mode: str) -> Any:
-    kind = sparse.csr_array if prefers_sparse_arrays() else sparse.csr_matrix
     values = distances if mode == "distance" else np.ones(len(indices))
-    return kind((values, indices, starts), shape=(len(starts) - 1, n_columns))
+    return csr_class()((values, indices, starts), shape=(len(starts) - 1, n_columns))
 
 
 def _check_mode(mode: str) -> None:

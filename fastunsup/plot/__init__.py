@@ -3,6 +3,7 @@
 Each function draws on `ax`, by default that of a new figure, and returns it.
 """
 
+from ._condensed import condensed_tree
 from ._curves import criteria, explained_variance, k_distance, silhouettes
 from ._findings import explanation, rules
 from ._maps import component_planes, u_matrix
@@ -11,6 +12,7 @@ from ._trees import dendrogram, heatmap
 
 __all__ = [
     "component_planes",
+    "condensed_tree",
     "criteria",
     "dendrogram",
     "explained_variance",

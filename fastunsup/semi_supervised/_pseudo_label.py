@@ -29,10 +29,10 @@ from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.constant import is_constant
 from .._data.frames import take_rows, unbatched
+from .._data.targets import read_labels
 from .._data.validation import UNWEIGHTED, check_rows, refuse_dask, refuse_mapping, refuse_unordered
 from .._distance.metric import resolve_metric
 from .._linalg.moments import column_moments
-from ._labels import read_labels
 from ._logistic import LogisticModel
 from ._spreading import UNKNOWN, LabelGraph
 

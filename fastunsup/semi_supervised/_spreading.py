@@ -5,6 +5,7 @@ import numpy as np
 from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.runtime import Array, require_memory
 
+from .._data.targets import UNKNOWN
 from .._data.validation import ValidatedArray
 from .._distance.metric import ResolvedMetric
 from .._search.fuzzy import fuzzy_graph, related_neighbors
@@ -16,7 +17,6 @@ _ALPHA = 0.9
 # A row counts as reached if what it gets is ten times the solver's relative tolerance.
 _TOLERANCE = 1e-10
 _MAX_ITERATIONS = 200
-UNKNOWN = -1
 
 
 class LabelGraph:

@@ -13,10 +13,10 @@ import sklearn
 from .plugin import Swap, Tally
 
 MODULES = {
-    "cluster": "affinity_propagation birch dbscan hdbscan hierarchical k_means mean_shift",
+    "cluster": "affinity_propagation birch dbscan hdbscan hierarchical k_means mean_shift spectral",
     "decomposition": "kernel_pca pca truncated_svd",
     "ensemble": "iforest",
-    "manifold": "t_sne",
+    "manifold": "spectral_embedding t_sne",
     "metrics": "pairwise",
     "metrics.cluster": "common unsupervised",
     "mixture": "gaussian_mixture mixture",

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from asv_bench.benchmarks.workloads.datasets import blobs, real
 from fastunsup import PCA, LinearDiscriminantAnalysis, PseudoLabelClassifier, suggest_labels
+from fastunsup._data.targets import read_labels
 from fastunsup._data.validation import check_rows
 from fastunsup._distance.metric import EUCLIDEAN_DISTANCE
-from fastunsup.semi_supervised._labels import read_labels
 from fastunsup.semi_supervised._spreading import LabelGraph
 
 from ..cases import groups

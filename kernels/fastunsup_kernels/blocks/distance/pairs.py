@@ -7,8 +7,8 @@ import numpy as np
 
 from ...runtime import Array, block_range, count_blocks, kernel
 from ...vector import empty, gather, lanes, store_lanes
-from .metrics import COSINE, EUCLIDEAN, TileMetric
-from .sparse import Csr, direct_cost
+from .metrics import COSINE, EUCLIDEAN, JACCARD, TileMetric
+from .sparse import Csr, direct_cost, jaccard, row_norm
 from .tiles import distance_tile, pack, row_numbers
 
 _ROWS_PER_BLOCK = 256
@@ -39,6 +39,8 @@ def _sparse_edges(block: int, metric: TileMetric, X: Csr, graph: Csr, out: Array
             if metric.kind == COSINE:
                 zero_norm = X.indptr[i] == X.indptr[i + 1] or X.indptr[j] == X.indptr[j + 1]
                 cost = 1.0 if zero_norm else cost / 2
+            if metric.kind == JACCARD:
+                cost = jaccard(cost, row_norm(JACCARD, X, i) + row_norm(JACCARD, X, j))
             out[at] = math.sqrt(cost) if metric.kind == EUCLIDEAN else cost
 
 

@@ -22,7 +22,7 @@ from ...runtime import (
     stands_in_for,
 )
 from ...vector import element, empty, lane_sum, lanes, load_doubles, splat
-from .metrics import COSINE, EUCLIDEAN, MANHATTAN, embed, zero_norm_rows
+from .metrics import COSINE, EUCLIDEAN, JACCARD, MANHATTAN, embed, zero_norm_rows
 from .pairwise import FULL, row_start
 
 _LOST_BITS = 10
@@ -62,6 +62,12 @@ def by_layout(dense: Any, sparse: Any) -> Any:
 @inline
 def _cost(kind: int, difference: float) -> float:
     return abs(difference) if kind == MANHATTAN else difference * difference
+
+
+@inline
+def jaccard(differing: float, both: float) -> float:
+    """For rows of 0 and 1, from the features in which they differ and the ones in each, added."""
+    return 2 * differing / (both + differing) if differing else 0.0
 
 
 @inline
@@ -179,6 +185,8 @@ def _store_sparse(
             shared[j] = both - shared[j]
             if shared[j] < CANCELLED * both:
                 shared[j] = direct_cost(kind, X, i, Y.rows, np.intp(j))
+        for j in range(np.uintp(left), np.uintp(m if kind == JACCARD else 0)):
+            shared[j] = jaccard(shared[j], norm + Y.norms[j])
         start = row_start(layout, i, m)
         factor = 0.5 if kind == COSINE else 1.0
         row = out[start + left : start + m]

@@ -27,7 +27,7 @@ class Condensed(NamedTuple):
 
 @jit(entry=True)
 def _condense(
-    tree: Dendrogram, least: int, split: Array, branches: Array, loose: Array, out: Condensed
+    tree: Dendrogram, least: float, split: Array, branches: Array, loose: Array, out: Condensed
 ) -> int:
     """`condense`, which returns the number of clusters.
 
@@ -43,8 +43,9 @@ def _condense(
     for node in range(root - 1, -1, -1):
         same = node > root // 2 and levels[node] == levels[above[node]]
         split[node] = split[above[node]] if same else node
-        branches[split[above[node]]] += not same and sizes[node] >= least
-        loose[split[above[node]]] += sizes[node] * (not same and sizes[node] < least)
+        large = node > root // 2 and sizes[node] >= least
+        branches[split[above[node]]] += large and not same
+        loose[split[above[node]]] += sizes[node] * (not (same or large))
     out.parents[0], out.sizes[0], out.births[0] = 0, sizes[root], np.inf
     out.homes[root], out.exits[root] = 0, levels[root]
     out.crowded[root] = False
@@ -54,7 +55,8 @@ def _condense(
         out.exits[node] = levels[parent] if sizes[parent] >= least else out.exits[parent]
         crowded = loose[parent] >= (least if branches[parent] else 2 * least)
         out.crowded[node] = crowded if sizes[parent] >= least else out.crowded[parent]
-        if split[node] == node and sizes[node] >= least and branches[parent] > 1:
+        large = node > root // 2 and sizes[node] >= least
+        if split[node] == node and large and branches[parent] > 1:
             out.parents[count], out.sizes[count] = out.homes[parent], sizes[node]
             out.births[count] = levels[parent]
             out.homes[node] = count
@@ -62,18 +64,32 @@ def _condense(
     return count
 
 
-def condense(tree: Dendrogram, min_cluster_size: int) -> Condensed:
-    """Keep only the splits into two or more parts of at least `min_cluster_size` rows."""
+@jit(entry=True)
+def _add_up(children: Array, sizes: Array) -> None:
+    """Reads `children` (n - 1, 2). In `sizes` (2n - 1,), writes the merges' from the rows'."""
+    for step in range(len(children)):
+        sizes[len(children) + 1 + step] = sizes[children[step, 0]] + sizes[children[step, 1]]
+
+
+def condense(tree: Dendrogram, min_cluster_size: int, masses: Array | None = None) -> Condensed:
+    """Keep only the splits into two or more parts of at least `min_cluster_size` rows.
+
+    Each row counts as its entry in `masses`, but is never such a part by itself.
+    """
+    tree = tree._replace(sizes=tree.sizes.astype(np.float64))
+    if masses is not None:
+        tree.sizes[: len(masses)] = masses
+        _add_up(tree.children, tree.sizes)
     nodes = len(tree.above)
     n = nodes // 2 + 1
-    most = nodes // min_cluster_size + 2
+    most = min(int(2 * tree.sizes[-1] / min_cluster_size), n) + 2
     parents = np.empty(most, np.intp)
-    sizes = np.empty(most, np.intp)
+    sizes = np.empty(most)
     births = np.empty(most)
     by_node = np.empty(nodes, np.intp), np.empty(nodes), np.empty(nodes, bool)
     out = Condensed(parents, sizes, births, *by_node)
-    branches, loose = np.zeros((2, nodes), np.int32)
-    count = _condense(tree, min_cluster_size, np.empty(nodes, np.intp), branches, loose, out)
+    space = np.empty(nodes, np.intp), np.zeros(nodes, np.int32), np.zeros(nodes)
+    count = _condense(tree, float(min_cluster_size), *space, out)
     return Condensed(
         parents[:count], sizes[:count], births[:count], *(part[:n] for part in by_node)
     )

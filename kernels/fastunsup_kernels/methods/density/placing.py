@@ -12,24 +12,22 @@ def _attach(
     block: int,
     neighbors: Array,
     lengths: Array,
-    min_samples: int,
+    own_cores: Array,
     alpha: float,
     fitted: tuple[Array, Array, Array],
     out: Array,
 ) -> None:
-    """Reads `neighbors` and `lengths` (m, k), and `fitted`. Writes a block of `out` (m,)."""
+    """Reads `neighbors` and `lengths` (m, k) and `own_cores` (m,). Writes some of `out` (m,)."""
     cores, labels, limits = fitted
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     for i in range(first, stop):
-        # The row is the first of its own `min_samples`.
-        own_core = lengths[i, min_samples - 2] if min_samples > 1 else 0.0
         lowest = np.inf
         label = -1
         for j in range(neighbors.shape[1]):
             row = neighbors[i, j]
             if row >= len(cores):  # fewer were found
                 break
-            level = max(lengths[i, j] / alpha, own_core, cores[row])
+            level = max(lengths[i, j] / alpha, own_cores[i], cores[row])
             if level < lowest:
                 lowest = level
                 label = labels[row]
@@ -37,7 +35,7 @@ def _attach(
 
 
 def attached_labels(
-    neighbors: Array, lengths: Array, min_samples: int, alpha: float, *fitted: Array
+    neighbors: Array, lengths: Array, own_cores: Array, alpha: float, *fitted: Array
 ) -> Array:
     """The label of each new row, from its nearest fitted ones, or -1.
 
@@ -47,7 +45,5 @@ def attached_labels(
     out = np.empty(len(neighbors), np.intp)
     blocks = count_blocks(len(out), _ROWS_PER_BLOCK)
     model = tuple(map(read_only, fitted))
-    _attach(
-        blocks, 3 * lengths.size, neighbors, lengths, int(min_samples), float(alpha), model, out
-    )
+    _attach(blocks, 3 * lengths.size, neighbors, lengths, own_cores, float(alpha), model, out)
     return out

@@ -18,7 +18,7 @@ from ..linkage.dendrogram import Edges, empty_edges
 # The fields of `_Merges.state`: the merges made, and the spanning tree's edges used up.
 _MADE, _USED = range(2)
 # Stands for the crowd of an edge that comes after all the tied rows of its level.
-_LAST = 0
+_LAST = 0.0
 
 
 class _Merges(NamedTuple):
@@ -29,7 +29,7 @@ class _Merges(NamedTuple):
 
 
 @jit
-def _merge(merges: _Merges, a: int, b: int, level: float, crowd: int) -> None:
+def _merge(merges: _Merges, a: int, b: int, level: float, crowd: float) -> None:
     if union(merges.parents, a, b):
         at = merges.state[_MADE]
         merges.edges.ends[at, 0] = a
@@ -57,32 +57,36 @@ def _merge_rest(merges: _Merges, tree: Edges) -> None:
 
 
 @jit(entry=True)
-def _enter(merges: _Merges, tree: Edges, lists: NeighborLists, exits: Array, crowds: Array) -> None:
+def _enter(
+    merges: _Merges, tree: Edges, lists: NeighborLists, exits: Array, crowds: Array, twins: Array
+) -> None:
     """Link each row to those of its neighbours that enter no later than it does.
 
-    Reads `tree`, `lists`, `exits` (n,) and `crowds` (n,). Adds to `merges`.
+    Reads `tree`, `lists`, and `exits`, `crowds` and `twins` (n,). Adds to `merges`.
     """
     for at in range(len(lists.rows)):
         i = lists.rows[at]
         _merge_below(merges, tree, exits[i])
+        _merge(merges, i, twins[i], exits[i], crowds[i])
         for j in lists.neighbors[lists.starts[at] : lists.stops[at]]:
             if exits[j] < exits[i] or (exits[j] == exits[i] and crowds[j] >= crowds[i]):
                 _merge(merges, i, j, exits[i], crowds[i])
 
 
 def order_ties(
-    tree: Edges, tied: Iterator[NeighborLists], exits: Array, crowds: Array
+    tree: Edges, tied: Iterator[NeighborLists], exits: Array, crowds: Array, twins: Array
 ) -> tuple[Edges, Array]:
     """Kruskal's algorithm: a tree of the same weights, and a step number for each of its edges.
 
     `tree` is sorted. `tied` lists the rows within each tied row's level in `exits`, by rising level
-    and then falling number in `crowds`. Edges share a step if they tie in both.
+    and then falling number in `crowds`. Edges share a step if they tie in both. Each row enters
+    with its entry in `twins`, which may be itself.
     """
     n = len(exits)
     parents = np.arange(n, dtype=np.int32)
-    merges = _Merges(empty_edges(n), np.empty(n - 1, np.intp), parents, np.zeros(2, np.intp))
+    merges = _Merges(empty_edges(n), np.empty(n - 1), parents, np.zeros(2, np.intp))
     for lists in tied:
-        _enter(merges, tree, lists, exits, crowds)
+        _enter(merges, tree, lists, exits, crowds, twins)
     _merge_rest(merges, tree)
     weights = merges.edges.weights
     changes = (weights[1:] != weights[:-1]) | (merges.crowds[1:] != merges.crowds[:-1])
@@ -134,7 +138,7 @@ def nearest_cluster(
                 least = min(least, lists.distances[slot])
                 votes[_candidate(keys, births, j, exits[i])] += copies[j]
         winner = -1
-        most = 0
+        most = 0.0
         for slot in listed:
             j = lists.neighbors[slot]
             inside = exits[j] < exits[i] or (exits[j] == exits[i] and keys[j] >= 0)

@@ -17,11 +17,11 @@ from fastunsup_kernels.blocks.linear.similarity import (
     finish_similarities,
     store_similarities,
 )
-from fastunsup_kernels.runtime import Array, read_only, require_memory
+from fastunsup_kernels.runtime import Array, allocate, read_only, require_memory
 
 from .._data.validation import ValidatedArray, as_floats
-from .._distance.matrix import distance_matrix
-from .._distance.metric import SQUARED_DISTANCE, resolve_metric
+from .matrix import distance_matrix
+from .metric import SQUARED_DISTANCE, resolve_metric
 
 KINDS = {"linear": LINEAR, "cosine": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF}
 # Values in a strip of the matrix: it should stay in the last-level cache.
@@ -68,6 +68,11 @@ class KernelFunction:
         require_memory(8 * n * n, f"The kernel matrix of {n:,} rows (n_landmarks avoids it)")
         out = np.zeros((n, n))
         self._fill(rows, rows, out)
+        return out
+
+    def whole(self, rows: ValidatedArray) -> Array:
+        out = allocate((rows.X.shape[0],) * 2, np.float64)
+        self._fill(rows, rows._replace(), out)
         return out
 
     def strips(self, X: ValidatedArray, Y: ValidatedArray) -> Iterator[Array]:
