@@ -23,6 +23,10 @@ WEIGHT_CHECKS = {
     "check_sample_weight_equivalence_on_sparse_data": _DRAWS_ROWS,
 }
 
+CLASSIFIER_CHECKS = dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "The check takes whatever has predict_proba for a classifier.",
+)
 
 MAGNITUDES = dict.fromkeys(["huge", "tiny"], "largest magnitude.* rescale")
 ONE_ROW = {"one row": r"1 sample|n_samples(_fit)? ?= ?1\b"}
@@ -96,6 +100,8 @@ def answers(model, X):
     results = {name: getattr(model, name)(X) for name in ROW_METHODS if hasattr(model, name)}
     if sparse.issparse(results.get("transform")):
         results["transform"] = results["transform"].toarray()
+    if hasattr(model, "embedding_"):
+        results.setdefault("transform", model.embedding_)
     if hasattr(model, "kneighbors"):
         results["kneighbors"] = model.kneighbors(X)[0]
     return results | ({"labels_": model.labels_} if hasattr(model, "labels_") else {})

@@ -22,6 +22,7 @@ PRINTS = {
     "places": "12 towns",
     "song_map": "topographic error 0.0",
     "stream": "renewed forest: 9 of the 9",
+    "topics": "900 of 1000 texts are distinct, in 3 topics",
 }
 
 

@@ -97,3 +97,18 @@ def test_an_ellipse_holds_its_share_of_the_rows():
     )
     shares = [np.mean(np.hypot(*points.T) < 1) for points in on_unit_circle]
     np.testing.assert_allclose(shares, [0.5, 0.95], atol=0.02)
+
+
+def test_a_condensed_tree_colours_the_chosen_clusters():
+    X = np.vstack([np.random.default_rng(0).normal(size=(200, 2)) + 30 * c for c in range(3)])
+    ax = plot.condensed_tree(fastunsup.HDBSCAN(40).fit(X))
+    widths = {}
+    for branch in ax.collections:
+        width = np.ptp(branch.get_paths()[0].vertices[:, 0])
+        widths.setdefault(tuple(branch.get_facecolor()[0]), []).append(round(width))
+    assert sorted(map(max, widths.values())) == [200, 200, 200, 600]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1", "2"]
+    for rows in np.zeros((9, 2)), X[:9]:
+        assert len(plot.condensed_tree(fastunsup.HDBSCAN().fit(rows)).collections) == 1
+    with pytest.raises(TypeError, match="HDBSCAN"):
+        plot.condensed_tree(fastunsup.DBSCAN())

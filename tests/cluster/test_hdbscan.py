@@ -14,7 +14,7 @@ from asv_bench.benchmarks.workloads.density import noisy
 from fastunsup import DBSCAN, HDBSCAN, kneighbors_graph, pairwise_distances
 
 from .. import naive
-from ..cases import MAGNITUDES, ONE_ROW, Case
+from ..cases import CLASSIFIER_CHECKS, MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case
 from ..saving import samples
 from ..strategies import RANDOM, fit_for, tables
 
@@ -23,6 +23,8 @@ CASES = [
         HDBSCAN,
         out_of_range=({"min_cluster_size": 1}, {"min_samples": 151}, {"alpha": 0}),
         refuses=MAGNITUDES | ONE_ROW,
+        expected_failed_checks=CLASSIFIER_CHECKS
+        | dict.fromkeys(WEIGHT_CHECKS, "The check shuffles the rows, which number the clusters."),
         predicts_labels=False,
         takes_infinity=True,
     )

@@ -9,20 +9,9 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from asv_bench.benchmarks.workloads.datasets import blobs, labelled_blobs
-from fastunsup import HDBSCAN, pairwise_distances
+from fastunsup import HDBSCAN, load, pairwise_distances, save
 
-from ..saving import samples
 from ..strategies import RANDOM
-
-
-class _Weighted:
-    """Makes a model that the tests of saving fit with weights."""
-
-    def fit(self, X, y):
-        return HDBSCAN(8).fit(X, sample_weight=np.arange(len(X)) % 4)
-
-
-SAVED = {"HDBSCAN-weighted": (_Weighted, samples.X, None)}
 
 
 @given(
@@ -68,6 +57,13 @@ def test_weights_of_millions_take_no_more_room():
     assert adjusted_rand_score(truth, model.labels_) > 0.99
     shares = (weights * model.probabilities_)[model.labels_ == 0]
     assert_allclose(model.centroids_[0], np.average(X[model.labels_ == 0], 0, shares))
+
+
+def test_a_saved_model_keeps_its_weights(tmp_path):
+    X = blobs(200, 2, 3, spread=4)
+    model = HDBSCAN(20).fit(X, sample_weight=np.arange(200) % 9)
+    save(model, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(X + 1), model.predict_proba(X + 1))
 
 
 def test_too_little_weight_is_refused():
