@@ -30,13 +30,13 @@ PUBLIC_KERNELS = "fastunsup_kernels"
 BYTE_TILE = "blocks", "distance", "byte_codes"
 
 
-def call_public_kernels(dtype):
-    """As compiled code calls them, with writable, contiguous arrays. Other types then compile."""
+def call_public_kernels():
+    """As compiled code calls them, on writable, contiguous float64. Other types then compile."""
     STORE.read_own_only()
-    X = np.random.default_rng(0).random((9, 2)).astype(dtype)
-    row, out, labels = X[0], np.empty(2, dtype), np.empty(9, np.int64)
+    X = np.random.default_rng(0).random((9, 2))
+    row, out, labels = X[0], np.empty(2), np.empty(9, np.int64)
     index = kernels.build_index(X)
-    kernels.distances(X, X, np.empty((9, 9), dtype), kernels.Metric.COSINE, 2.0)
+    kernels.distances(X, X, np.empty((9, 9)), kernels.Metric.COSINE, 2.0)
     kernels.rows_within(index, row, 1.0, labels, None)
     kernels.nearest_rows(index, row, labels, np.empty(9), None)
     kernels.nearest_center(X, X[:2], labels)
@@ -57,8 +57,8 @@ def call_public_kernels(dtype):
 def jobs_of(names):
     jobs = set().union(*precompile_on_all_cores([name for name in names if name != PUBLIC_KERNELS]))
     if PUBLIC_KERNELS in names:
-        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            jobs = jobs.union(*pool.map(call_public_kernels, ("f8", "f4")))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            jobs |= pool.submit(call_public_kernels).result()
     return sorted(jobs)
 
 
