@@ -31,26 +31,29 @@ BYTE_TILE = "blocks", "distance", "byte_codes"
 
 
 def call_public_kernels():
-    """As compiled code calls them, on writable, contiguous float64. Other types then compile."""
+    """On writable, contiguous float64. Other types then compile."""
     STORE.read_own_only()
     X = np.random.default_rng(0).random((9, 2))
     row, out, labels = X[0], np.empty(2), np.empty(9, np.int64)
     index = kernels.build_index(X)
-    kernels.distances(X, X, np.empty((9, 9)), kernels.Metric.COSINE, 2.0)
-    kernels.rows_within(index, row, 1.0, labels, None)
-    kernels.nearest_rows(index, row, labels, np.empty(9), None)
+    kernels.distances(X, X, np.empty((9, 9)))
+    kernels.rows_within(index, row, 1.0, labels)
+    kernels.nearest_rows(index, row, labels, np.empty(9))
     kernels.nearest_center(X, X[:2], labels)
     kernels.lloyd_step(X, X[:2].copy(), labels)
-    kernels.kmeans(X, X[:2].copy(), labels, 0, 1, 9, 0.0, False)
+    kernels.kmeans(X, X[:2].copy(), labels)
     kernels.dbscan(X, 1.0, 2, labels)
-    forest = kernels.grow_forest(X, 1, 9, 0)
+    forest = kernels.grow_forest(X)
     kernels.replace_tree(forest, 0, X, 0)
     for trees in forest, fastunsup.IsolationForest().fit(X).forest_:
         kernels.isolation_score(trees, row)
     for model in fastunsup.KMeans(2), fastunsup.GaussianMixture(2), fastunsup.IsolationForest():
         kernels.predict_row(model.fit(X).compiled(), row)
         kernels.score_row(model.compiled(), row)
-    kernels.transform_row(fastunsup.PCA().fit(X).compiled(), row, out)
+    for model in fastunsup.PCA(), fastunsup.KMeans(2):
+        kernels.transform_row(model.fit(X).compiled(), row, out)
+    kernels.count_itemsets(*[np.arange(2)] * 4, np.empty(1, np.int64))
+    kernels.query_workspace(index)
     return {job for job in REQUESTED if job[0].startswith("fastunsup_kernels.api.")}
 
 

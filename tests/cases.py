@@ -100,8 +100,8 @@ def answers(model, X):
     results = {name: getattr(model, name)(X) for name in ROW_METHODS if hasattr(model, name)}
     if sparse.issparse(results.get("transform")):
         results["transform"] = results["transform"].toarray()
-    if hasattr(model, "embedding_"):
-        results.setdefault("transform", model.embedding_)
+    if hasattr(model, "embedding_") and "transform" not in results:
+        results["embedding_"] = model.embedding_
     if hasattr(model, "kneighbors"):
         results["kneighbors"] = model.kneighbors(X)[0]
     return results | ({"labels_": model.labels_} if hasattr(model, "labels_") else {})

@@ -179,7 +179,8 @@ def test_fit_and_apply_at_once_is_fit_then_apply(case):
     if hasattr(model, "fit_transform") and not case.chaotic:
         found = model.fit_transform(X)
         found = found.toarray() if case.graph else found
-        np.testing.assert_allclose(found, expected["transform"], rtol=0, atol=case.rounding)
+        wanted = expected.get("embedding_", expected.get("transform"))
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=case.rounding)
     if {"labels_", "predict"} <= set(expected) and case.predicts_labels:
         np.testing.assert_array_equal(expected["labels_"], expected["predict"])
 
@@ -192,7 +193,7 @@ def test_a_row_does_not_depend_on_its_batch(case, dtype):
     together = answers(model, batch)
     for i in 0, 17, 49, 50:
         for name, alone in answers(model, batch[i : i + 1]).items():
-            if name != "labels_":
+            if name not in ("labels_", "embedding_"):
                 np.testing.assert_array_equal(alone[0], together[name][i], err_msg=name)
 
 

@@ -29,6 +29,7 @@ PLOTS = {
         ),
         True,
     ),
+    "condensed_tree": (lambda ax: plot.condensed_tree(fastunsup.HDBSCAN().fit(X), ax=ax), False),
     "heatmap": (lambda ax: plot.heatmap(X, 3, ax=ax), True),
     "scatter": (lambda ax: plot.scatter(X, LABELS, ax=ax), True),
     "mixture": (lambda ax: plot.mixture(fastunsup.GaussianMixture(3).fit(X), X, ax=ax), True),

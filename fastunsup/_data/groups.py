@@ -31,11 +31,20 @@ def _read_keys(groups: Any) -> Any:
     return list(map(tuple, keys.tolist())) if keys.ndim == 2 else keys
 
 
+def _with_none_if_missing(key: Any) -> Any:
+    """NaN equals nothing, and each library has another mark for a missing value."""
+    if isinstance(key, tuple):
+        return tuple(map(_with_none_if_missing, key))
+    return None if is_missing(key) else key
+
+
 def _encode_keys(keys: Any) -> tuple[list[Any], Array]:
     if isinstance(keys, np.ndarray) and keys.dtype.kind in "biufmM":
         distinct, codes = np.unique(keys, return_inverse=True)
         return list(distinct) if keys.dtype.kind in "mM" else distinct.tolist(), codes
-    return encode_values(keys.tolist() if isinstance(keys, np.ndarray) else keys, "Groups")
+    found, codes = encode_values(keys.tolist() if isinstance(keys, np.ndarray) else keys, "Groups")
+    distinct_keys, merged = encode_values(list(map(_with_none_if_missing, found)))
+    return distinct_keys, merged[codes]
 
 
 class GroupedRows:
@@ -44,12 +53,10 @@ class GroupedRows:
     def __init__(self, X: Any, n: int, groups: Any) -> None:
         self.X = X
         self.keys, self._codes = _encode_keys(_read_keys(groups))
-        if len(self._codes) != n or not n:
+        if not n:
+            raise ValueError("X has no rows.")
+        if len(self._codes) != n:
             raise ValueError(f"X has {n} rows, and groups has {len(self._codes)} keys.")
-        for key in self.keys:
-            parts = key if isinstance(key, tuple) else (key,)
-            if any(part is not None and is_missing(part) for part in parts):
-                raise ValueError(f"groups holds {key!r}, a missing value: give those rows a key.")
         self.sizes = np.bincount(self._codes)
         self.labels = np.empty(n, np.intp)
         self.done = np.zeros(len(self.keys), bool)

@@ -67,9 +67,12 @@ class SpectralModel(RowEstimator):
         check_magnitude(rows.largest)
         return function.whole(function.coordinates(rows))
 
-    def _checked_affinities(self, matrix: Any) -> Any:
+    def _keep_affinities(self, matrix: Any, dtype: Any) -> Any:
+        """Set `affinity_matrix_`, and return the graph, which is not rounded to `dtype`."""
         weights = check_rows(matrix, accept_sparse=True, name="The affinity matrix")
         check_affinities(weights)
+        kept = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+        self.affinity_matrix_ = kept.astype(dtype, copy=False)
         if is_symmetric(weights):
             return weights.X
         warn("The affinity matrix is not symmetric: it is averaged with its transpose.")

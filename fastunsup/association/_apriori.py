@@ -22,7 +22,7 @@ from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
 from .._base.warm_up import sample_rows
-from .._data.frames import python_values
+from .._data.frames import is_frame, python_values
 from ._baskets import check_collection, read_items
 from ._counting import GivenSets, LocalCounts
 from ._itemsets import Itemset, Itemsets, braces
@@ -65,6 +65,12 @@ def _in_natural_order(codes: list[int], items: list[Any]) -> list[int]:
         with suppress(TypeError):
             return sorted(codes, key=items.__getitem__)
     return sorted(codes, key=lambda code: repr(items[code]))
+
+
+def _items_of(given: Any) -> Any:
+    if isinstance(given, Rule):
+        return (*given.antecedents, *given.consequents)
+    return given.items if isinstance(given, Itemset) else given
 
 
 class Apriori(Estimator):
@@ -283,7 +289,8 @@ class Apriori(Estimator):
 
         Parameters
         ----------
-        itemsets : collection of collections of items, or `Itemsets`
+        itemsets : collection of collections of items, `Itemsets` or `Rules`
+            A rule stands for all its items.
         baskets : anything that `fit` takes, optional
             The sets are counted in these, however rare they are, and the model need not be fitted.
             By default they are looked up among those that the fit found. The model keeps no
@@ -301,8 +308,10 @@ class Apriori(Estimator):
         >>> model.support([["tea"], ["jam", "rum"]], [["tea", "jam"], ["milk"]])
         array([0.5, 0. ])
         """
+        if is_frame(itemsets):
+            raise TypeError("itemsets must not be a frame: pass its column of itemsets.")
         check_collection(type(itemsets := python_values(itemsets)), "itemsets")
-        sets = [given.items if isinstance(given, Itemset) else given for given in itemsets]
+        sets = list(map(_items_of, itemsets))
         if baskets is None:
             self._require_fitted("itemsets_")
             return np.array(list(map(self._fitted_count, sets)), float) / self.n_baskets_

@@ -28,7 +28,7 @@ def check_collection(kind: type, what: str) -> None:
         )
 
 
-def _looks_like_basket(item: Any, numbers: dict[Any, int]) -> bool:
+def looks_like_basket(item: Any, numbers: dict[Any, int]) -> bool:
     """A tuple can be an item too, which is likely if the known items include tuples."""
     if isinstance(item, str | bytes) or not isinstance(item, Iterable):
         return False
@@ -56,7 +56,7 @@ def read_items(given: Any, what: str, numbers: dict[Any, int]) -> set[Any]:
         return set(items)
     if any(map(is_arrow, kinds)):
         items = list(map(python_values, items))
-    if any(_looks_like_basket(item, numbers) for item in items):
+    if any(looks_like_basket(item, numbers) for item in items):
         raise TypeError(
             f"{what} must be one collection of items, but holds collections itself: "
             "make a call for each of them."

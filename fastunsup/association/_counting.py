@@ -9,7 +9,7 @@ from fastunsup_kernels.methods.association.levels import Miner
 from fastunsup_kernels.methods.association.support import count_given
 from fastunsup_kernels.runtime import Array
 
-from ._baskets import Baskets, check_collection, from_collections
+from ._baskets import Baskets, check_collection, from_collections, looks_like_basket
 
 
 class LocalCounts:
@@ -52,5 +52,15 @@ class GivenSets:
         """The baskets that hold each set, and then the number of baskets."""
         data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
         places = {item: code for code, item in enumerate(data._items)}
+        if any(looks_like_basket(item, places) for item in self._items):
+            raise TypeError(
+                "Each itemset must be one collection of items, but one holds collections."
+            )
+        texts = [{isinstance(item, str) for item in items} for items in (self._items, places)]
+        if all(texts) and texts[0].isdisjoint(texts[1]):
+            raise ValueError(
+                f"The itemsets have items such as {self._items[0]!r}, but the baskets such as "
+                f"{data._items[0]!r}. The items of an array or sparse matrix are column numbers."
+            )
         codes = np.array([places.get(item, -1) for item in self._items], np.int32)[self._codes]
         return np.append(count_given(data._codes, data._offsets, codes, self._offsets), len(data))

@@ -67,6 +67,7 @@ def fit_predict_groups(estimator: Any, X: Any, groups: Any) -> Array:
     X : array-like, frame or sparse matrix of shape (n_samples, n_features)
     groups : sequence of shape (n_samples,), or a frame or array of several key columns
         Any hashable key for each row, matched by position. A group's rows need not be adjacent.
+        Rows whose key is missing form one group.
 
     Returns
     -------

@@ -18,6 +18,7 @@ from .._base.fields import Ints
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
+from .._base.warn import warn
 from .._data.fields import Matrix
 from .._data.validation import ValidatedArray
 from .._distance.kernel_matrix import KernelFunction
@@ -196,10 +197,14 @@ class SpectralClustering(ClusterMixin, SpectralModel):
             raise ValueError(f"n_components={k} must be at most n_samples={n}.")
         task = Task.of_fit(self, 3, X)
         with task.step("affinities"):
-            self.affinity_matrix_ = self._affinities(rows, X)
-            graph = self._checked_affinities(self.affinity_matrix_)
+            graph = self._keep_affinities(self._affinities(rows, X), rows.dtype)
         with task.step("eigenvectors"):
-            vectors = eigenmap(graph, k)[0]
+            vectors, n_parts = eigenmap(graph, k)
+        if n_parts > self.n_clusters:
+            warn(
+                f"Graph is not fully connected: it has {n_parts} parts, so the smallest share a "
+                "cluster. Raise n_neighbors, or lower gamma."
+            )
         with task.step("labels"):
             self.labels_ = self._assign(vectors)
         task.end(model=dict)

@@ -132,8 +132,7 @@ class SpectralEmbedding(SpectralModel):
             )
         task = Task.of_fit(self, 2, X)
         with task.step("affinities"):
-            self.affinity_matrix_ = self._affinities(rows, X)
-            graph = self._checked_affinities(self.affinity_matrix_)
+            graph = self._keep_affinities(self._affinities(rows, X), rows.dtype)
         with task.step("eigenvectors"):
             vectors, n_parts = eigenmap(graph, self.n_components + 1)
         if n_parts > 1:

@@ -47,3 +47,19 @@ def test_what_cannot_be_answered_is_refused():
         model.support([["tea"]], np.empty((0, 2), bool))
     with pytest.raises(NotFittedError):
         Apriori().support([["tea"]])
+
+
+def test_a_rule_stands_for_its_items():
+    rules = Apriori(2).fit(BASKETS).rules(0.5)
+    assert (
+        Apriori().support(rules, BASKETS).tolist() == [rule.support for rule in rules] == [0.4] * 2
+    )
+
+
+def test_sets_that_could_only_count_zero_are_refused():
+    with pytest.raises(ValueError, match="column numbers"):
+        Apriori().support([["tea"]], np.ones((2, 2), bool))
+    with pytest.raises(TypeError, match="holds collections"):
+        Apriori().support([(("tea",), ("milk",))], BASKETS)
+    with pytest.raises(TypeError, match="frame"):
+        Apriori().support(Apriori(2).fit(BASKETS).itemsets_.to_frame(), BASKETS)

@@ -120,7 +120,8 @@ def test_keys_may_be_anything_hashable():
     for keys in (
         [mixed[key] for key in KEYS],
         KEYS.astype(str),
-        KEYS - 2.5,
+        np.where(KEYS, KEYS / 2, np.nan),
+        [key or (None, float("nan"), pd.NA)[i % 3] for i, key in enumerate(KEYS.tolist())],
         KEYS.astype("M8[D]"),
         pd.Series(KEYS).astype(str).astype("category"),
         pd.DataFrame({"a": KEYS // 2, "b": (KEYS % 2).astype(str)}),
@@ -139,7 +140,7 @@ def test_errors_name_their_cause():
         (KMeans(2), holed, names, ValueError, "NaN"),
         (KMeans(0), X, KEYS, ValueError, "n_clusters"),
         (KMeans(2), X, KEYS[1:], ValueError, "900 rows, and groups has 899"),
-        (KMeans(2), X, np.where(KEYS, KEYS, np.nan), ValueError, "missing value"),
+        (KMeans(2), X[:0], [], ValueError, "no rows"),
         (KMeans(2), X, [[0]] * 900, TypeError, "hashable"),
         (KMeans(2), X, "customer", TypeError, "a key for each row"),
         (StandardScaler(), X, KEYS, TypeError, "fit_predict"),

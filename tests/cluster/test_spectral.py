@@ -104,6 +104,7 @@ def test_rings_are_told_apart_from_rows_or_from_their_distances():
 
 
 @pytest.mark.parametrize("assign_labels", ["kmeans", "discretize", "cluster_qr"])
+@pytest.mark.filterwarnings("ignore:.*it has 5 parts")
 @pytest.mark.parametrize("k", [2, 3, 5])
 def test_a_graph_in_parts_is_cut_between_them(k, assign_labels):
     sizes = [40, 300, 1, 90, 7]

@@ -8,23 +8,19 @@ from scipy import sparse, special, stats
 
 from fastunsup import BinomialMixture
 
-from ..cases import BAD_MIXTURE, MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case
+from ..cases import BAD_MIXTURE, CLASSIFIER_CHECKS, MAGNITUDES, ONE_ROW, WEIGHT_CHECKS, Case
 from ..strategies import FEATURES, RANDOM
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 TRIALS = np.array([1, 1, 2, 3, 5, 8])
 
-_SPARSE_PROBABILITIES = dict.fromkeys(
-    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
-    "The check takes whatever has predict_proba for a classifier.",
-)
 CASES = [
     Case(
         BinomialMixture,
         {"n_components": 3, "n_trials": 200},
         out_of_range=(*BAD_MIXTURE, {"n_trials": 9}, {"n_trials": [200]}),
         shift_invariant=False,
-        expected_failed_checks=WEIGHT_CHECKS | _SPARSE_PROBABILITIES,
+        expected_failed_checks=WEIGHT_CHECKS | CLASSIFIER_CHECKS,
         counts=True,
         refuses=MAGNITUDES | ONE_ROW,
     )

@@ -13,6 +13,7 @@ from ..runtime import inline, jit
 from ..runtime.sealed import SealedType
 
 METRIC_NAMES = tuple(metric.name.lower() for metric in Metric)
+_PLAIN_NAMES = {types.UnicodeType: "text", types.List: "a list"}
 
 
 class Expected(NamedTuple):
@@ -80,9 +81,11 @@ def _in_words(kind: Any) -> str:
         )
     if isinstance(kind, types.Literal):
         return repr(kind.literal_value)
-    if named := _class_of(kind) or getattr(kind, "instance_class", None):
-        return f"one of the kind {named.__name__}"
-    return "a Python object" if kind == types.pyobject else str(kind)
+    if _class_of(kind):
+        return "another kind of state, index or forest"
+    if kind == types.pyobject:
+        return "a Python object, such as a frame without to_numpy() or a model without compiled()"
+    return _PLAIN_NAMES.get(type(kind), str(kind))
 
 
 def public(*, inline: bool = False, allocates: bool = False, **expected: Expected) -> Any:

@@ -217,7 +217,7 @@ def nearest_rows(
     status : int
         Zero, or a `Status`, which `indices` then holds too, with NaN in `distances`.
     """
-    if overlap(indices, distances) or overlap(indices, point):
+    if overlap(indices, distances) or overlap(indices, point) or overlap(distances, point):
         return OVERLAP
     k = len(indices)
     status = _check_point(index.contents, point) if k == len(distances) and k else WRONG_SHAPE

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """Why a call gave no answer. Each is below -1, which is the label of noise and of anomalies.
+    """`OK`, or why a call gave no answer. Failures are below -1, the label of noise.
 
     Attributes
     ----------
@@ -21,6 +21,7 @@ class Status(IntEnum):
         There are no rows, or fewer than the clusters or neighbours that were asked for.
     """
 
+    OK = 0
     NOT_FINITE = -2
     OUT_OF_RANGE = -3
     WRONG_SHAPE = -4
@@ -28,4 +29,4 @@ class Status(IntEnum):
     TOO_FEW_ROWS = -6
 
 
-NOT_FINITE, OUT_OF_RANGE, WRONG_SHAPE, OVERLAP, TOO_FEW_ROWS = map(int, Status)
+_, NOT_FINITE, OUT_OF_RANGE, WRONG_SHAPE, OVERLAP, TOO_FEW_ROWS = map(int, Status)

@@ -68,6 +68,7 @@ BEFORE_COMPILING: list[Callable[[Job], None]] = []
 # The code that this process has asked for, in order.
 REQUESTED: dict[Job, None] = {}
 _STORED: dict[str, Any] = {}
+_PUBLIC = "fastunsup_kernels.api."
 
 
 @cache
@@ -87,10 +88,10 @@ def mask_numba_threads(count: int) -> None:
 
 
 @cache
-def _announce_compiling() -> None:
+def _announce_compiling(public: bool) -> None:
+    remedy = "" if public else " `python -m fastunsup precompile` does this ahead of time."
     logging.getLogger("fastunsup").warning(
-        "fastunsup is compiling kernels for a first call, which takes some seconds. "
-        "`python -m fastunsup precompile` does this ahead of time."
+        "fastunsup is compiling kernels for a first call, which takes some seconds.%s", remedy
     )
 
 
@@ -105,7 +106,7 @@ def _fetch(job: Job) -> bytes | None:
         )
     for hook in BEFORE_COMPILING:
         hook(job)
-    _announce_compiling()
+    _announce_compiling(job[0].startswith(_PUBLIC))
     return STORE.read(*job)
 
 
@@ -272,6 +273,14 @@ class _Public(_Dispatcher):
 
     check: Callable[[tuple[Any, ...]], None]
 
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """Defaults are filled in, as for compiled callers, so that both use the same code."""
+        if keywords or len(args) < self.__code__.co_argcount:
+            bound = self._compiler.pysig.bind(*args, **keywords)
+            bound.apply_defaults()
+            args = bound.args
+        return super().__call__(*args)
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         kinds = self._compiler.fold_argument_types(args, kws)[1]
         self.check(kinds)  # with their constants
@@ -334,7 +343,7 @@ def njit(function: Callable[..., Any], *, runnable: bool, allocates: bool, **opt
     # The store knows only this package's source, so it cannot vouch for other code.
     if not (runnable and name.startswith("fastunsup_kernels.")):
         return _Dispatcher(function, {}, options, _Compiler if runnable else _LinkOnlyCompiler)
-    if name.startswith("fastunsup_kernels.api."):
+    if name.startswith(_PUBLIC):
         _STORED[name] = _Public(function, {}, options, _Compiler)
         _STORED[name]._cache = _LinkableCache(name)
     else:

@@ -76,7 +76,7 @@ def _constant(context: Any, builder: Any, kind: SealedType, value: Sealed) -> An
 make_attribute_wrapper(SealedType, "contents", "contents")
 
 
-@overload_attribute(SealedType, "status")
+@overload_attribute(SealedType, "status", strict=False)
 def _status(sealed: SealedType) -> Any:
     if "status" in sealed.contents.fields:
         return lambda sealed: sealed.contents.status

@@ -41,6 +41,13 @@ def compiled(function):
     return numba.njit(lambda *args: function(*args))
 
 
+def test_an_index_has_its_status_in_python_and_in_compiled_code():
+    status_of = numba.njit(lambda index: (index.status, index.status == kernels.Status.OK))
+    assert status_of(kernels.build_index(X)) == (0, True)
+    failed = kernels.grow_forest(X[:0])
+    assert status_of(failed) == (failed.status, False) == (kernels.Status.TOO_FEW_ROWS, False)
+
+
 def test_an_unknown_metric_is_refused_as_the_caller_compiles():
     with pytest.raises(TypeError, match=r"one of the names euclidean, .*; got 'cosin'"):
         numba.njit(lambda X: kernels.distances(X, X, X, metric="cosin"))(X)

@@ -132,6 +132,8 @@ def test_queries_report_what_they_cannot_do():
     assert (query_each(index, points[:, :4], 1.0, 2)[0] == Status.WRONG_SHAPE).all()
     assert (query_each(index, points, -1.0, 2)[0] == Status.OUT_OF_RANGE).all()
     assert (query_each(index, points, 1.0, 62)[2] == Status.TOO_FEW_ROWS).all()
+    point = X[0].copy()
+    assert nearest_rows(index, point, np.empty(5, int), point) == Status.OVERLAP
     with pytest.raises(ValueError, match="finite"):
         build_index([[np.nan]])
 
