@@ -1,6 +1,6 @@
 """From embeddings to topics: drop near duplicates, cluster, describe and draw.
 
-The embeddings are made up here. Real ones come from a sentence model, as in ``model.encode(texts)``.
+The embeddings are made up here. Real ones come from a sentence model.
 """
 
 import numpy as np

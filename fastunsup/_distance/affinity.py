@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.pairwise import asymmetry
+from fastunsup_kernels.blocks.distance.sparse import sparse_asymmetry
 
 from .._data.validation import ValidatedArray
 
@@ -29,10 +29,7 @@ def check_affinities(weights: ValidatedArray) -> None:
 
 def is_symmetric(weights: ValidatedArray) -> bool:
     table = weights.X
-    if sparse.issparse(table):
-        gap = np.abs((table - table.T).data).max(initial=0)
-    else:
-        gap = asymmetry(table)
+    gap = sparse_asymmetry(table) if sparse.issparse(table) else asymmetry(table)
     return bool(gap <= _ASYMMETRY[table.dtype.name] * weights.largest)
 
 

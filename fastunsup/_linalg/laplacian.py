@@ -10,24 +10,26 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
-from fastunsup_kernels.blocks.linear.project import sparse_product
+from fastunsup_kernels.blocks.distance.sparse import Csr
+from fastunsup_kernels.blocks.linear.recurrence import recur
 from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
-from fastunsup_kernels.runtime import Array, allocate
+from fastunsup_kernels.runtime import Array, aligned_array, allocate, count_blocks
 
 from .._base.blas import blas_threads
 from .eigen import Product, leading_of_product, with_signs_fixed, worth_iterating
 
-# A first run only bounds the last eigenvalue that is wanted.
-_ROUGH = 0.03
 _TOLERANCE = 1e-8
 # Eigenvalues further from 1 than this converge well without a polynomial.
-_MAX_FILTERED_GAP = 0.1
-# The polynomial lifts 1 this far above the unwanted eigenvalues. More would cost accuracy.
-_AMPLIFICATION = 300
-_MAX_DEGREE = 200
+_MAX_FILTERED_GAP = 0.2
+# The polynomial lifts 1 this far above the unwanted eigenvalues. Less takes fewer products in
+# all, but more steps of Lanczos.
+_AMPLIFICATION = 40
+_MAX_DEGREE = 500
+# Vectors beyond those wanted, which sharpen the bound on the last eigenvalue.
+_SPARE = 4
 
 
 def _without_loops(affinity: Any) -> Any:
@@ -53,53 +55,72 @@ def _parts(graph: Any) -> Array:
     return np.argsort(np.lexsort([firsts, -sizes]))[parts]
 
 
-def _normalized_product(graph: Any, scales: Array) -> Product:
-    """It overwrites the graph."""
-    if not sparse.issparse(graph):
-        graph *= scales
-        graph *= scales[:, None]
-        return lambda V: symmetric_product(graph, V)
-    graph.data *= scales[graph.indices]
-    graph.data *= scales.repeat(np.diff(graph.indptr))
-    return lambda V: sparse_product(graph, V, scales, np.zeros(V.shape[1]), np.empty(V.shape))
+class _Normalized:
+    """``S``, made in place of the graph."""
 
+    def __init__(self, graph: Any, scales: Array) -> None:
+        if sparse.issparse(graph):
+            graph.data *= scales[graph.indices]
+            graph.data *= scales.repeat(np.diff(graph.indptr))
+            self._matrix: Any = Csr.of(graph)
+            self.cost = 0.2 * graph.nnz
+        else:
+            graph *= scales
+            graph *= scales[:, None]
+            self._matrix = graph
+            self.cost = 0.04 * graph.size
 
-def _filtered(product: Product, cut: float) -> tuple[Product, int]:
-    """A polynomial that stays within ±1 for eigenvalues from -1 to `cut`, and its degree."""
-    slope, shift = 2 / (1 + cut), (1 - cut) / (1 + cut)
-    degree = min(math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(slope + shift)), _MAX_DEGREE)
+    def _recur(self, now: Array, slope: float, shift: float, before: Array) -> Array:
+        if isinstance(self._matrix, Csr):
+            recur(self._matrix, now, slope, shift, before)
+            return before
+        return slope * symmetric_product(self._matrix, now) + shift * now - before
 
-    def apply(V: Array) -> Array:
-        before, now = V, slope * product(V) + shift * V
-        for _ in range(degree - 1):
-            after = product(now)
-            after *= 2 * slope
-            after += 2 * shift * now
-            after -= before
-            before, now = now, after
+    def times(self, V: Array, slope: float = 1.0, shift: float = 0.0) -> Array:
+        zeros = aligned_array(V.shape, np.float64, np.zeros)
+        return self._recur(np.ascontiguousarray(V), slope, shift, zeros)
+
+    def filtered(self, V: Array, gap: float) -> Array:
+        """Times a polynomial that stays within ±1 for the eigenvalues up to ``1 - gap``."""
+        slope, shift = 2 / (2 - gap), gap / (2 - gap)
+        before = aligned_array(V.shape, np.float64)
+        before[:] = V
+        now = self.times(before, slope, shift)
+        for _ in range(_degree(gap) - 1):
+            before, now = now, self._recur(now, 2 * slope, 2 * shift, before)
         return now
 
-    return apply, degree
+
+def _degree(gap: float) -> int:
+    return min(math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + gap)), _MAX_DEGREE)
 
 
-def _next_vectors(product: Product, known: Array, k: int, cost: float) -> Array:
+def _gap_bound(S: _Normalized, outside: Product, n: int, k: int) -> float:
+    """A distance from 1 that lies well past the `k`-th eigenvalue, which Ritz values bound."""
+    V = np.random.default_rng(0).normal(size=(n, 8 * count_blocks(k + _SPARE, 8)))
+    gap = 1.0
+    while True:
+        V = linalg.qr(outside(S.filtered(outside(V), gap)), mode="economic", check_finite=False)[0]
+        values = np.linalg.eigvalsh(V.T @ S.times(V))
+        gap, before = max(1 - values[0], 2 * (1 - values[-k]), 1e-12), gap
+        if gap > before / 3 or _degree(gap) == _MAX_DEGREE:
+            return gap
+
+
+def _next_vectors(S: _Normalized, known: Array, k: int) -> Array:
     """As columns, the `k` leading eigenvectors that are orthogonal to the `known` columns."""
     n = len(known)
 
     def outside(V: Array) -> Array:
         return V - known @ (known.T @ V)
 
-    def shifted(V: Array) -> Array:  # so that the known ones, at zero, come last
-        return outside(product(V) + 2 * V)
-
-    if worth_iterating(n, k):
-        gap = max(3 - leading_of_product(shifted, n, k, cost, _ROUGH)[0][-1], 1e-9)
-        if gap < _MAX_FILTERED_GAP:
-            polynomial, degree = _filtered(product, 1 - 2 * gap)
-            return leading_of_product(
-                lambda V: outside(polynomial(outside(V))), n, k, degree * cost, _TOLERANCE
-            )[1].T
-    return leading_of_product(shifted, n, k, cost)[1].T
+    if worth_iterating(n, k) and (gap := _gap_bound(S, outside, n, k)) < _MAX_FILTERED_GAP:
+        cost = _degree(gap) * S.cost
+        return leading_of_product(
+            lambda V: outside(S.filtered(outside(V), gap)), n, k, cost, _TOLERANCE
+        )[1].T
+    # Shifted, so that the known ones, at zero, come last.
+    return leading_of_product(lambda V: outside(S.times(V, 1.0, 2.0)), n, k, S.cost)[1].T
 
 
 def eigenmap(affinity: Any, k: int) -> tuple[Array, int]:
@@ -120,7 +141,12 @@ def eigenmap(affinity: Any, k: int) -> tuple[Array, int]:
     with blas_threads():
         vectors = np.linalg.qr(members * roots[:, None])[0]
         if k > n_parts:
-            cost = 0.3 * graph.nnz if sparse.issparse(graph) else 0.04 * graph.size
-            product = _normalized_product(graph, 1 / roots)
-            vectors = np.hstack([vectors, _next_vectors(product, vectors, k - n_parts, cost)])
+            order: Any = slice(None)
+            if sparse.issparse(graph):  # linked nodes then lie near each other in memory
+                order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+                graph = graph[order][:, order]
+            found = np.empty((len(roots), k - n_parts))
+            S = _Normalized(graph, 1 / roots[order])
+            found[order] = _next_vectors(S, vectors[order], k - n_parts)
+            vectors = np.hstack([vectors, found])
     return with_signs_fixed((vectors / roots[:, None]).T).T, n_parts

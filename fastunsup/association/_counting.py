@@ -53,9 +53,7 @@ class GivenSets:
         data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
         places = {item: code for code, item in enumerate(data._items)}
         if any(looks_like_basket(item, places) for item in self._items):
-            raise TypeError(
-                "Each itemset must be one collection of items, but one holds collections."
-            )
+            raise TypeError("An itemset holds collections, where it should hold items.")
         texts = [{isinstance(item, str) for item in items} for items in (self._items, places)]
         if all(texts) and texts[0].isdisjoint(texts[1]):
             raise ValueError(

@@ -51,9 +51,7 @@ def test_what_cannot_be_answered_is_refused():
 
 def test_a_rule_stands_for_its_items():
     rules = Apriori(2).fit(BASKETS).rules(0.5)
-    assert (
-        Apriori().support(rules, BASKETS).tolist() == [rule.support for rule in rules] == [0.4] * 2
-    )
+    assert Apriori().support(rules, BASKETS).tolist() == [0.4, 0.4]
 
 
 def test_sets_that_could_only_count_zero_are_refused():

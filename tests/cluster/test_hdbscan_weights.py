@@ -73,7 +73,7 @@ def test_too_little_weight_is_refused():
 
 @pytest.mark.parametrize("d", [2, 24])
 def test_memberships_agree_with_predict_and_place_noise_too(d):
-    X, truth = labelled_blobs(900, d, 3, spread=15)
+    X = blobs(900, d, 3, spread=15)
     model = HDBSCAN(30).fit(X)
     centers = np.array([X[model.labels_ == label].mean(axis=0) for label in range(3)])
     outside = centers + 3 * (centers - centers.mean(axis=0))

@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 from asv_bench.benchmarks.workloads.datasets import labelled_blobs, real, sentences
 from asv_bench.benchmarks.workloads.graphs import modularity, planted_graph
 from fastunsup import KNeighborsTransformer, Leiden
+from fastunsup_kernels.blocks.distance.sparse import sparse_asymmetry
 from fastunsup_kernels.methods.leiden import moving
 
 from ..cases import MAGNITUDES, Case
@@ -136,6 +137,12 @@ def test_empty_documents_are_linked_to_nothing():
     model = Leiden(metric="cosine").fit(X)
     assert (np.bincount(model.labels_)[model.labels_[:20]] == 1).all()
     assert model.predict(X[:1]) == [-1]
+
+
+@given(st.integers(1, 9), RANDOM)
+def test_asymmetry_is_found_wherever_it_is(n, random):
+    table = random.integers(0, 3, (n, n)) * (random.random((n, n)) < 0.2) * 1.0
+    assert sparse_asymmetry(sparse.csr_array(table)) == np.abs(table - table.T).max()
 
 
 @pytest.mark.parametrize(

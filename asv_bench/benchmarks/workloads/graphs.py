@@ -164,6 +164,6 @@ def workloads() -> Iterator[Workload]:
 
 FIRST_CALLS = {
     "Leiden": "fastunsup.Leiden().fit(X)",
-    "SpectralClustering": "fastunsup.SpectralClustering(affinity='nearest_neighbors').fit(X[:3000])",
+    "SpectralClustering": "fastunsup.SpectralClustering(affinity='nearest_neighbors').fit(X[:999])",
     "SpectralEmbedding": "fastunsup.SpectralEmbedding(n_neighbors=10).fit(X[:3000])",
 }

@@ -212,3 +212,26 @@ def store_sparse_distances(kind: int, matrix: Any, Y: Indexed, layout: int, out:
         layout,
         out.reshape(-1),
     )
+
+
+@jit(entry=True)
+def _asymmetry(X: Csr, cursors: Array) -> float:
+    """Reads `X` (n, n). `cursors` (n,) start at the rows' starts, and follow the mirror entries."""
+    largest = 0.0
+    for i in range(len(cursors)):
+        for at in range(X.indptr[i], X.indptr[i + 1]):
+            j = np.intp(element(X.indices, at))
+            mirror, stop = element(cursors, j), element(X.indptr, j + 1)
+            while mirror < stop and np.intp(element(X.indices, mirror)) < i:
+                mirror += 1
+            found = mirror < stop and np.intp(element(X.indices, mirror)) == i
+            value = element(X.data, mirror) if found else 0.0
+            largest = max(largest, abs(element(X.data, at) - value))
+            cursors[j] = mirror + found
+    return largest
+
+
+def sparse_asymmetry(matrix: Any) -> float:
+    """The most that a square CSR matrix differs from its transpose."""
+    rows = Csr.of(matrix)
+    return _asymmetry(rows, rows.indptr[:-1].copy())
