@@ -27,7 +27,9 @@ _MAX_FILTERED_GAP = 0.2
 # The polynomial lifts 1 this far above the unwanted eigenvalues. Less takes fewer products in
 # all, but more steps of Lanczos.
 _AMPLIFICATION = 40
-_MAX_DEGREE = 500
+# The narrowest gaps that a polynomial is made for. Its degree grows as their inverse root.
+_MIN_GAP = 4e-5
+_ROUGH_GAP = 2e-3
 # Vectors beyond those wanted, which sharpen the bound on the last eigenvalue.
 _SPARE = 4
 
@@ -41,6 +43,15 @@ def _without_loops(affinity: Any) -> Any:
     graph[:] = affinity
     np.fill_diagonal(graph, 0)
     return graph
+
+
+def renumbered(graph: Any) -> tuple[Any, Array]:
+    """A symmetric CSR graph with linked nodes near each other in memory, and their old numbers."""
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    graph = graph[order]
+    graph.indices = order.argsort().astype(graph.indices.dtype)[graph.indices]
+    graph.has_sorted_indices = False
+    return graph, order
 
 
 def _parts(graph: Any) -> Array:
@@ -92,42 +103,52 @@ class _Normalized:
 
 
 def _degree(gap: float) -> int:
-    return min(math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + gap)), _MAX_DEGREE)
+    return math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + gap))
 
 
-def _gap_bound(S: _Normalized, outside: Product, n: int, k: int) -> float:
-    """A distance from 1 that lies well past the `k`-th eigenvalue, which Ritz values bound."""
+def _smoothed(
+    S: _Normalized, outside: Product, n: int, k: int, least: float
+) -> tuple[Array, float]:
+    """Rough eigenvectors, and a gap from 1 that holds their eigenvalues, which Ritz values bound.
+
+    It goes on while the gap narrows, down to the `least`.
+    """
     V = np.random.default_rng(0).normal(size=(n, 8 * count_blocks(k + _SPARE, 8)))
     gap = 1.0
     while True:
         V = linalg.qr(outside(S.filtered(outside(V), gap)), mode="economic", check_finite=False)[0]
-        values = np.linalg.eigvalsh(V.T @ S.times(V))
-        gap, before = max(1 - values[0], 2 * (1 - values[-k]), 1e-12), gap
-        if gap > before / 3 or _degree(gap) == _MAX_DEGREE:
-            return gap
+        values, turns = np.linalg.eigh(V.T @ S.times(V))
+        gap, before = max(1 - values[0], 2 * (1 - values[-k]), least), gap
+        if gap > before / 1.5:
+            return V @ turns[:, : -k - 1 : -1], gap
 
 
-def _next_vectors(S: _Normalized, known: Array, k: int) -> Array:
+def _next_vectors(S: _Normalized, known: Array, k: int, rough: bool) -> Array:
     """As columns, the `k` leading eigenvectors that are orthogonal to the `known` columns."""
     n = len(known)
 
     def outside(V: Array) -> Array:
         return V - known @ (known.T @ V)
 
-    if worth_iterating(n, k) and (gap := _gap_bound(S, outside, n, k)) < _MAX_FILTERED_GAP:
-        cost = _degree(gap) * S.cost
-        return leading_of_product(
-            lambda V: outside(S.filtered(outside(V), gap)), n, k, cost, _TOLERANCE
-        )[1].T
+    if worth_iterating(n, k):
+        vectors, gap = _smoothed(S, outside, n, k, _ROUGH_GAP if rough else _MIN_GAP)
+        if rough:
+            return vectors
+        if gap < _MAX_FILTERED_GAP:
+            cost = _degree(gap) * S.cost
+            return leading_of_product(
+                lambda V: outside(S.filtered(outside(V), gap)), n, k, cost, _TOLERANCE
+            )[1].T
     # Shifted, so that the known ones, at zero, come last.
     return leading_of_product(lambda V: outside(S.times(V, 1.0, 2.0)), n, k, S.cost)[1].T
 
 
-def eigenmap(affinity: Any, k: int) -> tuple[Array, int]:
+def eigenmap(affinity: Any, k: int, rough: bool = False) -> tuple[Array, int]:
     """The first `k` solutions of ``L v = λ D v`` as columns, and the number of the graph's parts.
 
     The first is constant. The next ones set the largest parts apart from the rest, one by one. A
     node without edges is a part, and counts as having the mean degree. Loops are ignored.
+    `rough` vectors are smooth, but not converged.
     """
     graph = _without_loops(affinity)
     degrees = graph.sum(axis=1)
@@ -142,11 +163,10 @@ def eigenmap(affinity: Any, k: int) -> tuple[Array, int]:
         vectors = np.linalg.qr(members * roots[:, None])[0]
         if k > n_parts:
             order: Any = slice(None)
-            if sparse.issparse(graph):  # linked nodes then lie near each other in memory
-                order = reverse_cuthill_mckee(graph, symmetric_mode=True)
-                graph = graph[order][:, order]
+            if sparse.issparse(graph):
+                graph, order = renumbered(graph)
             found = np.empty((len(roots), k - n_parts))
             S = _Normalized(graph, 1 / roots[order])
-            found[order] = _next_vectors(S, vectors[order], k - n_parts)
+            found[order] = _next_vectors(S, vectors[order], k - n_parts, rough)
             vectors = np.hstack([vectors, found])
     return with_signs_fixed((vectors / roots[:, None]).T).T, n_parts

@@ -20,6 +20,7 @@ from .._data.points import Points
 from .._data.validation import ValidatedArray, check_rows
 from .._distance.metric import ResolvedMetric
 from .._linalg.axes import Request, find_axes
+from .._linalg.laplacian import renumbered
 from .._linalg.products import project
 from .._mixins.indexed import IndexedModel
 from .._mixins.transformer import FloatTransformer
@@ -33,6 +34,8 @@ _MARGIN = 0.1
 _RECALL = 0.95
 _MIN_ROWS_FOR_AUTO = 65_000
 _BYTES_PER_EDGE = 70
+# From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
+MIN_RENUMBERED = 50_000
 
 EMBEDDING_FIELDS: dict[str, Any] = {
     "_index": SavedIndex("n"),
@@ -42,14 +45,17 @@ EMBEDDING_FIELDS: dict[str, Any] = {
 }
 
 
-def among(graph: Any, linked: Array) -> Any:
-    return graph if len(linked) == graph.shape[0] else graph[linked][:, linked]
+def among(graph: Any, linked: Array) -> tuple[Any, Array]:
+    """The graph of the linked rows, and those rows in its order."""
+    graph = graph if len(linked) == graph.shape[0] else graph[linked][:, linked]
+    if len(linked) < MIN_RENUMBERED:
+        return graph, linked
+    graph, order = renumbered(graph)
+    return graph, linked[order]
 
 
 def with_isolated_rows(Y: Array, linked: Array, n: int) -> Array:
     """Points for all `n` rows, from those of the linked ones. The rest share the upper corner."""
-    if len(linked) == n:
-        return Y
     points = np.tile(Y.max(axis=0) + _MARGIN * np.ptp(Y, axis=0).max(), (n, 1))
     points[linked] = Y
     return points

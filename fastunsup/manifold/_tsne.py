@@ -27,12 +27,10 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
 from .._data.validation import ValidatedArray
 from .._search.fuzzy import as_graph, graph_of_lists, linked_rows, related_neighbors
-from ._embedding import EMBEDDING_FIELDS, Embedding, among, with_isolated_rows
+from ._embedding import EMBEDDING_FIELDS, MIN_RENUMBERED, Embedding, among, with_isolated_rows
 
 _EXAGGERATED_STEPS = 250
 _STEPS_PER_CHECK = 50
-# From this many rows the points outgrow the cache, and are renumbered so that neighbours share it.
-_MIN_RENUMBERED = 50_000
 # A new row follows fewer neighbours, or it would settle between clusters.
 _NEW_ROW_PERPLEXITY = 5
 
@@ -231,7 +229,7 @@ class TSNE(Embedding):
         related = related_neighbors(self._index, None, distances)
         linked = linked_rows(indices, related)
         P = joint_probabilities(indices, distances, self.perplexity, related)
-        return among(P, linked), linked
+        return among(P, linked)
 
     def _lay_out(self, rows: ValidatedArray, y: Any, random: Any, task: Task) -> Array:
         n = rows.X.shape[0]
@@ -256,7 +254,7 @@ class TSNE(Embedding):
         order = np.arange(n)
         forces = Forces(Csr.of(P), self.n_components, self._angle)
         if not self._descend(Y, forces, 0, steps):
-            if n >= _MIN_RENUMBERED:
+            if n >= MIN_RENUMBERED:
                 order = new_cells(Y).order
                 Y = Y[order]
                 P = P[order]

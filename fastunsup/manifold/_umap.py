@@ -10,11 +10,9 @@ from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
-from fastunsup_kernels.blocks.linear.project import sparse_product
 from fastunsup_kernels.methods.layout.umap import ForceParameters, optimize_layout
 from fastunsup_kernels.runtime import Array, limit_threads, read_only, require_memory
 
-from .._base.blas import blas_threads
 from .._base.fields import COUNT, Of, Record
 from .._base.progress import SILENT, Task
 from .._base.schema import Schema
@@ -24,15 +22,13 @@ from .._data.fields import Matrix
 from .._data.validation import ValidatedArray, check_rows, densified
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._distance.precomputed import read_with_unknown
-from .._linalg.eigen import leading_of_product, with_signs_fixed
+from .._linalg.laplacian import eigenmap
 from .._search.fuzzy import as_graph, fuzzy_graph, linked_rows, memberships, related_neighbors
 from .._search.index import Index
 from ._embedding import EMBEDDING_FIELDS, Embedding, among, with_isolated_rows
 from ._given_neighbors import read_neighbors
 from ._supervision import supervised
 
-# A start needs only smooth vectors, not converged ones.
-_SPECTRAL_TOLERANCE = 1e-3
 # New rows start near their places, so they take fewer and shorter steps.
 _NEW_ROW_EPOCHS = 50
 _NEW_ROW_RATE = 0.1
@@ -49,22 +45,6 @@ def _curve(spread: float, min_dist: float) -> tuple[float, float]:
         lambda p: 1 / (1 + p[0] * x ** (2 * p[1])) - target, [1, 1], bounds=(1e-3, np.inf)
     ).x
     return float(a / spread ** (2 * b)), float(b)
-
-
-def _spectral_layout(graph: Any, k: int) -> Array:
-    """Belkin and Niyogi's Laplacian eigenmap, 2003."""
-    n = graph.shape[0]
-    degrees = graph.sum(axis=1, dtype=float)
-    scales = 1 / np.sqrt(degrees)[:, None]
-
-    def product(V: Array) -> Array:
-        return scales * sparse_product(
-            graph, scales * V, degrees, np.zeros(V.shape[1]), np.empty(V.shape)
-        )
-
-    with blas_threads():
-        vectors = leading_of_product(product, n, k + 1, 0.3 * graph.nnz, _SPECTRAL_TOLERANCE)[1]
-    return with_signs_fixed(vectors[1:]).T * scales
 
 
 def _roots(rows: ValidatedArray) -> ValidatedArray:
@@ -312,7 +292,7 @@ class UMAP(Embedding):
         if not (isinstance(init, str) and init == "spectral"):
             layout = self._first_layout(rows, random, init)[linked]
         elif len(linked) > k + 1 and connected_components(graph, connection="strong")[0] == 1:
-            layout = _spectral_layout(graph, k)
+            layout = eigenmap(graph, k + 1, rough=True)[0][:, 1:]
             layout = layout / layout.std(axis=0).max() + 1e-4 * random.standard_normal(layout.shape)
             layout = np.ascontiguousarray(layout)
         else:
@@ -334,8 +314,7 @@ class UMAP(Embedding):
         if y is not None:
             k = min(self.n_neighbors if self.target_n_neighbors < 0 else self.target_n_neighbors, n)
             self.graph_ = supervised(self.graph_, y, self.target_metric, self.target_weight, k - 1)
-        linked = linked_rows(indices, related)
-        graph = among(self.graph_, linked)
+        graph, linked = among(self.graph_, linked_rows(indices, related))
         Y = self._start(rows, linked, graph, random)
         self._seed = int(random.randint(2**31))
         epochs = self.n_epochs if self.n_epochs is not None else 500 if n <= 10_000 else 200

@@ -64,7 +64,7 @@ def test_pictures_of_digits_are_trustworthy_and_place_new_rows(estimator, least)
 def test_renumbering_the_points_for_the_cache_keeps_each_with_its_row(monkeypatch):
     X = blobs(300, 5, 3, spread=3)
     expected = TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X)
-    monkeypatch.setattr(_tsne, "_MIN_RENUMBERED", 0)
+    monkeypatch.setattr(_tsne, "MIN_RENUMBERED", 0)
     np.testing.assert_allclose(
         TSNE(max_iter=253, angle=0, random_state=0).fit_transform(X), expected, atol=1e-3
     )
@@ -220,3 +220,13 @@ def test_missing_values_are_taken_under_nan_euclidean(kind):
     model = kind(metric="nan_euclidean", random_state=0)
     points = model.fit_transform(X)
     assert KNeighborsClassifier().fit(points, y).score(model.transform(X), y) == 1
+
+
+@both
+def test_renumbering_a_large_graph_keeps_each_point_with_its_row(estimator, monkeypatch):
+    X, labels = labelled_blobs(600, 8, 6, spread=9)
+    X[:5] = 0  # linked to nothing
+    monkeypatch.setattr(_embedding, "MIN_RENUMBERED", 0)
+    points = estimator(metric="cosine", random_state=0).fit_transform(X)
+    assert KNeighborsClassifier().fit(points[5:], labels[5:]).score(points[5:], labels[5:]) > 0.98
+    assert (points[:5] == points.max(axis=0)).all()
