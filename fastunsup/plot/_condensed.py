@@ -76,7 +76,7 @@ def condensed_tree(model: HDBSCAN, *, ax: Any = None) -> Any:
         half = (tree.sizes[branch] - gone) / 2
         middle = places[branch]
         ax.fill_betweenx(
-            heights, middle - half, middle + half, color=colors[owners[branch] + 1], lw=0.4
+            heights, middle - half, middle + half, fc=colors[owners[branch] + 1], ec="0.25", lw=0.4
         )
     ax.set(yscale="log", ylim=(low, high), xlabel="rows", ylabel="mutual reachability distance")
     if len(names) > 1:
