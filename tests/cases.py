@@ -150,5 +150,7 @@ class Recorder(FitCallback):
 
 
 quiet_about_duplicates = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:All samples have mutually equal"
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore:All samples have mutually equal",
+    "ignore:Graph is not fully connected",
 )

@@ -35,6 +35,12 @@ class SpectralModel(RowEstimator):
     def __sklearn_tags__(self) -> Any:
         return tag_affinities(super().__sklearn_tags__(), self.affinity in GIVEN)
 
+    def _warn_of_parts(self, outcome: str) -> None:
+        remedy = " Scale the columns, or lower gamma." if self.affinity == "rbf" else ""
+        if "neighbors" in str(self.affinity):
+            remedy = " Raise n_neighbors."
+        warn(f"Graph is not fully connected: {outcome}.{remedy}")
+
     def _fit_rows(self, X: Any) -> ValidatedArray:
         distances = self.affinity == "precomputed_nearest_neighbors"
         rows = self._check_rows(

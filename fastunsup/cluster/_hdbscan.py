@@ -273,7 +273,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         """Cluster the rows of `X`. Those with values that the metric cannot take are left out.
 
         A row counts as `sample_weight` copies, in `min_samples` and in the sizes of clusters. One
-        of weight zero shapes nothing, and gets the label that `predict` gives it.
+        of weight zero shapes nothing, not even the clusters' numbers. It gets the label that
+        `predict` gives it, and NaN for its probability and outlier score.
 
         Returns
         -------
@@ -288,10 +289,15 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         n = rows.X.shape[0] if rows else 0
         total = weights.sum() if len(weights) else n
         min_samples = self.min_samples or self.min_cluster_size
+        if n > 1 and len(weights) and total < min_samples:
+            raise ValueError(
+                f"Weights count as copies of rows, but they add up to {total:g}, which is less "
+                f"than min_samples={min_samples}: scale them up."
+            )
         if rows is None or n < 2 or total < min_samples:
             raise ValueError(
                 f"HDBSCAN needs at least 2 finite rows, and at least min_samples={min_samples}; "
-                f"got n_samples={n}{f', of weight {total:g}' * (len(weights) > 0)}."
+                f"got n_samples={n}."
             )
         task = Task.of_fit(self, None, X, sample_weight)
         index = symmetric_index(rows if metric.precomputed else rows.copy(X), metric, self.recall)
@@ -327,7 +333,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
         self.outlier_scores_[self._finite] = outlier_scores(tree, hierarchy.weights)
         if len(idle := np.flatnonzero(weights == 0)):
-            self.labels_[np.flatnonzero(self._finite)[idle]] = self._place(rows.take(idle))[0]
+            numbers = np.flatnonzero(self._finite)[idle]
+            self.labels_[numbers] = self._place(rows.take(idle))[0]
+            self.probabilities_[numbers] = self.outlier_scores_[numbers] = np.nan
         self._store_centers(rows.astype(rows.dtype) if self.store_centers else rows)
         task.end(model=dict)
         return self
@@ -426,7 +434,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
-            NaN for a row that `predict` labels -2 or -3.
+            NaN for a row that `predict` labels -2 or -3. Without clusters, it has no columns.
         """
         self._require_fitted("labels_")
         rows, labels = self._usable_rows(X, self._index.metric, reset=False)

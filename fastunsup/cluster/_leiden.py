@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 
+from fastunsup_kernels.blocks.copies import first_copies
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.leiden.graph import graph_of
 from fastunsup_kernels.methods.leiden.levels import improving_communities, modularity
@@ -28,17 +29,49 @@ from .._data.validation import ValidatedArray, check_rows
 from .._distance.affinity import check_affinities, check_not_negative, is_symmetric, tag_affinities
 from .._mixins.indexed import RECALL_CONSTRAINT, IndexedModel
 from .._search.field import SavedIndex
-from .._search.fuzzy import as_graph, fuzzy_graph, memberships, related_neighbors
+from .._search.fuzzy import (
+    as_graph,
+    fuzzy_union,
+    graph_of_lists,
+    memberships,
+    related_neighbors,
+)
 from .._search.index import Index
 from ._selection import number_by_first_row
 
 # For each entry of the graph: its copy, and the next level.
 _BYTES_PER_ENTRY = 28
 _BYTES_PER_NEIGHBOR = 100
+# Where distances tie, the tied neighbours would take all of a row's weight and cut its other links.
+_MIN_WEIGHT = 0.05
+# Joins a copy to its first row, and weighs nothing beside that row's own links.
+_COPY_WEIGHT = 1e-9
 
 
 def _read_weights(X: Any) -> ValidatedArray:
     return check_rows(X, accept_sparse=True)
+
+
+def _first_copies(rows: ValidatedArray) -> Array:
+    X = rows.X
+    if not sparse.issparse(X):
+        return first_copies(X)
+    # Equal rows agree in any projection, and hardly any others do.
+    firsts = first_copies(X @ np.random.default_rng(0).random((X.shape[1], 2)))
+    differs = np.diff((X[firsts] != X).indptr) > 0
+    return np.where(differs, np.arange(len(firsts), dtype=np.int32), firsts)
+
+
+def _with_copies(graph: Any, firsts: Array) -> Any:
+    """From the graph of the distinct rows to that of all."""
+    own = np.arange(len(firsts), dtype=np.int32)
+    distinct, copies = own[firsts == own], own[firsts != own]
+    links = graph.tocoo()
+    ends = np.hstack(
+        [distinct[[links.row, links.col]], [copies, firsts[copies]], [firsts[copies], copies]]
+    )
+    weights = np.append(links.data, np.full(2 * len(copies), _COPY_WEIGHT, links.dtype))
+    return sparse.csr_array((weights, tuple(ends)), (len(own), len(own)))
 
 
 def _by_size(keys: Array) -> Array:
@@ -59,8 +92,8 @@ class Leiden(ClusterMixin, IndexedModel):
     resolution : float, default=1
         Higher values give more, smaller communities. See `labels_at`.
     n_neighbors : int, default=15
-        How many other rows each is linked to, or all if there are fewer. Links are weighted as in
-        `UMAP`.
+        How many other rows each is linked to, or all if there are fewer. Links are weighted much as
+        in `UMAP`. Equal rows count as one, and share their label.
     affinity : {"nearest_neighbors", "precomputed"}, default="nearest_neighbors"
         With "precomputed", `X` is a symmetric matrix, usually sparse, of weights of zero or more.
     metric, metric_params, recall, n_jobs
@@ -113,16 +146,18 @@ class Leiden(ClusterMixin, IndexedModel):
         "verbose": ["verbose"],
     }
     _saved = Schema(
+        derived="_indexed_labels",
         graph_=Matrix("n n"),
         labels_=Ints("n", "i8", least=0, below="n"),
-        _index=OrNone(SavedIndex("n")),
+        _firsts=Ints("n", "i4", least=0, below="n"),
+        _index=OrNone(SavedIndex("u")),
         modularity_=REAL,
         recall_=SHARE,
         _seed=COUNT,
     )
     _uses = ("NearestNeighbors",)
 
-    _index: Any  # None for a graph that was given
+    _index: Any  # of the distinct rows; None for a graph that was given
 
     def __init__(
         self,
@@ -165,11 +200,18 @@ class Leiden(ClusterMixin, IndexedModel):
         index = self._index
         k = min(self.n_neighbors, index.size - 1)
         if not k:
-            return sparse.csr_array((1, 1))
+            return sparse.csr_array((1, 1), dtype=np.float32)
         require_memory(_BYTES_PER_NEIGHBOR * index.size * k, "A graph of {:,} rows", index.size)
         self.recall_ = index.prepare(k, task) or 1.0
         indices, distances = index.neighbors(None, k, task)
-        return fuzzy_graph(indices, distances, related_neighbors(index, None, distances))
+        listed = graph_of_lists(indices, self._link_weights(None, distances))
+        listed.sort_indices()
+        return fuzzy_union(listed)
+
+    def _link_weights(self, queries: ValidatedArray | None, distances: Array) -> Array:
+        weights = memberships(distances, distances.shape[1] + 1, 1).clip(_MIN_WEIGHT)
+        related = related_neighbors(self._index, queries, distances)
+        return weights if related is None else weights * related
 
     def _communities(self, resolution: float, task: Task) -> tuple[Array, float]:
         if not self.graph_.data.any():
@@ -184,6 +226,7 @@ class Leiden(ClusterMixin, IndexedModel):
             ):
                 break
         steps.end()
+        keys = keys[self._firsts]
         return _by_size(keys), modularity(graph, keys, resolution)
 
     @fit_method
@@ -199,15 +242,27 @@ class Leiden(ClusterMixin, IndexedModel):
         if self.affinity == "precomputed":
             self._index = None
             self.graph_ = self._given_graph(X)
+            self._firsts = np.arange(self.graph_.shape[0], dtype=np.int32)
             task = Task.of_fit(self, None, X)
         else:
             rows, metric = self._check_fit_rows(X)
-            self._index = Index(rows.copy(X), metric, self.recall, self._seed)
+            own = np.arange(rows.X.shape[0], dtype=np.int32)
+            self._firsts = own if metric.precomputed else _first_copies(rows)
+            repeats = not np.array_equal(self._firsts, own)
+            rows = (
+                rows._replace(X=rows.take(own[self._firsts == own]).X) if repeats else rows.copy(X)
+            )
+            self._index = Index(rows, metric, self.recall, self._seed)
             task = Task.of_fit(self, None, X)
-            self.graph_ = self._neighbor_graph(task)
+            graph = self._neighbor_graph(task)
+            self.graph_ = _with_copies(graph, self._firsts) if repeats else graph
         self.labels_, self.modularity_ = self._communities(float(self.resolution), task)
+        self._label_index()
         task.end(model=dict)
         return self
+
+    def _label_index(self) -> None:
+        self._indexed_labels = self.labels_[self._firsts == np.arange(len(self._firsts))]
 
     def labels_at(self, resolution: float) -> Array:
         """Return the labels that a fit at another resolution would give, without searching again.
@@ -243,16 +298,15 @@ class Leiden(ClusterMixin, IndexedModel):
             rows = self._check_rows(X)
             k = min(int(self.n_neighbors), self._index.size)
             indices, distances = self._index.neighbors(rows, k)
-            weights = memberships(distances, k + 1, 1)
-            if (related := related_neighbors(self._index, rows, distances)) is not None:
-                weights *= related
-            return heaviest_labels(as_graph(indices, weights), self.labels_)
+            links = as_graph(indices, self._link_weights(rows, distances))
+            return heaviest_labels(links, self._indexed_labels)
 
     def _restore(self, sizes: Sizes) -> None:
         require(sparse.issparse(self.graph_), "has a graph that is not sparse.")
-        require(self._index is not None or sizes["d"] == sizes["n"], "has other nodes.")
-        graph = check_rows(self.graph_, accept_sparse=True)
-        check_not_negative(graph)
+        self._label_index()
+        known = sizes["d"] if self._index is None else sizes["u"]
+        require(known == len(self._indexed_labels), "has other nodes.")
+        check_not_negative(_read_weights(self.graph_))
 
     @classmethod
     def _warm_up(cls) -> None:

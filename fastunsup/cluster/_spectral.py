@@ -18,7 +18,6 @@ from .._base.fields import Ints
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
-from .._base.warn import warn
 from .._data.fields import Matrix
 from .._data.validation import ValidatedArray
 from .._distance.kernel_matrix import KernelFunction
@@ -201,10 +200,7 @@ class SpectralClustering(ClusterMixin, SpectralModel):
         with task.step("eigenvectors"):
             vectors, n_parts = eigenmap(graph, k)
         if n_parts > self.n_clusters:
-            warn(
-                f"Graph is not fully connected: it has {n_parts} parts, so the smallest share a "
-                "cluster. Raise n_neighbors, or lower gamma."
-            )
+            self._warn_of_parts(f"it has {n_parts} parts, so the smallest share a cluster")
         with task.step("labels"):
             self.labels_ = self._assign(vectors)
         task.end(model=dict)

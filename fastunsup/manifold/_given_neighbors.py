@@ -27,8 +27,10 @@ def read_neighbors(given: Any, n: int, k: int) -> tuple[Array, Array]:
     absent = own | (indices == -1)
     ordered = np.sort(indices)
     repeated = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
-    if not -1 <= indices.min() <= indices.max() < n or repeated.any():
-        raise ValueError("precomputed_knn must list distinct row numbers, or -1 for none.")
+    if not -1 <= indices.min() <= indices.max() < n:
+        raise ValueError(f"precomputed_knn must list row numbers from 0 to {n - 1}, or -1.")
+    if repeated.any():
+        raise ValueError("precomputed_knn must list distinct rows, but a row repeats one.")
     if not (distances[~absent] >= -1e-6).all():  # 1 - cosine can round to below zero
         raise ValueError("precomputed_knn holds a distance that is negative or NaN.")
     distances = np.where(absent, np.inf, np.maximum(distances, 0, dtype=np.float64))

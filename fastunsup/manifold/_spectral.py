@@ -13,7 +13,6 @@ from .._base.fields import REAL, Floats, Whole
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
-from .._base.warn import warn
 from .._data.fields import Matrix
 from .._data.validation import ValidatedArray
 from .._distance.kernel_matrix import KernelFunction
@@ -136,10 +135,8 @@ class SpectralEmbedding(SpectralModel):
         with task.step("eigenvectors"):
             vectors, n_parts = eigenmap(graph, self.n_components + 1)
         if n_parts > 1:
-            warn(
-                f"Graph is not fully connected: the first {min(n_parts - 1, self.n_components)} "
-                f"columns only tell its {n_parts} parts apart. Raise n_neighbors, or lower gamma."
-            )
+            count = min(n_parts - 1, self.n_components)
+            self._warn_of_parts(f"the first {count} columns only tell its {n_parts} parts apart")
         self.embedding_ = np.ascontiguousarray(vectors[:, 1:], rows.dtype)
         task.end(model=dict)
         return self

@@ -26,7 +26,10 @@ def _is_numeric(y: Any) -> bool:
     values = np.asarray(y)
     if values.ndim == 2 and values.shape[1] > 1:
         return True
-    return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
+    if values.dtype.kind not in "fiu":
+        return False
+    known = values[np.isfinite(values) & (values != UNKNOWN)]
+    return bool((known % 1).any()) or len(np.unique(known)) > len(values) / 2
 
 
 def _by_classes(graph: Any, y: Any, weight: float) -> Any:

@@ -111,10 +111,12 @@ class UMAP(Embedding):
         "auto" does so from 65,000 rows, where that is quicker, and is otherwise exact.
     target_metric : str or callable, default="auto"
         "categorical" reads `y` as classes, with -1 or a missing value for a row that has none. Any
-        other metric reads it as numbers. "auto" is Euclidean if `y` has fractions or several
-        columns, and otherwise "categorical".
+        other metric reads it as numbers. "auto" is Euclidean if `y` has fractions, several
+        columns, or more distinct numbers than half the rows, and otherwise "categorical". Numbers
+        may not be missing.
     target_weight : float, default=0.5
-        From 0 to 1: how much `y` counts against the features.
+        From 0 to 1: how much `y` counts. Classes still count at 0. From about 0.25 a numeric `y`
+        overrides the features, so try 0.1 for a blend.
     target_n_neighbors : int, default=-1
         For a numeric `y`; by default `n_neighbors`.
     precomputed_knn : tuple (indices, distances), optional

@@ -47,6 +47,7 @@ def test_whole_weights_act_as_copies(
         model.dbscan_clustering(0.71, 4)[copies], expected.dbscan_clustering(0.71, 4)
     )
     idle = weights == 0
+    assert np.isnan(model.outlier_scores_[idle]).all()
     assert_array_equal(model.labels_[idle], model.predict(rows)[idle])
 
 
@@ -67,7 +68,7 @@ def test_a_saved_model_keeps_its_weights(tmp_path):
 
 
 def test_too_little_weight_is_refused():
-    with pytest.raises(ValueError, match=r"min_samples=5; got n_samples=30, of weight 3"):
+    with pytest.raises(ValueError, match=r"add up to 3, which is less than min_samples=5"):
         HDBSCAN().fit(blobs(30, 2, 2), sample_weight=np.full(30, 0.1))
 
 

@@ -131,11 +131,26 @@ def test_a_new_node_joins_the_community_that_it_is_most_linked_to():
     assert model.predict([[1, 1, 1, 2, 0, 0], [1, 0, 0, 2, 0, 0], [0] * 6]).tolist() == [0, 1, -1]
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("copies", [3, 40])
+def test_copies_of_the_rows_change_nothing(copies, form):
+    X, truth = labelled_blobs(300, 5, 4, spread=5)
+    model = Leiden(0.5, random_state=0).fit(form(X.repeat(copies, axis=0)))
+    assert adjusted_rand_score(truth.repeat(copies), model.labels_) > 0.98
+    assert_array_equal(model.predict(X), model.labels_[::copies])
+    assert_connected(model.graph_, model.labels_)
+
+
+def test_tied_distances_cut_no_links():
+    grid = np.indices((5, 5, 5)).reshape(3, -1).T
+    assert np.diff(Leiden().fit(grid).graph_.indptr).min() >= 15
+
+
 def test_empty_documents_are_linked_to_nothing():
     X = np.abs(labelled_blobs(200, 5, 2)[0])
     X[:20] = 0
     model = Leiden(metric="cosine").fit(X)
-    assert (np.bincount(model.labels_)[model.labels_[:20]] == 1).all()
+    assert_array_equal(np.flatnonzero(model.labels_ == model.labels_[0]), np.arange(20))
     assert model.predict(X[:1]) == [-1]
 
 

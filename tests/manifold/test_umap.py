@@ -55,9 +55,16 @@ def test_a_numeric_target_orders_the_picture(weight):
     assert fits[1] > fits[0] + 0.1
 
 
+def test_amounts_are_numbers_even_if_they_are_whole():
+    y = (1e6 * X[:, 0]).astype(int)
+    assert (
+        graph_only().fit(X, y).graph_ != graph_only(target_metric="l2").fit(X, y).graph_
+    ).nnz == 0
+
+
 @pytest.mark.parametrize("weight", [0, 1])
 def test_the_extreme_weights_give_a_picture(weight):
-    for y in np.arange(900), X[:, :2]:
+    for y in np.arange(900).astype(str), X[:, :2]:
         assert np.isfinite(seeded(target_weight=weight, n_epochs=5).fit_transform(X, y)).all()
 
 

@@ -74,7 +74,8 @@ def _move(graph: Graph, partition: _Partition, node: int, target: int, linked: f
     degree = element(graph.degrees, node)
     joined = 0.0 if target == _ALONE else element(totals, target)
     gain = linked - resolution * degree * (joined - element(totals, own) + degree)
-    if gain <= 0 or (target == _ALONE and sizes[own] == 1):
+    # An edge that rounding has left at one end only can lead to a community that has just emptied.
+    if gain <= 0 or (sizes[own] == 1 if target == _ALONE else sizes[target] == 0):
         active[node] = True
         return 0.0
     if target == _ALONE:
