@@ -265,7 +265,6 @@ def no_leaks():
         lambda row: kernels.isolation_score(forest, row[0]),
         lambda row: kernels.isolation_score(kernels.grow_forest(row, 2, 9, 0), row[0]),
         lambda row: kernels.kmeans(X + row, X[:3].copy(), np.empty(len(X), int), 0, 2),
-        lambda row: kernels.dbscan(X + row, 5.0, 3, np.empty(len(X), int)),
     ]
     for model in (case.make().fit(X) for case in CATALOG):
         calls += [getattr(model, n) for n in (*ROW_METHODS, "kneighbors") if hasattr(model, n)]

@@ -12,7 +12,7 @@ from .._data.validation import ValidatedArray
 from .index import NOT_FOUND, Index
 
 # About this many neighbours are held at a time.
-_NEIGHBORS_PER_STEP = 2**20
+NEIGHBORS_PER_STEP = 2**20
 
 
 class WeightedLists(NamedTuple):
@@ -37,23 +37,22 @@ def nearest_by_weight(
 ) -> Iterator[WeightedLists]:
     """Lists that reach the `total`, or that hold every row that can be found, each query's once.
 
-    Empty `weights` stand for ones. Where `queries` is None, a row's own weight is left out.
+    Where `queries` is None, a row's own weight is left out.
     """
     rows = queries or index.rows
     pending = np.arange(rows.X.shape[0])
-    k = math.ceil(1.25 * total / weights.mean()) + 1 if len(weights) else int(total)
+    k = math.ceil(1.25 * total / weights.mean()) + 1
     while len(pending):
         k = min(k, index.size)
         left = []
-        for first in range(0, len(pending), step := _NEIGHBORS_PER_STEP // k + 1):
+        for first in range(0, len(pending), step := NEIGHBORS_PER_STEP // k + 1):
             some = pending[first : first + step]
             neighbors, distances = index.nearest(rows._replace(X=rows.take(some).X), k)
             counted = neighbors != NOT_FOUND
             ended = ~counted[:, -1] | (k == index.size)
             if queries is None:
                 counted &= neighbors != some[:, None]
-            masses = counted * weights.take(neighbors, mode="clip") if len(weights) else counted
-            totals = masses.cumsum(axis=1)
+            totals = (counted * weights.take(neighbors, mode="clip")).cumsum(axis=1)
             done = ended | (totals[:, -1] >= total - (0 if queries else weights[some]))
             lists = WeightedLists(some, neighbors, distances, totals)
             yield lists if done.all() else WeightedLists._make(part[done] for part in lists)

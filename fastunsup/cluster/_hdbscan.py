@@ -1,6 +1,7 @@
 """HDBSCAN: density clustering at all radii at once."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -54,7 +55,7 @@ from .._search.field import SavedIndex
 from .._search.index import NOT_FOUND, Index, symmetric_index
 from .._search.sketch import sketch_distances
 from .._search.spanning_tree import reachability_tree
-from .._search.weighted import nearest_by_weight, weighted_core_distances
+from .._search.weighted import NEIGHBORS_PER_STEP, nearest_by_weight, weighted_core_distances
 from ._membership import cluster_distances, shares_by_distance
 from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
 from ._ties import Hierarchy, leveled
@@ -451,22 +452,39 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         result[labels == -1] = shares
         return result
 
+    def _neighborhoods(self, rows: ValidatedArray) -> Iterator[tuple[Any, Array, Array, Array]]:
+        """Some rows at a time: their ``2 * min_samples`` nearest, and their core distances."""
+        most = 2 * self._min_samples
+        others = self._min_samples - 1  # a row is the first of its own `min_samples`
+        if len(self._weights):
+            for lists in nearest_by_weight(self._index, rows, self._weights, most):
+                lists.neighbors[:, 1:][lists.totals[:, :-1] >= most] = NOT_FOUND
+                yield lists.queries, lists.neighbors, lists.distances, lists.distances_to(others)
+            return
+        step = NEIGHBORS_PER_STEP // most + 1
+        for first in range(0, rows.X.shape[0], step):
+            some = slice(first, first + step)
+            found, lengths = self._index.nearest(
+                rows._replace(X=rows.X[some]), min(most, self._index.size)
+            )
+            yield (
+                some,
+                found,
+                lengths,
+                lengths[:, others - 1].copy() if others else np.zeros(len(found)),
+            )
+
     def _place(self, rows: ValidatedArray) -> tuple[Array, Array]:
         """The label and the core distance of each row."""
         placed = np.empty(rows.X.shape[0], np.intp)
         own_cores = np.empty(len(placed))
         labels, _, limits = self._clustering
         fitted = self._core_distances, labels, limits
-        most = 2 * self._min_samples
-        for lists in nearest_by_weight(self._index, rows, self._weights, most):
+        for queries, neighbors, lengths, cores in self._neighborhoods(rows):
             if self._index.metric.precomputed:
-                lists.distances[lists.distances > rows.largest] = np.inf
-            lists.neighbors[:, 1:][lists.totals[:, :-1] >= most] = NOT_FOUND
-            # The row is the first of its own `min_samples`.
-            own_cores[lists.queries] = cores = lists.distances_to(self._min_samples - 1)
-            placed[lists.queries] = attached_labels(
-                lists.neighbors, lists.distances, cores, self._alpha, *fitted
-            )
+                lengths[lengths > rows.largest] = cores[cores > rows.largest] = np.inf
+            own_cores[queries] = cores
+            placed[queries] = attached_labels(neighbors, lengths, cores, self._alpha, *fitted)
         return placed, own_cores
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:

@@ -71,6 +71,7 @@ def compiled(model: Any) -> Any:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.preprocessing import StandardScaler
     >>> from fastunsup import KMeans

@@ -44,7 +44,7 @@ def test_what_cannot_be_answered_is_refused():
             with pytest.raises(TypeError, match="collection of items"):
                 model.support(itemsets, baskets)
     with pytest.raises(ValueError, match="at least one basket"):
-        model.support([["tea"]], np.empty((0, 2), bool))
+        model.support([["tea"]], [])
     with pytest.raises(NotFittedError):
         Apriori().support([["tea"]])
 

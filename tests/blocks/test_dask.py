@@ -228,7 +228,7 @@ def test_every_models_row_methods_are_lazy_and_give_the_local_answers(entry):
         if name == "transform" and entry.graph:
             with pytest.raises(TypeError, match="cannot be distributed"):
                 model.transform(never_computed(rows))
-        elif name != "labels_":
+        elif name not in ("labels_", "embedding_"):
             pick = (lambda found: found[0]) if name == "kneighbors" else (lambda found: found)
             lazy = pick(getattr(model, name)(never_computed(rows)))
             assert (type(lazy), lazy.shape, lazy.dtype) == (

@@ -286,7 +286,7 @@ def test_many_centers_of_wide_rows_give_what_the_plain_routes_do(metric, monkeyp
     model = KMeans(520, metric=metric, random_state=0).fit(X)
     assert suits_snapshots(X, X[:520])
     monkeypatch.setattr("fastunsup._kmeans.lloyd.suits_snapshots", lambda *_: False)
-    monkeypatch.setattr("fastunsup._kmeans.seeding._MIN_FILTERED_CENTERS", np.inf)
+    monkeypatch.setattr("fastunsup._kmeans.seeding.suits_filter", lambda k, d: False)
     plain = KMeans(520, metric=metric, random_state=0).fit(X)
     np.testing.assert_array_equal(model.cluster_centers_, plain.cluster_centers_)
     assert model.n_iter_ == plain.n_iter_ > 3

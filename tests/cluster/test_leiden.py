@@ -1,4 +1,5 @@
 from functools import partial
+from random import seed as seed_python
 
 import numpy as np
 import pytest
@@ -74,15 +75,19 @@ def test_the_karate_club_gets_its_best_known_division():
 
 
 @pytest.mark.parametrize("resolution", [1, 5])
-def test_modularity_is_at_least_igraphs(resolution):
+def test_modularity_is_as_high_as_igraphs(resolution):
     igraph = pytest.importorskip("igraph")
     model = Leiden(resolution, random_state=0).fit(labelled_blobs(15_000, 6, 20)[0])
     upper = sparse.triu(model.graph_).tocoo()
     peer = igraph.Graph(15_000, np.column_stack([upper.row, upper.col]))
     options = {"weights": upper.data.tolist(), "resolution": resolution}
-    found = peer.community_leiden("modularity", **options).membership
     assert model.modularity_ == pytest.approx(peer.modularity(model.labels_.tolist(), **options))
-    assert model.modularity_ > 0.995 * peer.modularity(found, **options)
+    seed_python(0)  # igraph draws from it
+    theirs = [peer.community_leiden("modularity", **options).membership for _ in range(4)]
+    ours = [
+        on_graph(resolution, random_state=seed).fit(model.graph_).modularity_ for seed in range(4)
+    ]
+    assert np.mean(ours) > 0.995 * np.mean([peer.modularity(found, **options) for found in theirs])
     assert_connected(model.graph_, model.labels_)
 
 

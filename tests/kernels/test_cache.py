@@ -39,6 +39,10 @@ def test_the_cache_sees_every_import_that_python_does():
     root = ROOT / "kernels"
     for file in (root / "fastunsup_kernels").rglob("*.py"):
         package = ".".join(file.parent.relative_to(root).parts)
+        if (
+            package == "fastunsup_kernels"
+        ):  # it only lists the public names, and no kernel imports it
+            continue
         seen = sources_of(package if file.stem == "__init__" else f"{package}.{file.stem}")
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):

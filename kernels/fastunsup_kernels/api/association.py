@@ -58,6 +58,7 @@ def count_itemsets(
 
     Examples
     --------
+    >>> import numpy as np
     >>> baskets = np.array([7, 8, 7, 8, 9, 7]), np.array([0, 2, 5, 6])
     >>> counts = np.empty(2, np.int64)
     >>> count_itemsets(*baskets, np.array([7, 7, 8]), np.array([0, 1, 3]), counts), counts

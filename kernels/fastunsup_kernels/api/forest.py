@@ -99,6 +99,7 @@ def grow_forest(X: Array, n_estimators: int = 100, max_samples: int = 256, seed:
 
     Examples
     --------
+    >>> import numpy as np
     >>> forest = grow_forest(np.random.default_rng(0).normal(size=(500, 2)))
     >>> isolation_score(forest, np.array([9.0, 9.0])) < isolation_score(forest, np.zeros(2))
     True

@@ -142,7 +142,12 @@ def test_steps_are_lloyds(X):
     labels = np.empty((4, len(X)), np.int64)
     inertias = step_each(X, starts, labels)
     for run in range(4):
-        centers, expected = naive.lloyd(X, X[3 * run : 3 * run + 3], 3)
+        centers = X[3 * run : 3 * run + 3].copy()
+        for _ in range(3):  # unlike in a whole fit, a centre without rows stays
+            homes = naive.squares(X, centers).argmin(axis=1)
+            for cluster in np.unique(homes):
+                centers[cluster] = X[homes == cluster].mean(axis=0)
+        expected = naive.squares(X, centers).argmin(axis=1)
         assert_array_equal(labels[run], expected)
         assert_allclose(starts[run], centers, atol=1e-9)
         assert inertias[run, 1] == pytest.approx(((X - centers[expected]) ** 2).sum())

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Array, inline, jit, read_only
-from ...vector import element, empty
+from ...vector import element, empty, prefetch
 
 _FREE = -1
+_LOOKAHEAD = 4
 
 
 class Graph(NamedTuple):
@@ -50,6 +51,19 @@ def new_tally(most: int) -> Tally:
         tally.keys[slot] = _FREE
         tally.sums[slot] = 0.0
     return tally
+
+
+@inline
+def prefetch_edges(graph: Graph, nodes: Array, at: int) -> None:
+    """Start on those of the nodes that come a little after `at`."""
+    last = len(nodes) - 1
+    later = element(nodes, min(at + 2 * _LOOKAHEAD, last))
+    prefetch(graph.starts, later)
+    prefetch(graph.stops, later)
+    first = element(graph.starts, element(nodes, min(at + _LOOKAHEAD, last)))
+    for ahead in range(0, 32, 8):
+        prefetch(graph.neighbors, first + ahead)
+        prefetch(graph.weights, first + ahead)
 
 
 @inline

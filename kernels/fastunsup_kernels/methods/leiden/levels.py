@@ -12,7 +12,7 @@ import numpy as np
 
 from ...runtime import Array, block_range, count_blocks, jit, kernel, read_only
 from ...vector import element
-from .graph import Graph, add, most_edges, new_tally, take
+from .graph import Graph, add, most_edges, new_tally, prefetch_edges, take
 from .moving import color_classes, move_nodes
 
 _NODES_PER_BLOCK = 1024
@@ -80,7 +80,9 @@ def _refine(
     labels, members, starts = communities
     nodes = members[starts[shares[block]] : starts[shares[block + 1]]]
     tally = new_tally(most_edges(graph, nodes))
-    for node in nodes:
+    for turn in range(len(nodes)):
+        node = element(nodes, turn)
+        prefetch_edges(graph, nodes, turn)
         if not alone[np.uintp(node)]:
             continue
         count = 0
@@ -114,7 +116,9 @@ def _contract(block: int, graph: Graph, parts: _Sets, shares: Array, out: Graph)
     tally = new_tally(min(most, len(out.starts)))
     for part in range(first, stop):
         count = 0
-        for node in members[starts[part] : starts[part + 1]]:
+        for turn in range(starts[part], starts[part + 1]):
+            node = element(members, turn)
+            prefetch_edges(graph, members, turn)
             for at in range(element(graph.starts, node), element(graph.stops, node)):
                 other = element(labels, element(graph.neighbors, at))
                 count = add(tally, count, other, element(graph.weights, at))

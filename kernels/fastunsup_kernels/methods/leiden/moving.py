@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Array, block_range, count_blocks, inline, jit, kernel
-from ...vector import element, prefetch
-from .graph import Graph, Tally, add, most_edges, new_tally, take
+from ...vector import element
+from .graph import Graph, Tally, add, most_edges, new_tally, prefetch_edges, take
 
 # In place of a community: a new one, for the node alone.
 _ALONE = -1
@@ -23,7 +23,6 @@ _MAX_PASSES = 3
 _MIN_EDGES_PER_COLOR = 10_000
 _USUAL_COLORS = 20
 _NODES_PER_BLOCK = 256
-_LOOKAHEAD = 4
 
 
 class _Partition(NamedTuple):
@@ -93,14 +92,6 @@ def _move(graph: Graph, partition: _Partition, node: int, target: int, linked: f
     return 2 * gain
 
 
-@inline
-def _prefetch_edges(graph: Graph, nodes: Array, at: int) -> None:
-    first = element(graph.starts, element(nodes, min(at + _LOOKAHEAD, len(nodes) - 1)))
-    prefetch(graph.neighbors, first)
-    prefetch(graph.weights, first)
-    prefetch(graph.weights, first + 8)
-
-
 @jit(entry=True, allocates=True)
 def _move_in_turn(graph: Graph, partition: _Partition, nodes: Array) -> float:
     """One pass. Reads `graph` and `nodes` (n,). Updates `partition`, and returns the gain."""
@@ -109,7 +100,7 @@ def _move_in_turn(graph: Graph, partition: _Partition, nodes: Array) -> float:
     for at in range(len(nodes)):
         node = element(nodes, at)
         if partition.active[np.uintp(node)]:
-            _prefetch_edges(graph, nodes, at)
+            prefetch_edges(graph, nodes, at)
             target, linked = _best_move(graph, partition, node, tally)
             if target != element(partition.labels, node):
                 gain += _move(graph, partition, node, target, linked)
@@ -124,7 +115,7 @@ def _propose(
     first, stop = block_range(block, _NODES_PER_BLOCK, len(nodes))
     tally = new_tally(most_edges(graph, nodes[first:stop]) + 1)
     for at in range(first, stop):
-        _prefetch_edges(graph, nodes, at)
+        prefetch_edges(graph, nodes, at)
         targets[at], linked[at] = _best_move(graph, partition, element(nodes, at), tally)
 
 
