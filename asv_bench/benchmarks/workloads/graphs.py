@@ -104,7 +104,7 @@ def workloads() -> Iterator[Workload]:
             "leiden-sentences",
             "`Leiden`, `recall=0.95`",
             labelling("fastunsup.Leiden", recall=0.95, random_state=0),
-            {"evoc": labelling("evoc.EVoC"), **usual},
+            {"evoc": labelling("evoc.EVoC")},
             0,
             4,
         ),
