@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from .anomaly import *  # noqa: F403
     from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
+    from .covariance import *  # noqa: F403
     from .decomposition import *  # noqa: F403
     from .discriminant_analysis import *  # noqa: F403
     from .ensemble import *  # noqa: F403
+    from .impute import *  # noqa: F403
     from .manifold import *  # noqa: F403
     from .metrics import *  # noqa: F403
     from .mixture import *  # noqa: F403
@@ -26,6 +28,13 @@ if TYPE_CHECKING:
 __version__ = "0.2.0.dev0"
 
 _EXPORTS = {
+    "anomaly": [
+        "Anomalies",
+        "DensityDetector",
+        "DetectorEnsemble",
+        "ReconstructionDetector",
+        "top_anomalies",
+    ],
     "association": ["Apriori", "Baskets", "Itemsets", "Rules"],
     "cluster": [
         "AffinityPropagation",
@@ -38,6 +47,7 @@ _EXPORTS = {
         "Leiden",
         "MeanShift",
         "MiniBatchKMeans",
+        "OPTICS",
         "SpectralClustering",
         "affinity_propagation",
         "dbscan",
@@ -49,47 +59,60 @@ _EXPORTS = {
         "linkage",
         "mean_shift",
     ],
-    "neighbors": [
-        "KNeighborsTransformer",
-        "NearestNeighbors",
-        "RadiusNeighborsTransformer",
-        "find_duplicates",
-        "kneighbors_graph",
-        "radius_neighbors_graph",
+    "covariance": ["EllipticEnvelope", "MinCovDet"],
+    "decomposition": [
+        "FastICA",
+        "IncrementalPCA",
+        "KernelPCA",
+        "LatentDirichletAllocation",
+        "NMF",
+        "PCA",
+        "TruncatedSVD",
     ],
+    "discriminant_analysis": ["LinearDiscriminantAnalysis"],
     "ensemble": ["IsolationForest"],
+    "impute": ["KNNImputer"],
+    "manifold": ["Isomap", "MDS", "SpectralEmbedding", "TSNE", "UMAP", "trustworthiness"],
     "metrics": [
+        "adjusted_mutual_info_score",
+        "adjusted_rand_score",
         "calinski_harabasz_score",
+        "completeness_score",
+        "cosine_distances",
+        "cosine_similarity",
         "davies_bouldin_score",
         "dbcv_score",
+        "euclidean_distances",
+        "haversine_distances",
+        "homogeneity_completeness_v_measure",
+        "homogeneity_score",
+        "manhattan_distances",
+        "mutual_info_score",
+        "normalized_mutual_info_score",
         "pairwise_distances",
         "pairwise_distances_argmin",
         "pairwise_distances_argmin_min",
         "pdist",
         "silhouette_samples",
         "silhouette_score",
+        "v_measure_score",
     ],
-    "mixture": ["BinomialMixture", "GaussianMixture"],
-    "decomposition": ["KernelPCA", "PCA", "TruncatedSVD"],
-    "discriminant_analysis": ["LinearDiscriminantAnalysis"],
-    "manifold": [
-        "SpectralEmbedding",
-        "TSNE",
-        "UMAP",
-        "trustworthiness",
+    "mixture": ["BayesianGaussianMixture", "BinomialMixture", "GaussianMixture"],
+    "neighbors": [
+        "KNeighborsTransformer",
+        "KernelDensity",
+        "LocalOutlierFactor",
+        "NearestNeighbors",
+        "RadiusNeighborsTransformer",
+        "find_duplicates",
+        "kneighbors_graph",
+        "radius_neighbors_graph",
     ],
     "neural": ["Autoencoder", "SelfOrganizingMap"],
-    "selection": ["Choice", "ClusterReport", "choose_k", "describe_clusters"],
-    "anomaly": [
-        "Anomalies",
-        "DensityDetector",
-        "DetectorEnsemble",
-        "ReconstructionDetector",
-        "top_anomalies",
-    ],
     "saving": ["load", "save"],
-    "serving": ["compiled", "precompile", "set_num_threads", "show_config"],
+    "selection": ["Choice", "ClusterReport", "choose_k", "describe_clusters"],
     "semi_supervised": ["PseudoLabelClassifier", "suggest_labels"],
+    "serving": ["compiled", "precompile", "set_num_threads", "show_config"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

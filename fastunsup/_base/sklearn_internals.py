@@ -18,6 +18,8 @@ from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_p
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
+    MissingValues,
+    Options,
     RealNotInt,
     StrOptions,
     validate_parameter_constraints,
@@ -41,6 +43,8 @@ __all__ = [
     "CallbackSupportMixin",
     "HasMethods",
     "Interval",
+    "MissingValues",
+    "Options",
     "RealNotInt",
     "StrOptions",
     "validate_parameter_constraints",

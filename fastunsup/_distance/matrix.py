@@ -322,6 +322,14 @@ class ByTile(DistanceMatrix):
         return indices.astype(np.intp, copy=False), as_result(distances, self.dtype)
 
 
+def check_widths(X: ValidatedArray, Y: ValidatedArray | None) -> None:
+    if Y is not None and X.X.ndim == Y.X.ndim == 2 and X.X.shape[1] != Y.X.shape[1]:
+        raise ValueError(
+            "Incompatible dimension for X and Y matrices: "
+            f"X.shape[1] == {X.X.shape[1]} while Y.shape[1] == {Y.X.shape[1]}"
+        )
+
+
 def distance_matrix(
     X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric = EUCLIDEAN_DISTANCE
 ) -> DistanceMatrix:
@@ -332,11 +340,7 @@ def distance_matrix(
                 f"Precomputed distances take no options, got {sorted(metric.options)}."
             )
         return Precomputed(X, Y)
-    if Y is not None and X.X.ndim == Y.X.ndim == 2 and X.X.shape[1] != Y.X.shape[1]:
-        raise ValueError(
-            "Incompatible dimension for X and Y matrices: "
-            f"X.shape[1] == {X.X.shape[1]} while Y.shape[1] == {Y.X.shape[1]}"
-        )
+    check_widths(X, Y)
     if metric.by_function:
         return ByFunction(X, Y, metric)
     return ByFormula(X, Y, metric) if metric.by_formula else ByTile(X, Y, metric)

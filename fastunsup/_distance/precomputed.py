@@ -18,7 +18,7 @@ _ROUNDING = {"float32": 1e-5, "float64": 1e-10}
 _MAX_LAST_PLACES = 64
 
 
-def _extended(graph: Any, rows: Array, columns: Array, distances: Array) -> Any:
+def with_entries(graph: Any, rows: Array, columns: Array, distances: Array) -> Any:
     """A square graph with more entries. Of two for one pair, the lesser stays."""
     n = graph.shape[0]
     entries = graph.tocoo()
@@ -32,7 +32,7 @@ def _extended(graph: Any, rows: Array, columns: Array, distances: Array) -> Any:
 
 def with_zero_diagonal(graph: Any) -> Any:
     own = np.arange(graph.shape[0])
-    return _extended(graph, own, own, np.zeros(len(own), graph.dtype))
+    return with_entries(graph, own, own, np.zeros(len(own), graph.dtype))
 
 
 def check_symmetric(distances: ValidatedArray) -> ValidatedArray:
@@ -42,7 +42,7 @@ def check_symmetric(distances: ValidatedArray) -> ValidatedArray:
         raise ValueError(f"Precomputed distances must be square, got shape {table.shape}.")
     if sparse.issparse(table):
         entries = table.tocoo()
-        return distances._replace(X=_extended(table, entries.col, entries.row, entries.data))
+        return distances._replace(X=with_entries(table, entries.col, entries.row, entries.data))
     if asymmetry(table) > _ASYMMETRY[table.dtype.name] * distances.largest:
         raise ValueError("Precomputed distances must be symmetric.")
     return distances

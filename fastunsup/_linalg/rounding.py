@@ -13,7 +13,7 @@ from .summary import GRADED, Summary
 NOISE = 1e-26
 
 
-def _column_variances(summary: Summary) -> Array | None:
+def column_variances(summary: Summary) -> Array | None:
     if summary.root is not None:
         return np.einsum("ij,ij->j", summary.root, summary.root) / summary.weight
     return None if summary.scatter is None else summary.scatter.diagonal() / summary.weight
@@ -32,7 +32,7 @@ def is_real(
     if not doubtful.any():
         return real
     shares = np.square(axes, dtype=float)
-    columns = _column_variances(summary)
+    columns = column_variances(summary)
     floor = 0.0
     if columns is None:
         columns = variances @ shares

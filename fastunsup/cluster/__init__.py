@@ -1,5 +1,6 @@
 """Clustering."""
 
+from .._base.mirror import scikit_learn_names
 from ._affinity import AffinityPropagation, affinity_propagation
 from ._agglomerative import AgglomerativeClustering
 from ._birch import Birch
@@ -12,12 +13,14 @@ from ._leiden import Leiden
 from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
 from ._minibatch import MiniBatchKMeans
+from ._optics import OPTICS
 from ._plusplus import kmeans_plusplus
 from ._spectral import SpectralClustering
 
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
+    "OPTICS",
     "AffinityPropagation",
     "AgglomerativeClustering",
     "Birch",
@@ -37,3 +40,4 @@ __all__ = [
     "linkage",
     "mean_shift",
 ]
+__getattr__ = scikit_learn_names(__name__)

@@ -32,6 +32,23 @@ from .._mixins.transformer import Reducer
 from ._dimension import count_for_share, likeliest_count
 from ._projection import AXES_FIELDS, SOLVER_OPTIONS, component_array, warm_up_projection
 
+PCA_FIELDS: dict[str, Any] = {
+    **AXES_FIELDS,
+    "mean_": Floats("d"),
+    "scale_": OrNone(SCALES),
+    "noise_variance_": Number(0),
+    "n_components_": Whole("k?"),
+    "n_samples_": COUNT,
+    "_summary": Record(
+        Summary,
+        n_rows=Whole(least=1),
+        weight=POSITIVE,
+        mean=Floats("d", "f8"),
+        root=OrNone(Floats("r? d", "f8")),
+        scatter=OrNone(Floats("d d", "f8")),
+    ),
+}
+
 
 def _weighted_outer(rows: Array, weights: Array) -> Array:
     d = rows.shape[1]
@@ -104,23 +121,7 @@ class PCA(Reducer, Encoder):
         "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
         "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
     }
-    _saved = Schema(
-        derived="_density _varies",
-        **AXES_FIELDS,
-        mean_=Floats("d"),
-        scale_=OrNone(SCALES),
-        noise_variance_=Number(0),
-        n_components_=Whole("k?"),
-        n_samples_=COUNT,
-        _summary=Record(
-            Summary,
-            n_rows=Whole(least=1),
-            weight=POSITIVE,
-            mean=Floats("d", "f8"),
-            root=OrNone(Floats("r? d", "f8")),
-            scatter=OrNone(Floats("d d", "f8")),
-        ),
-    )
+    _saved = Schema(derived="_density _varies", **PCA_FIELDS)
 
     def __init__(
         self,
@@ -170,6 +171,10 @@ class PCA(Reducer, Encoder):
             )
         return Request(count, standardize=self.standardize, all_resolved=estimated, dtype=dtype)
 
+    def _resumed(self, request: Request) -> Request:
+        """What to ask for once `partial_fit` has added to earlier rows."""
+        return request
+
     def _store(self, axes: Axes, rows: Rows) -> None:
         k, d = axes.components.shape
         summary = axes.summary
@@ -209,7 +214,7 @@ class PCA(Reducer, Encoder):
             summary = summarize(rows)
             summary = merge_summaries(self._summary, summary) if resume else summary
             request = self._request(summary.n_rows, d, summary.weight, rows.dtype)
-            axes = axes_of_summary(summary, request)
+            axes = axes_of_summary(summary, self._resumed(request) if resume else request)
             axes = axes._replace(components=with_signs_fixed(axes.components))
         self._store(axes, rows)
         task.end(model=dict)

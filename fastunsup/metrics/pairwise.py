@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from fastunsup_kernels.runtime import Array, allocate, limit_threads
 
+from .._base.mirror import scikit_learn_names
 from .._base.warm_up import METRICS, forms, sample_places, sample_rows, warmed_up
 from .._base.warn import warn
 from .._distance.matrix import (
@@ -19,13 +20,20 @@ from .._distance.matrix import (
 )
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._distance.reading import read_pair, read_table
+from ._cosine import cosine_similarity
 
 __all__ = [
+    "cosine_distances",
+    "cosine_similarity",
+    "euclidean_distances",
+    "haversine_distances",
+    "manhattan_distances",
     "pairwise_distances",
     "pairwise_distances_argmin",
     "pairwise_distances_argmin_min",
     "pdist",
 ]
+__getattr__ = scikit_learn_names(__name__)
 
 
 def _output(out: Any, shape: tuple[int, ...], matrix: DistanceMatrix, *inputs: Any) -> Array:
@@ -233,3 +241,74 @@ def pairwise_distances_argmin(
     return pairwise_distances_argmin_min(
         X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs
     )[0]
+
+
+@warmed_up(_warm_up)
+def euclidean_distances(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    *,
+    Y_norm_squared: Any = None,
+    squared: bool = False,
+    X_norm_squared: Any = None,
+) -> Array:
+    """`pairwise_distances` for that metric. Direct differences need no norms, so those are unused.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> euclidean_distances([[0, 0]], [[3, 4]], squared=True)
+    array([[25.]])
+    """
+    return pairwise_distances(X, Y, "euclidean", squared=squared)
+
+
+@warmed_up(_warm_up)
+def manhattan_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+    """`pairwise_distances` for that metric: the sum of the absolute differences.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> manhattan_distances([[0, 0]], [[3, 4]])
+    array([[7.]])
+    """
+    return pairwise_distances(X, Y, "manhattan")
+
+
+@warmed_up(_warm_up)
+def cosine_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+    """`pairwise_distances` for that metric: 1 less `cosine_similarity`.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> cosine_distances([[1, 0]], [[0, 2], [-3, 0]]).round(9)
+    array([[1., 2.]])
+    """
+    return pairwise_distances(X, Y, "cosine")
+
+
+@warmed_up(_warm_up)
+def haversine_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+    """Angles between places on a sphere, each given as latitude and longitude in radians.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> haversine_distances([[0, 0]], [[0, 0.5]]).round(9)
+    array([[0.5]])
+    """
+    return pairwise_distances(X, Y, "haversine")

@@ -24,7 +24,7 @@ from .._data.blocks import Rows
 from .._data.points import Points
 from .._data.validation import ValidatedArray, densified
 from .._linalg.moments import column_moments, total_moments
-from ._em import MIXTURE_FIELDS, Mixture, Parameters, check_given, proportions
+from ._em import MIXTURE_FIELDS, LikelihoodMixture, Parameters, check_given, proportions
 from ._starts import Members
 
 # A log-probability is a difference of terms that grow with the trials: here it keeps five decimals.
@@ -71,7 +71,7 @@ def _expected_counts(points: Points, weights: Array, probabilities: Array, trial
     return np.column_stack([np.full(len(sizes), likelihood), sizes, successes])
 
 
-class BinomialMixture(Mixture):
+class BinomialMixture(LikelihoodMixture):
     """Find classes of rows in which each feature counts the successes in some trials.
 
     With one trial, the features are yes/no answers, and this is a Bernoulli mixture. `X` may be
@@ -121,7 +121,7 @@ class BinomialMixture(Mixture):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Mixture._parameter_constraints,
+        **LikelihoodMixture._parameter_constraints,
         "n_trials": [Interval(Integral, 1, _MAX_TRIALS, closed="both"), "array-like"],
         "min_probability": [Interval(Real, 1e-15, 0.5, closed="left")],
         "probabilities_init": ["array-like", None],

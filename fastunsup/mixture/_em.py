@@ -76,7 +76,6 @@ class Mixture(DensityMixin, Compilable):
         "max_iter": [Interval(Integral, 0, None, closed="left")],
         "n_init": [Interval(Integral, 1, None, closed="left")],
         "init_params": [StrOptions({"kmeans", "k-means++", "random", "random_from_data"})],
-        "weights_init": ["array-like", None],
         "random_state": ["random_state"],
         "warm_start": ["boolean"],
         "verbose": ["verbose"],
@@ -93,7 +92,6 @@ class Mixture(DensityMixin, Compilable):
     max_iter: int
     n_init: int
     init_params: str
-    weights_init: Any
     random_state: Any
     warm_start: bool
     verbose_interval: int
@@ -126,18 +124,12 @@ class Mixture(DensityMixin, Compilable):
     def _draw(self, component: int, count: int, random: Any) -> Array:
         raise NotImplementedError
 
-    def _n_parameters(self) -> int:
-        raise NotImplementedError
-
     def _given_weights(self) -> Parameters:
-        if self.weights_init is None:
-            return {}
-        weights = check_given(self.weights_init, (self.n_components,), "weights_init")
-        if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
-            raise ValueError(
-                f"weights_init must not be negative, and must sum to 1; got {weights}."
-            )
-        return {"weights_": weights}
+        return {}
+
+    def _objective(self, total: float, points: Rows) -> float:
+        """What `tol` applies to, from its sum over the rows."""
+        return total / points.total_weight
 
     def _iterate(
         self,
@@ -158,8 +150,8 @@ class Mixture(DensityMixin, Compilable):
         for n_iter in range(1, self.max_iter + 1):
             step = task.begin("iteration")
             likelihood, parameters = self._step(points, parameters)
-            bounds.append((likelihood + fixed) / points.total_weight)
-            line = partial("Iteration {}, log-likelihood {:.5f}.".format, n_iter, bounds[-1])
+            bounds.append(self._objective(likelihood + fixed, points))
+            line = partial("Iteration {}, lower bound {:.5f}.".format, n_iter, bounds[-1])
             model = partial(self._attributes, parameters, points.dtype)
             stop = step.end(None if n_iter % self.verbose_interval else line, model)
             if stuck or (n_iter == 1 and not apart):
@@ -298,6 +290,45 @@ class Mixture(DensityMixin, Compilable):
         """
         return mean_and_weight(self.score_samples(X), sample_weight)[0]
 
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Draw rows from the model, component by component, and return them with their labels.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        labels : ndarray of shape (n_samples,)
+        """
+        self._require_fitted("weights_")
+        check_n_samples(n_samples)
+        random = check_random_state(self.random_state)
+        weights = np.asarray(self.weights_, float)
+        counts = random.multinomial(n_samples, weights / weights.sum())
+        rows = np.vstack([self._draw(c, count, random) for c, count in enumerate(counts)])
+        return rows, np.repeat(np.arange(len(counts)), counts)
+
+
+class LikelihoodMixture(Mixture):
+    """One whose parameters are the likeliest, so that information criteria can judge it."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Mixture._parameter_constraints,
+        "weights_init": ["array-like", None],
+    }
+    weights_init: Any
+
+    def _n_parameters(self) -> int:
+        raise NotImplementedError
+
+    def _given_weights(self) -> Parameters:
+        if self.weights_init is None:
+            return {}
+        weights = check_given(self.weights_init, (self.n_components,), "weights_init")
+        if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
+            raise ValueError(
+                f"weights_init must not be negative, and must sum to 1; got {weights}."
+            )
+        return {"weights_": weights}
+
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the Bayesian information criterion on `X`: lower is better.
 
@@ -317,19 +348,3 @@ class Mixture(DensityMixin, Compilable):
         """
         mean, n = mean_and_weight(self.score_samples(X), sample_weight)
         return 2 * self._n_parameters() - 2 * n * mean
-
-    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Draw rows from the model, component by component, and return them with their labels.
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, n_features)
-        labels : ndarray of shape (n_samples,)
-        """
-        self._require_fitted("weights_")
-        check_n_samples(n_samples)
-        random = check_random_state(self.random_state)
-        weights = np.asarray(self.weights_, float)
-        counts = random.multinomial(n_samples, weights / weights.sum())
-        rows = np.vstack([self._draw(c, count, random) for c, count in enumerate(counts)])
-        return rows, np.repeat(np.arange(len(counts)), counts)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.estimator import fit_method
-from .._base.fields import SHARE, TEXT, Of, Sizes, Whole
+from .._base.fields import SHARE, TEXT, Field, Of, Sizes, Whole
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, csr_class
@@ -22,7 +22,7 @@ from .._search.field import SavedIndex
 from .._search.index import Index
 
 
-def neighbor_schema() -> Schema:
+def neighbor_schema(**more: Field) -> Schema:
     return Schema(
         optional="recall_",
         _index=SavedIndex("n"),
@@ -30,6 +30,7 @@ def neighbor_schema() -> Schema:
         effective_metric_=TEXT,
         effective_metric_params_=Of(dict),
         recall_=SHARE,
+        **more,
     )
 
 

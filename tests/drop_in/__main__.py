@@ -13,14 +13,17 @@ import sklearn
 from .plugin import Swap, Tally
 
 MODULES = {
-    "cluster": "affinity_propagation birch dbscan hdbscan hierarchical k_means mean_shift spectral",
-    "decomposition": "kernel_pca pca truncated_svd",
+    "cluster": "affinity_propagation birch dbscan hdbscan hierarchical k_means mean_shift optics "
+    "spectral",
+    "covariance": "elliptic_envelope robust_covariance",
+    "decomposition": "fastica incremental_pca kernel_pca nmf online_lda pca truncated_svd",
     "ensemble": "iforest",
-    "manifold": "spectral_embedding t_sne",
+    "impute": "knn",
+    "manifold": "isomap mds spectral_embedding t_sne",
     "metrics": "pairwise",
-    "metrics.cluster": "common unsupervised",
-    "mixture": "gaussian_mixture mixture",
-    "neighbors": "graph neighbors neighbors_pipeline",
+    "metrics.cluster": "common supervised unsupervised",
+    "mixture": "bayesian_mixture gaussian_mixture mixture",
+    "neighbors": "graph kde lof neighbors neighbors_pipeline",
     "": "discriminant_analysis",
 }
 

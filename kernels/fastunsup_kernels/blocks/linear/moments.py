@@ -39,7 +39,7 @@ CHUNK = 128
 _CACHED_FEATURES = 192
 # The rows of a group's sums: its weight (and room for a caller's own totals), the sums of the
 # features, then their products, or only their squares.
-TOTALS, _FIRST, _SECOND = range(3)
+TOTALS, FIRST, SECOND = range(3)
 # A pass stands if the mean lies within this many standard deviations of the origin.
 FARTHEST = 8
 _MAX_PASSES = 4
@@ -93,8 +93,8 @@ def _add_squares(X: Array, chunk: Chunk, count: int, j: int, origin: Vector, sum
         other_first = other_first + weighted_y
         second = fma(weighted_x, x, second)
         other_second = fma(weighted_y, y, other_second)
-    add_vector(sums, _FIRST * sums.shape[1] + j, first + other_first)
-    add_vector(sums, _SECOND * sums.shape[1] + j, second + other_second)
+    add_vector(sums, FIRST * sums.shape[1] + j, first + other_first)
+    add_vector(sums, SECOND * sums.shape[1] + j, second + other_second)
 
 
 @inline
@@ -105,7 +105,7 @@ def _fill_panel(X: Array, chunk: Chunk, count: int, j: int, origin: Vector, sums
         x = _centered(X, element(chunk.starts, r), j, origin) * root
         store(chunk.panels, j * CHUNK + r * lanes(x), x)
         total = fma(x, root, total)
-    add_vector(sums, _FIRST * sums.shape[1] + j, total)
+    add_vector(sums, FIRST * sums.shape[1] + j, total)
 
 
 @inline
@@ -121,7 +121,7 @@ def _add_products(X: Array, panels: Array, count: int, ahead: int, sums: Array) 
                     prefetch(X, ahead)
                     ahead += line
                 at = (i & -width) * CHUNK + (i & (width - 1))
-                to = (_SECOND + i) * step + j
+                to = (SECOND + i) * step + j
                 for row in range(TILE_ROWS if d > _CACHED_FEATURES else 0):
                     prefetch(sums, to + row * step)
                 starts = at, at + 1, at + 2, at + 3
@@ -172,7 +172,7 @@ def add_shared_rows(
         for c in range(0, k, TILE_ROWS):
             for power in range(2):
                 at = power * CHUNK * width
-                to = (c * rows + _FIRST + power) * step + j
+                to = (c * rows + FIRST + power) * step + j
                 tile = product_tile(shares, four_rows(c, k, CHUNK), 1, panels, at, width, count)
                 add_tile(sums, to, rows * step, k - c, tile)
 
@@ -208,7 +208,7 @@ def _sum_rows(
 
 
 def sums_shape(d: int, full: bool) -> tuple[int, int]:
-    return _SECOND + (d if full else 1), count_blocks(d, _WIDEST) * _WIDEST
+    return SECOND + (d if full else 1), count_blocks(d, _WIDEST) * _WIDEST
 
 
 def row_nanoseconds(d: int, full: bool) -> float:
@@ -218,13 +218,13 @@ def row_nanoseconds(d: int, full: bool) -> float:
 def _from_sums(sums: Array, origin: Array, full: bool) -> Moments:
     d = origin.shape[-1]
     weight = sums[..., TOTALS, 0]
-    first = sums[..., _FIRST, :d]
+    first = sums[..., FIRST, :d]
     offset = first / np.maximum(weight, math.ulp(0))[..., None]
     if not full:
         return Moments(
-            weight, origin + offset, np.maximum(sums[..., _SECOND, :d] - offset * first, 0)
+            weight, origin + offset, np.maximum(sums[..., SECOND, :d] - offset * first, 0)
         )
-    scatter = sums[..., _SECOND:, :d] - offset[..., None] * first[..., None, :]
+    scatter = sums[..., SECOND:, :d] - offset[..., None] * first[..., None, :]
     return Moments(weight, origin + offset, np.where(np.tri(d, dtype=bool), scatter.mT, scatter))
 
 

@@ -51,11 +51,12 @@ def _state(stages: Stages, form: int, peaks: Array, means: Array, factors: Array
 
 
 def gaussians_state(stages: Stages, model: Gaussians) -> Sealed:
-    weights, means, factors = model
+    weights, means, factors, offsets = model
     diagonal = factors.shape[1] == 1
     scales = factors[:, 0] if diagonal else factors.diagonal(0, 1, 2)
     with np.errstate(divide="ignore"):
         peaks = np.log(weights) + np.log(scales / math.sqrt(2 * math.pi)).sum(axis=1)
+    peaks += offsets if len(offsets) else 0.0
     if diagonal:
         return _state(stages, _DIAGONAL, peaks, padded(means.T), scales.T[None])
     form = _FULL if np.tril(factors, -1).any() else _TRIANGULAR

@@ -62,6 +62,7 @@ class Gaussians(NamedTuple):
     weights: Array  # (k,)
     means: Array  # (k, d)
     factors: Array  # (k, d, d); (1, d, d) if tied; (k, 1, d) if diagonal
+    offsets: Array = read_only(np.empty(0))  # (k,) added to the log-densities, unless empty
 
 
 class _Space(NamedTuple):
@@ -100,6 +101,7 @@ def _new_space(model: Gaussians, n: int) -> _Space:
             )
             logs += where(columns < d, log(diagonal), 0)
         peaks[c] = math.log(model.weights[c]) + lane_sum(logs) - 0.5 * d * math.log(2 * math.pi)
+        peaks[c] += model.offsets[c] if len(model.offsets) else 0.0
     panels = empty((height * d,), factors)
     centered = empty((height * d * (rows > 1),), factors)
     return _Space(

@@ -1,0 +1,60 @@
+"""The cosine of the angle between rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fastunsup_kernels.blocks.distance.metrics import DOT, TileMetric
+from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances, store_symmetric
+from fastunsup_kernels.blocks.distance.sparse import directions
+from fastunsup_kernels.runtime import allocate
+
+from .._base.sklearn_internals import csr_class
+from .._base.warm_up import warmed_up
+from .._data.validation import as_floats
+from .._distance.matrix import check_widths, distance_matrix
+from .._distance.metric import resolve_metric
+from .._distance.reading import read_pair
+
+_COSINE = resolve_metric("cosine")
+
+
+@warmed_up(uses=("pairwise_distances",))
+def cosine_similarity(X: ArrayLike, Y: ArrayLike | None = None, dense_output: bool = True) -> Any:
+    """Compute the cosine between each row of `X` and each row of `Y`, which is by default `X`.
+
+    A row of zeros has a similarity of 0 to every row, itself included.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+        Or a sparse matrix, if both inputs are sparse and `dense_output` is False.
+
+    Examples
+    --------
+    >>> cosine_similarity([[3, 4]], [[1, 0], [0, 0]])
+    array([[0.6, 0. ]])
+    """
+    rows, others = read_pair(X, None if Y is X else Y, _COSINE)
+    check_widths(rows, others)
+    tables = [table.X for table in (rows, others) if table]
+    dtype = np.result_type(*(table.dtype for table in tables))
+    n_sparse = sum(map(sparse.issparse, tables))
+    if n_sparse and (dense_output or n_sparse < len(tables)):
+        out = distance_matrix(rows, others, _COSINE).computed()
+        np.subtract(1, out, out=out)
+        if others is None:
+            np.fill_diagonal(out, np.diff(rows.X.indptr) > 0)
+        return out
+    units, zero_norms = zip(*(directions(as_floats(table, dtype)) for table in tables), strict=True)
+    if n_sparse:
+        return csr_class()(units[0] @ units[-1].T)
+    out = allocate((len(units[0]), len(units[-1])), dtype)
+    if others is None:
+        store_symmetric(TileMetric(DOT), units[0], out)
+        np.fill_diagonal(out, ~zero_norms[0])
+    else:
+        store_distances(TileMetric(DOT), units[0], units[1], FULL, out)
+    return out

@@ -1,0 +1,149 @@
+"""For each missing value, the nearest rows that have a value in its column.
+
+Troyanskaya and others, "Missing value estimation methods for DNA microarrays", 2001. One pass
+over the donors serves all of a row's missing values, and stores no distance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks.distance.tiles import TILE_ROWS, four_rows, pack_rows
+from ..blocks.product import Rows, Tile
+from ..blocks.select import replace_greatest, sort_heap
+from ..runtime import Array, block_range, count_blocks, inline, jit, kernel, read_only
+from ..vector import (
+    Vector,
+    bits,
+    cast,
+    element,
+    empty,
+    extract,
+    gather,
+    lane_numbers,
+    lanes,
+    load,
+    maximum,
+    minimum,
+    popcount,
+    splat,
+    store,
+    trailing_zeros,
+)
+
+# Whole vectors on any CPU.
+_ROWS_PER_BLOCK = 16
+_MEASURE = read_only(np.empty((0, 0)))
+
+
+class Gapped(NamedTuple):
+    X: Array  # (n, d) float64, with NaN
+    known: Array  # (n, words) int64: a bit for each value that is not NaN
+
+    @classmethod
+    def of(cls, X: Array) -> "Gapped":
+        words = np.zeros((len(X), count_blocks(X.shape[1], 64) * 8), np.uint8)
+        words[:, : count_blocks(X.shape[1], 8)] = np.packbits(X == X, axis=1)
+        return cls(read_only(X), read_only(words.view(np.int64)))
+
+
+class Cells(NamedTuple):
+    """The values to fill, row by row, each with a heap of its best donors."""
+
+    starts: Array  # (rows + 1,)
+    columns: Array  # (cells,)
+    distances: Array  # (cells, k), which are infinite where donors are lacking
+    donors: Array  # (cells, k) int32
+
+
+@inline
+def _add_known(total: Vector, x: Vector, y: float) -> Vector:
+    """`maximum` turns NaN into 0."""
+    return total + maximum((x - y) * (x - y), 0)
+
+
+@inline
+def _squares(panel: Array, Y: Array, rows: Rows) -> Tile:
+    a = b = c = d = splat(panel, 0)
+    for j in range(Y.shape[1]):
+        x = load(panel, j * lanes(panel))
+        a = _add_known(a, x, element(Y, rows[0] + j))
+        b = _add_known(b, x, element(Y, rows[1] + j))
+        c = _add_known(c, x, element(Y, rows[2] + j))
+        d = _add_known(d, x, element(Y, rows[3] + j))
+    return a, b, c, d
+
+
+@inline
+def _shared_columns(known: Array, donors: Gapped, donor: int) -> Vector:
+    count = splat(known, 0)
+    for word in range(len(known)):
+        count += popcount(load(known, word * lanes(known)) & donors.known[donor, word])
+    return cast(cast(count, np.int32), np.float64)
+
+
+@jit
+def _offer(cells: Cells, row: int, Y: Array, donor: int, distance: float) -> float:
+    """Returns the distance under which a later donor could still be of use to the row."""
+    limit = 0.0
+    for cell in range(cells.starts[row], cells.starts[row + 1]):
+        heap = cells.distances[cell]
+        value = Y[donor, cells.columns[cell]]
+        if distance < heap[0] and value == value:
+            replace_greatest(heap, cells.donors[cell], len(heap), distance, donor)
+        limit = max(limit, heap[0])
+    return limit
+
+
+@kernel
+def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: Cells) -> None:
+    """Measure mean squares over the shared columns, unless distances are `given` (rows, donors).
+
+    Reads `receivers` (rows, d) and `donors` (n, d). Fills and sorts a block of the heaps.
+    """
+    first, stop = block_range(block, _ROWS_PER_BLOCK, len(receivers.X))
+    n, d = donors.X.shape
+    width = lanes(np.float64)
+    panel = empty((d * width,), np.float64)
+    known = empty((donors.known.shape[1], width), np.int64)
+    limits = empty((width,), np.float64)
+    for top in range(first, stop, width):
+        rows = minimum(lane_numbers(limits) + top, stop - 1)
+        pack_rows(receivers.X, top, min(top + width, stop), panel)
+        for word in range(len(known)):
+            store(known, word * width, gather(receivers.known, rows, word))
+        for lane in range(width):
+            limits[lane] = np.inf if top + lane < stop else -np.inf
+        for start in range(0, n, TILE_ROWS):
+            donor = start
+            for squares in _squares(panel, donors.X, four_rows(start, n, d)):
+                distances = squares / _shared_columns(known, donors, min(donor, n - 1))
+                if len(given):
+                    distances = gather(given, rows, min(donor, n - 1))
+                near = bits(distances < load(limits, 0)) * (donor < n)
+                while near:
+                    lane = trailing_zeros(near)
+                    distance = extract(distances, lane)
+                    limits[lane] = _offer(cells, top + lane, donors.X, donor, distance)
+                    near &= near - 1
+                donor += 1
+    for cell in range(cells.starts[first], cells.starts[stop]):
+        sort_heap(cells.distances[cell], cells.donors[cell])
+
+
+def nearest_donors(
+    X: Array, wanted: Array, donors: Gapped, k: int, given: Array | None = None
+) -> tuple[Array, Array]:
+    """For each cell in the mask `wanted`, the distances to its `k` donors, and their rows.
+
+    Of equally near donors, the lower-numbered comes first. NaN in `given` rules a donor out.
+    """
+    starts = np.append(0, np.count_nonzero(wanted, axis=1).cumsum())
+    shape = starts[-1], k
+    columns = np.flatnonzero(wanted) % X.shape[1]
+    cells = Cells(starts, columns, np.full(shape, np.inf), np.zeros(shape, np.int32))
+    blocks = count_blocks(len(X), _ROWS_PER_BLOCK)
+    cost = 0.1 * max(len(X), 8) * (donors.X.size + 8 * len(donors.X))
+    _search(blocks, cost, Gapped.of(X), donors, _MEASURE if given is None else given, cells)
+    distances = np.sqrt(cells.distances * X.shape[1]) if given is None else cells.distances
+    return distances, cells.donors

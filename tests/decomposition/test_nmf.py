@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, sparse
+from sklearn import decomposition
+
+from fastunsup import NMF
+
+from ..cases import Case
+from ..strategies import DTYPES, RANDOM
+
+CASES = [
+    Case(
+        NMF,
+        {"n_components": 3, "tol": 0, "max_iter": 20},
+        out_of_range=({"n_components": 0}, {"beta_loss": 1}, {"init": "custom"}),
+        shift_invariant=False,
+        counts=True,
+        drawing=({"init": "nndsvdar"},),
+        most_rows=1500,
+    )
+]
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+_random = np.random.default_rng(0)
+PARTS = np.kron(np.eye(4), np.ones(10)) * (0.5 + _random.random(40))
+AMOUNTS = _random.exponential(size=(300, 4)) * (_random.random((300, 4)) < 0.5)
+
+
+@pytest.mark.any_width
+@given(
+    st.tuples(st.integers(2, 80), st.sampled_from([2, 7, 131]), st.sampled_from([1, 3, 9, 17])),
+    st.sampled_from([("cd", 2), ("mu", 2), ("mu", 1), ("mu", 1.5), ("mu", 2.5), ("mu", 0)]),
+    st.sampled_from([0.2, 1]),
+    st.sampled_from([0.0, 0.01]),
+    RANDOM,
+)
+def test_steps_are_scikit_learns(sizes, method, density, alpha, random):
+    (n, d, k), (solver, beta) = sizes, method
+    X = (1 + random.integers(3, size=(n, d))) * (random.random((n, d)) < (density if beta else 1))
+    X[0, 0] = 1
+    W, H = 0.1 + random.random((n, k)), 0.1 + random.random((k, d))
+    options = {"solver": solver, "beta_loss": beta, "max_iter": 3, "tol": 0, "init": "custom"}
+    options |= {"alpha_W": alpha, "l1_ratio": 0.3, "shuffle": True, "random_state": 0}
+    ours = NMF(k, **options).fit(X, W=W, H=H)
+    theirs = decomposition.NMF(k, **options).fit(X * 1.0, W=W, H=H)
+    np.testing.assert_allclose(ours.components_, theirs.components_, rtol=1e-6, atol=1e-7)
+
+
+@given(st.integers(1, 30), st.integers(1, 9), DTYPES, RANDOM)
+def test_transform_solves_each_rows_least_squares(n, k, dtype, random):
+    model = NMF(k, max_iter=9).fit(random.random((40, 21)).astype(dtype))
+    X = random.integers(3, size=(n, 21)).astype(dtype)
+    expected = [optimize.nnls(model.components_.T, row)[0] for row in X]
+    np.testing.assert_allclose(model.transform(X), expected, atol=1e-4 if dtype == "f4" else 1e-5)
+
+
+@pytest.mark.parametrize("beta", [2, 1, 1.5, 0.5, 0])
+@pytest.mark.parametrize("init", ["nndsvda", "nndsvdar", "random"])
+def test_the_error_is_that_of_the_result_and_no_worse_than_scikit_learns(beta, init):
+    X = np.random.default_rng(0).poisson(9 * AMOUNTS[:60] @ PARTS) + (beta <= 0.0)
+    options = {"solver": "cd" if beta == 2 else "mu", "beta_loss": beta, "init": init}
+    model = NMF(4, random_state=0, **options)
+    W = model.fit_transform(X)
+    true = decomposition._nmf._beta_divergence(X, W, model.components_, beta, True)
+    assert model.reconstruction_err_ == pytest.approx(true)
+    peer = decomposition.NMF(4, random_state=0, **options).fit(X)
+    assert model.reconstruction_err_ < 1.005 * peer.reconstruction_err_
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_planted_parts_are_found_in_any_units(unit, form):
+    X = AMOUNTS @ PARTS * unit
+    model = NMF(4).fit(form(X))
+    assert np.corrcoef(PARTS, model.components_)[:4, 4:].max(axis=1).min() > 0.999
+    assert model.reconstruction_err_ < 1e-2 * np.linalg.norm(X)
+
+
+def test_the_callers_factors_are_not_written_to_and_negatives_are_named():
+    W, H = AMOUNTS + 1, PARTS + 1
+    model = NMF(init="custom").fit(AMOUNTS @ PARTS, W=W, H=H)
+    np.testing.assert_array_equal(W, AMOUNTS + 1)
+    np.testing.assert_array_equal(H, PARTS + 1)
+    with pytest.raises(ValueError, match=r"Negative values .* -2"):
+        model.transform(np.full((1, 40), -2))
