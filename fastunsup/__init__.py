@@ -84,6 +84,7 @@ _EXPORTS = {
         "Anomalies",
         "DensityDetector",
         "DetectorEnsemble",
+        "NeighborsDetector",
         "ReconstructionDetector",
         "top_anomalies",
     ],
