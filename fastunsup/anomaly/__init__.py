@@ -2,6 +2,7 @@
 
 from ._density import DensityDetector
 from ._ensemble import DetectorEnsemble
+from ._neighbors import NeighborsDetector
 from ._reconstruction import ReconstructionDetector
 from ._report import Anomalies, top_anomalies
 from ._report import Anomaly as Anomaly
@@ -10,6 +11,7 @@ __all__ = [
     "Anomalies",
     "DensityDetector",
     "DetectorEnsemble",
+    "NeighborsDetector",
     "ReconstructionDetector",
     "top_anomalies",
 ]

@@ -1,6 +1,7 @@
 """The strangest rows, with the features to blame."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,19 +15,23 @@ from fastunsup_kernels.runtime import Array
 
 from .._base.sklearn_internals import HasMethods, Interval, validate_params
 from .._base.warm_up import warmed_up
-from .._data.columns import column_names
+from .._data.columns import column_names, is_missing
 from .._data.frames import frame_columns, is_frame, take_rows
 from .._data.tables import contrasted, format_table, plain, readable, to_frame
 from .._data.validation import check_rows
+from ._categories import read_column
+from ._tabular import TabularDetector
 
 # Fewer rows than this say nothing of what is typical.
 _MIN_ROWS = 7
+# A category that this share of the rows have is not strange in itself.
+_USUAL_SHARE = 0.1
 
 
 class Reason(NamedTuple):
     feature: str
-    value: float
-    typical: float  # the median; NaN if there were too few rows to tell
+    value: Any  # a number or a category; NaN if it is missing
+    typical: Any  # the median, or the commonest category; NaN if there were too few rows to tell
     blame: float  # from the detector's `explain`
     usual_alone: bool  # the value is among its column's middle 80%, so only the mix is strange
 
@@ -36,7 +41,7 @@ class Reason(NamedTuple):
             "usual alone, but not with the rest" if self.usual_alone else f"typically {typical}"
         )
         return f"{plain(self.feature)} is {value}" + (
-            "" if np.isnan(self.typical) else f" ({remark})"
+            "" if is_missing(self.typical) else f" ({remark})"
         )
 
 
@@ -91,9 +96,14 @@ class Anomalies:
         lines = [(*item[:-1], *reason) for item in self for reason in item.reasons]
         names = *Anomaly._fields[:-1], *Reason._fields
         columns = {name: [line[at] for line in lines] for at, name in enumerate(names)}
-        labels = np.fromiter(columns["label"], object)
+        mixed = {"label"} | {
+            name for name in ("value", "typical") if set(map(type, columns[name])) - {float}
+        }
         return to_frame(
-            {name: labels if name == "label" else np.array(c) for name, c in columns.items()},
+            {
+                name: np.fromiter(column, object) if name in mixed else np.array(column)
+                for name, column in columns.items()
+            },
             backend,
         )
 
@@ -123,6 +133,23 @@ def _deciles(X: Any, columns: Array) -> dict[int, list[float]]:
         }
 
 
+def _read(detector: Any, X: Any, name: str) -> Any:
+    if isinstance(detector, TabularDetector) and detector._categories:
+        return detector._read_rows(X, name).X
+    return check_rows(X, accept_sparse=True, allow="nan", name=name).X
+
+
+def _categories_of(X: Any, reference: Any, position: int) -> list[tuple[Any, Any, bool]]:
+    """Each row's category, the commonest one, and whether the row's is usual."""
+    counts = Counter(read_column(reference, position).values.tolist())
+    enough = counts.total() >= _MIN_ROWS
+    typical = counts.most_common(1)[0][0] if enough else np.nan
+    column = read_column(X, position)
+    known = iter(column.values.tolist())
+    values = [next(known) if has_value else np.nan for has_value in column.known]
+    return [(v, typical, enough and counts[v] >= _USUAL_SHARE * counts.total()) for v in values]
+
+
 @warmed_up(uses=("DetectorEnsemble",))
 @validate_params(
     {
@@ -145,7 +172,8 @@ def top_anomalies(
 
     Parameters
     ----------
-    detector : IsolationForest, DensityDetector, ReconstructionDetector or DetectorEnsemble
+    detector : estimator
+        Any with `score_samples`, `explain` and `offset_`, such as `DetectorEnsemble`.
     X : array-like or sparse matrix of shape (n_samples, n_features)
     n : int, default=10
     n_reasons : int, default=3
@@ -169,12 +197,8 @@ def top_anomalies(
     ('total', 90.0, 20.0)
     """
     scores = detector.score_samples(X)
-    rows = check_rows(X, accept_sparse=True, allow="nan").X
-    usual = (
-        rows
-        if reference is None
-        else check_rows(reference, accept_sparse=True, allow="nan", name="reference").X
-    )
+    rows = _read(detector, X, "X")
+    usual = rows if reference is None else _read(detector, reference, "reference")
     names = column_names(X, rows.shape[1], feature_names)
     if usual.shape[1] != len(names) or (
         is_frame(X)
@@ -186,18 +210,29 @@ def top_anomalies(
         scores <= np.partition(scores, min(n, len(scores)) - 1)[min(n, len(scores)) - 1]
     )
     worst = some[scores[some].argsort(kind="stable")[:n]]
-    blames = detector.explain(take_rows(X, worst) if is_frame(X) else rows[worst])
+    coded = [some.column for some in getattr(detector, "_categories", ())]
+    strangest = take_rows(X, worst) if is_frame(X) or coded else rows[worst]
+    blames = detector.explain(strangest)
     chosen = np.argsort(-blames, axis=1, kind="stable")[:, :n_reasons]
     deciles = _deciles(usual, np.unique(chosen))
+    categories = {
+        j: _categories_of(strangest, X if reference is None else reference, j)
+        for j in coded
+        if j in chosen
+    }
     items = []
     labels = X.index[worst].tolist() if nw.dependencies.is_pandas_dataframe(X) else worst.tolist()
     for row, label, blame, features in zip(worst.tolist(), labels, blames, chosen, strict=True):
         kept = [j for j in features if j == features[0] or blame[j] > blame[features[0]] / 10 > 0]
         reasons = []
         for j in kept:
-            value = float(rows[row, j])
-            low, median, high = deciles[j]
-            reasons.append(Reason(names[j], value, median, float(blame[j]), low <= value <= high))
+            if j in categories:
+                value, typical, usual_alone = categories[j][len(items)]
+            else:
+                value = float(rows[row, j])
+                low, typical, high = deciles[j]
+                usual_alone = low <= value <= high
+            reasons.append(Reason(names[j], value, typical, float(blame[j]), usual_alone))
         items.append(
             Anomaly(row, label, float(scores[row]), bool(scores[row] < detector.offset_), reasons)
         )

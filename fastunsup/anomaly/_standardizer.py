@@ -10,6 +10,21 @@ from fastunsup_kernels.runtime import Array
 
 from .._base.fields import POSITIVE, SCALES, Floats, Ints, Record
 from .._data.constant import relative_rounding
+from .._data.validation import ValidatedArray, check_rows
+from .._linalg.scaling import RobustScaler
+
+# The two values of a yes-or-no column lie at most this many units apart. By its deviation alone,
+# one rare yes would outweigh any mistake in another column.
+_MAX_FLAG_DISTANCE = 4
+
+
+def _units(X: Array) -> tuple[Array, Array]:
+    """Each complete column's mean, and its unit of distance: 0 if it is constant."""
+    low, high, mean, deviation, _ = RobustScaler.fit(X)
+    # Only a column of two values reaches this bound on the variance (Bhatia and Davis, 2000).
+    flags = np.square(deviation) > (1 - 1e-4) * (high - mean) * (mean - low)
+    least = np.where(flags & (deviation > 0), (high - low) / _MAX_FLAG_DISTANCE, 0)
+    return mean, np.maximum(deviation, least)
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,19 @@ class Standardizer:
         return cls(mean, np.where(deviation > 0, deviation, 1), constant, rounding, len(X) ** 0.5)
 
     @classmethod
+    def for_distances(cls, rows: ValidatedArray) -> Self:
+        """From each column's known values. One that has none shrinks every value to nothing."""
+        X = rows.X
+        if not np.isnan(rows.largest):
+            return cls.of(X, *_units(X))
+        mean = np.zeros(X.shape[1])
+        unit = np.full(X.shape[1], np.finfo(float).max)
+        for j, column in enumerate(X.T):
+            if len(known := column[~np.isnan(column)]):
+                (mean[j],), (unit[j],) = _units(check_rows(known[:, None]).X)
+        return cls.of(X, mean, unit)
+
+    @classmethod
     def identity(cls, d: int) -> Self:
         return cls(np.zeros(d), np.ones(d), np.empty(0, np.intp), np.empty(0), 1.0)
 
@@ -44,7 +72,7 @@ class Standardizer:
         if len(self.constant):
             changes = out[:, self.constant]
             changed = np.abs(changes) > self.rounding
-            out[:, self.constant] = np.where(changed, np.copysign(self.departure, changes), 0)
+            out[:, self.constant] = np.sign(changes) * (changed * self.departure)  # keeps NaN
         return out
 
 
