@@ -35,6 +35,8 @@ _ORDINARY_SHARE = 0.1
 _FARTHEST = 1e75
 # Rows are scored in blocks of about this many coordinates and neighbours.
 _BLOCK_VALUES = 2**22
+# Among so few rows, looking for copies would cost more than it saves.
+_FEW_ROWS = 64
 
 
 class _SavedPoints(SavedIndex):
@@ -61,7 +63,8 @@ class NeighborsDetector(TabularDetector):
         The distances to this many are averaged. A group of more anomalies can hide its members.
     metric : {"euclidean", "manhattan"}, default="euclidean"
     max_samples : int, optional
-        Look for neighbours among at most this many fitted rows, drawn at random. By default, all.
+        Look for neighbours among at most this many fitted rows, drawn at random, which makes time
+        linear in the rows. By default, all.
     recall : float, default=1.0
         The least share of the true neighbours to find. Below 1 it speeds up Euclidean search among
         many wide rows.
@@ -137,7 +140,7 @@ class NeighborsDetector(TabularDetector):
             raise ValueError("A row needs a neighbour, but X has only 1 sample.")
         self._standardizer = Standardizer.for_distances(rows)
         if self.max_samples and self.max_samples < len(X):
-            X = X[np.sort(np.random.default_rng(seed).choice(len(X), self.max_samples, False))]
+            X = X[self._sample(X, self.max_samples, seed)]
         points = self._points(read_only(X))
         points[np.isnan(points)] = 0
         points += 0.0  # -0.0 has other bits than 0.0
@@ -149,6 +152,14 @@ class NeighborsDetector(TabularDetector):
         self._counts = places.clip(1, copies)
         self._index = Index(check_rows(points[distinct]), resolve_metric(self.metric), self.recall)
         return self._scores(rows.X)
+
+    def _sample(self, X: Array, size: int, seed: int | None) -> Array:
+        """One row from each stratum of distance from the centre, so far groups keep their share."""
+        offsets = self._standardizer(X)
+        np.fmax(np.abs(offsets, out=offsets), 0, out=offsets)
+        order = offsets.sum(axis=1).argsort(kind="stable")
+        edges = np.arange(size + 1) * len(X) // size
+        return np.sort(order[np.random.default_rng(seed).integers(edges[:-1], edges[1:])])
 
     def _automatic_offset(self, scores: Array) -> float:
         return guarded_offset(scores, low_fence(scores))
@@ -222,10 +233,17 @@ class NeighborsDetector(TabularDetector):
         return total[:, : self.n_features_in_]
 
     def _by_blocks(self, answer: Callable[[ValidatedArray], Array], X: Array, out: Array) -> Array:
+        """Fill `out` with the `answer` for each row, which its copies in a block share."""
         step = _BLOCK_VALUES // (self._index.rows.X.shape[1] + self.n_neighbors_) + 1
         for first in range(0, len(X), step):
-            block = slice(first, first + step)
-            out[block] = answer(check_rows(self._points(X[block]), allow="nan"))
+            rows = X[first : first + step]
+            places: Any = slice(None)
+            if len(rows) > _FEW_ROWS:
+                firsts = first_copies(rows)
+                is_first = firsts == np.arange(len(rows))
+                places = (is_first.cumsum() - 1)[firsts]
+                rows = read_only(rows[is_first])
+            out[first : first + step] = answer(check_rows(self._points(rows), allow="nan"))[places]
         return out
 
     def _scores(self, X: Array) -> Array:

@@ -13,18 +13,20 @@ from .._data.constant import relative_rounding
 from .._data.validation import ValidatedArray, check_rows
 from .._linalg.scaling import RobustScaler
 
-# The two values of a yes-or-no column lie at most this many units apart. By its deviation alone,
-# one rare yes would outweigh any mistake in another column.
-_MAX_FLAG_DISTANCE = 4
-
 
 def _units(X: Array) -> tuple[Array, Array]:
-    """Each complete column's mean, and its unit of distance: 0 if it is constant."""
-    low, high, mean, deviation, _ = RobustScaler.fit(X)
+    """Each complete column's mean, and its unit of distance: 0 if it is constant.
+
+    In standard deviations, one rare yes in a yes-or-no column would outweigh any mistake in another
+    column. So it lies only -log(its share) from no, but at least the 2 of an even split.
+    """
+    low, high, mean, unit, _ = RobustScaler.fit(X)
     # Only a column of two values reaches this bound on the variance (Bhatia and Davis, 2000).
-    flags = np.square(deviation) > (1 - 1e-4) * (high - mean) * (mean - low)
-    least = np.where(flags & (deviation > 0), (high - low) / _MAX_FLAG_DISTANCE, 0)
-    return mean, np.maximum(deviation, least)
+    flags = (unit > 0) & (np.square(unit) > (1 - 1e-4) * (high - mean) * (mean - low))
+    spans = (high - low)[flags]
+    shares = np.minimum(high - mean, mean - low)[flags] / spans
+    unit[flags] = spans / np.maximum(-np.log(shares.clip(1e-12)), 2)
+    return mean, unit
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from fastunsup import (
     DensityDetector,
     DetectorEnsemble,
     IsolationForest,
+    NeighborsDetector,
     ReconstructionDetector,
     SelfOrganizingMap,
     top_anomalies,
@@ -32,6 +33,7 @@ DETECTORS = [
     ReconstructionDetector(fastunsup.KMeans(4)),
     ReconstructionDetector(fastunsup.SelfOrganizingMap((3, 3))),
     DetectorEnsemble(),
+    NeighborsDetector(),
 ]
 
 # The checks want a row flagged in data that has no anomalies.
@@ -50,8 +52,15 @@ CASES = [
         refuses=MAGNITUDES | ONE_ROW | {"one column": "keeps a component"},
     ),
     Case(
+        NeighborsDetector,
+        out_of_range=({"n_neighbors": 0}, {"metric": "cosine"}, {"max_samples": 1}, {"recall": 0}),
+        for_checks=_FLAG_SOME,
+        refuses=MAGNITUDES | ONE_ROW,
+        drawing=({"max_samples": 50},),
+    ),
+    Case(
         DetectorEnsemble,
-        out_of_range=({"detectors": []},),
+        out_of_range=({"detectors": []}, {"max_samples": 1}),
         refuses=MAGNITUDES | ONE_ROW,
         for_saving={"detectors": [IsolationForest(n_estimators=2), DensityDetector()]},
     ),
@@ -61,7 +70,14 @@ SAVED = {
         lambda: ReconstructionDetector(SelfOrganizingMap((2, 2))),
         samples.X,
         None,
-    )
+    ),
+    "DetectorEnsemble-mixed": (
+        lambda: DetectorEnsemble(
+            [IsolationForest(n_estimators=2), NeighborsDetector(3)], random_state=0
+        ),
+        samples.MIXED.drop(columns="joined"),
+        None,
+    ),
 }
 LONG_JOBS = [lambda X: DetectorEnsemble([IsolationForest(n_estimators=len(X) // 20)]).fit(X)]
 
