@@ -26,10 +26,9 @@ _MANY_VALUES = 20
 class Categories:
     """The codes of one column.
 
-    A category's *weight* is the root of 1 + z², where a normal density falls from 0 to z by as much
-    as the category is rarer than an average row's. So it is 1 for common categories, and for all
-    values of an id. The `len(weights)` commonest have the codes 0, 1 and so on. The others are
-    pooled: their code is that number plus their weight.
+    A category's *weight* is the logarithm of how many times rarer it is than an average row's, and
+    at least 1, as for all values of an id. The `len(weights)` commonest have the codes 0, 1 and so
+    on. The others are pooled: their code is that number plus their weight.
     """
 
     column: int
@@ -44,7 +43,7 @@ class Categories:
         sizes = np.array([*counts, 1.0])
         n = len(column.values)
         usual = np.square(sizes[:-1]).sum() / n
-        weights = np.sqrt(1 + 2 * np.log(np.maximum(usual / sizes, 1)))
+        weights = np.maximum(np.log(usual / sizes), 1)
         common = np.count_nonzero(sizes >= max(_MIN_SHARE * n, 2))
         *codes, unseen = np.append(np.arange(common), common + weights[common:]).tolist()
         return cls(position, dict(zip(values, codes, strict=True)), unseen, weights[:common].copy())
@@ -97,7 +96,7 @@ def read_column(X: Any, position: int) -> Column:
 
 
 def find_categories(X: Any) -> list[Categories]:
-    """For each of a frame's columns that holds text or categories, and cannot be read as numbers."""
+    """For each of a frame's columns of text or categories that cannot be read as numbers."""
     found = []
     for position in range(X.shape[1] if is_frame(X) else 0):
         try:

@@ -42,7 +42,7 @@ def guarded_offset(scores: Array, fence: float) -> float:
     ordered = np.sort(scores)
     expected = _MAX_FLAGGED * n
     allowed = max(int(expected - _STANDARD_ERRORS * expected**0.5), int(n >= 50))
-    # A share of the distinct scores too: between the few scores of discrete rows, all gaps are wide.
+    # A share of the distinct scores too, as discrete rows have few, with wide gaps between them.
     distinct = 1 + np.count_nonzero(np.diff(ordered))
     tail = np.unique(ordered[: max(int(_MAX_GROSS * n), 1) + 1])
     tail = tail[: int(_MAX_GROSS * distinct + 0.5) + 1]

@@ -220,7 +220,7 @@ def top_anomalies(
         for j in coded
         if j in chosen
     }
-    items = []
+    items: list[Anomaly] = []
     labels = X.index[worst].tolist() if nw.dependencies.is_pandas_dataframe(X) else worst.tolist()
     for row, label, blame, features in zip(worst.tolist(), labels, blames, chosen, strict=True):
         kept = [j for j in features if j == features[0] or blame[j] > blame[features[0]] / 10 > 0]
