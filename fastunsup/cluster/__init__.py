@@ -8,6 +8,7 @@ from ._groups import fit_predict_groups
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans, k_means
 from ._kmedoids import KMedoids
+from ._kprototypes import KPrototypes
 from ._leiden import Leiden
 from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
@@ -23,6 +24,7 @@ __all__ = [
     "Birch",
     "KMeans",
     "KMedoids",
+    "KPrototypes",
     "Leiden",
     "MeanShift",
     "MiniBatchKMeans",
