@@ -3,6 +3,7 @@
 from ._affinity import AffinityPropagation, affinity_propagation
 from ._agglomerative import AgglomerativeClustering
 from ._birch import Birch
+from ._constrained import ConstrainedKMeans
 from ._dbscan import DBSCAN, dbscan, k_distances
 from ._groups import fit_predict_groups
 from ._hdbscan import HDBSCAN
@@ -22,6 +23,7 @@ __all__ = [
     "AffinityPropagation",
     "AgglomerativeClustering",
     "Birch",
+    "ConstrainedKMeans",
     "KMeans",
     "KMedoids",
     "KPrototypes",

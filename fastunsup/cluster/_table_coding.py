@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastunsup_kernels.blocks.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array, allocate, read_only
 
 from .._base.fields import Floats, ListOf, Of, Record, bare, require
@@ -26,7 +27,8 @@ def _declared(categorical: Any, names: list[Any]) -> set[int]:
     if categorical is None:
         return set()
     positions = set()
-    for key in [categorical] if np.isscalar(categorical) else categorical:
+    keys: Any = [categorical] if np.isscalar(categorical) else categorical
+    for key in keys:
         position = isinstance(key, Integral) and 0 <= int(key) < len(names)
         if isinstance(key, bool | np.bool_) or not (key in names or position):
             raise ValueError(f"`categorical` lists {key!r}, which is no column's name or position.")
@@ -66,6 +68,7 @@ def _read(column: ArrayColumn, nominal: bool) -> tuple[str | list[Any], Array]:
     places, distinct = _factorized(column)
     if nominal or set(map(type, distinct)) <= {str}:
         return distinct, places
+    distinct = [v.to_pytimedelta() if hasattr(v, "to_pytimedelta") else v for v in distinct]
     (objects,) = read_columns(np.fromiter(distinct, object, len(distinct))[:, None])
     if any(isinstance(value, complex) for value in distinct):
         raise ValueError(f"Complex data not supported: column {column.name!r} must be real.")
@@ -82,6 +85,7 @@ def _codes(categories: dict[Any, int], distinct: list[Any], places: Array) -> Ar
 
 
 def _known(values: Array, name: Any) -> Array:
+    """Those that are not missing. Infinity is refused."""
     finite = np.isfinite(values)
     if finite.all():
         return values
@@ -169,11 +173,10 @@ class TableCoding:
             if not isinstance(kind, dict) and found != kind and not np.isnan(values).all():
                 raise ValueError(f"Column {column.name!r} must hold {kind}, as it did in fit.")
             out[j] = values
-        largest = max(np.fmax.reduce(out, None, initial=0), -np.fmin.reduce(out, None, initial=0))
-        if largest > 1:
-            for values, column in zip(out, columns, strict=True) if np.isinf(largest) else ():
-                _known(values, column.name)
-            check_magnitude(largest)
+        largest = np.fmax(np.fmax.reduce(out, axis=1), -np.fmin.reduce(out, axis=1))
+        for j in np.flatnonzero(largest > LARGEST).tolist():
+            _known(out[j], columns[j].name)
+            check_magnitude(largest[j])
         return self._clipped(out)
 
     def decode(

@@ -28,7 +28,10 @@ class ArrayColumn:
     def assemble(names: list[Any], columns: list[Any]) -> Any:
         """A table of this kind, from NumPy arrays and the results of `take`."""
         kinds = {column.dtype.kind for column in columns}
-        if kinds <= set("fiu") or len(kinds) == 1:
+        exact = kinds <= set("fiu") and all(  # a float could not hold a long code
+            column.dtype.kind == "f" or np.abs(column).max() < 2**53 for column in columns
+        )
+        if exact or len(kinds) == 1:
             return np.column_stack(columns)
         return np.column_stack([column.astype(object) for column in columns])
 
