@@ -136,7 +136,7 @@ class KPrototypes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     standardize : bool, default=True
         Measure each number in its column's standard deviations. A few strays far beyond all other
         values, such as a 9999, are left out of that deviation, and count as lying no further from
-        the rest than the rest's own range.
+        the rest than the rest's own range, in costs and in the means of mixed clusters.
     max_iter : int, default=300
         The most iterations from each start.
     tol : float, default=1e-4

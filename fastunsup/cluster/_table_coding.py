@@ -189,7 +189,8 @@ class TableCoding:
         centers = centers.copy()
         for j in self._with_strays:
             raw = _read(columns[j], False)[1]
-            for c in np.flatnonzero(np.isin(centers[:, j], self.limits[j])):
+            at_limit = np.isclose(centers[:, [j]], self.limits[j], rtol=1e-14, atol=0)
+            for c in np.flatnonzero(at_limit.any(axis=1)):
                 centers[c, j] = np.nanmean(raw[labels == c], dtype=float)
         parts = []
         for values, column, kind, codes in zip(centers.T, columns, self.kinds, coded, strict=True):

@@ -100,6 +100,7 @@ def workloads() -> Iterator[Workload]:
     modes = fitting("kmodes.kmodes.KModes", _CLUSTERS, init="Huang", n_init=_STARTS, random_state=0)
     for name, title, shape, peers, target in [
         ("5k", "5k x 12", (5000, 6, 6), {"kmodes": kmodes}, 200),
+        ("5k-compiled", "5k x 12 beside C code", (5000, 6, 6), {"FasterKModes": faster}, 2),
         ("200k", "200k x 12", (200_000, 6, 6), {"FasterKModes": faster}, 2),
         (
             "modes",
