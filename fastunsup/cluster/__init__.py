@@ -4,11 +4,13 @@ from .._base.mirror import scikit_learn_names
 from ._affinity import AffinityPropagation, affinity_propagation
 from ._agglomerative import AgglomerativeClustering
 from ._birch import Birch
+from ._constrained import ConstrainedKMeans
 from ._dbscan import DBSCAN, dbscan, k_distances
 from ._groups import fit_predict_groups
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans, k_means
 from ._kmedoids import KMedoids
+from ._kprototypes import KPrototypes
 from ._leiden import Leiden
 from ._linkage import linkage
 from ._mean_shift import MeanShift, estimate_bandwidth, mean_shift
@@ -24,8 +26,10 @@ __all__ = [
     "AffinityPropagation",
     "AgglomerativeClustering",
     "Birch",
+    "ConstrainedKMeans",
     "KMeans",
     "KMedoids",
+    "KPrototypes",
     "Leiden",
     "MeanShift",
     "MiniBatchKMeans",
