@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastunsup_kernels.methods.association.lattice import MAX_ITEMSETS, MAX_LENGTH, Lattice
 from fastunsup_kernels.methods.association.levels import Miner
-from fastunsup_kernels.methods.association.recommend import recommend
+from fastunsup_kernels.methods.association.recommend import Ranking
 from fastunsup_kernels.methods.association.rules import LEFT, RIGHT, Criteria, generate_rules
 from fastunsup_kernels.runtime import Array
 
@@ -23,18 +22,14 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
 from .._base.warm_up import sample_rows
 from .._data.frames import is_frame, python_values
-from ._baskets import check_collection, read_items
-from ._counting import GivenSets, LocalCounts
+from ._baskets import Baskets, check_collection, read_items
+from ._counting import GivenSets, LocalCounts, in_natural_order, rare_best_sellers
 from ._itemsets import Itemset, Itemsets, braces
 from ._mined import MiningResult, validate_itemsets
-from ._rules import Rule, Rules, measures
+from ._recommender import RareItems, Recommendation, Recommendations, Recommender
+from ._rules import Rule, Rules
 
 _MAX_BASKETS = 2**31 - 1
-
-
-class Recommendation(NamedTuple):
-    item: Any
-    rule: Rule
 
 
 def _threshold(name: str, value: Any, most: float) -> float:
@@ -59,14 +54,6 @@ def _min_count(min_support: Any, n: int) -> int:
     return next(count for count in range(max(guess - 1, 1), guess + 2) if count / n >= share)
 
 
-def _in_natural_order(codes: list[int], items: list[Any]) -> list[int]:
-    """An order that does not depend on which basket came first, or on the hashes of strings."""
-    if not any(isinstance(items[code], frozenset) for code in codes):  # these have no total order
-        with suppress(TypeError):
-            return sorted(codes, key=items.__getitem__)
-    return sorted(codes, key=lambda code: repr(items[code]))
-
-
 def _items_of(given: Any) -> Any:
     if isinstance(given, Rule):
         return (*given.antecedents, *given.consequents)
@@ -79,7 +66,7 @@ class Apriori(Estimator):
     Parameters
     ----------
     min_support : float or int, default=0.01
-        A share of the baskets (float), or a number of them (int).
+        A share of the baskets (float), or a number of them (int): 1 is one basket, 1.0 is all.
     max_length : int, optional
         The most items in a set.
     max_itemsets : int, default=20_000_000
@@ -97,7 +84,7 @@ class Apriori(Estimator):
     See Also
     --------
     Baskets : The forms that baskets can take.
-    Itemsets, Rules : The results.
+    Itemsets, Rules, Recommendations : The results.
 
     References
     ----------
@@ -122,8 +109,8 @@ class Apriori(Estimator):
         "verbose": ["verbose"],
     }
     _saved = Schema(
-        optional="n_features_in_",
-        derived="itemsets_",
+        optional="n_features_in_ _rare",
+        derived="itemsets_ _recommender",
         _mined=Record(
             validate_itemsets,
             lattice=Record(
@@ -137,6 +124,7 @@ class Apriori(Estimator):
             items=Table("m?", "O"),
             places=Ints("m?", "i4"),
         ),
+        _rare=Record(RareItems, items=Table("r?", "O"), counts=Ints("r?", "i4", least=1)),
         n_baskets_=COUNT,
         min_count_=COUNT,
     )
@@ -174,7 +162,7 @@ class Apriori(Estimator):
         self.n_baskets_, self.min_count_ = data.n_baskets, least(data.n_baskets)
         task = Task.of_fit(self, None, baskets)
         counts = data.counts
-        frequent = _in_natural_order(np.flatnonzero(counts >= self.min_count_).tolist(), data.items)
+        frequent = in_natural_order(np.flatnonzero(counts >= self.min_count_).tolist(), data.items)
         places = np.argsort(counts[frequent], kind="stable").astype(np.int32)
         codes = np.array(frequent, np.intp)[places]
         data.keep(codes)
@@ -194,7 +182,10 @@ class Apriori(Estimator):
                 f"length {length} or less. Raise min_support or max_itemsets, or set max_length."
             )
         self._mined = MiningResult(*miner.finish(), [data.items[code] for code in frequent], places)
-        self.itemsets_ = Itemsets(self._mined)
+        rare = rare_best_sellers(counts, data.items, self.min_count_)
+        items = np.fromiter(map(data.items.__getitem__, rare), object, len(rare))
+        self._rare = RareItems(items, counts[rare].astype(np.int32))
+        self._restore({})
         task.end(model=dict)
         return self
 
@@ -213,7 +204,8 @@ class Apriori(Estimator):
         Parameters
         ----------
         min_confidence, min_lift : float
-            A rule exactly at a threshold is kept.
+            A rule exactly at a threshold is kept. To select by lift alone, pass
+            ``min_confidence=0``.
         antecedents, consequents : collections of items
             Keep only the rules with all these items on the left, or on the right.
         max_consequents : int, optional
@@ -224,6 +216,7 @@ class Apriori(Estimator):
         Returns
         -------
         rules : Rules
+            If there are none, printing them says what the best confidence was.
         """
         self._require_fitted("itemsets_")
         least = (
@@ -250,39 +243,72 @@ class Apriori(Estimator):
                 f"There are more than max_rules={max_rules:,} rules. Raise min_confidence or "
                 "min_lift, set max_consequents, fit with a higher min_support, or raise max_rules."
             )
-        return Rules(mined, table)
+        return Rules(mined, table, criteria)
+
+    def _ranking(self, min_confidence: Any, min_lift: Any, best_sellers: Any) -> Ranking:
+        self._require_fitted("itemsets_")
+        if not isinstance(best_sellers, bool | np.bool_):
+            raise ValueError(f"best_sellers must be True or False, got {best_sellers!r}.")
+        return self._recommender.ranking(
+            _threshold("min_confidence", min_confidence, 1),
+            _threshold("min_lift", min_lift, math.inf),
+            best_sellers,
+        )
 
     def recommend(
-        self, basket: Iterable[Any], n: int = 5, *, min_confidence: float = 0, min_lift: float = 0
+        self,
+        basket: Iterable[Any],
+        n: int = 5,
+        *,
+        min_confidence: float = 0,
+        min_lift: float = 0,
+        best_sellers: bool = True,
     ) -> list[Recommendation]:
-        """Return up to `n` items that are not in the one `basket`, each with the rule behind it.
+        """Return the `n` likeliest items that are not in the one `basket`, each with its rule.
 
-        An item's rule is the most confident one from any part of the basket to that item, and items
-        are ranked by it; ties go to the higher support. Unknown items are ignored, and a basket
-        that fits no rule gets an empty list. The first call builds an index of the rules.
+        An item's chance is its share of all baskets, unless a rule from some part of the basket
+        raises it. So a rule either has a lift above 1, or is a best seller's, with an empty left
+        side. To allow for luck, a rule is ranked by the confidence that it would have with two
+        baskets fewer behind it, or with 1% of all baskets fewer if that is less. Ties go to the
+        higher support. The first call builds an index of the rules.
+
+        Parameters
+        ----------
+        basket : collection of items
+            Unknown items are ignored.
+        n : int, default=5
+            The model knows the frequent items, and at least the 100 commonest.
+        min_confidence, min_lift : float, default=0
+            They apply to best sellers too, whose lift is 1, so fewer than `n` may be left.
+        best_sellers : bool, default=True
+            If False, items are ranked by their most confident rule alone, whatever its lift, and
+            a basket that fits no rule gets an empty list.
 
         Returns
         -------
         list of named tuples ``(item, rule)``, the best first
         """
-        self._require_fitted("itemsets_")
-        items = read_items(basket, "basket", self._mined.numbers)
-        least = (
-            _threshold("min_confidence", min_confidence, 1),
-            _threshold("min_lift", min_lift, math.inf),
-        )
-        mined = self._mined
-        counts = self._mined.lattice.counts
-        known = np.array(sorted(set(map(mined.numbers.get, items)) - {None}), np.int32)  # type: ignore[type-var]
-        best = np.empty((min(_positive("n", n), len(mined.items)), 3), np.int32)
-        results = []
-        for item, count, node in best[
-            : recommend(mined.lattice, mined.extensions, known, least, best)
-        ].tolist():
-            numbers = measures(count, counts.item(node), counts.item(item + 1), mined.n_baskets)
-            rule = Rule(mined.tuple_of(node), mined.tuple_of(item + 1), *numbers)
-            results.append(Recommendation(rule.consequents[0], rule))
-        return results
+        ranking = self._ranking(min_confidence, min_lift, best_sellers)
+        return self._recommender.for_one(basket, _positive("n", n), ranking)
+
+    def recommend_many(
+        self,
+        baskets: Any,
+        n: int = 5,
+        *,
+        min_confidence: float = 0,
+        min_lift: float = 0,
+        best_sellers: bool = True,
+    ) -> Recommendations:
+        """`recommend` for each of `baskets`: a `Baskets`, or anything that it accepts.
+
+        Returns
+        -------
+        recommendations : Recommendations
+        """
+        ranking = self._ranking(min_confidence, min_lift, best_sellers)
+        data = baskets if isinstance(baskets, Baskets) else Baskets(baskets)
+        return self._recommender.for_each(data, _positive("n", n), ranking)
 
     def support(self, itemsets: Iterable[Any], baskets: Any = None) -> Array:
         """Return the share of the baskets that hold all the items of each given set.
@@ -338,10 +364,12 @@ class Apriori(Estimator):
 
     def _restore(self, sizes: Sizes) -> None:
         self.itemsets_ = Itemsets(self._mined)
+        self._recommender = Recommender(self._mined, getattr(self, "_rare", None))
 
     @classmethod
     def _warm_up(cls) -> None:
         model = cls().fit(sample_rows() > 1)
         model.rules()
         model.recommend([0])
+        model.recommend_many([[0]])
         model.support([[0]], sample_rows() > 1)

@@ -11,7 +11,7 @@ from fastunsup_kernels.methods.association.levels import Miner, count_candidates
 from fastunsup_kernels.runtime import Array
 
 from .._data.blocks.partitions import kept, merged, shared, split_rows, task
-from ._counting import GivenSets, LocalCounts
+from ._counting import GivenSets, LocalCounts, least_kept_count
 
 
 def _tally(part: LocalCounts) -> tuple[int, Counter[Any]]:
@@ -22,9 +22,9 @@ def _add_tallies(a: tuple[int, Counter[Any]], b: tuple[int, Counter[Any]]) -> tu
     return a[0] + b[0], a[1] + b[1]
 
 
-def _frequent_items(least: Any, tally: tuple[int, Counter[Any]]) -> tuple[int, dict[Any, int]]:
+def _common_items(least: Any, tally: tuple[int, Counter[Any]]) -> tuple[int, dict[Any, int]]:
     n, counts = tally
-    min_count = least(n) if n else 0
+    min_count = least_kept_count(np.fromiter(counts.values(), np.intp), least(n)) if n else 0
     return n, {item: count for item, count in counts.items() if count >= min_count}
 
 
@@ -58,7 +58,7 @@ class BagCounts:
     def __init__(self, bag: Any, least: Any) -> None:
         self._parts = kept([task(LocalCounts, part) for part in split_rows(bag)[0]])
         tally = merged([task(_tally, part) for part in self._parts], _add_tallies)
-        self.n_baskets, counts = task(partial(_frequent_items, least), tally).compute()
+        self.n_baskets, counts = task(partial(_common_items, least), tally).compute()
         self.items, self.counts = list(counts), np.array(list(counts.values()), np.intp)
 
     def keep(self, codes: Array) -> None:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.warn import warn
 from .._data.columns import is_missing
 from .._data.frames import as_narwhals, is_arrow, is_frame, is_sparse_frame, python_values
 from .._data.labels import encode_values
@@ -16,8 +17,11 @@ from .._data.validation import check_rows, refuse_dask
 
 _FRAME_ADVICE = (
     "Use Baskets.from_long(frame, basket=, item=) for one row a purchase, "
-    "or Baskets.from_rows(frame) for one row a basket."
+    "Baskets.from_attributes(frame) for a survey or any table with one column a question, "
+    "or Baskets.from_rows(frame) where each row lists the items of a basket."
 )
+# With more distinct fractions than this, a column is a measurement and not a scale of answers.
+_MAX_FRACTIONS = 20
 
 
 def check_collection(kind: type, what: str) -> None:
@@ -43,12 +47,16 @@ def looks_like_basket(item: Any, numbers: dict[Any, int]) -> bool:
     )
 
 
-def read_items(given: Any, what: str, numbers: dict[Any, int]) -> set[Any]:
+def read_items(
+    given: Any, what: str, numbers: dict[Any, int], for_many: str = "make a call for each of them"
+) -> set[Any]:
     """The items of one basket or itemset, to be looked up among the `numbers` of the known ones."""
     if type(given) not in (list, tuple, set):
         given = python_values(given)
         if is_frame(given) or sparse.issparse(given):
-            raise TypeError(f"{what} must be one collection of items, not a table of baskets.")
+            raise TypeError(
+                f"{what} must be one collection of items, not a table of baskets: {for_many}."
+            )
         check_collection(type(given), what)
     items = list(given)
     kinds = set(map(type, items))
@@ -58,8 +66,7 @@ def read_items(given: Any, what: str, numbers: dict[Any, int]) -> set[Any]:
         items = list(map(python_values, items))
     if any(looks_like_basket(item, numbers) for item in items):
         raise TypeError(
-            f"{what} must be one collection of items, but holds collections itself: "
-            "make a call for each of them."
+            f"{what} must be one collection of items, but holds collections itself: {for_many}."
         )
     distinct = set(items)
     if kinds and kinds <= {bool, np.bool_}:
@@ -137,6 +144,21 @@ def _from_ticks(native: Any) -> tuple[list[Any], Array, Array]:
     return _from_matrix(
         sparse.csc_array((np.ones(len(rows), bool), rows, starts), frame.shape), frame.columns
     )
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and not float(value).is_integer()
+
+
+def _attribute_items(name: Any, values: list[Any]) -> list[str | None]:
+    """None for no answer. Whole floats lose their ".0", which a gap gives to pandas' integers."""
+    if sum(map(_is_fraction, values)) > _MAX_FRACTIONS:
+        warn(
+            f"Column {name!r} holds measurements, and each distinct one becomes an item that "
+            "few rows share. Cut it into ranges first, as pandas.qcut does."
+        )
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
+    return [None if is_missing(value) or value == "" else f"{name}={value}" for value in whole]
 
 
 class Baskets:
@@ -248,6 +270,8 @@ class Baskets:
     def from_rows(cls, frame: Any) -> Self:
         """Read a frame with one basket a row, padded with missing cells or empty strings.
 
+        A cell's column plays no part. If the columns are questions, use `from_attributes`.
+
         Examples
         --------
         >>> import pandas as pd
@@ -267,6 +291,41 @@ class Baskets:
         return cls._without(
             (is_missing(item) or item == "" for item in items), items, codes, offsets
         )
+
+    @classmethod
+    def from_attributes(cls, frame: Any) -> Self:
+        """Read a survey, or any frame of categories: a row's items are its ``"column=value"``.
+
+        A missing value or an empty string gives no item. Cut measurements into ranges first.
+
+        Returns
+        -------
+        baskets : Baskets
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> survey = pd.DataFrame({"car": ["yes", "no"], "children": [2, None]})
+        >>> list(Baskets.from_attributes(survey))
+        [('car=yes', 'children=2'), ('car=no',)]
+        """
+        table = as_narwhals(frame)
+        items: list[Any] = []
+        cells = np.empty(table.shape, np.int32)
+        for column, out in zip(table.iter_columns(), cells.T, strict=True):
+            known = ~column.is_null().to_numpy()
+            values, codes = encode_values(
+                column.drop_nulls().to_list(), f"The values of column {column.name!r}"
+            )
+            texts, merged = encode_values([None, *_attribute_items(column.name, values)])
+            out[:] = len(items)
+            out[known] += merged[1:][codes]
+            items.extend(texts)
+        items, merged = encode_values(items)
+        if (shared := np.flatnonzero(np.bincount(merged)[1:] > 1)).size:
+            raise ValueError(f"Two columns give the item {items[shared[0] + 1]!r}: rename one.")
+        offsets = np.arange(len(cells) + 1) * cells.shape[1]
+        return cls._without((item is None for item in items), items, merged[cells.ravel()], offsets)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

@@ -1,6 +1,7 @@
 """Frequent itemsets as users see them."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +23,34 @@ def braces(items: tuple[Any, ...]) -> str:
     return "{" + ", ".join(map(plain, items)) + "}"
 
 
+def as_text(sets: Array, separator: str | None) -> Array:
+    """Tuples of items, each joined by the `separator` if there is one."""
+    if separator is None:
+        return sets
+    if not isinstance(separator, str):
+        raise TypeError(f"separator must be text or None, got {separator!r}.")
+    return np.fromiter((separator.join(map(str, items)) for items in sets), object, len(sets))
+
+
+def selection(key: Any) -> Any:
+    """A slice, a mask or positions, in a form that picks rows of an array."""
+    if isinstance(key, slice):
+        return key
+    chosen = np.asarray(key)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
+        raise TypeError(
+            f"Expected a position, a slice, a mask or a list of positions, got {key!r}. "
+            "For columns, use to_frame()."
+        )
+    return chosen if chosen.size else slice(0)
+
+
 class Itemsets:
     """The itemsets that `Apriori` found, shorter ones first, in an order fixed by the data alone.
 
     Iterating gives named tuples of ``items``, ``support`` and ``n_baskets``. Items are in sorted
-    order, where they can be sorted. ``("a", "b") in itemsets`` takes items in any order.
+    order, where they can be sorted. ``("a", "b") in itemsets`` takes items in any order. They
+    are indexed and sliced as `Rules` are.
 
     See Also
     --------
@@ -68,6 +92,11 @@ class Itemsets:
         support, items, counts = (column.tolist() for column in self._columns(self._nodes).values())
         return map(Itemset, items, support, counts)
 
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Integral):
+            return next(iter(self[[int(key)]]))
+        return Itemsets(self._mined, self._nodes[selection(key)])
+
     def __contains__(self, items: Any) -> bool:
         if isinstance(items, Itemset):
             return items in list(self._holding(items.items))
@@ -99,14 +128,17 @@ class Itemsets:
         """
         return Itemsets(self._mined, self._nodes[self._mined.superset_counts[self._nodes] == 0])
 
-    def to_frame(self, backend: str = "pandas") -> Any:
+    def to_frame(self, backend: str = "pandas", *, separator: str | None = None) -> Any:
         """Return a "pandas" or "polars" frame with the columns support, itemsets and count.
+
+        `separator` is as for `Rules.to_frame`.
 
         Returns
         -------
         frame : pandas.DataFrame or polars.DataFrame
         """
-        return to_frame(self._columns(self._nodes), backend)
+        columns = self._columns(self._nodes)
+        return to_frame(columns | {"itemsets": as_text(columns["itemsets"], separator)}, backend)
 
     def __repr__(self) -> str:
         top = np.argsort(-self._mined.lattice.counts[self._nodes], kind="stable")[:SHOWN_ROWS]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fastunsup_kernels.methods.association.lattice import Lattice, item_table, subset_links
-from fastunsup_kernels.methods.association.recommend import Extensions, list_extensions
 from fastunsup_kernels.runtime import Array, cached_attribute
 
 from .._base.fields import require
@@ -29,10 +28,6 @@ class MiningResult:
     @cached_attribute
     def numbers(self) -> dict[Any, int]:
         return {item: number for number, item in enumerate(self.items[self.places])}
-
-    @cached_attribute
-    def extensions(self) -> Extensions:
-        return list_extensions(self.lattice, self.levels)
 
     @cached_attribute
     def superset_counts(self) -> Array:
@@ -68,6 +63,7 @@ class MiningResult:
         distinct = np.flatnonzero(wanted)
         made = np.empty(len(distinct), object)
         cuts = np.searchsorted(distinct, self.levels)
+        made[: cuts[1]].fill(())
         for length in range(1, len(cuts) - 1):
             span = slice(*cuts[length : length + 2])
             table = np.sort(self.places[item_table(self.lattice, distinct[span], length)], axis=1)

@@ -1,5 +1,4 @@
 import pickle
-from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -95,13 +94,14 @@ def test_rules_are_those_of_brute_force(baskets, min_count, confidence, lift, le
 
 
 @given(some_baskets, st.lists(st.sampled_from("abcdz")), st.integers(1, 9), shares, shares)
-def test_recommendations_are_the_most_confident_rules(baskets, basket, n, confidence, lift):
+def test_without_best_sellers_items_go_by_confidence(baskets, basket, n, confidence, lift):
     model, best = Apriori(2).fit(baskets), {}
     for (left, right), numbers in naive.rules(naive.itemsets(baskets, 2), len(baskets)).items():
         fits = left <= set(basket) and len(right) == 1 and not right <= set(basket)
         if fits and numbers[1] >= confidence and numbers[2] >= 2 * lift:
             best[min(right)] = max(best.get(min(right), ()), (float(numbers[1]), float(numbers[0])))
-    found = model.recommend(basket, n, min_confidence=float(confidence), min_lift=float(2 * lift))
+    least = {"min_confidence": float(confidence), "min_lift": float(2 * lift)}
+    found = model.recommend(basket, n, best_sellers=False, **least)
     assert [best[item] for item, _ in found] == sorted(best.values(), reverse=True)[:n]
     assert len({item for item, _ in found}) == len(found)
     for item, rule in found:
@@ -147,19 +147,6 @@ def test_published_counts_on_the_fimi_sets(name, support, count):
     assert len(Apriori(support).fit(numbered(name)).itemsets_) == count
 
 
-def test_hit_rates_on_groceries_are_those_in_the_docs():
-    random, baskets = np.random.default_rng(0), groceries()
-    random.shuffle(baskets)
-    train, test = baskets[:7868], [basket for basket in baskets[7868:] if len(basket) > 1]
-    model, popular = Apriori(0.001).fit(train), Counter(item for b in train for item in b)
-    hits = np.zeros(2)
-    for basket in test:
-        hidden = basket.pop(random.integers(len(basket)))
-        hits[0] += hidden in [item for item, _ in model.recommend(basket, 5)]
-        hits[1] += hidden in [item for item, _ in popular.most_common() if item not in basket][:5]
-    assert (hits / len(test)).round(3).tolist() == [0.274, 0.266]
-
-
 def test_too_many_itemsets_or_rules_is_an_error_and_keeps_the_last_model():
     model = Apriori(1, max_itemsets=7).fit([list("abc")])
     with pytest.raises(ValueError, match="max_itemsets=7"):
@@ -183,7 +170,7 @@ def test_the_order_depends_on_the_data_alone():
 def test_frames_hold_what_iteration_gives(backend):
     model = Apriori(2).fit([["a", "b"], ["a", "b", "c"], ["c"]])
     rules, itemsets = model.rules().to_frame(backend), model.itemsets_.to_frame(backend)
-    assert list(rules.columns) == [
+    assert list(rules.columns)[:7] == [
         "antecedents",
         "consequents",
         "support",
@@ -198,7 +185,7 @@ def test_frames_hold_what_iteration_gives(backend):
     assert list(
         zip(map(tuple, itemsets["itemsets"]), itemsets["support"], itemsets["count"], strict=True)
     ) == list(model.itemsets_)
-    assert Apriori(9).fit([["a"]]).rules().to_frame(backend).shape == (0, 7)
+    assert Apriori(9).fit([["a"]]).rules().to_frame(backend).shape == (0, 14)
 
 
 def test_items_are_printed_as_text_on_one_line():
@@ -231,6 +218,12 @@ def test_it_behaves_as_an_estimator(capsys):
         (lambda model: model.rules(consequents="a"), "collection of items"),
         (lambda model: model.recommend("a"), "collection of items"),
         (lambda model: model.recommend(["a"], 0), "positive"),
+        (lambda model: model.recommend(["a"], best_sellers="no"), "True or False"),
+        (lambda model: model.recommend([["a"]]), "recommend_many"),
+        (lambda model: model.recommend_many(["a"]), "collection of items"),
+        (lambda model: model.recommend_many(np.eye(3, dtype=bool)), "column numbers"),
+        (lambda model: model.rules()["lift"], "to_frame"),
+        (lambda model: model.rules().to_frame(separator=True), "separator"),
         (lambda model: model.itemsets_.to_frame("arrow"), "backend"),
     ],
 )

@@ -2,6 +2,7 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -112,3 +113,39 @@ def test_a_long_frame_needs_its_columns_and_a_basket_for_every_purchase():
         Baskets.from_long(pd.DataFrame(LONG), basket="order", item="item")
     with pytest.raises(ValueError, match="missing values"):
         Baskets.from_long(pd.DataFrame(LONG), basket="item", item="day")
+
+
+SURVEY = {
+    "car": ["yes", "no", None, "yes"],
+    "pet": ["no", "yes", "", "no"],
+    "kids": [2, None, None, 0],
+}
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame(SURVEY),
+        pd.DataFrame(SURVEY).convert_dtypes(),
+        pd.DataFrame(SURVEY, dtype="category"),
+        pl.DataFrame(SURVEY),
+        pa.table(SURVEY),
+    ],
+)
+def test_attributes_become_items_named_by_their_columns(frame):
+    assert list(Baskets.from_attributes(frame)) == [
+        ("car=yes", "pet=no", "kids=2"),
+        ("car=no", "pet=yes"),
+        (),
+        ("car=yes", "pet=no", "kids=0"),
+    ]
+    with pytest.raises(ValueError, match="from_attributes"):
+        Apriori().fit(frame)
+
+
+def test_attributes_that_would_mislead_are_named():
+    with pytest.raises(ValueError, match="'a=b=c'"):
+        Baskets.from_attributes(pd.DataFrame({"a": ["b=c"], "a=b": ["c"]}))
+    with pytest.warns(UserWarning, match="'price' holds measurements"):
+        Baskets.from_attributes(pd.DataFrame({"price": np.arange(30) + 0.5}))
+    assert list(Baskets.from_attributes(pd.DataFrame({"a": [1, "1"]}))) == [("a=1",)] * 2

@@ -97,7 +97,7 @@ def test_items_of_any_library_are_python_values(baskets):
     model = Apriori(2).fit(baskets)
     assert list(model.itemsets_) == list(Apriori(2).fit(BASKETS).itemsets_)
     for basket in ["b"], pa.array(["b"]), list(pa.array(["b"])), pa.array([["b"]])[0]:
-        assert [item for item, _ in model.recommend(basket)] == ["a"]
+        assert [item for item, _ in model.recommend(basket)] == ["a", "c", "d"]
 
 
 def test_a_sparse_frame_of_quantities_is_refused_by_its_column():

@@ -12,6 +12,8 @@ from .lattice import MAX_LENGTH, Lattice, child, find_subset, read_items
 # The bits of `Criteria.sides`: the side on which an item is required.
 LEFT = 1
 RIGHT = 2
+# The search for the best confidence raises its threshold until so few rules are left.
+_MAX_LISTED = 2**20
 
 
 class Criteria(NamedTuple):
@@ -159,3 +161,22 @@ def generate_rules(lattice: Lattice, levels: Array, criteria: Criteria) -> Array
         out,
     )
     return out
+
+
+def best_confidence(lattice: Lattice, levels: Array, criteria: Criteria) -> float | None:
+    """Among the rules with the required items, whatever the thresholds. None if there are none."""
+    shortest = max(int(np.count_nonzero(criteria.sides & RIGHT)), 1)
+    criteria = criteria._replace(
+        min_lift=0.0, max_consequents=min(shortest, criteria.max_consequents), allowed=_MAX_LISTED
+    )
+    low = trial = 0.0
+    high = 1.0
+    while high - low > 1e-12:  # or else too many rules tie for the best
+        table = generate_rules(lattice, levels, criteria._replace(min_confidence=trial))
+        if table is not None and len(table):
+            return float((table[:, 2] / lattice.counts[table[:, 0]]).max())
+        if table is not None and not trial:
+            return None
+        low, high = (trial, high) if table is None else (low, trial)
+        trial = (low + high) / 2
+    return high
