@@ -83,6 +83,24 @@ def read_columns(X: Any) -> Iterator[Column]:
         yield _column(position, values, None)
 
 
+def declared_levels(X: Any) -> dict[int, tuple[list[Any], bool]]:
+    """By position, the categories of a frame's columns that list theirs, and whether they rank.
+
+    A polars Enum is how any fixed set of categories is held, so its order need not mean anything.
+    """
+    found = {}
+    for position, series in enumerate(as_narwhals(X).iter_columns() if is_frame(X) else ()):
+        if series.implementation.is_polars():
+            if series.dtype == nw.Enum:
+                found[position] = list(series.dtype.categories), False
+        elif series.dtype in (nw.Categorical, nw.Enum) and nw.is_ordered_categorical(series):
+            native = series.to_native()
+            if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
+                series = nw.from_native(native.array.__arrow_array__(), series_only=True)
+            found[position] = series.cat.get_categories().to_numpy().tolist(), True
+    return found
+
+
 def is_nominal(column: Column) -> bool:
     if column.nominal is not None:
         return column.nominal

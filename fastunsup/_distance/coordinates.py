@@ -37,6 +37,8 @@ def coordinates(metric: ResolvedMetric, X: Any, dtype: Any) -> Any:
         if metric.binary:
             return type(X)(((X.data != 0).astype(dtype), X.indices, X.indptr), X.shape)
         return unit_rows(X.astype(np.float64, copy=False)) if metric.angular else X
+    if metric.coding:
+        return metric.coding.with_weights(X)
     if kind == HAVERSINE:
         if X.shape[1] != 2:
             raise ValueError(

@@ -1,10 +1,12 @@
 """Mixed tables with missing values, as coordinates for Gower's distance. Gower, 1971.
 
-Numbers are divided by their range, and categories become whole numbers. The distance in any column
-is then the difference, capped at 1. A missing value carries its cost, or is NaN if it is skipped.
+Numbers, and the ranks of ordered categories, are divided by their range. Other categories become
+whole numbers. The distance in any column is then the difference, capped at 1. A missing value
+carries its cost, or is NaN if it is skipped.
 """
 
-from numbers import Integral
+from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,33 @@ import numpy as np
 from fastunsup_kernels.blocks.distance.metrics import GOWER_MISSING
 from fastunsup_kernels.runtime import Array, read_only
 
-from .._base.fields import REAL, Floats, ListOf, Of, OrNone, Record, bare, require
-from .._data.columns import Column, is_nominal, read_columns
+from .._base.fields import (
+    REAL,
+    Field,
+    Floats,
+    ListOf,
+    Of,
+    OrNone,
+    Record,
+    Sizes,
+    bare,
+    match_shape,
+    require,
+)
+from .._base.warn import warn
+from .._data.columns import Column, declared_levels, is_nominal, read_columns
 from .._data.constant import has_only_rounding
-from .._data.validation import ValidatedArray
+from .._data.frames import is_frame, take_rows
+from .._data.validation import ValidatedArray, as_floats, check_rows
+from .gower_options import read_options
 
 _UNSEEN = -1
-# The code of each category, or half the least number and half the range.
-Scale = dict[Any, int] | tuple[float, float]
+# In fewer rows, real categories are often all different too.
+_MIN_ROWS_FOR_ID = 10
+# The most categories of a column that `as_numbers` tells apart.
+_MAX_AXES = 12
+# Each category's code, a float if they are ordered; or half the least number and half the range.
+Scale = dict[Any, float] | tuple[float, float]
 
 
 def _halves(column: Column) -> Array:
@@ -50,7 +71,8 @@ def _mean_distance(codes: Array, nominal: bool) -> float:
 
 def _codes(column: Column, scale: Scale) -> Array:
     if isinstance(scale, dict):
-        return np.array([scale.get(value, _UNSEEN) for value in column.values.tolist()], float)
+        values = column.values.tolist()
+        return np.fromiter(map(scale.get, values, repeat(_UNSEEN)), float, len(values))
     halves = _halves(column)
     low, span = scale
     if not span:
@@ -60,50 +82,82 @@ def _codes(column: Column, scale: Scale) -> Array:
         return np.clip((halves - low) / span, -1, 2)
 
 
+def _rank_scale(column: Column, levels: list[Any]) -> Scale:
+    """Ranks are spread as numbers are: over the range of those that occur."""
+    ranks = {level: rank for rank, level in enumerate(levels)}
+    if len(ranks) < len(levels):
+        raise ValueError(f"`ordered` repeats a category of column {column.name!r}.")
+    seen = dict.fromkeys(column.values.tolist())
+    if unlisted := [value for value in seen if value not in ranks]:
+        raise ValueError(
+            f"Column {column.name!r} holds {unlisted[0]!r}, which `ordered` does not list."
+        )
+    low = min(map(ranks.__getitem__, seen))
+    span = max(map(ranks.__getitem__, seen)) - low or 1
+    return {level: min(max((rank - low) / span, -1.0), 2.0) for level, rank in ranks.items()}
+
+
+def _learn_scale(column: Column, nominal: bool, levels: list[Any] | None) -> Scale:
+    if not len(column.values):
+        return {}
+    if levels is not None:
+        return _rank_scale(column, levels)
+    if nominal or is_nominal(column):
+        return {value: code for code, value in enumerate(dict.fromkeys(column.values.tolist()))}
+    halves = _halves(column)
+    low = halves.min()
+    high = halves.max()
+    return low, 0.0 if has_only_rounding(column.values, low, high) else high - low
+
+
+def _is_unordered(scale: Scale) -> bool:
+    return isinstance(scale, dict) and isinstance(next(iter(scale.values()), 0), int)
+
+
+def _is_likely_id(column: Column, scale: Scale) -> bool:
+    """Text that differs in every row. A few may lack it."""
+    count = len(column.values)
+    distinct = _is_unordered(scale) and len(scale) == count
+    filled = count >= max(_MIN_ROWS_FOR_ID, len(column.known) / 2)
+    return distinct and filled and all(isinstance(value, str | bytes) for value in scale)
+
+
 class GowerCoding:
-    """Each column's range or categories, and the cost of a missing value, from one table."""
+    """Each column's range or categories, its weight and a missing value's cost, from one table."""
+
+    # The greatest is 1. None if all are equal.
+    weights: Array | None = None
 
     def __init__(self, X: Any, options: dict[str, Any]) -> None:
-        if set(options) - {"categorical", "missing"}:
-            raise ValueError(
-                f"Metric 'gower' takes `categorical` and `missing`; got {sorted(options)}."
-            )
-        missing = options.get("missing", "expected")
-        if not (isinstance(missing, str) and missing in ("expected", "skip")):
-            raise ValueError(f"`missing` must be 'expected' or 'skip', got {missing!r}.")
         columns = list(read_columns(X))
-        listed = options.get("categorical")
-        listed = [] if listed is None else [listed] if np.isscalar(listed) else list(listed)
         names = [column.name for column in columns]
-        declared = set()
-        for key in listed:
-            position = isinstance(key, Integral) and 0 <= int(key) < len(names)
-            if isinstance(key, bool | np.bool_) or not (key in names or position):
-                raise ValueError(
-                    f"`categorical` lists {key!r}, which is no column's name or position."
-                )
-            declared.add(names.index(key) if key in names else key)
+        asked = read_options(options, names, declared_levels(X))
         self._names = names if hasattr(X, "columns") else None
-        self._scales = [
-            self._learn(c, i in declared or is_nominal(c)) for i, c in enumerate(columns)
-        ]
+        self.weights = asked.weights
+        self._scales: list[Scale] = [{} for _ in columns]
         self._expected = np.full(len(columns), np.nan)
-        if missing == "expected":
-            self._expected[:] = [
-                _mean_distance(_codes(column, scale), isinstance(scale, dict))
-                for column, scale in zip(columns, self._scales, strict=True)
-            ]
+        ids = []
+        for j in self._counted():
+            column = columns[j]
+            scale = _learn_scale(column, j in asked.categorical, asked.levels.get(j))
+            self._scales[j] = scale
+            if asked.expected:
+                self._expected[j] = _mean_distance(_codes(column, scale), _is_unordered(scale))
+            if j not in asked.categorical and _is_likely_id(column, scale):
+                ids.append(column.name)
+        for name in ids:
+            warn(
+                f"Column {name!r} has different text in every row, so it is likely an id, and "
+                "only adds the same amount to every Gower distance. Drop it, or give it a weight "
+                "of 0; to keep it, list it in `categorical`."
+            )
 
-    @staticmethod
-    def _learn(column: Column, nominal: bool) -> Scale:
-        if nominal or not len(column.values):
-            return {value: code for code, value in enumerate(dict.fromkeys(column.values.tolist()))}
-        halves = _halves(column)
-        low = halves.min()
-        high = halves.max()
-        return low, 0.0 if has_only_rounding(column.values, low, high) else high - low
+    def _counted(self) -> list[int]:
+        """The columns whose weight is not zero."""
+        every = range(len(self._scales))
+        return list(every) if self.weights is None else np.flatnonzero(self.weights).tolist()
 
-    def encode(self, X: Any) -> ValidatedArray:
+    def encode(self, X: Any) -> "CodedRows":
         columns = list(read_columns(X))
         if len(columns) != len(self._scales):
             raise ValueError(f"Expected {len(self._scales)} features, got {len(columns)}.")
@@ -111,25 +165,106 @@ class GowerCoding:
             raise ValueError("Both frames must have the same column names, in the same order.")
         if not (columns and len(columns[0].known)):
             raise ValueError("The table is empty: at least 1 sample and 1 feature are required.")
-        out = np.empty((len(columns[0].known), len(columns)))
-        out[:] = GOWER_MISSING - self._expected
-        for codes, column, scale in zip(out.T, columns, self._scales, strict=True):
-            codes[column.known] = _codes(column, scale)
-        if (all_missing := ~(out > GOWER_MISSING).any(axis=1)).any():
-            raise ValueError(f"Row {all_missing.argmax()} has no values at all: drop it.")
-        return ValidatedArray(read_only(out), 1.0)
+        out = np.zeros((len(columns[0].known), len(columns)))
+        filled = np.zeros(len(out), bool)
+        for j in self._counted():
+            column = columns[j]
+            out[~column.known, j] = GOWER_MISSING - self._expected[j]
+            out[column.known, j] = _codes(column, self._scales[j])
+            filled |= column.known
+        if not filled.all():
+            raise ValueError(f"Row {filled.argmin()} has no values at all: drop it.")
+        return self.holding(out)
+
+    def holding(self, codes: Array) -> "CodedRows":
+        rows = CodedRows(read_only(codes), 1.0)
+        rows.coding = self
+        return rows
+
+    def with_weights(self, codes: Array) -> Array:
+        """Rows as the tile takes them: followed by the weights, if there are any."""
+        if self.weights is None:
+            return codes
+        return read_only(np.hstack([codes, np.broadcast_to(self.weights, codes.shape)]))
+
+    def as_numbers(self, codes: Array) -> ValidatedArray:
+        """Rows whose Euclidean distances are roughly like Gower's, as a start for a layout.
+
+        A column's commonest categories each get an axis, and a missing value is the mean.
+        """
+        axes = []
+        for j in self._counted():
+            known = codes[:, j] > GOWER_MISSING
+            values = codes[known, j, None]
+            if _is_unordered(self._scales[j]):
+                counts = np.bincount(values[:, 0].astype(np.intp), minlength=1)
+                values = (values == np.argsort(-counts, kind="stable")[:_MAX_AXES]) * 0.5**0.5
+            part = np.zeros((len(codes), values.shape[1]))
+            part[known] = values - values.sum(axis=0) / max(len(values), 1)
+            axes.append(part if self.weights is None else part * self.weights[j])
+        return check_rows(np.hstack(axes))
+
+
+class CodedRows(ValidatedArray):
+    """They and any rows taken from them know their coding, and so their columns' weights."""
+
+    coding: GowerCoding
+
+    def _replace(self, *, X: Array) -> "CodedRows":  # type: ignore[override, misc]
+        return self.coding.holding(X)
+
+    def astype(self, dtype: Any) -> "CodedRows":
+        return self._replace(X=as_floats(self.X, dtype))
+
+    def take(self, indices: Array) -> "CodedRows":
+        return self._replace(X=self.X[indices])
+
+
+def rows_as_given(X: Any, numbers: Array) -> Any:
+    """A copy of some rows of a mixed table: a frame's as a frame, and any other's as an array."""
+    if is_frame(X):
+        return take_rows(X, numbers)
+    return (X if isinstance(X, np.ndarray) else np.asarray(X, object))[numbers]
+
+
+@dataclass
+class OrMixedRows(Field):
+    """What `field` holds, or else `rows_as_given` of this shape."""
+
+    field: Field
+    shape: str
+
+    def load(self, value: Any, sizes: Sizes) -> Any:
+        if is_frame(value) or (isinstance(value, np.ndarray) and value.dtype.char not in "fd"):
+            match_shape(self.shape, value.shape, sizes)
+            return value
+        return self.field.load(value, sizes)
 
 
 def _validate_coding(**parts: Any) -> GowerCoding:
     for scale in parts["_scales"]:
         require(isinstance(scale, dict) or len(scale) == 2, "has a column without a range.")
         ListOf(REAL).load(list(scale.values() if isinstance(scale, dict) else scale), {})
+    weights = parts["weights"]
+    require(weights is None or weights.max() == 1, "has weights whose greatest is not 1.")
     return bare(GowerCoding)(**parts)
 
 
-SAVED_CODING = Record(
+class _SavedCoding(Record):
+    """The key of the weights is optional."""
+
+    def dump(self, value: Any) -> Any:
+        parts = super().dump(value)
+        return {key: part for key, part in parts.items() if key != "weights" or part is not None}
+
+    def load(self, value: Any, sizes: Sizes) -> Any:
+        return super().load({"weights": None} | Of(dict).load(value, sizes), sizes)
+
+
+SAVED_CODING = _SavedCoding(
     _validate_coding,
     _names=OrNone(Of(list)),
     _scales=ListOf(Of(dict | tuple), "d"),
     _expected=Floats("d", "f8", finite=False),
+    weights=OrNone(Floats("d", "f8", least=0)),
 )

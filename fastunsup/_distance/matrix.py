@@ -242,7 +242,7 @@ class ByTile(DistanceMatrix):
 
     def __init__(self, X: ValidatedArray, Y: ValidatedArray | None, metric: ResolvedMetric) -> None:
         super().__init__(X, Y)
-        self.metric = metric
+        self.metric = metric = metric.fitted_to(Y, X)
         self.tile = metric.tile
         self._largest = max(X.largest, (Y or X).largest)
         dtype = working_dtype(metric, self.dtype, self._largest)

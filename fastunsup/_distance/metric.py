@@ -1,7 +1,7 @@
 """From a metric as users give it to a `ResolvedMetric`. No other file reads a metric's name."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -28,13 +28,15 @@ from fastunsup_kernels.blocks.distance.metrics import (
     RUSSELLRAO,
     SOKALSNEATH,
     SQEUCLIDEAN,
+    WEIGHTED_GOWER,
     YULE,
     Family,
     Metric,
     TileMetric,
 )
 
-from .._data.validation import ValidatedArray, check_rows
+from .._data.validation import ValidatedArray, check_rows, keeping_halves
+from .gower import CodedRows, GowerCoding
 
 # Kinds that the kernels never see.
 SEUCLIDEAN, _PRECOMPUTED, _FUNCTION, _UNKNOWN = range(N_KINDS, N_KINDS + 4)
@@ -101,6 +103,20 @@ class ResolvedMetric(NamedTuple):
     options: dict[str, Any]
     kind: int  # in the kernels' numbering; Minkowski's at an exponent of 2 is EUCLIDEAN
     by_formula: bool
+    coding: GowerCoding | None = None  # what Gower's distance has learned: see `fitted_to`
+
+    def fitted_to(self, *tables: ValidatedArray | None) -> "ResolvedMetric":
+        """The metric of these rows. Gower's then reads and weighs any others as it did them."""
+        if not self.gower:
+            return self
+        for rows in tables:
+            if isinstance(rows, CodedRows):
+                return self._replace(coding=rows.coding)
+        if self.coding:
+            return self
+        raise ValueError(
+            "Metric 'gower' is not supported here: pass its pairwise_distances as precomputed."
+        )
 
     @property
     def by_tile(self) -> bool:
@@ -135,7 +151,7 @@ class ResolvedMetric(NamedTuple):
 
     @property
     def fits_tree(self) -> bool:
-        """Whether a kd-tree can index dense rows under it."""
+        """Whether a kd-tree can index dense rows under it, with no coding learned from them."""
         return self.by_tile and not self.gower
 
     @property
@@ -183,6 +199,8 @@ class ResolvedMetric(NamedTuple):
     def tile(self) -> TileMetric:
         if self.kind == _UNKNOWN:
             raise self.unsupported()
+        if self.coding and self.coding.weights is not None:
+            return TileMetric(WEIGHTED_GOWER)
         if not self.options or self.gower:
             return TileMetric(self.kind)
         taken = {EUCLIDEAN: ("squared", *_NORMS), MINKOWSKI: ("p",)}
@@ -201,14 +219,13 @@ class ResolvedMetric(NamedTuple):
             raise ValueError(f"Metric {self.given!r} does not support the options {unknown}.")
 
     def unsupported(self) -> ValueError:
-        names = ", ".join([*(known.name.lower() for known in Metric), *FORMULAS])
-        return ValueError(
-            f"Unsupported metric {self.given!r}. The metrics here are {names}. "
-            "For gower, pass its pairwise_distances as precomputed."
-        )
+        names = ", ".join([*(known.name.lower() for known in Metric), *FORMULAS, "gower"])
+        return ValueError(f"Unsupported metric {self.given!r}. The metrics are {names}.")
 
     def check_rows(self, X: Any, name: str = "X", allow: Any = None) -> ValidatedArray:
-        """Numbers, or precomputed distances, in a form that this metric can take."""
+        """Numbers, precomputed distances or a mixed table, in a form that this metric can take."""
+        if self.gower:
+            return (self.coding or GowerCoding(X, self.options)).encode(X)
         return check_rows(
             X,
             accept_sparse=True,
@@ -217,6 +234,11 @@ class ResolvedMetric(NamedTuple):
             allow=allow or ("nan" if self.allows_nan else None),
             name=name,
         )
+
+    def check_searched_rows(self, X: Any, allow: Any = None) -> ValidatedArray:
+        """`check_rows`, for an index, which needs no float64 copy of float16 rows."""
+        read = partial(self.check_rows, allow=allow) if allow else self.check_rows
+        return read(X) if self.gower else keeping_halves(read, X)
 
     def set_tags(self, tags: Any) -> Any:
         """Tell scikit-learn's checks and searches whether `X` is a matrix of distances."""

@@ -14,7 +14,7 @@ from .metric import ResolvedMetric
 
 
 def read_table(X: Any, metric: ResolvedMetric) -> ValidatedArray:
-    return GowerCoding(X, metric.options).encode(X) if metric.gower else metric.check_rows(X)
+    return metric.check_rows(X)
 
 
 def _as_given(metric: ResolvedMetric, X: Any, name: str = "X") -> ValidatedArray:

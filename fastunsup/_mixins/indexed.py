@@ -16,7 +16,7 @@ from .._base.warm_up import (
     sample_rows,
 )
 from .._base.warn import warn
-from .._data.validation import ValidatedArray, keeping_halves
+from .._data.validation import ValidatedArray
 from .._distance.matrix import warm_up_formulas
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._search.index import Index
@@ -41,7 +41,9 @@ class IndexedModel(RowEstimator):
     def __sklearn_tags__(self) -> Any:
         metric = resolve_metric(self.metric)
         tags = metric.set_tags(super().__sklearn_tags__())
-        tags.input_tags.allow_nan = metric.allows_nan
+        tags.input_tags.allow_nan = metric.allows_nan or metric.gower
+        tags.input_tags.string = metric.gower
+        tags.input_tags.sparse &= not metric.gower
         return tags
 
     def _resolve_metric(self) -> ResolvedMetric:
@@ -54,14 +56,15 @@ class IndexedModel(RowEstimator):
         return resolve_metric(self.metric, options)
 
     def _read(self, metric: ResolvedMetric, X: Any) -> ValidatedArray:
-        return keeping_halves(metric.check_rows, X)
+        return metric.check_searched_rows(X)
 
     def _read_rows(self, X: Any) -> ValidatedArray:
         return self._read(self._index.metric, X)
 
     def _check_fit_rows(self, X: Any) -> tuple[ValidatedArray, ResolvedMetric]:
         metric = self._resolve_metric()
-        return self._check_rows(X, reset=True, read=partial(self._read, metric)), metric
+        rows = self._check_rows(X, reset=True, read=partial(self._read, metric))
+        return rows, metric.fitted_to(rows)
 
     @classmethod
     def _warm_up(cls) -> None:

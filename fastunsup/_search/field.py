@@ -1,13 +1,14 @@
-"""An index as a saved field: its rows, its metric and its recall. All else is built again."""
+"""An index as a saved field: its rows, metric, coding and recall. All else is built again."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .._base.fields import COUNT, SHARE, TEXT, Field, Of, Record, Sizes, require
+from .._base.fields import COUNT, SHARE, TEXT, Field, Of, OrNone, Record, Sizes, require
 from .._data.fields import ValidatedRows
 from .._data.validation import Halves
+from .._distance.gower import SAVED_CODING
 from .._distance.metric import resolve_metric
 from .index import Index
 
@@ -23,6 +24,7 @@ class SavedIndex(Field):
             options=Of(dict),
             recall=SHARE,
             seed=COUNT,
+            coding=OrNone(SAVED_CODING),
         )
 
     def dump(self, value: Any) -> Any:
@@ -30,12 +32,21 @@ class SavedIndex(Field):
         rows = value.rows
         X = rows.X.astype(np.float16) if isinstance(rows, Halves) else rows.X
         parts = {"rows": X, "metric": metric.given, "options": metric.options}
+        if metric.coding:
+            parts["coding"] = SAVED_CODING.dump(metric.coding)
         return parts | {"recall": value.recall, "seed": value.seed}
 
     def load(self, value: Any, sizes: Sizes) -> Any:
-        parts = self._parts.load({"recall": 1.0, "seed": 0} | Of(dict).load(value, sizes), sizes)
+        optional = {"recall": 1.0, "seed": 0, "coding": None}
+        parts = self._parts.load(optional | Of(dict).load(value, sizes), sizes)
         metric = resolve_metric(parts["metric"], parts["options"])
         fits = sizes["w"] == sizes["d"] or (metric.precomputed and not sizes["w"])
         require(fits, "indexes other features.")
-        require(metric.allows_nan or not math.isnan(parts["rows"].largest), "holds NaN.")
-        return Index(parts["rows"], metric, parts["recall"], parts["seed"])
+        rows = parts["rows"]
+        require(metric.gower == bool(parts["coding"]), "has no coding that suits its metric.")
+        if metric.gower:
+            coded = isinstance(rows.X, np.ndarray) and rows.X.dtype == np.float64
+            require(coded, "holds rows that are not coded.")
+            rows = parts["coding"].holding(rows.X)
+        require(metric.allows_nan or not math.isnan(rows.largest), "holds NaN.")
+        return Index(rows, metric, parts["recall"], parts["seed"])

@@ -7,7 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.byte_codes import MAX_FEATURES
-from fastunsup_kernels.blocks.distance.metrics import CHEAP_FROM_SQUARE, zero_norm_rows
+from fastunsup_kernels.blocks.distance.metrics import (
+    CHEAP_FROM_SQUARE,
+    GOWER_MISSING,
+    zero_norm_rows,
+)
 from fastunsup_kernels.blocks.distance.shortlists import Refined
 from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
 from fastunsup_kernels.neighbors.search import ANY_ROW
@@ -42,6 +46,22 @@ _TRIAL_ROWS = 32
 _DERIVED = "_tree", "_scanner", "_approximation"
 
 
+def _other_rows(indices: Array, own: Array) -> Array:
+    """A mask that drops each row from its own list; or the last entry, if ties crowded it out."""
+    others = indices != own[:, None]
+    others[:, -1] &= ~others.all(axis=1)
+    return others
+
+
+def _put_own_first(indices: Array, distances: Array) -> None:
+    """For rows that were charged against themselves. No other row can cost them less."""
+    rows = np.flatnonzero((distances[:, 0] > 0) | (indices[:, 0] == NOT_FOUND))
+    others = _other_rows(indices[rows], rows)
+    for table, first in (indices, rows), (distances, 0):
+        table[rows, 1:] = table[rows][others].reshape(len(rows), table.shape[1] - 1)
+        table[rows, 0] = first
+
+
 class Index:
     """Rows to search among. It keeps `rows`, so a model that outlives a call passes a copy.
 
@@ -50,6 +70,9 @@ class Index:
 
     `nearest` and `neighbors` find at least the share `recall` of the true neighbours. Wide rows are
     scanned, through cells where that is quicker; the tree serves everything else.
+
+    Queries are read by `metric.check_rows`, which codes a mixed table as the indexed rows were.
+    Under Gower's distance, a `source` charges a row's missing values even against itself.
     """
 
     def __init__(
@@ -60,15 +83,13 @@ class Index:
         seed: int = 0,
     ) -> None:
         self.rows = rows
-        self.metric = metric
+        self.metric = metric = metric.fitted_to(rows)
         self.recall = recall
         self.seed = seed
         self.size = rows.X.shape[0]
         if self.size > MAX_ROWS:
             raise ValueError(f"At most {MAX_ROWS:,} rows can be indexed, got {self.size:,}.")
-        if metric.gower:
-            raise metric.unsupported()
-        self._tile = metric.tile if metric.fits_tree else None
+        self._tile = metric.tile if metric.by_tile else None
         if self._tile is not None:
             working_dtype(metric, np.float64, rows.largest)
         elif metric.by_formula:
@@ -114,6 +135,8 @@ class Index:
         if queries is None:
             indices = source.by_row(indices)
             values = source.by_row(values)
+            if self.metric.gower:
+                _put_own_first(indices, values)
         return indices, source.to_distances(values)
 
     def neighbors(
@@ -137,8 +160,7 @@ class Index:
             )
         if not own:
             return indices, distances
-        others = indices != np.arange(n)[:, None]
-        others[:, -1] &= ~others.all(axis=1)  # lower-numbered copies crowded the row out
+        others = _other_rows(indices, np.arange(n))
         return indices[others].reshape(-1, k), distances[others].reshape(-1, k)
 
     def nearest_outside(
@@ -155,6 +177,8 @@ class Index:
 
     def kth_distances(self, k: int) -> Array:
         """From each indexed row to its `k`-th nearest, itself being the first."""
+        if k == 1 and self.metric.gower:
+            return np.zeros(self.size)
         if found := self.scan(None, k):
             return from_search_units(self.metric.kind, found.squares[:, -1].copy())
         source = self.source()
@@ -193,7 +217,7 @@ class Index:
             sort_rows(starts, indices, values)
         if queries is None:
             others = indices != np.repeat(np.arange(n), np.diff(starts))
-            starts = starts - np.arange(n + 1)
+            starts = starts - np.flatnonzero(~others).searchsorted(starts)
             indices = indices[others]
             values = values[others]
         return starts, indices, source.to_distances(values)
@@ -298,6 +322,10 @@ class Index:
         if self._tile is None or sparse.issparse(self.rows.X):
             return None
         points, zero_norm = self._points(self.rows.X)
+        if self.metric.gower and np.isnan(points).any():
+            # As a missing value that costs nothing, one that is skipped can be sorted and bounded.
+            tree = build_tree(read_only(np.nan_to_num(points, nan=GOWER_MISSING)), self._tile)
+            return tree._replace(rows=read_only(points[tree.order])), None
         tree = build_tree(points, None if self.metric.from_square else self._tile)
         return tree, None if zero_norm is None else zero_norm[tree.order]
 

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
-from fastunsup_kernels.methods.density.dbscan import find_cores, label_borders, label_cores
+from fastunsup_kernels.methods.density.dbscan import (
+    ALONE,
+    CORE,
+    find_cores,
+    label_borders,
+    label_cores,
+)
 from fastunsup_kernels.methods.fitted.cores import cores_state
 from fastunsup_kernels.methods.fitted.stages import Stages
 from fastunsup_kernels.methods.grouped import dbscan_by_group
@@ -25,6 +31,7 @@ from .._data.fields import Matrix
 from .._data.groups import GroupedRows
 from .._data.validation import ValidatedArray, check_weights, densified
 from .._distance.coordinates import coordinates
+from .._distance.gower import OrMixedRows, rows_as_given
 from .._distance.metric import resolve_metric
 from .._distance.precomputed import check_distances
 from .._mixins.compiled import Compilable, tile_of
@@ -54,7 +61,7 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
         -1 for noise. Clusters are numbered in the order of their first cores.
     core_sample_indices_ : ndarray of shape (n_cores,)
     components_ : ndarray or sparse matrix of shape (n_cores, n_features)
-        A copy of the core rows.
+        A copy of the core rows. With "gower" they keep the type of `X`.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -84,7 +91,7 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
     _saved = Schema(
         labels_=LABELS,
         core_sample_indices_=Ints("c?", least=0, below="l"),
-        components_=Matrix("c? d"),
+        components_=OrMixedRows(Matrix("c? d"), "c? d"),
         _cores=SavedIndex("c?").held_as("_index"),
         _core_labels=Ints("c?"),
         _eps=POSITIVE,
@@ -130,6 +137,9 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
         with task.step("cores"):
             counts = None if len(weights) else index.few_counts(self.min_samples, self.eps)
             found = find_cores(source, self.eps, weights, float(self.min_samples), counts)
+            if metric.gower:  # missing values can keep a row from finding even itself
+                own = weights[source.tree.order] if len(weights) else 1
+                found.kinds[(found.kinds == ALONE) & (own >= self.min_samples)] = CORE
         with task.step("clusters"):
             self.labels_ = label_cores(found)
             self.core_sample_indices_ = cores = np.flatnonzero(self.labels_ >= 0)
@@ -137,8 +147,9 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
             label_borders(found, self.labels_)
         dense = isinstance(rows.X, np.ndarray)
         components = rows.X.take(cores, axis=0) if dense else rows.X[cores]
-        self.components_ = components.astype(rows.dtype, copy=False)
-        self._index = Index(rows._replace(X=self.components_), metric)
+        components = components.astype(rows.dtype, copy=False)
+        self.components_ = rows_as_given(X, cores) if metric.gower else components
+        self._index = Index(rows._replace(X=components), metric)
         self._core_labels = self.labels_[cores]
         self._eps = self.eps
         task.end(model=dict)

@@ -45,8 +45,8 @@ from .._data.validation import (
     check_rows,
     check_weights,
     dense_rows,
-    keeping_halves,
 )
+from .._distance.gower import OrMixedRows, rows_as_given
 from .._distance.matrix import distance_matrix
 from .._distance.metric import ResolvedMetric
 from .._distance.precomputed import read_with_unknown
@@ -143,7 +143,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     outlier_scores_ : ndarray of shape (n_samples,)
         GLOSH, from 0 for the densest rows of their region to 1; NaN for a row with NaN.
     centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
-        Weighted by `probabilities_`; only if `store_centers` asks.
+        Weighted by `probabilities_`; only if `store_centers` asks. With "gower" there are only
+        medoids, which keep the type of `X`.
     recall_ : float
         As for `NearestNeighbors`.
     n_features_in_ : int
@@ -213,7 +214,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         probabilities_=Floats("l", finite=False),
         outlier_scores_=Floats("l", finite=False),
         centroids_=Floats("c? d"),
-        medoids_=Floats("c? d"),
+        medoids_=OrMixedRows(Floats("c? d", finite=False), "c? d"),
     )
 
     def __init__(
@@ -265,8 +266,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     def _usable_rows(
         self, X: Any, metric: ResolvedMetric, *, reset: bool
     ) -> tuple[ValidatedArray | None, Array]:
-        read = read_with_unknown if metric.precomputed else partial(metric.check_rows, allow="all")
-        read = read if metric.precomputed else partial(keeping_halves, read)
+        read: Any = partial(metric.check_searched_rows, allow="all")
+        read = read_with_unknown if metric.precomputed else read
         return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
 
     @fit_method
@@ -284,6 +285,8 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         metric = self._resolve_metric()
         if metric.precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
+        if metric.gower and self.store_centers in ("centroid", "both"):
+            raise ValueError("Categories have no mean: with 'gower', pass store_centers='medoid'.")
         rows, labels = self._usable_rows(X, metric, reset=True)
         weights = drop_unit_weights(check_weights(sample_weight, len(labels)))
         self._weights = weights = read_only(weights[labels == -1]) if len(weights) else weights
@@ -337,7 +340,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             numbers = np.flatnonzero(self._finite)[idle]
             self.labels_[numbers] = self._place(rows.take(idle))[0]
             self.probabilities_[numbers] = self.outlier_scores_[numbers] = np.nan
-        self._store_centers(rows.astype(rows.dtype) if self.store_centers else rows)
+        self._store_centers(X, rows.astype(rows.dtype) if self.store_centers else rows)
         task.end(model=dict)
         return self
 
@@ -379,7 +382,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
                 "included: list more neighbours, or lower min_samples."
             )
 
-    def _store_centers(self, rows: ValidatedArray) -> None:
+    def _store_centers(self, X: Any, rows: ValidatedArray) -> None:
         for stale in {"centroids_", "medoids_"} & set(vars(self)):
             delattr(self, stale)
         labels, strengths, limits = self._clustering
@@ -402,7 +405,9 @@ class HDBSCAN(ClusterMixin, IndexedModel):
                     np.einsum("ij,j->i", strip, strengths[members]) for _, strip in matrix.strips()
                 ]
                 medoids.append(members[np.concatenate(costs).argmin()])
-            self.medoids_ = dense_rows(rows.X, np.array(medoids, np.intp))
+            numbers = np.array(medoids, np.intp)
+            mixed = self._index.metric.gower
+            self.medoids_ = rows_as_given(X, numbers) if mixed else dense_rows(rows.X, numbers)
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:

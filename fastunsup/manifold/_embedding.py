@@ -133,7 +133,7 @@ class Embedding(FloatTransformer, IndexedModel):
 
     def _first_layout(self, rows: ValidatedArray, random: Any, init: Any) -> Array:
         """From "pca", "random" or an array. The first two give a first column of unit variance."""
-        n, d = rows.X.shape
+        n = rows.X.shape[0]
         k = self.n_components
         if not isinstance(init, str):
             given, largest = check_rows(init, name="init")
@@ -149,8 +149,9 @@ class Embedding(FloatTransformer, IndexedModel):
                 raise ValueError(
                     'The parameter init="pca" cannot be used with metric="precomputed".'
                 )
-            rows = _without_nan(rows.astype(rows.dtype))
-            axes = find_axes(Points.of(rows), Request(min(k, n, d)))
+            coding = self._index.metric.coding
+            rows = coding.as_numbers(rows.X) if coding else _without_nan(rows.astype(rows.dtype))
+            axes = find_axes(Points.of(rows), Request(min(k, *rows.X.shape)))
             codes = project(rows, axes.summary.mean, axes.components)
             layout *= 1e-4  # parts equal rows, and fills any axes that the data lacks
             layout[:, : codes.shape[1]] += codes / (codes[:, 0].std() or 1)

@@ -371,6 +371,8 @@ class UMAP(Embedding):
         self._require_fitted("embedding_")
         if self._index.metric.precomputed:
             raise ValueError("With metric='precomputed', there are no rows to return.")
+        if self._index.metric.gower:
+            raise ValueError("With metric='gower' there is no inverse: categories have no mean.")
         points = check_rows(X)
         n, dims = self._points.shape
         if points.X.shape[1] != dims:

@@ -95,8 +95,7 @@ def pairwise_distances(
         Where to write the result: C-contiguous and of the result's dtype.
     **kwds
         The metric's options: `p` for "minkowski", `squared` for "euclidean", and for "gower"
-        `categorical`, the names or positions of columns whose numbers are category codes, and
-        `missing`, which is "expected" or "skip".
+        `weights`, `ordered`, `categorical` and `missing`: see Notes.
         `V` is the variances for "seuclidean" and the covariance for "mahalanobis", or `VI` its
         inverse; without `Y`, by default those of `X`. Feature weights `w` go with "minkowski",
         "euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming", "braycurtis", "canberra"
@@ -114,7 +113,13 @@ def pairwise_distances(
     share of the column's range in `Y`, capped at 1. Where either value is missing, it is the mean
     distance between two known values of that column in `Y`. With ``missing="skip"`` such columns
     are left out, as in Gower's paper, and rows that share none are at distance 1. The result is
-    float64.
+    float64. Its other options name columns, or give their positions:
+
+    - `weights` has a number for each column, or maps some columns to theirs and leaves the rest 1.
+    - `ordered` maps columns to their categories, the lowest first, whose ranks then count as
+      numbers. Ordered categoricals of pandas and pyarrow need no entry, and a polars Enum only
+      its name in a list.
+    - `categorical` lists columns to compare only for equality, such as numbers that are codes.
 
     Examples
     --------

@@ -21,7 +21,8 @@ class NearestNeighbors(NearestQueries, RadiusQueries):
         Have no effect: the index is chosen by the data.
     metric : str or callable, default="minkowski"
         Any metric of `pairwise_distances`. With "precomputed", a sparse matrix lists the known
-        distances only.
+        distances only. "gower" takes a table of numbers, categories and missing values, and
+        measures new rows by the fitted ranges and categories.
     p : float, default=2
         The exponent of "minkowski".
     metric_params : dict, optional
@@ -105,7 +106,7 @@ def _model_and_queries(
                 f"Got {value} for {name}, while the estimator has {getattr(model, name)}."
             )
     own = mode == "connectivity" if include_self == "auto" else include_self
-    return model, (model._index.rows.X if model is X else X) if own else None
+    return model, model._index.rows if own else None
 
 
 @warmed_up(uses=("NearestNeighbors",))

@@ -86,7 +86,7 @@ class NeighborModel(IndexedModel):
     def _queries(self, X: Any) -> tuple[ValidatedArray | None, Any]:
         """The rows of `X`, and the dtype of their distances."""
         self._require_fitted("n_samples_fit_")
-        queries = None if X is None else self._check_rows(X)
+        queries = X if X is None or X is self._index.rows else self._check_rows(X)
         dtype = np.promote_types(self._index.rows.dtype, (queries or self._index.rows).dtype)
         return queries, dtype
 

@@ -1,9 +1,11 @@
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
@@ -82,6 +84,101 @@ def test_silhouettes_of_a_table_are_those_of_its_distances(missing):
     )
 
 
+@pytest.mark.any_width
+@settings(max_examples=25)
+@given(
+    st.integers(1, 37),
+    RANDOM,
+    st.sampled_from(["expected", "skip"]),
+    st.lists(st.integers(0, 3), min_size=4, max_size=4),
+)
+def test_a_whole_weight_is_so_many_copies_of_the_column(n, random, missing, weights):
+    rows, weights = customers(n, random), [2, *weights]
+    copies = np.repeat(range(5), weights)
+    expected = naive.gower(
+        [[row[j] for j in copies] for row in rows], set(np.flatnonzero(copies > 1)), missing
+    )
+    named = {name: weight for name, weight in zip(NAMES, weights, strict=True) if weight != 1}
+    for asked in 1e300 * np.array(weights), named, pd.Series(named):
+        options = {"categorical": [4], "missing": missing, "weights": asked}
+        D = pairwise_distances(FORMS["pandas"](rows), metric="gower", **options)
+        np.testing.assert_allclose(D, expected, atol=1e-14)
+
+
+def test_weights_reach_every_call_that_takes_a_table():
+    rows, labels = customers(150, np.random.default_rng(0)), np.arange(150) % 3
+    options = {"weights": [1, 5, 0.5, 0, 2]}
+    D = pairwise_distances(rows, metric="gower", **options)
+    np.testing.assert_array_equal(squareform(fastunsup.pdist(rows, "gower", **options)), D)
+    for score in fastunsup.silhouette_samples, partial(fastunsup.dbcv_score, d=5):
+        np.testing.assert_allclose(
+            score(rows, labels, metric="gower", **options),
+            score(D, labels, metric="precomputed"),
+            atol=1e-12,
+        )
+    for size in None, 60:
+        make = partial(KMedoids, 5, sample_size=size, random_state=0)
+        model = make(metric="gower", metric_params=options).fit(rows)
+        assert model.inertia_ == pytest.approx(make(metric="precomputed").fit(D).inertia_, rel=0.02)
+
+
+SIZES = ["XS", "S", "M", "L", "XL"]
+WORN = ["L", "S", None, "M", "S"]
+RANKED = pd.DataFrame({"size": pd.Categorical(WORN, SIZES, ordered=True), "n": 0})
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        (RANKED, {}),
+        (pa.table(RANKED), {}),
+        (pa.table(RANKED).to_pandas(types_mapper=pd.ArrowDtype), {}),
+        (RANKED.assign(size=pd.cut([3, 1, np.nan, 2, 1], np.arange(6) - 0.5)), {}),
+        (RANKED.assign(size=WORN), {"ordered": {"size": SIZES}}),
+        ([[size, 0] for size in WORN], {"ordered": {0: SIZES}}),
+        (
+            pl.DataFrame({"size": WORN, "n": 0}).cast({"size": pl.Enum(SIZES)}),
+            {"ordered": ["size"]},
+        ),
+    ],
+)
+def test_ordered_categories_count_as_their_ranks(table, options, tmp_path):
+    ranks = [[3, 0], [1, 0], [None, 0], [2, 0], [1, 0]]
+    expected = pairwise_distances(ranks, metric="gower")
+    np.testing.assert_allclose(pairwise_distances(table, metric="gower", **options), expected)
+    model = fastunsup.NearestNeighbors(metric="gower", metric_params=options).fit(table)
+    fastunsup.save(model, tmp_path / "model.npz")
+    found = fastunsup.load(tmp_path / "model.npz").kneighbors(table)[0]
+    np.testing.assert_allclose(found[0], np.sort(expected[0]))
+
+
+def test_new_ranks_lie_on_the_fitted_scale_and_order_can_be_declined():
+    new = pd.DataFrame({"size": ["XS", "XXL"], "n": 0})
+    D = pairwise_distances(new, RANKED.dropna(), "gower")
+    np.testing.assert_allclose(2 * D, [[1, 0.5, 1, 0.5], [1, 1, 1, 1]])
+    plain = pairwise_distances(RANKED.assign(size=WORN), metric="gower")
+    np.testing.assert_array_equal(
+        pairwise_distances(RANKED, metric="gower", categorical=["size"]), plain
+    )
+    enum = pl.DataFrame({"size": WORN, "n": 0}).cast({"size": pl.Enum(SIZES)})
+    np.testing.assert_array_equal(pairwise_distances(enum, metric="gower"), plain)
+
+
+@pytest.mark.filterwarnings("error")
+def test_text_that_differs_in_every_row_is_named_once_as_a_likely_id():
+    frame = pd.DataFrame({"n": range(20), "email": [f"{n}@x" for n in range(20)], "shop": "a"})
+    with pytest.warns(UserWarning, match="'email'.*likely an id") as caught:
+        fastunsup.NearestNeighbors(metric="gower").fit(frame).kneighbors(frame)
+    assert [warning.filename for warning in caught] == [__file__]
+    np.testing.assert_array_equal(
+        pairwise_distances(frame, metric="gower", weights={"email": 0}),
+        pairwise_distances(frame.drop(columns="email"), metric="gower"),
+    )
+    pairwise_distances(frame, metric="gower", categorical=["email"])
+    pairwise_distances(frame[:5], metric="gower")
+    pairwise_distances(pd.concat([frame, frame[:1]]), metric="gower")
+
+
 def test_rounding_in_a_constant_column_is_no_range():
     table = np.c_[np.arange(3.0), 1 + np.arange(3) * 2.0**-52]
     np.testing.assert_allclose(pairwise_distances(table, metric="gower")[0], [0, 0.25, 0.5])
@@ -136,7 +233,19 @@ def test_hierarchies_take_a_table():
         (pd.DataFrame({"a": [1]}), {"categorical": ["b"]}, "'b'"),
         (pd.DataFrame({"a": []}), {}, "empty"),
         ([[1]], {"categorical": [True]}, "True"),
-        ([[1]], {"w": [1]}, "takes `categorical` and `missing`"),
+        ([[1]], {"w": [1]}, "takes `weights`, `ordered`, `categorical` and `missing`"),
+        ([[1, 2]], {"weights": [1]}, "each of the 2 columns"),
+        ([[1, 2]], {"weights": {0: "high"}}, "each of the 2 columns"),
+        ([[1, 2]], {"weights": {"b": 1}}, "`weights` lists 'b'"),
+        ([[1, 2]], {"weights": [1, -1]}, "zero or more"),
+        ([[1, 2]], {"weights": [1, np.nan]}, "finite"),
+        ([[1, 2]], {"weights": [0, 0]}, "not all zero"),
+        ([[1, 2], [None, 2]], {"weights": [1, 0]}, "Row 1 has no values"),
+        ([["a"]], {"ordered": [0]}, "needs its categories in order"),
+        ([["a"]], {"ordered": {0: {"a", "b"}}}, "needs its categories in order"),
+        ([["a"]], {"ordered": {0: ["A"]}}, "holds 'a'"),
+        ([["a"]], {"ordered": {0: ["a", "a"]}}, "repeats"),
+        ([["a"]], {"ordered": {0: ["a"]}, "categorical": [0]}, "both"),
         ([[1]], {"missing": "zero"}, "'expected' or 'skip'"),
         ([["a"]], {"Y": [[1]]}, "real numbers"),
         ([[1, 2]], {"Y": [[1]]}, "features"),

@@ -9,17 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks.distance.metrics import CHEBYSHEV, MANHATTAN, MINKOWSKI, RIGHT_ANGLE, TileMetric
+from ..blocks.distance.metrics import (
+    ANY_GOWER,
+    CHEBYSHEV,
+    MANHATTAN,
+    MINKOWSKI,
+    RIGHT_ANGLE,
+    TileMetric,
+    is_in,
+)
 from ..blocks.distance.quantized import UP, encode, row_terms, tile_bounds
 from ..blocks.distance.sparse import Csr
 from ..blocks.distance.tiles import (
     ABSOLUTE,
+    CAPPED,
     LARGEST,
     SQUARE,
     TILE_ROWS,
     accumulate,
     distance_tile,
     four_rows,
+    gower_features,
+    gower_weight,
     pack,
     row_numbers,
     squared_distance,
@@ -33,6 +44,7 @@ from ..vector import (
     carve,
     cast,
     element,
+    fma,
     gather,
     lane_numbers,
     load,
@@ -224,6 +236,24 @@ def _box_distance(step: int, tree: Tree, node: int, panels: Array, at: int) -> V
 
 
 @inline
+def _gower_box_distance(kind: int, tree: Tree, node: int, panels: Array, at: int) -> Vector:
+    """As `_box_distance`. If a box holds a missing value, that is its least, and may cost less."""
+    d = tree.rows.shape[1]
+    total = splat(panels, 0)
+    nothing = splat(panels, -0.0)
+    weights = 0.0
+    for j in range(gower_features(kind, tree.rows)):
+        x = load(panels, at + j * _HALF)
+        low = element(tree.boxes, 2 * node * d + j)
+        inside = minimum(maximum(x, low), element(tree.boxes, (2 * node + 1) * d + j))
+        least = minimum(accumulate(CAPPED, nothing, x, inside), accumulate(CAPPED, nothing, x, low))
+        weight = gower_weight(kind, tree.rows, j)
+        total = fma(least, weight, total)
+        weights += weight
+    return total / weights
+
+
+@inline
 def _gap(metric: TileMetric | None, tree: Tree, node: int, panels: Array, at: int) -> Vector:
     """A lower bound on the distance from each lane to the rows of a node."""
     if metric is None:
@@ -232,6 +262,8 @@ def _gap(metric: TileMetric | None, tree: Tree, node: int, panels: Array, at: in
         return _box_distance(ABSOLUTE, tree, node, panels, at)
     if (metric.kind == CHEBYSHEV) | (metric.kind == MINKOWSKI):
         return _box_distance(LARGEST, tree, node, panels, at)
+    if is_in(metric.kind, ANY_GOWER):
+        return _gower_box_distance(metric.kind, tree, node, panels, at)
     return splat(panels, 0)
 
 

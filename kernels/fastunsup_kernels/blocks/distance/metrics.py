@@ -54,8 +54,11 @@ class Metric(IntEnum):
 # A value of `GOWER_MISSING - cost` is missing too, but adds that cost in place of a difference.
 GOWER = len(Metric)
 GOWER_MISSING = -2.0
+# The same as a weighted mean. The second half of each row holds the weights of the first, so that
+# they go wherever rows go, and no kernel needs another argument.
+WEIGHTED_GOWER = GOWER + 1
 # No distance, but the dot product, which kernel functions start from.
-DOT = GOWER + 1
+DOT = WEIGHTED_GOWER + 1
 # Only `formulas` computes these.
 (
     NAN_EUCLIDEAN,
@@ -99,6 +102,7 @@ FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION, HAVERSINE)
 CHEAP_FROM_SQUARE = Family.of(EUCLIDEAN, SQEUCLIDEAN, COSINE, CORRELATION)
 # Measured in other coordinates than the rows' own: see `embed`.
 EMBEDDED = Family.of(COSINE, CORRELATION, HAVERSINE, JACCARD)
+ANY_GOWER = Family.of(GOWER, WEIGHTED_GOWER)
 # Any value but zero counts as 1.
 BINARY = Family.of(JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE)
 
@@ -210,6 +214,8 @@ def self_distances(kind: int, X: Array) -> Array:
 
     That is zero, but for a row of zero norm, and for the cost of Gower's missing values.
     """
-    if kind != GOWER:
+    if kind not in ANY_GOWER:
         return zero_norm_rows(X)
-    return np.fmax(GOWER_MISSING - X, 0).sum(axis=1) / (X == X).sum(axis=1)
+    values, weights = np.hsplit(X, 2) if kind == WEIGHTED_GOWER else (X, 1)
+    costs = weights * np.fmax(GOWER_MISSING - values, 0)
+    return costs.sum(axis=1) / (weights * (values == values)).sum(axis=1)

@@ -34,11 +34,11 @@ from ...vector import (
 )
 from ..product import Rows, Tile, product_tile
 from .metrics import (
+    ANY_GOWER,
     CHEAP_FROM_SQUARE,
     DOT,
     EUCLIDEAN,
     FROM_SQUARE,
-    GOWER,
     GOWER_MISSING,
     HAMMING,
     HAVERSINE,
@@ -46,6 +46,7 @@ from .metrics import (
     MANHATTAN,
     MINKOWSKI,
     SQEUCLIDEAN,
+    WEIGHTED_GOWER,
     TileMetric,
     is_in,
 )
@@ -57,7 +58,7 @@ _RUN = 256
 _MAX_PREFETCHED = 1024
 
 # What a sweep accumulates for each pair of features.
-SQUARE, ABSOLUTE, LARGEST, UNEQUAL, _EITHER, _CAPPED, KNOWN = range(7)
+SQUARE, ABSOLUTE, LARGEST, UNEQUAL, _EITHER, CAPPED, KNOWN = range(7)
 
 
 @inline
@@ -129,7 +130,7 @@ def accumulate(step: int, total: Vector, x: Vector, y: Vector) -> Vector:
         return maximum(total, abs(x - y))
     if step == UNEQUAL:
         return total + where(x != y, splat(x, 1), 0)
-    if step == _CAPPED:
+    if step == CAPPED:
         cost = splat(x, GOWER_MISSING) - minimum(x, y)
         return total + where(cost >= 0, cost, minimum(maximum(abs(x - y), 0), 1))
     if step == KNOWN:
@@ -210,6 +211,30 @@ def _share(part: Vector, whole: Vector) -> Vector:
 
 
 @inline
+def gower_features(kind: int, Y: Array) -> int:
+    return Y.shape[1] >> 1 if kind == WEIGHTED_GOWER else Y.shape[1]
+
+
+@inline
+def gower_weight(kind: int, Y: Array, j: int) -> float:
+    return element(Y, (Y.shape[1] >> 1) + j) if kind == WEIGHTED_GOWER else 1.0
+
+
+@inline
+def _gower_sums(step: int, kind: int, panel: Array, at: int, Y: Array, rows: Rows) -> Tile:
+    a = b = c = d = splat(panel, 0)
+    nothing = splat(panel, -0.0)  # adding to it compiles to nothing
+    for j in range(gower_features(kind, Y)):
+        x = load(panel, at + j * lanes(panel))
+        weight = splat(panel, gower_weight(kind, Y, j))
+        a = fma(accumulate(step, nothing, x, element(Y, rows[0] + j)), weight, a)
+        b = fma(accumulate(step, nothing, x, element(Y, rows[1] + j)), weight, b)
+        c = fma(accumulate(step, nothing, x, element(Y, rows[2] + j)), weight, c)
+        d = fma(accumulate(step, nothing, x, element(Y, rows[3] + j)), weight, d)
+    return a, b, c, d
+
+
+@inline
 def _gower(total: Vector, known: Vector) -> Vector:
     return where(known > 0, total / known, 1)
 
@@ -242,9 +267,9 @@ def _any_tile(metric: TileMetric, panel: Array, at: int, Y: Array, rows: Rows) -
         return a, b, c, d
     if kind == DOT:
         return product_tile(Y, rows, 1, panel, at, lanes(panel), n_features)
-    if kind == GOWER:
-        a, b, c, d = sum_runs(_CAPPED, panel, at, Y, rows)
-        known = sum_runs(KNOWN, panel, at, Y, rows)
+    if is_in(kind, ANY_GOWER):
+        a, b, c, d = _gower_sums(CAPPED, kind, panel, at, Y, rows)
+        known = _gower_sums(KNOWN, kind, panel, at, Y, rows)
         return _gower(a, known[0]), _gower(b, known[1]), _gower(c, known[2]), _gower(d, known[3])
     a, b, c, d = sweep(LARGEST, panel, at, Y, rows, 0, n_features)
     if kind == MINKOWSKI:
