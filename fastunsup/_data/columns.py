@@ -93,11 +93,12 @@ def declared_levels(X: Any) -> dict[int, tuple[list[Any], bool]]:
         if series.implementation.is_polars():
             if series.dtype == nw.Enum:
                 found[position] = list(series.dtype.categories), False
-        elif series.dtype in (nw.Categorical, nw.Enum) and nw.is_ordered_categorical(series):
+        elif series.dtype in (nw.Categorical, nw.Enum):
             native = series.to_native()
-            if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
+            if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):  # it has no `cat`
                 series = nw.from_native(native.array.__arrow_array__(), series_only=True)
-            found[position] = series.cat.get_categories().to_numpy().tolist(), True
+            if nw.is_ordered_categorical(series):
+                found[position] = series.cat.get_categories().to_numpy().tolist(), True
     return found
 
 

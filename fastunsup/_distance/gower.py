@@ -210,7 +210,7 @@ class CodedRows(ValidatedArray):
 
     coding: GowerCoding
 
-    def _replace(self, *, X: Array) -> "CodedRows":  # type: ignore[override, misc]
+    def _replace(self, *, X: Array) -> "CodedRows":  # type: ignore[override]
         return self.coding.holding(X)
 
     def astype(self, dtype: Any) -> "CodedRows":
@@ -224,7 +224,9 @@ def rows_as_given(X: Any, numbers: Array) -> Any:
     """A copy of some rows of a mixed table: a frame's as a frame, and any other's as an array."""
     if is_frame(X):
         return take_rows(X, numbers)
-    return (X if isinstance(X, np.ndarray) else np.asarray(X, object))[numbers]
+    if np.ma.is_masked(X):
+        return np.where(np.ma.getmaskarray(X)[numbers], None, np.asarray(X)[numbers])  # type: ignore[call-overload]
+    return np.asarray(X, None if isinstance(X, np.ndarray) else object)[numbers]
 
 
 @dataclass

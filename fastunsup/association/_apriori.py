@@ -252,7 +252,7 @@ class Apriori(Estimator):
         return self._recommender.ranking(
             _threshold("min_confidence", min_confidence, 1),
             _threshold("min_lift", min_lift, math.inf),
-            best_sellers,
+            bool(best_sellers),
         )
 
     def recommend(

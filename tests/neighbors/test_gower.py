@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import fastunsup as fu
 
 from ..metrics.test_gower import FORMS, customers
+from ..saving import samples
 from ..strategies import RANDOM
 
 OPTIONS = {"categorical": [4], "weights": [1, 2, 0.5, 1, 3]}
@@ -47,6 +48,15 @@ MODELS = {
     "KMedoids": (partial(fu.KMedoids, 3, random_state=0), fu.KMedoids.transform),
     "UMAP": (partial(fu.UMAP, n_epochs=50, random_state=0), fu.UMAP.transform),
     "TSNE": (partial(fu.TSNE, max_iter=300, perplexity=10, random_state=0), fu.TSNE.transform),
+}
+
+
+SAVED = {
+    "DBSCAN-gower": (
+        partial(fu.DBSCAN, 0.3, min_samples=2, metric="gower", metric_params={"weights": {0: 2}}),
+        samples.MIXED,
+        None,
+    )
 }
 
 
@@ -138,6 +148,9 @@ def test_rows_that_a_model_shows_are_the_users_own(tmp_path):
         model = fu.load(tmp_path / "model.npz")
         pd.testing.assert_frame_equal(model.components_, frame.iloc[model.core_sample_indices_])
         assert (model.predict(frame) >= 0).any() == (eps == 0.1)
+    masked = np.ma.masked_equal([[1.0, 2], [1, 0]], 0)
+    model = fu.DBSCAN(min_samples=1, metric="gower").fit(masked)
+    assert model.components_.tolist() == [[1, 2], [1, None]]
     assert sorted(made("HDBSCAN").fit(frame).medoids_["shop"]) == ["north", "south", "web"]
 
 
