@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import fastunsup as fu
+from fastunsup._data.validation import check_rows
+from fastunsup._distance.metric import resolve_metric
+from fastunsup._search.index import NOT_FOUND, Index
 
 from ..metrics.test_gower import FORMS, customers
 from ..saving import samples
@@ -160,3 +163,13 @@ def test_what_needs_a_mean_of_categories_is_refused():
         fu.HDBSCAN(metric="gower", store_centers="both").fit(frame)
     with pytest.raises(ValueError, match="no inverse"):
         made("UMAP").fit(frame).inverse_transform([[0, 0]])
+
+
+def test_an_indexed_row_with_missing_values_is_its_own_nearest():
+    metric = resolve_metric("gower")
+    index = Index(metric.check_rows([[0, 0], [0, None], [1, 1]]), metric)
+    indices, distances = index.nearest(None, 2)
+    assert (indices[1].tolist(), distances[1].tolist()) == ([1, 0], [0, 0.25])
+    assert index.nearest(None, 2, 0.1)[0].tolist() == [[row, NOT_FOUND] for row in range(3)]
+    with pytest.raises(ValueError, match="as precomputed"):
+        Index(check_rows([[0, 0]]), metric)
