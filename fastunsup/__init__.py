@@ -32,10 +32,11 @@ _EXPORTS = {
         "Anomalies",
         "DensityDetector",
         "DetectorEnsemble",
+        "NeighborsDetector",
         "ReconstructionDetector",
         "top_anomalies",
     ],
-    "association": ["Apriori", "Baskets", "Itemsets", "Rules"],
+    "association": ["Apriori", "Baskets", "Itemsets", "Recommendations", "Rules"],
     "cluster": [
         "AffinityPropagation",
         "AgglomerativeClustering",

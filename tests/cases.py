@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from fastunsup._base.warm_up import takes_rows
+
 from .optional import FitCallback
 
 ROW_METHODS = (
@@ -16,6 +18,7 @@ ROW_METHODS = (
     "explain",
     "predict_proba",
     "reconstruction_error",
+    "mahalanobis",
 )
 _DRAWS_ROWS = "Random draws of weighted rows and of repeated rows differ."
 WEIGHT_CHECKS = {
@@ -60,6 +63,8 @@ class Case:
     predicts_labels: bool = True
     # Whether it labels rows with infinity rather than refusing them.
     takes_infinity: bool = False
+    # Whether it reads a column of text as categories, and all else as numbers.
+    takes_text: bool = False
     # Whole-number parameters whose least value does not fit in a byte.
     large_parameters: tuple = ()
     # Laid over the parameters for the saved model that is kept, so that its file is small.
@@ -97,7 +102,7 @@ BAD_MIXTURE = (
 
 def answers(model, X):
     """What a fitted model says of the rows that it was fitted to."""
-    results = {name: getattr(model, name)(X) for name in ROW_METHODS if hasattr(model, name)}
+    results = {name: getattr(model, name)(X) for name in ROW_METHODS if takes_rows(model, name)}
     if sparse.issparse(results.get("transform")):
         results["transform"] = results["transform"].toarray()
     if hasattr(model, "embedding_") and "transform" not in results:
@@ -153,4 +158,6 @@ quiet_about_duplicates = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning",
     "ignore:All samples have mutually equal",
     "ignore:Graph is not fully connected",
+    "ignore:.* is not full rank",
+    "ignore:n_components is too large",
 )

@@ -251,6 +251,7 @@ def no_leaks():
     """Exact counts of Numba's allocations, and of the bytes that Python and NumPy hold."""
     import fastunsup
     import fastunsup_kernels as kernels
+    from fastunsup._base.warm_up import takes_rows
 
     from .cases import ROW_METHODS, groups
     from .catalog import CATALOG
@@ -267,7 +268,7 @@ def no_leaks():
         lambda row: kernels.kmeans(X + row, X[:3].copy(), np.empty(len(X), int), 0, 2),
     ]
     for model in (case.make().fit(X) for case in CATALOG):
-        calls += [getattr(model, n) for n in (*ROW_METHODS, "kneighbors") if hasattr(model, n)]
+        calls += [getattr(model, n) for n in (*ROW_METHODS, "kneighbors") if takes_rows(model, n)]
 
     def held_after(call, count):
         for i in range(count):

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
 import fastunsup
+from fastunsup._base.warm_up import takes_rows
 
 from .cases import (
     ROW_METHODS,
@@ -39,6 +40,11 @@ def case(request):
 
 def fitted_answers(case, data):
     return answers(case.make().fit(data), data)
+
+
+def skip_if_it_takes_mixed_tables(case):
+    if get_tags(case.make()).input_tags.string:
+        pytest.skip("it reads categories, dates and missing values as such")
 
 
 def test_catalog_holds_every_public_estimator():
@@ -96,6 +102,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(case, form, tmp_path):
+    if form == "pandas-mixed":
+        skip_if_it_takes_mixed_tables(case)
     data = FORMS[form](tmp_path)
     assert_same_answers(fitted_answers(case, data), fitted_answers(case, X))
     np.testing.assert_array_equal(np.asarray(data, float), X)
@@ -103,6 +111,7 @@ def test_any_form_of_the_data_gives_the_same_bits_and_is_not_written_to(case, fo
 
 @quiet_about_duplicates
 def test_booleans_are_zeros_and_ones(case):
+    skip_if_it_takes_mixed_tables(case)
     assert_same_answers(fitted_answers(case, X > 4), fitted_answers(case, (X > 4) * 1.0))
 
 
@@ -130,7 +139,7 @@ def test_a_sparse_frame_is_a_sparse_matrix_where_that_is_taken(case):
 def test_a_mapping_is_refused_by_every_method(case):
     model = case.make().fit(X)
     for name in ("fit", *ROW_METHODS, "kneighbors"):
-        if hasattr(model, name):
+        if takes_rows(model, name):
             with pytest.raises(TypeError, match="is a dict"):
                 getattr(model, name)(dict(zip("abcd", X[0], strict=True)))
 
@@ -258,6 +267,10 @@ BAD = {
 def test_bad_data_names_its_cause_and_leaves_the_model_as_it_was(case, cause):
     if "infinity" in cause and case.takes_infinity:
         pytest.skip("it labels such rows, as scikit-learn does")
+    if any(word in cause for word in ("string", "masked", "dates")):
+        skip_if_it_takes_mixed_tables(case)
+    if "convert string" in cause and case.takes_text:
+        pytest.skip("text is a category")
     frame = pd.DataFrame(X, columns=list("abcd"))
     model, fresh = case.make().fit(frame), case.make()
     before = answers(model, frame)
@@ -273,7 +286,7 @@ def test_reordered_columns_are_refused(case):
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = case.make().fit(frame)
     for name in (*ROW_METHODS, "kneighbors"):
-        if hasattr(model, name):
+        if takes_rows(model, name):
             with pytest.raises(ValueError, match="same order"):
                 getattr(model, name)(frame[list("bacd")])
 

@@ -5,6 +5,7 @@ layout, and at whatever sizes change the route that it takes.
 """
 
 from collections.abc import Callable
+from inspect import signature
 from itertools import product
 from typing import Any, TypeVar
 
@@ -60,13 +61,18 @@ def sample_places() -> list[Array]:
     return forms(sample_rows(d=2) / 2, False)
 
 
+def takes_rows(model: Any, method: str) -> bool:
+    """Isomap's `reconstruction_error` is that of its fit, and takes none."""
+    return hasattr(model, method) and bool(signature(getattr(model, method)).parameters)
+
+
 def exercise(model: Any, X: Array, y: Any = None) -> None:
     """Fit to each form of the rows that the model takes, and apply it to each."""
     tables = forms(X, get_tags(model).input_tags.sparse)
     for fitted in tables:
         model.fit(fitted, y)
         for name, rows in product(_ROW_METHODS.split(), tables):
-            if hasattr(model, name) and (name != "score" or y is None):
+            if takes_rows(model, name) and (name != "score" or y is None):
                 for count in 1, 2, 20:
                     getattr(model, name)(rows[:count])
         if hasattr(model, "inverse_transform"):

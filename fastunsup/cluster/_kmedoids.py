@@ -318,6 +318,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def _restore(self, sizes: Sizes) -> None:
         if self._coding:
             require(hasattr(self, "_coded_centers") and self._metric.gower, "lacks its medoids.")
+            self._coded_centers = self._coding.holding(self._coded_centers.X)
         elif self._metric.precomputed:
             require(self.medoid_indices_.max() < sizes["d"], "has unknown medoids.")
         else:

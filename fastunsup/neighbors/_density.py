@@ -60,7 +60,7 @@ class KernelDensity(IndexedModel):
     kernel : str, default="gaussian"
         Or "tophat", "epanechnikov", "exponential", "linear" or "cosine".
     metric : str or callable, default="euclidean"
-        Any metric of `pairwise_distances`. Only a Euclidean density integrates to 1.
+        Any metric of `pairwise_distances` on numbers. Only a Euclidean density integrates to 1.
     metric_params : dict, optional
     algorithm, atol, rtol, breadth_first, leaf_size
         Have no effect.
@@ -135,8 +135,8 @@ class KernelDensity(IndexedModel):
         self
         """
         rows, metric = self._check_fit_rows(X)
-        if metric.precomputed:
-            raise ValueError('metric="precomputed" does not give the dimensions of a density.')
+        if metric.precomputed or metric.gower:
+            raise ValueError(f"A density needs coordinates, which metric={self.metric!r} lacks.")
         n, d = rows.X.shape
         weights = check_weights(sample_weight, n)
         task = Task.of_fit(self, 1, X, sample_weight)

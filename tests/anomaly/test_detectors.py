@@ -57,11 +57,13 @@ CASES = [
         for_checks=_FLAG_SOME,
         refuses=MAGNITUDES | ONE_ROW,
         drawing=({"max_samples": 50},),
+        takes_text=True,
     ),
     Case(
         DetectorEnsemble,
         out_of_range=({"detectors": []}, {"max_samples": 1}),
         refuses=MAGNITUDES | ONE_ROW,
+        takes_text=True,
         for_saving={"detectors": [IsolationForest(n_estimators=2), DensityDetector()]},
     ),
 ]

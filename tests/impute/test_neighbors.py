@@ -10,7 +10,8 @@ from fastunsup import KNNImputer
 from ..cases import Case
 from ..strategies import RANDOM
 
-CASES = [Case(KNNImputer, out_of_range=({"n_neighbors": 0}, {"weights": "flat"}), most_rows=500)]
+# The shared tests' rows have no NaN, but many threes.
+CASES = [Case(KNNImputer, {"missing_values": 3}, out_of_range=({"n_neighbors": 0}, {"weights": "flat"}), shift_invariant=False, for_checks={"missing_values": np.nan}, most_rows=500)]
 
 
 def with_gaps(X, share, random):
