@@ -13,10 +13,6 @@ from .gower import GowerCoding
 from .metric import ResolvedMetric
 
 
-def read_table(X: Any, metric: ResolvedMetric) -> ValidatedArray:
-    return metric.check_rows(X)
-
-
 def _as_given(metric: ResolvedMetric, X: Any, name: str = "X") -> ValidatedArray:
     """For the caller's own function, booleans, whole numbers, text and objects stay as they are."""
     refuse_dask(X)

@@ -1,6 +1,5 @@
 """Flat clusters from a tree of merges."""
 
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -23,7 +22,6 @@ from .._base.warm_up import exercise, sample_rows
 from .._data.validation import ValidatedArray, check_rows
 from .._distance.matrix import check_square
 from .._distance.metric import PRECOMPUTED_DISTANCE, ResolvedMetric, resolve_metric
-from .._distance.reading import read_table
 from .._mixins.rows import RowEstimator
 from ._connectivity import agglomerate_in_graph
 from ._linkage import agglomerate, check_euclidean
@@ -171,7 +169,7 @@ class AgglomerativeClustering(ClusterMixin, RowEstimator):
         metric = resolve_metric(self.metric)
         if method == WARD:
             check_euclidean(method, metric)
-        rows = self._check_rows(X, reset=True, read=partial(read_table, metric=metric))
+        rows = self._check_rows(X, reset=True, read=metric.check_rows)
         if (n := rows.X.shape[0]) < 2:
             raise ValueError("AgglomerativeClustering needs at least 2 rows, got 1 sample.")
         _check_cut(n, self.n_clusters, self.distance_threshold)

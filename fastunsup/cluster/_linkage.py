@@ -36,7 +36,6 @@ from .._data.validation import (
 from .._distance.matrix import check_square, distance_matrix, warm_up_formulas
 from .._distance.metric import SQUARED_DISTANCE, ResolvedMetric, resolve_metric
 from .._distance.precomputed import check_distances
-from .._distance.reading import read_table
 from .._search.index import Index
 from .._search.spanning_tree import reachability_tree
 
@@ -189,7 +188,7 @@ def linkage(
     if flat:
         Z = linkage_matrix(_from_condensed(code, _copy_condensed(code, y), SILENT))
     else:
-        rows = read_table(y, metric)
+        rows = metric.check_rows(y)
         if rows.X.shape[0] < 2:
             raise ValueError("A linkage needs at least 2 rows, got 1 sample.")
         if metric.precomputed:

@@ -247,7 +247,7 @@ class OPTICS(ClusterMixin, IndexedModel):
         self._order(Index(rows, metric), min_samples, task)
         if self.reachability_.min() == np.inf:
             warn("All reachability values are inf, so every row is noise: raise max_eps.")
-        vars(self).pop("cluster_hierarchy_", None)
+        self.__dict__.pop("cluster_hierarchy_", None)
         self.labels_ = np.empty(n, np.intp)
         self.labels_[self.ordering_] = (
             self._label_valleys(min_samples, min_size)

@@ -286,7 +286,9 @@ class MinCovDet(RowEstimator):
         self._require_fitted("covariance_")
         if norm not in ("frobenius", "spectral"):
             raise NotImplementedError(f'norm must be "frobenius" or "spectral", got {norm!r}.')
-        error = np.linalg.norm(comp_cov - self.covariance_, 2 if norm == "spectral" else None)
+        error = np.linalg.norm(
+            np.asarray(comp_cov) - self.covariance_, 2 if norm == "spectral" else None
+        )
         error /= math.sqrt(self.n_features_in_) if scaling else 1
         return float(error**2 if squared else error)
 

@@ -107,7 +107,7 @@ class IncrementalPCA(PCA):
         self.n_samples_seen_ = self.n_samples_
         self.batch_size_ = self.batch_size or 5 * self.n_features_in_
 
-    def partial_fit(
+    def partial_fit(  # type: ignore[override]
         self,
         X: ArrayLike,
         y: Any = None,

@@ -285,7 +285,7 @@ class NMF(NonNegativeReducer):
         return check_result(np.ascontiguousarray(W[:, :k]), dtype)
 
     @row_wise
-    def inverse_transform(self, X: ArrayLike) -> Array:
+    def inverse_transform(self, X: Any) -> Array:
         """Return the rows that these amounts of the components make.
 
         Returns

@@ -28,7 +28,8 @@ class KNNImputer(TransformerMixin, RowEstimator):
     """Fill each missing value with the mean of its column over the nearest rows that have it.
 
     Two rows are compared on the columns that both have, so put the columns on one scale first. A
-    row that shares none with any donor gets the column's mean.
+    row that shares none with any donor gets the column's mean. Donors that tie for the last places
+    share them.
 
     Parameters
     ----------
@@ -150,7 +151,8 @@ class KNNImputer(TransformerMixin, RowEstimator):
         """Where there is no donor, the distance is infinite and the weight 0."""
         found = distances < np.inf
         if callable(self.weights):
-            weights = np.asarray(self.weights(np.where(found, distances, np.nan)), float)
+            weights = self.weights(np.where(found, distances, np.nan))
+            weights = np.asarray(1 if weights is None else weights, float)
             return np.where(found & (weights == weights), weights, 0)
         if self.weights != "distance":
             return found.astype(float)
@@ -160,10 +162,9 @@ class KNNImputer(TransformerMixin, RowEstimator):
     def _estimates(self, X: Array, wanted: Array, k: int) -> Array:
         given = self._by_function(X) if callable(self.metric) else None
         donors = Gapped(read_only(self._rows), read_only(self._known))
-        distances, rows = nearest_donors(X, wanted, donors, k, given)
+        distances, values = nearest_donors(X, wanted, donors, k, given)
         columns = np.nonzero(wanted)[1]
         weights = self._weigh(distances)
-        values = np.where(weights != 0, self._rows[rows, columns[:, None]], 0)
         totals = weights.sum(axis=1)
         sums = (values * weights).sum(axis=1)
         return np.divide(sums, totals, out=self._means[columns], where=totals != 0)

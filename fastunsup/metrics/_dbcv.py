@@ -16,7 +16,6 @@ from .._data.validation import ValidatedArray
 from .._distance.matrix import DistanceMatrix, matrix_among
 from .._distance.metric import ResolvedMetric, resolve_metric
 from .._distance.precomputed import check_symmetric
-from .._distance.reading import read_table
 
 
 def _core_distances(matrix: DistanceMatrix, d: int) -> Array:
@@ -113,7 +112,7 @@ def dbcv_score(
     0.93
     """
     resolved = resolve_metric(metric, kwds)
-    rows = read_table(X, resolved).astype(np.float64)
+    rows = resolved.check_rows(X).astype(np.float64)
     if resolved.precomputed:
         if d is None or not isinstance(rows.X, np.ndarray):
             raise ValueError("Precomputed distances must be dense, and need the dimension d.")

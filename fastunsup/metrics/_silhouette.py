@@ -22,7 +22,6 @@ from .._distance.matrix import (
     warm_up_formulas,
 )
 from .._distance.metric import ResolvedMetric, resolve_metric
-from .._distance.reading import read_table
 
 # Smaller clusters fill too few lanes to be summed a cluster at a time.
 _MIN_MEAN_SIZE = 24
@@ -100,7 +99,7 @@ def silhouette_samples(
     array([0.8 , 0.75, 0.  ])
     """
     metric, n_jobs = _resolve(metric, kwds)
-    rows = read_table(X, metric)
+    rows = metric.check_rows(X)
     return _silhouettes(rows, labels, metric, n_jobs).astype(rows.X.dtype, copy=False)
 
 
@@ -136,7 +135,7 @@ def silhouette_score(
     0.517
     """
     metric, n_jobs = _resolve(metric, kwds)
-    rows = read_table(X, metric)
+    rows = metric.check_rows(X)
     if sample_size is not None:
         if not isinstance(sample_size, Integral) or sample_size < 1:
             raise ValueError(f"sample_size must be a positive integer, got {sample_size!r}.")

@@ -19,7 +19,7 @@ from .._distance.matrix import (
     warm_up_formulas,
 )
 from .._distance.metric import ResolvedMetric, resolve_metric
-from .._distance.reading import read_pair, read_table
+from .._distance.reading import read_pair
 from ._cosine import cosine_similarity
 
 __all__ = [
@@ -174,7 +174,7 @@ def pdist(
     array([1., 5., 4.])
     """
     metric = resolve_metric(metric, kwds)
-    rows = read_table(X, metric)
+    rows = metric.check_rows(X)
     matrix = distance_matrix(rows, None, metric)
     n = rows.X.shape[0]
     out = _output(out, (n * (n - 1) // 2,), matrix, rows)

@@ -301,4 +301,4 @@ class BayesianGaussianMixture(GaussianComponents):
         )
         require(self.weights_.min() > 0, "has a component without weight.")
         self.covariance_prior_ = self.covariance_prior_[()]
-        vars(self).update(self._posterior(self._counts) | {"weights_": self.weights_})
+        self.__dict__.update(self._posterior(self._counts) | {"weights_": self.weights_})

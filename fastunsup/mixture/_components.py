@@ -182,11 +182,11 @@ class GaussianComponents(Mixture):
         }
 
     def _evaluate(self, rows: ValidatedArray, out: Outputs) -> None:
-        evaluate(rows.X, self._gaussians(vars(self), rows.X.shape[1]), out)
+        evaluate(rows.X, self._gaussians(self.__dict__, rows.X.shape[1]), out)
 
     def _compiled_state(self, stages: Stages) -> Any:
         stages.expect(d := np.shape(self.means_)[-1])
-        return gaussians_state(stages, self._gaussians(vars(self), d))
+        return gaussians_state(stages, self._gaussians(self.__dict__, d))
 
     def _draw(self, component: int, count: int, random: Any) -> Array:
         mean = self.means_[component]

@@ -148,7 +148,7 @@ class KernelDensity(IndexedModel):
         if isinstance(self.bandwidth, str):
             size = n if self.bandwidth == "scott" else n * (d + 2) / 4
             self.bandwidth_ = size ** (-1 / (d + 4))
-        vars(self).pop("_by_position", None)
+        self.__dict__.pop("_by_position", None)
         with task.step("index"):
             self._index.source()
         task.end(model=dict)

@@ -1,7 +1,8 @@
 """Outliers as rows that lie less densely than their neighbours do."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,8 @@ from .._data.validation import as_result
 from .._mixins.indexed import RECALL_CONSTRAINT
 from ._queries import NearestQueries, neighbor_schema
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
 # Added to each mean reachability, so that copies of a row have a finite density: this much, or
 # this share of a typical distance if that is less.
 _LEAST_REACH = 1e-10
@@ -28,13 +31,16 @@ _LEAST_SHARE = 1e-7
 _ABSURD = 1e6
 
 
-def _for_new_rows(model: Any) -> bool:
-    if not model.novelty:
-        raise AttributeError(
-            "New rows can only be scored with novelty=True. For the fitted rows, use fit_predict "
-            "or negative_outlier_factor_."
-        )
-    return True
+def _for_new_rows(method: _Method) -> _Method:
+    def check(model: Any) -> bool:
+        if not model.novelty:
+            raise AttributeError(
+                f"{method.__name__} is not available when novelty=False. For the fitted rows, use "
+                "fit_predict or negative_outlier_factor_."
+            )
+        return True
+
+    return available_if(check)(method)
 
 
 def _for_fitted_rows(model: Any) -> bool:
@@ -100,6 +106,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         least_reach=POSITIVE.held_as("_least_reach"),
     )
     _uses = ("NearestNeighbors",)
+    _n_subtasks = 2
 
     def __init__(
         self,
@@ -136,7 +143,9 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
 
     def _prepare(self, task: Task) -> None:
         n = self._index.size
-        self.n_neighbors_ = max(min(self.n_neighbors, n - 1), 1)
+        if n < 2:
+            raise ValueError("An outlier factor needs more than 1 sample.")
+        self.n_neighbors_ = min(self.n_neighbors, n - 1)
         super()._prepare(task)
         indices, distances = self._index.neighbors(None, self.n_neighbors_, task)
         if self.n_neighbors > n:
@@ -176,7 +185,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         """
         return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
 
-    @available_if(_for_new_rows)
+    @_for_new_rows
     @row_wise
     def score_samples(self, X: ArrayLike) -> Array:
         """Return minus the outlier factor of each row, taken as new: lower is stranger.
@@ -191,7 +200,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         scores = -self._densities[indices].mean(axis=1) / self._density(indices, distances)
         return as_result(scores, dtype)
 
-    @available_if(_for_new_rows)
+    @_for_new_rows
     @row_wise
     def decision_function(self, X: ArrayLike) -> Array:
         """Return `score_samples` less `offset_`: negative for the rows that are flagged.
@@ -202,7 +211,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         """
         return self.score_samples(X) - self.offset_
 
-    @available_if(_for_new_rows)
+    @_for_new_rows
     @row_wise
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Return -1 for each row that is flagged, and 1 for the others; by default the fitted rows.

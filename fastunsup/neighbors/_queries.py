@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.estimator import fit_method
-from .._base.fields import SHARE, TEXT, Field, Of, Sizes, Whole
+from .._base.fields import SHARE, TEXT, Of, Sizes, Whole
 from .._base.progress import Task
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, csr_class
@@ -22,7 +22,7 @@ from .._search.field import SavedIndex
 from .._search.index import Index
 
 
-def neighbor_schema(**more: Field) -> Schema:
+def neighbor_schema(**more: Any) -> Schema:
     return Schema(
         optional="recall_",
         _index=SavedIndex("n"),
@@ -55,12 +55,15 @@ class NeighborModel(IndexedModel):
         **SEARCH_CONSTRAINTS,
         "p": [Interval(Real, 0, None, closed="right"), None],
     }
+    # Those that `_prepare` begins.
+    _n_subtasks: ClassVar[int] = 1
+
     n_jobs: int | None
 
     @fit_method
     def _fit(self, X: Any, copy: bool = True) -> Self:
         rows, metric = self._check_fit_rows(X)
-        task = Task.of_fit(self, 1, X)
+        task = Task.of_fit(self, self._n_subtasks, X)
         self._index = Index(rows.copy(X) if copy else rows, metric, getattr(self, "recall", 1.0))
         self._prepare(task)
         self.effective_metric_ = metric.effective

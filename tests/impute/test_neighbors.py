@@ -11,7 +11,16 @@ from ..cases import Case
 from ..strategies import RANDOM
 
 # The shared tests' rows have no NaN, but many threes.
-CASES = [Case(KNNImputer, {"missing_values": 3}, out_of_range=({"n_neighbors": 0}, {"weights": "flat"}), shift_invariant=False, for_checks={"missing_values": np.nan}, most_rows=500)]
+CASES = [
+    Case(
+        KNNImputer,
+        {"missing_values": 3},
+        out_of_range=({"n_neighbors": 0}, {"weights": "flat"}),
+        shift_invariant=False,
+        for_checks={"missing_values": np.nan},
+        most_rows=500,
+    )
+]
 
 
 def with_gaps(X, share, random):
@@ -24,7 +33,10 @@ def fill_one(row, column, donors, k):
     if not shared.any():
         return known[:, column].mean() if len(known) else 0
     distances = np.nansum((known - row) ** 2, axis=1)[shared > 0] / shared[shared > 0]
-    return known[shared > 0, column][np.argsort(distances, kind="stable")[:k]].mean()
+    last = np.sort(distances)[:k][-1]
+    places = min(k, len(distances)) - (distances < last).sum()
+    weights = np.where(distances == last, places / (distances == last).sum(), distances < last)
+    return np.average(known[shared > 0, column], weights=weights)
 
 
 @pytest.mark.any_width
@@ -66,3 +78,8 @@ def test_related_columns_are_filled_far_better_than_by_their_means():
     X = with_gaps(truth, 0.1, random)
     errors = (KNNImputer().fit_transform(X) - truth)[np.isnan(X)]
     assert errors.std() < 0.2 * truth.std()
+
+
+def test_a_sorted_table_of_ratings_is_not_filled_from_its_first_rows():
+    X = np.c_[np.arange(1000) % 2, np.arange(1000.0)]
+    assert KNNImputer().fit(X).transform([[1, np.nan]])[0, 1] == 500

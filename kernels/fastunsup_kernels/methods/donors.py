@@ -54,6 +54,7 @@ class Cells(NamedTuple):
     columns: Array  # (cells,)
     distances: Array  # (cells, k), which are infinite where donors are lacking
     donors: Array  # (cells, k) int32
+    tied: Array  # (cells, 2): how many others are as near as the heap's top, and their values' sum
 
 
 @inline
@@ -84,13 +85,19 @@ def _shared_columns(known: Array, donors: Gapped, donor: int) -> Vector:
 
 @jit
 def _offer(cells: Cells, row: int, Y: Array, donor: int, distance: float) -> float:
-    """Returns the distance under which a later donor could still be of use to the row."""
+    """Returns the distance up to which a later donor could still be of use to the row."""
     limit = 0.0
     for cell in range(cells.starts[row], cells.starts[row + 1]):
         heap = cells.distances[cell]
         value = Y[donor, cells.columns[cell]]
-        if distance < heap[0] and value == value:
-            replace_greatest(heap, cells.donors[cell], len(heap), distance, donor)
+        top = heap[0]
+        if distance <= top and value == value:
+            if distance < top:
+                value = Y[cells.donors[cell, 0], cells.columns[cell]]
+                replace_greatest(heap, cells.donors[cell], len(heap), distance, donor)
+            still_tied = heap[0] == top and top < np.inf
+            cells.tied[cell, 0] = cells.tied[cell, 0] + 1 if still_tied else 0.0
+            cells.tied[cell, 1] = cells.tied[cell, 1] + value if still_tied else 0.0
         limit = max(limit, heap[0])
     return limit
 
@@ -120,7 +127,7 @@ def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: 
                 distances = squares / _shared_columns(known, donors, min(donor, n - 1))
                 if len(given):
                     distances = gather(given, rows, min(donor, n - 1))
-                near = bits(distances < load(limits, 0)) * (donor < n)
+                near = bits(distances <= load(limits, 0)) * (donor < n)
                 while near:
                     lane = trailing_zeros(near)
                     distance = extract(distances, lane)
@@ -134,16 +141,25 @@ def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: 
 def nearest_donors(
     X: Array, wanted: Array, donors: Gapped, k: int, given: Array | None = None
 ) -> tuple[Array, Array]:
-    """For each cell in the mask `wanted`, the distances to its `k` donors, and their rows.
+    """For each cell in the mask `wanted`, the distances to its `k` donors, and their values.
 
-    Of equally near donors, the lower-numbered comes first. NaN in `given` rules a donor out.
+    Donors that tie for the last places share them, so the order of the rows does not matter. NaN
+    in `given` rules a donor out. A place without a donor has an infinite distance and the value 0.
     """
     starts = np.append(0, np.count_nonzero(wanted, axis=1).cumsum())
     shape = starts[-1], k
     columns = np.flatnonzero(wanted) % X.shape[1]
-    cells = Cells(starts, columns, np.full(shape, np.inf), np.zeros(shape, np.int32))
+    cells = Cells(
+        starts, columns, np.full(shape, np.inf), np.zeros(shape, np.int32), np.zeros((shape[0], 2))
+    )
     blocks = count_blocks(len(X), _ROWS_PER_BLOCK)
     cost = 0.1 * max(len(X), 8) * (donors.X.size + 8 * len(donors.X))
     _search(blocks, cost, Gapped.of(X), donors, _MEASURE if given is None else given, cells)
-    distances = np.sqrt(cells.distances * X.shape[1]) if given is None else cells.distances
-    return distances, cells.donors
+    distances = cells.distances
+    values = np.where(distances < np.inf, donors.X[cells.donors, columns[:, None]], 0)
+    last = (distances == distances[:, -1:]) & (cells.tied[:, :1] > 0)
+    shared = (cells.tied[:, 1] + values.sum(axis=1, where=last)) / np.maximum(
+        cells.tied[:, 0] + last.sum(axis=1), 1
+    )
+    values = np.where(last, shared[:, None], values)
+    return np.sqrt(distances * X.shape[1]) if given is None else distances, values
