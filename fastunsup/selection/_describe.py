@@ -11,7 +11,8 @@ from fastunsup_kernels.runtime import Array
 
 from .._base.sklearn_internals import Interval, validate_params
 from .._base.warm_up import forms, sample_rows, warmed_up
-from .._data.columns import column_names, read_columns
+from .._data.columns import Column, column_names, read_columns
+from .._data.frames import library_of
 from .._data.labels import distinct_labels, members_of
 from .._data.validation import check_rows
 from ._report import Cluster, ClusterReport
@@ -23,6 +24,17 @@ def _least(values: Array, count: int) -> Array:
     last = min(count, len(values) - 1)
     some = np.flatnonzero(values <= np.partition(values, last)[last])
     return some[values[some].argsort(kind="stable")[:count]]
+
+
+def _columns(X: Any) -> list[Column]:
+    """A complete table of one type of number needs no masks, and no copy of each column."""
+    uniform = library_of(X) == "pandas" and len(kinds := set(X.dtypes)) == 1
+    table = X.to_numpy() if uniform and isinstance(kinds.pop(), np.dtype) else X
+    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind in "fiu":
+        known = np.ones(len(table), bool)
+        if not np.isnan(table.min()):
+            return [Column(j, known, values, False) for j, values in enumerate(table.T)]
+    return list(read_columns(X))
 
 
 def _warm_up() -> None:
@@ -53,6 +65,10 @@ def describe_clusters(
     medians, and the commonest categories. For a sparse matrix they are means, of those features
     that are some cluster's trait.
 
+    A trait must be beyond chance: at most one random labelling in 20 gets any. So a handful of
+    rows has none. Clusters that were fitted to these columns differ in them even if the rows are
+    noise: `choose_k` says whether they are.
+
     Parameters
     ----------
     X : frame, array-like or sparse matrix of shape (n_samples, n_features)
@@ -72,18 +88,22 @@ def describe_clusters(
 
     Examples
     --------
-    >>> people = [[22, "rent"], [25, "rent"], [31, "rent"], [58, "own"], [64, "own"]]
-    >>> describe_clusters(people, [0, 0, 0, 1, 1], feature_names=["age", "home"], n_examples=1)
-    Cluster 0: 3 rows (60.0%)
-      age is lower: typically 25, against 31 overall
-      home is rent in 100% of rows, against 60% overall
-      for example, at positions 1
-    Cluster 1: 2 rows (40.0%)
-      age is higher: typically 61, against 31 overall
-      home is own in 100% of rows, against 40% overall
-      for example, at positions 3
+    >>> people = [[age, "rent" if age < 40 else "own"] for age in range(20, 65)]
+    >>> labels = [0] * 15 + [1] * 15 + [2] * 15
+    >>> describe_clusters(people, labels, feature_names=["age", "home"], n_examples=1)
+    Cluster 0: 15 rows (33.3%)
+      age is lower: typically 27, against 42 overall
+      home is rent in 100% of rows, against 44% overall
+      for example, at positions 7
+    Cluster 1: 15 rows (33.3%)
+      age is between 35 and 49 in 100% of rows, against 33% overall
+      for example, at positions 22
+    Cluster 2: 15 rows (33.3%)
+      age is higher: typically 57, against 42 overall
+      home is own in 100% of rows, against 56% overall
+      for example, at positions 37
     """
-    table = check_rows(X, accept_sparse=True).X if sparse.issparse(X) else list(read_columns(X))
+    table = check_rows(X, accept_sparse=True).X if sparse.issparse(X) else _columns(X)
     n, d = (
         (len(table[0].known) if table else 0, len(table))
         if isinstance(table, list)
@@ -103,10 +123,12 @@ def describe_clusters(
         typical, traits, oddness = of_table(table, names, declared, codes, len(sizes))
     else:
         typical, traits, oddness = of_sparse(table, names, members, n_traits)
+    index = X.index if library_of(X) == "pandas" else None
     clusters = {}
     for c, (label, rows) in enumerate(zip(found.tolist(), members, strict=True)):
         examples = rows[_least(oddness[rows].round(9), n_examples)].tolist()
+        named = list(examples) if index is None else index.take(examples).tolist()
         clusters[label] = Cluster(
-            label, len(rows), len(rows) / n, typical[c], traits[c][:n_traits], examples
+            label, len(rows), len(rows) / n, typical[c], traits[c][:n_traits], examples, named
         )
     return ClusterReport(clusters)

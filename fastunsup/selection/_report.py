@@ -24,6 +24,7 @@ class Trait(NamedTuple):
     overall: Any
     strength: float  # negative if the cluster has less of it
     measure: str  # of `inside` and `overall`: "median", "mean" if the medians hide it, or "share"
+    between: tuple[Any, Any] | None = None  # for a middle tier, the range that has those shares
 
     def __str__(self) -> str:
         name = plain(self.feature)
@@ -32,9 +33,13 @@ class Trait(NamedTuple):
             inside, overall = contrasted(self.inside, self.overall)
             usually = "typically" if self.measure == "median" else "on average"
             return f"{name} is {direction}: {usually} {inside}, against {overall} overall"
-        subject = (
-            f"{name} appears" if self.category is None else f"{name} is {plain(self.category)}"
-        )
+        if self.between:
+            low, high = contrasted(*self.between)
+            subject = f"{name} is {low}" if low == high else f"{name} is between {low} and {high}"
+        elif self.category is None:
+            subject = f"{name} appears"
+        else:
+            subject = f"{name} is {plain(self.category)}"
         return f"{subject} in {self.inside:.0%} of rows, against {self.overall:.0%} overall"
 
 
@@ -45,15 +50,17 @@ class Cluster(NamedTuple):
     typical: dict[str, Any]
     traits: list[Trait]
     examples: list[int]  # positions
+    example_labels: list[Any]  # in a pandas frame's index, or else the positions again
 
 
 @dataclass(frozen=True, repr=False)
 class ClusterReport:
     """What `describe_clusters` returns: clusters by label, which print as prose.
 
-    Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits` and `examples` (row
-    positions). Each trait has `feature`, `category`, `inside`, `overall`, their `measure`, and
-    `strength`.
+    Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits`, `examples` (row
+    positions) and `example_labels` (the same rows in a pandas frame's index). Each trait has
+    `feature`, `category`, `inside`, `overall`, their `measure`, `strength`, and for a middle tier
+    the range that it lies `between`.
 
     See Also
     --------
@@ -105,7 +112,9 @@ class ClusterReport:
             )
             lines.extend([f"  {trait}" for trait in cluster.traits] or ["  nothing sets it apart"])
             if cluster.examples:
-                lines.append(f"  for example, at positions {', '.join(map(str, cluster.examples))}")
+                where = "positions" if cluster.example_labels == cluster.examples else "index"
+                named = ", ".join(map(plain, cluster.example_labels))
+                lines.append(f"  for example, at {where} {named}")
         if len(self) > _SHOWN_CLUSTERS:
             lines.append(f"... and {len(self) - _SHOWN_CLUSTERS:,} smaller clusters")
         return "\n".join(lines)
