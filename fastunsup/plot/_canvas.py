@@ -15,7 +15,7 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 GREY = 0.7, 0.7, 0.7
 ACCENT = "#c8553d"
 _LONGEST_TEXT = 40
-_MAX_IN_LEGEND = 20
+MAX_IN_LEGEND = 20
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
@@ -52,7 +52,7 @@ def colors_of(labels: Array) -> Array:
 
 
 def label_legend(ax: Any, labels: Array, colors: Array) -> None:
-    if len(labels) <= _MAX_IN_LEGEND:
+    if len(labels) <= MAX_IN_LEGEND:
         handles = [Patch(color=color) for color in colors]
         legend = ax.legend(
             handles,

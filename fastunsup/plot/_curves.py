@@ -13,6 +13,7 @@ from ._canvas import ACCENT, AS_TEXT, axes, colors_of, panels, short
 
 # A sorted curve is drawn through at most this many of its points.
 _MAX_POINTS = 2000
+_TITLES = {"inertia": "inertia, and its elbow", "smallest": "smallest cluster"}
 
 
 def _thinned(n: int) -> Any:
@@ -34,11 +35,18 @@ def criteria(choice: Choice, *, ax: Any = None) -> Any:
         panel.plot(counts, choice.table[name], ".-")
         best = counts == choice.preferred.get("elbow" if name == "inertia" else name)
         panel.plot(counts[best], choice.table[name][best], "o", color=ACCENT)
+        for k in counts[np.isinf(choice.table[name])]:
+            panel.text(
+                k, 0.9, "∞", transform=panel.get_xaxis_transform(), ha="center", color=ACCENT
+            )
         panel.axvline(choice.best_k, color="grey", linestyle=":")
-        panel.set_title("inertia, and its elbow" if name == "inertia" else name, fontsize="medium")
+        panel.set_title(_TITLES.get(name, name), fontsize="medium")
+        if name == "smallest":
+            panel.set_ylim(bottom=0)
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         panel.tick_params(labelsize="small")
-    ax.set_title(f"The best k by {choice.criterion} is {choice.best_k}")
+    doubt = ", but the rows show no clusters" if choice.clustered is False else ""
+    ax.set_title(f"The best k by {choice.criterion} is {choice.best_k}{doubt}")
     return ax
 
 

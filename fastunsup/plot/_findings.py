@@ -23,15 +23,15 @@ def rules(found: Rules, n: int = 15, *, ax: Any = None) -> Any:
         raise ValueError("There are no rules to draw.")
     best = list(found.top(n))
     ax = axes(ax, (8, 1 + 0.3 * len(best)))
-    bars = ax.barh(range(len(best)), [rule.confidence for rule in best])
-    ax.bar_label(
-        bars, [f" lift {rule.lift:.3g}, in {rule.support:.2%}" for rule in best], fontsize="small"
-    )
+    ax.barh(range(len(best)), [rule.confidence for rule in best])
+    for place, rule in enumerate(best):
+        text = f"  lift {rule.lift:.3g}, in {rule.support:.2%}"
+        ax.text(1, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     texts = [" → ".join(short(", ".join(map(str, side))) for side in rule[:2]) for rule in best]
     ax.set_yticks(range(len(best)), texts, fontsize="small", **AS_TEXT)
     ax.set(
         xlabel="confidence",
-        xlim=(0, 1.5),
+        xlim=(0, 1),
         xticks=np.linspace(0, 1, 5),
         ylim=(len(best) - 0.4, -0.6),
     )

@@ -8,10 +8,11 @@ from matplotlib.patches import Ellipse
 from fastunsup_kernels.runtime import Array
 
 from .._data.columns import column_names
-from .._data.labels import distinct_labels
 from .._data.validation import check_rows, densified
 from ..decomposition import PCA
-from ._canvas import AS_TEXT, axes, colors_of, label_legend, short
+from ._canvas import AS_TEXT, axes, colors_of, short
+from ._colors import Clusters, Shades, coloring
+from ._scales import standardized
 
 # More points than this are summed into an image with this many pixels a side.
 _MAX_MARKERS = 20_000
@@ -32,21 +33,14 @@ def _draw_density(ax: Any, points: Array, codes: Array, colors: Array) -> None:
     ax.imshow(image, origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto")
 
 
-def _draw_points(ax: Any, points: Array, labels: Any) -> None:
+def _draw_points(ax: Any, points: Array, paint: Clusters | Shades) -> None:
     n = len(points)
-    names, codes, _ = distinct_labels(np.zeros(n, int) if labels is None else labels, n)
-    colors = colors_of(names)
     if n > _MAX_MARKERS:
-        _draw_density(ax, points, codes, colors)
+        _draw_density(ax, points, paint.codes, paint.colors)
     else:
-        order = np.random.default_rng(0).permutation(
-            n
-        )  # so that no cluster lies on top of all others
-        ax.scatter(
-            *points[order].T, s=np.clip(15_000 / n, 1.5, 25), c=colors[codes[order]], linewidths=0
-        )
-    if labels is not None:
-        label_legend(ax, names, colors)
+        order = np.random.default_rng(0).permutation(n)  # lest one cluster cover all others
+        colors = paint.colors[paint.codes[order]]
+        ax.scatter(*points[order].T, s=np.clip(15_000 / n, 1.5, 25), c=colors, linewidths=0)
 
 
 def _name_axes(ax: Any, names: list[str]) -> Any:
@@ -55,11 +49,29 @@ def _name_axes(ax: Any, names: list[str]) -> Any:
     return ax
 
 
-def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
-    """Draw an embedding, or any rows, coloured by label. Every row is drawn, even of millions.
+def scatter(
+    X: Any,
+    labels: Any = None,
+    *,
+    continuous: bool | None = None,
+    standardize: bool | str = "auto",
+    ax: Any = None,
+) -> Any:
+    """Draw an embedding, or any rows, coloured by label or value. Every row is drawn.
 
-    Rows with more than two features are shown on their first two principal components. Up to 20
-    labels get a legend.
+    Parameters
+    ----------
+    X : array-like, frame or sparse matrix
+        With more than two features, it is shown on its first two principal components.
+    labels : array-like, optional
+        Up to 20 labels get a legend. Of more, the 100 largest clusters are named where they lie.
+        Continuous values get a colour bar, and are grey where missing.
+    continuous : bool, optional
+        By default, true of fractions, dates, and many whole numbers that do not count up from 0.
+    standardize : bool or "auto", default="auto"
+        Whether dense columns are put on one scale for the components. "auto" does so where a few
+        would hide the others, and a title then says so.
+    ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
@@ -68,18 +80,29 @@ def scatter(X: Any, labels: Any = None, *, ax: Any = None) -> Any:
     rows = check_rows(X, accept_sparse=True).X
     if rows.shape[1] < 2:
         raise ValueError("A scatter needs at least 2 features, got 1.")
+    paint = coloring(labels, rows.shape[0], continuous)
+    scaled = None
     if rows.shape[1] == 2:
         points = densified(rows, float)
         names = column_names(X, 2) if hasattr(X, "columns") else ["", ""]
     else:
         model = PCA(2).set_output(transform="default")
-        points = model.fit_transform(rows)
+        if isinstance(rows, np.ndarray):
+            codes = paint.codes if labels is not None and isinstance(paint, Clusters) else None
+            scaled = standardized(rows, standardize, codes=codes)
+        elif standardize not in ("auto", False):
+            raise ValueError("Sparse rows cannot be standardized: leave standardize at 'auto'.")
+        points = model.fit_transform(rows if scaled is None else scaled)
         names = [
             f"principal component {c} ({share:.0%})"
             for c, share in enumerate(model.explained_variance_ratio_, 1)
         ]
     ax = axes(ax)
-    _draw_points(ax, points, labels)
+    _draw_points(ax, points, paint)
+    if labels is not None:
+        paint.draw_key(ax, points)
+    if scaled is not None:
+        ax.set_title("columns standardized", loc="right", fontsize="small")
     return _name_axes(ax, names)
 
 
@@ -102,7 +125,9 @@ def mixture(model: Any, X: Any, features: tuple[int, int] = (0, 1), *, ax: Any =
     ax = axes(ax)
     used = np.unique(labels)
     kind = model.covariance_type
-    _draw_points(ax, rows[:, chosen], labels)
+    paint = coloring(labels, len(rows))
+    _draw_points(ax, rows[:, chosen], paint)
+    paint.draw_key(ax, rows[:, chosen])
     for component, color in zip(used, colors_of(used), strict=True):
         spread = model.covariances_ if kind == "tied" else model.covariances_[component]
         matrix = spread if kind in ("full", "tied") else spread * np.eye(rows.shape[1])

@@ -12,8 +12,10 @@ from fastunsup_kernels.runtime import Array
 
 from .._data.columns import column_names
 from .._data.validation import check_rows
+from .._distance.metric import resolve_metric
 from ..cluster import linkage
 from ._canvas import AS_TEXT, axes, colors_of, short
+from ._scales import standardized
 
 # Earlier merges than the last so many would be thinner than a pixel; more names would overlap.
 _MAX_MERGES = 3000
@@ -103,11 +105,14 @@ def heatmap(
     *,
     method: str = "average",
     metric: Any = "euclidean",
+    standardize: bool | str = "auto",
     ax: Any = None,
 ) -> Any:
     """Draw the table's values, with rows and columns each ordered by their `linkage`.
 
-    The rows' tree is coloured by a cut into `n_clusters`.
+    The rows' tree is coloured by a cut into `n_clusters`. `standardize` puts the columns on one
+    scale, for the colours and the trees; "auto" does so where a few would hide the others, and the
+    colour bar then says so.
 
     Returns
     -------
@@ -118,6 +123,9 @@ def heatmap(
         raise ValueError(f"A heat map needs at least 2 rows and 2 columns, got shape {rows.shape}.")
     if not 1 <= n_clusters <= len(rows):
         raise ValueError(f"n_clusters must be from 1 to {len(rows)}, got {n_clusters}.")
+    scaled = standardized(rows, standardize, by_level=True)
+    if scaled is not None and not (standardize == "auto" and resolve_metric(metric).binary):
+        rows = scaled
     trees = linkage(rows, method, metric), linkage(rows.T, method, metric)
     ax = axes(ax, (7, 6))
     boxes = (
@@ -135,7 +143,11 @@ def heatmap(
         if low < 0 < high
         else {"vmin": low, "vmax": high}
     )
+    if rows.shape[1] <= _MAX_NAMES:  # smoothing many rows would also smear the columns together
+        style["interpolation"] = "nearest"
     ax.figure.colorbar(body.imshow(rows[np.ix_(down, across)], aspect="auto", **style), cax=key)
+    if rows is scaled:
+        key.set_title("standard\ndeviations", fontsize="x-small")
     body.yaxis.tick_right()
     _name_leaves(body.yaxis, X.index if hasattr(X, "iloc") else None, down)
     _name_leaves(body.xaxis, column_names(X, rows.shape[1]), across, rotation=90)

@@ -34,38 +34,49 @@ def elbow_depths(candidates: Array, inertias: Array) -> Array:
     return (inertias[0] - inertias) / (inertias[0] - inertias[-1]) - along
 
 
-def preferred(table: dict[str, Array]) -> dict[str, int]:
-    """The best count by each criterion that has a value. Of equally good counts, the least."""
-    return {
-        name: int(table["k"][np.nanargmax(direction * table[name])])
-        for name, direction in DIRECTIONS.items()
-        if name in table and not np.isnan(table[name]).all()
-    }
+def preferred(table: dict[str, Array], eligible: Any = True) -> dict[str, int]:
+    """The best count by each criterion that has a value. Of equally good counts, the least.
+
+    It is an `eligible` one, if any of those has a value.
+    """
+    votes = {}
+    for name, direction in DIRECTIONS.items():
+        if name in table and (known := ~np.isnan(table[name])).any():
+            among = known & eligible if (known & eligible).any() else known
+            votes[name] = int(table["k"][among][np.argmax(direction * table[name][among])])
+    return votes
 
 
-def caveats(table: dict[str, Array], criterion: str, n_rows: int) -> list[str]:
-    votes = preferred(table)
+def caveats(
+    table: dict[str, Array], criterion: str, eligible: Array, clustered: bool | None, n_rows: int
+) -> list[str]:
+    votes = preferred(table, eligible)
     counts = table["k"]
     notes = []
     best = votes[criterion]
-    if (
-        "stability" in votes
-        and table["stability"][counts == best][0]
-        > np.nanmax(table["stability"]) - _STABILITY_MARGIN
-    ):
-        votes["stability"] = best
+    if clustered is None:
+        notes.append("Whether the rows form clusters at all is not tested for a graph.")
+    elif not clustered:
+        notes.append(
+            "The rows show no clusters: they split no better than structureless rows of the same "
+            "shape. Any segments are slices of one mass."
+        )
+    unsound = "only cuts off stray rows or fits a degenerate component"
+    if not eligible[counts == best][0]:
+        notes.append(f"Every count {unsound}: remove the strays, or try other counts.")
+    elif (passed := preferred(table)[criterion]) != best:
+        notes.append(f"{passed} scores better, but {unsound}.")
+    if "stability" in votes:
+        own, most = (table["stability"][counts == k][0] for k in (best, votes["stability"]))
+        if not own < most - _STABILITY_MARGIN:
+            votes["stability"] = best
     if others := [f"{name} prefers {k}" for name, k in votes.items() if k != best]:
         notes.append(f"The criteria disagree: {', '.join(others)}.")
     judged = counts[~np.isnan(table[criterion])]
-    if best == judged[-1] < n_rows:
+    if best == judged[-1] < n_rows // 2:
         notes.append(f"{best} is at the end of the range: try larger counts.")
-    elif best == judged[0] > 1:
-        advice = (
-            "try smaller counts"
-            if best > 2 or criterion in ("bic", "aic")
-            else "the rows may form no clusters at all"
-        )
-        notes.append(f"{best} is at the end of the range: {advice}.")
+    elif best == judged[0] > (1 if criterion in ("bic", "aic") else 2):
+        notes.append(f"{best} is at the end of the range: try smaller counts.")
     return notes
 
 
@@ -83,11 +94,16 @@ class Choice:
     labels : ndarray of shape (n_samples,)
         The model's cluster for each row.
     table : dict of ndarray
-        "k", and each criterion that applies; NaN where one is not defined.
+        "k", the rows in its "smallest" cluster, and each criterion that applies; NaN where one is
+        not defined.
     preferred : dict
         The best count by each criterion.
     notes : list of str
-        Whether the criteria disagree, the best is at an end of the range, or one was left out.
+        Whether there are no clusters, a count was passed over, the criteria disagree, the best is
+        at an end of the range, or anything was left out or sampled.
+    clustered : bool or None
+        Whether the rows split better than structureless rows of the same shape. It is true of at
+        most 1 in 20 uniform or Gaussian tables. None for a graph or a matrix of affinities.
 
     See Also
     --------
@@ -103,6 +119,7 @@ class Choice:
     table: dict[str, Array]
     preferred: dict[str, int]
     notes: list[str]
+    clustered: bool | None
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return `table` as a pandas or polars frame.
@@ -121,7 +138,8 @@ class Choice:
             ]
             for line in zip(*self.table.values(), strict=True)
         ]
-        text = format_table(
-            f"The best k by {self.criterion} is {self.best_k}.", [*self.table, ""], lines
-        )
+        title = f"The best k by {self.criterion} is {self.best_k}."
+        if self.clustered:
+            title += " The rows form clusters."
+        text = format_table(title, [*self.table, ""], lines)
         return "\n".join([*map(str.rstrip, text.splitlines()), *self.notes])

@@ -1,28 +1,26 @@
-"""Fitting an estimator for each number of clusters, and measuring each fit."""
+"""Trying each number of clusters, and choosing one."""
 
 from collections.abc import Iterable
-from itertools import combinations
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
-from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
 
 from fastunsup_kernels.runtime import Array
 
+from .._base.blas import blas_threads
 from .._base.sklearn_internals import HasMethods, Interval, StrOptions, num_samples, validate_params
-from .._base.warm_up import warmed_up
-from .._data.frames import is_sparse_frame
+from .._base.warm_up import sample_rows, warmed_up
 from .._data.validation import refuse_dask, refuse_mapping
-from .._distance.metric import resolve_metric
-from ..cluster import AgglomerativeClustering
-from ..metrics import calinski_harabasz_score, davies_bouldin_score, silhouette_score
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred
+from ._coordinates import of_mixed
+from ._fits import MAX_PAIRED_ROWS, MAX_WATCHED_ROWS, Fit, Fits
+from ._soundness import are_strays
+from ._verdict import is_clustered
 
+_MAX_DEFAULT_COUNT = 10
 # The silhouette measures every pair of rows. With more rows than this, it has to be asked for.
 _MAX_SILHOUETTE_ROWS = 50_000
 _AUTOMATIC_ORDER = "bic", "silhouette", "calinski_harabasz", "elbow", "stability"
@@ -35,74 +33,75 @@ def _check_candidates(candidates: Any, n: int) -> Array:
     return counts.astype(np.intp)
 
 
-def _cost(model: Any) -> float:
-    """What a fit minimised, by which its seeds are compared."""
-    return getattr(model, "inertia_", -getattr(model, "lower_bound_", 0.0))
-
-
-class _Sweep:
-    def __init__(self, estimator: Any, X: Any, n_seeds: int, with_silhouette: bool) -> None:
-        options = estimator.get_params(deep=False)
-        self._X = X
-        self._with_silhouette = with_silhouette
-        self._count = next((name for name in ("n_clusters", "n_components") if name in options), "")
-        if not (self._count and hasattr(estimator, "fit_predict")):
-            raise ValueError(
-                f"{type(estimator).__name__} is no clusterer or mixture with a count to choose."
-            )
-        self._estimator = estimator
-        self._tree = None
-        self._seeds: list[dict[str, Any]] = [{}]
-        if "random_state" in options:
-            seeds = check_random_state(options["random_state"]).randint(2**31, size=n_seeds)
-            self._seeds = [{"random_state": int(seed)} for seed in seeds]
-        self._metric = resolve_metric(
-            options.get("metric", "euclidean"), options.get("metric_params")
+def _default_candidates(fits: Fits, n: int, is_mixture: bool) -> Array:
+    if n < 3:
+        raise ValueError(f"Choosing a count needs at least 3 rows, got n_samples={n}.")
+    if (distinct := fits.count_distinct_rows()) < 2:
+        raise ValueError(
+            "The rows are all the same, or all but a few: there is no count to choose."
         )
-        if isinstance(estimator, AgglomerativeClustering):
-            self._tree = self.new_model(1).fit(X)
+    return np.arange(1 if is_mixture else 2, min(_MAX_DEFAULT_COUNT, max(n // 2, 2), distinct) + 1)
 
-    def new_model(self, k: int, **changes: Any) -> Any:
-        unset = (
-            {"distance_threshold": None} if hasattr(self._estimator, "distance_threshold") else {}
+
+def _tabulate(counts: Array, found: list[Fit]) -> dict[str, Array]:
+    table = {"k": counts, "smallest": np.array([fit.sizes.min() for fit in found])}
+    for name in "inertia", *DIRECTIONS:
+        if name == "elbow" and "inertia" in table:
+            table[name] = elbow_depths(counts, table["inertia"])
+        elif any(name in fit.scores for fit in found):
+            table[name] = np.array([fit.scores.get(name, np.nan) for fit in found], float)
+    return table
+
+
+def _pick_criterion(table: dict[str, Array], criterion: str) -> str:
+    applying = preferred(table)
+    for name in _AUTOMATIC_ORDER if criterion == "auto" else [criterion]:
+        if name in applying:
+            return name
+    raise ValueError(
+        f"criterion={criterion!r} does not apply to this estimator, metric and data; "
+        f"those that do: {', '.join(applying) or 'none'}."
+    )
+
+
+def _add_clusters(counts: Array, found: list[Fit]) -> Array:
+    """Whether each count has more clusters, strays aside, than any smaller one."""
+    real = np.array([fit.n_real for fit in found])
+    return (real > np.maximum.accumulate(np.append(1, real[:-1]))) | (counts == 1)
+
+
+def _verdict(fits: Fits, found: list[Fit], ranking: Array) -> bool | None:
+    """`ranking` lists the fits from the best. That one's strays would hide all else."""
+    table = fits.coordinates()
+    ranked = [found[place] for place in ranking if found[place].n_real > 1]
+    if table is None or not ranked:
+        return None if table is None else False
+    best = ranked[0]
+    kept = ~are_strays(best.sizes)[best.codes]
+    with blas_threads():
+        return is_clustered(table.take(kept), [fit.codes[kept] for fit in ranked], fits.random)
+
+
+def _limits(fits: Fits, n: int, with_silhouette: bool) -> list[str]:
+    """What was left out or sampled because the rows are many."""
+    notes = []
+    if n > MAX_WATCHED_ROWS:
+        notes.append(f"Stability and the verdict were read from {MAX_WATCHED_ROWS:,} random rows.")
+    if fits.has_own_distance and n > MAX_PAIRED_ROWS:
+        notes.append(f"The silhouette is that of {MAX_PAIRED_ROWS:,} random rows.")
+    elif not with_silhouette:
+        notes.append(
+            f"The silhouette was left out, as it is slow on {n:,} rows: "
+            "criterion='silhouette' asks for it."
         )
-        return clone(self._estimator).set_params(**{self._count: k}, **unset, **changes)
-
-    def _geometry(self, labels: Array) -> dict[str, float]:
-        X = self._X
-        scores = dict[str, float]()
-        if not 1 < len(np.unique(labels)) < len(labels):
-            return scores
-        if self._with_silhouette and not (self._tree is not None and self._metric.by_function):
-            scores["silhouette"] = silhouette_score(
-                X, labels, metric=self._metric.given, **self._metric.options
-            )
-        if self._metric.euclidean and not (sparse.issparse(X) or is_sparse_frame(X)):
-            scores["calinski_harabasz"] = calinski_harabasz_score(X, labels)
-            scores["davies_bouldin"] = davies_bouldin_score(X, labels)
-        return scores
-
-    def measure(self, k: int) -> tuple[dict[str, Any], dict[str, float]]:
-        """The parameters of the best seed's fit, and its criteria."""
-        if self._tree is not None:
-            return {}, self._geometry(self._tree.cut(k))
-        models = [self.new_model(k, **seed) for seed in self._seeds]
-        labelings = [model.fit_predict(self._X) for model in models]
-        best = int(np.argmin(list(map(_cost, models))))
-        model = models[best]
-        scores = self._geometry(labelings[best])
-        if hasattr(model, "inertia_"):
-            scores["inertia"] = model.inertia_
-        if hasattr(model, "bic"):
-            scores["bic"], scores["aic"] = model.bic(self._X), model.aic(self._X)
-        if len(models) > 1 and k > 1:
-            scores["stability"] = float(
-                np.mean([adjusted_rand_score(*pair) for pair in combinations(labelings, 2)])
-            )
-        return self._seeds[best], scores
+    return notes
 
 
-@warmed_up(uses=("KMeans", "silhouette_score", "davies_bouldin_score"))
+def _warm_up() -> None:
+    of_mixed(sample_rows(), None, np.random.default_rng(0))
+
+
+@warmed_up(_warm_up, uses=("KMeans", "PCA", "silhouette_score", "davies_bouldin_score"))
 @validate_params(
     {
         "estimator": [HasMethods(["fit", "get_params"])],
@@ -114,30 +113,42 @@ class _Sweep:
 def choose_k(
     estimator: Any,
     X: Any,
-    candidates: Iterable[int] = range(2, 11),
+    candidates: Iterable[int] | None = None,
     *,
     criterion: str = "auto",
     n_seeds: int = 3,
 ) -> Choice:
     """Fit a clusterer or mixture with each count, and choose the best.
 
+    It also tests whether the rows form clusters at all. A count is passed over if it only cuts
+    stray rows off a smaller one, or fits a degenerate Gaussian.
+
     Parameters
     ----------
     estimator : estimator with `n_clusters` or `n_components`, or a pipeline that ends in one
         It is cloned. In a pipeline, the criteria see the rows as the last step does.
     X : array-like, frame or sparse matrix
-    candidates : iterable of int, default=range(2, 11)
+    candidates : iterable of int, optional
+        By default from 2, or 1 for a mixture, to 10; but to no more than half of the rows, or the
+        number of distinct ones.
     criterion : str, default="auto"
         "bic", "aic", "silhouette", "calinski_harabasz", "davies_bouldin", "elbow" or "stability".
         "auto" is BIC for a mixture, and otherwise the silhouette. Past 50,000 rows the silhouette,
         which takes quadratic time, is left out unless it is named here; a note says so.
+        For `KPrototypes` it is that of at most 2,000 random rows, however many there are.
     n_seeds : int, default=3
-        Fits for each count, seeded from the estimator's `random_state`. The best one is measured,
-        and "stability" is their mean adjusted Rand index.
+        Fits for each count, seeded from the estimator's `random_state`. The best one is measured.
+        Its "stability" is the mean adjusted Rand index among it and fits to two random halves of
+        the rows.
 
     Returns
     -------
     Choice
+
+    References
+    ----------
+    Tibshirani, Walther and Hastie, "Estimating the number of clusters in a data set via the gap
+    statistic", 2001.
 
     Examples
     --------
@@ -155,38 +166,26 @@ def choose_k(
         rows = front.fit_transform(X)
         steps = [*front.steps, steps[-1]]
     n = num_samples(rows)
-    counts = _check_candidates(candidates, n)
+    fits = Fits(steps[-1][1], rows, int(n_seeds))
+    if candidates is None:
+        counts = _default_candidates(fits, n, hasattr(steps[-1][1], "bic"))
+    else:
+        counts = _check_candidates(candidates, n)
     with_silhouette = n <= _MAX_SILHOUETTE_ROWS or criterion == "silhouette"
-    sweep = _Sweep(steps[-1][1], rows, int(n_seeds), with_silhouette)
-    seeds, scores = zip(*map(sweep.measure, counts.tolist()), strict=True)
-    table = {"k": counts}
-    for name in "inertia", *DIRECTIONS:
-        if name == "elbow" and "inertia" in table:
-            table[name] = elbow_depths(counts, table["inertia"])
-        elif any(name in some for some in scores):
-            table[name] = np.array([some.get(name, np.nan) for some in scores], float)
-    votes = preferred(table)
-    chosen = next(
-        (
-            name
-            for name in (_AUTOMATIC_ORDER if criterion == "auto" else [criterion])
-            if name in votes
-        ),
-        None,
-    )
-    if chosen is None:
-        raise ValueError(
-            f"criterion={criterion!r} does not apply to this estimator, metric and data; "
-            f"those that do: {', '.join(votes) or 'none'}."
-        )
-    notes = caveats(table, chosen, n)
-    if not with_silhouette:
-        notes.append(
-            f"The silhouette was left out, as it is slow on {n:,} rows: "
-            "criterion='silhouette' asks for it."
-        )
-    model = sweep.new_model(votes[chosen], **seeds[counts.searchsorted(votes[chosen])])
+    found = [fits.measure(k, with_silhouette) for k in counts.tolist()]
+    table = _tabulate(counts, found)
+    chosen = _pick_criterion(table, criterion)
+
+    adding = _add_clusters(counts, found)
+    sound = adding & ~np.array([fit.degenerate for fit in found])
+    clustered = _verdict(fits, found, np.lexsort((-DIRECTIONS[chosen] * table[chosen], ~sound)))
+    # Real clusters can leave every mixture degenerate, as where one of them is a repeated row.
+    eligible = sound if (sound[counts > 1] if clustered else sound).any() else adding
+    votes = preferred(table, eligible)
+    notes = caveats(table, chosen, eligible, clustered, n) + _limits(fits, n, with_silhouette)
+
+    model = fits.new_model(votes[chosen], **found[counts.searchsorted(votes[chosen])].seed)
     labels = model.fit_predict(rows)
     if isinstance(estimator, Pipeline):
         model = Pipeline([*steps[:-1], (steps[-1][0], model)])
-    return Choice(votes[chosen], chosen, model, labels, table, votes, notes)
+    return Choice(votes[chosen], chosen, model, labels, table, votes, notes, clustered)

@@ -1,0 +1,161 @@
+"""Whether rows hold clusters at all: a test against structureless tables of the same shape.
+
+Numbers are clustered if they thin out between two clusters, and k-means fits them better than it
+fits uniform rows with exactly their covariance. Uniform rows are the easiest to cut up of all with
+one flat or rounded peak, so they stand for Gaussian ones too. The thinning keeps a long tail from
+passing for a cluster; where it is beyond all doubt, it is enough alone.
+
+Flags are clustered if k-means fits the table better than it does once they are shuffled.
+
+Tibshirani, Walther and Hastie, "Estimating the number of clusters via the gap statistic", 2001.
+Liu, Hayes, Nobel and Marron, "Statistical significance of clustering", 2008.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fastunsup_kernels.runtime import Array
+
+from ..cluster import KMeans
+from ._coordinates import Coordinates
+
+# Thresholds in standard deviations. They trade weak clusters missed against noise passed.
+_SOME_VALLEY = 1.7
+_SURE_VALLEY = 4.0
+_BETTER_FIT = 3.0
+# A fit is compared with this many structureless ones, or with the first few if they leave no doubt.
+_MAX_REFERENCES = 8
+_FEW_REFERENCES = 4
+# Those have this many rows, or this many for each cluster if that is more.
+_REFERENCE_ROWS = 1000
+_ROWS_A_CLUSTER = 30
+# Of two clusters' rows, this share is near enough to the line through their means to be counted.
+_TUBE_SHARE = 0.9
+# Valleys are sought beside this many clusters, the largest.
+_MAX_PAIRS = 12
+
+
+def _means(points: Array, codes: Array, k: int) -> tuple[Array, Array]:
+    sizes = np.bincount(codes, minlength=k)
+    sums = np.column_stack([np.bincount(codes, column, k) for column in points.T])
+    return sums / sizes.clip(1)[:, None], sizes
+
+
+def _neighbors(means: Array, sizes: Array) -> Array:
+    """Pairs of a cluster and the one nearest to it, among those of several rows."""
+    real = np.flatnonzero(sizes > 1)
+    if len(real) < 2:
+        return np.empty((0, 2), np.intp)
+    some = real[np.argsort(-sizes[real], kind="stable")[:_MAX_PAIRS]]
+    squares = np.square(means[some, None] - means[real]).sum(axis=2)
+    squares[some[:, None] == real] = np.inf
+    pairs = np.sort([some, real[squares.argmin(axis=1)]], axis=0).T
+    return np.array(sorted(set(map(tuple, pairs.tolist()))))
+
+
+def _counts_along(points: Array, codes: Array, means: Array, pairs: Array) -> Array:
+    """For each pair, the rows in three like stretches of a tube: at each mean, and midway.
+
+    Of rows with one log-concave peak, the middle stretch can never expect the fewest.
+    """
+    counts = np.zeros((len(pairs), 3))
+    for line, (a, b) in zip(counts, pairs.tolist(), strict=True):
+        axis = means[b] - means[a]
+        own = (codes == a) | (codes == b)
+        if own.any() and (length := axis @ axis):
+            offsets = points - means[a]
+            along = np.einsum("ij,j->i", offsets, axis / length)
+            across = np.einsum("ij,ij->i", offsets, offsets) / length - along**2
+            near = np.sort(across[own])[int(_TUBE_SHARE * own.sum())] + 1e-9
+            line[:] = (np.abs(along[across <= near] - [[0], [0.5], [1]]) < 0.2).sum(axis=1)
+    return counts
+
+
+def _depth(counts: Array) -> float:
+    """Of the deepest valley, in standard deviations."""
+    ends = np.minimum(counts[:, 0], counts[:, 2])
+    return float(((ends - counts[:, 1]) / np.sqrt((ends + counts[:, 1]).clip(1))).max(initial=0))
+
+
+def _valley(points: Array, codes: Array) -> float:
+    means, sizes = _means(points, codes, codes.max() + 1)
+    return _depth(_counts_along(points, codes, means, _neighbors(means, sizes)))
+
+
+def _held_out_valley(points: Array, codes: Array) -> float:
+    """Each half of the rows is counted where the other half says, in its clusters' own spread."""
+    k = codes.max() + 1
+    pairs = _neighbors(*_means(points, codes, k))
+    counts = np.zeros((len(pairs), 3))
+    for half in 0, 1:
+        means, _ = _means(points[half::2], codes[half::2], k)
+        residues = points[half::2] - means[codes[half::2]]
+        values, vectors = np.linalg.eigh(residues.T @ residues)
+        vectors /= np.sqrt(values.clip(1e-12 * values[-1] or 1))
+        other = slice(1 - half, None, 2)
+        counts += _counts_along(points[other] @ vectors, codes[other], means @ vectors, pairs)
+    return _depth(counts)
+
+
+def _uniform(n: int, spectrum: Array, random: np.random.Generator) -> Array:
+    rows = random.random((n, len(spectrum)))
+    return np.linalg.qr(rows - rows.mean(axis=0))[0] * spectrum
+
+
+def _shuffled(table: Coordinates, random: np.random.Generator) -> Array:
+    n = len(table.flags)
+    _, families = np.unique(table.families, return_inverse=True)
+    orders = random.permuted(np.tile(np.arange(n), (families.max() + 1, 1)), axis=1)
+    return np.hstack([table.numbers, np.take_along_axis(table.flags, orders[families].T, 0)])
+
+
+def _cost(points: Array, k: int, random: np.random.Generator) -> float:
+    """The logarithm of the inertia. A trace of noise keeps rows distinct, and so k-means quiet."""
+    points = points + 1e-6 * points.std(axis=0).max() * random.random((len(points), 1))
+    return float(
+        np.log(KMeans(k, n_init=2, random_state=random.integers(2**31)).fit(points).inertia_)
+    )
+
+
+def _fits_better(
+    points: Array, k: int, draw: Callable[[], Array], random: np.random.Generator
+) -> bool:
+    own = _cost(points, k, random)
+    excess = []
+    for count in range(1, _MAX_REFERENCES + 1):
+        excess.append(_cost(draw(), k, random) - own)
+        if excess[-1] <= 1e-9:
+            return False
+        if count == _FEW_REFERENCES and np.mean(excess) > 5 * _BETTER_FIT * np.std(excess, ddof=1):
+            return True
+    return bool(np.mean(excess) > _BETTER_FIT * np.std(excess, ddof=1))
+
+
+def _has_gaps(points: Array, labelings: list[Array], random: np.random.Generator) -> bool:
+    if _held_out_valley(points, labelings[0]) >= _SURE_VALLEY:
+        return True
+    tested = 0
+    for codes in labelings:
+        if _valley(points, codes) >= _SOME_VALLEY:
+            k = np.count_nonzero(np.bincount(codes))
+            some = points[: max(_REFERENCE_ROWS, _ROWS_A_CLUSTER * k)]
+            spectrum = np.linalg.svd(some - some.mean(axis=0), compute_uv=False)[: len(some) - 1]
+            if _fits_better(some, k, partial(_uniform, len(some), spectrum, random), random):
+                return True
+            if (tested := tested + 1) == 2:
+                break
+    return False
+
+
+def is_clustered(table: Coordinates, labelings: list[Array], random: np.random.Generator) -> bool:
+    """`labelings` say where to look, the likeliest first. The rows come in random order."""
+    if table.numbers.any() and _has_gaps(table.numbers, labelings, random):
+        return True
+    k = max(np.count_nonzero(np.bincount(labelings[0])), 2)
+    some = table.take(slice(max(_REFERENCE_ROWS, _ROWS_A_CLUSTER * k)))
+    if len(some.flags) <= k or not np.ptp(some.flags, axis=0).any():
+        return False
+    points = np.hstack([some.numbers, some.flags])
+    return _fits_better(points, k, partial(_shuffled, some, random), random)
