@@ -1,28 +1,32 @@
-"""Find segments in a table of customers, and describe them for a manager."""
+"""Find segments in a table of customers, and describe them for a manager.
+
+It reads UCI's Wholesale customers table if that is in the current folder, or else makes one up.
+"""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PowerTransformer
 
 import fastunsup
 from fastunsup import plot
 
-random = np.random.default_rng(0)
-kind = random.integers(3, size=900)
-customers = pd.DataFrame(
-    {
-        "spend": random.lognormal(np.array([4, 6, 8])[kind], 0.4),
-        "visits": random.poisson(np.array([3, 40, 9])[kind]),
-        "channel": np.where(random.random(900) < np.array([0.9, 0.1, 0.5])[kind], "web", "shop"),
-    }
-)
+TABLE = Path("wholesale_customers.csv")
+CODES = ["Channel", "Region"]
 
-# Spending is skewed, so it is made bell-shaped before distances are taken.
-prepare = make_column_transformer(
-    (PowerTransformer(), ["spend", "visits"]), (OneHotEncoder(drop="first"), ["channel"])
-)
-choice = fastunsup.choose_k(make_pipeline(prepare, fastunsup.KMeans(random_state=0)), customers)
-print(choice, fastunsup.describe_clusters(customers, choice.labels), sep="\n\n")
+
+def made_up() -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    kind = random.integers(3, size=900)
+    levels = np.array([[10, 7, 7, 7], [7, 9.5, 8.5, 7], [7, 7, 10, 10]])
+    spending = random.lognormal(levels[kind], 0.4).round()
+    table = pd.DataFrame(spending, columns=["Fresh", "Milk", "Grocery", "Frozen"])
+    return table.assign(Channel=1 + (kind == 1), Region=random.integers(1, 4, 900))
+
+
+customers = pd.read_csv(TABLE) if TABLE.exists() else made_up()
+model = fastunsup.KPrototypes(categorical=CODES, random_state=0)
+# Spending is skewed, so distances are taken between its logarithms. Codes stay codes.
+choice = fastunsup.choose_k(model, np.log1p(customers), criterion="silhouette")
+print(choice, fastunsup.describe_clusters(customers, choice.labels, categorical=CODES), sep="\n\n")
 plot.criteria(choice).figure.savefig("customer_segments.png")

@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
 from scipy.cluster import hierarchy
+from sklearn.datasets import load_digits
 
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs
@@ -113,3 +114,69 @@ def test_a_condensed_tree_colours_the_chosen_clusters():
         assert len(plot.condensed_tree(fastunsup.HDBSCAN().fit(rows)).collections) == 1
     with pytest.raises(TypeError, match="HDBSCAN"):
         plot.condensed_tree(fastunsup.DBSCAN())
+
+
+POINTS = np.random.default_rng(0).normal(size=(300, 2))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        POINTS[:, 0],
+        pd.Series((40 + 10 * POINTS[:, 0]).astype(int), name=FORMULA),
+        np.datetime64("2020-01-01") + (300 * POINTS[:, 0]).astype("m8[D]"),
+        np.where(POINTS[:, 0] == POINTS[:, 0].max(), 9999, POINTS[:, 0]),
+    ],
+    ids=["fractions", "ages", "dates", "sentinel"],
+)
+def test_continuous_values_are_shades_in_their_order(values):
+    ax = plot.scatter(POINTS, values)
+    ax.figure.canvas.draw()
+    dots = ax.collections[0]
+    assert np.corrcoef(dots.get_offsets()[:, 0], dots.get_facecolors()[:, 1])[0, 1] > 0.95
+    assert (len(ax.figure.axes), ax.get_legend()) == (2, None)
+
+
+def test_missing_values_are_grey_and_whole_numbers_can_be_either():
+    dots = plot.scatter(POINTS, np.where(POINTS[:, 0] > 0, np.nan, POINTS[:, 1])).collections[0]
+    grey = (dots.get_facecolors()[:, :3] == 0.7).all(axis=1)
+    np.testing.assert_array_equal(grey, dots.get_offsets()[:, 0] > 0)
+    assert plot.scatter(POINTS, np.arange(300.0) % 3).get_legend()
+    assert not plot.scatter(POINTS, np.arange(300) % 3, continuous=True).get_legend()
+    assert len(plot.scatter(POINTS, np.arange(300) % 30 * 9, continuous=False).texts) == 30
+
+
+def test_many_clusters_are_named_where_they_lie():
+    labels = np.arange(300) % 25
+    ax = plot.scatter(POINTS + 20 * labels[:, None], labels)
+    assert {text.get_text(): round(text.get_position()[0] / 20) for text in ax.texts} == {
+        str(label): label for label in range(25)
+    }
+
+
+def test_one_large_column_does_not_hide_the_others():
+    random = np.random.default_rng(0)
+    labels = np.arange(300) % 2
+    rows = random.normal(size=(300, 4)) + np.outer(labels, [0, 8, 8, 8])
+    unscaled = rows * [1e4, 1, 1, 1]
+    for given in None, labels:
+        ax = plot.scatter(unscaled, given)
+        across = ax.collections[0].get_offsets()[:, 0]
+        assert np.abs(across).min() > 0.3 * across.std()
+        assert "standardized" in ax.get_title("right")
+    assert not plot.scatter(unscaled, standardize=False).get_title("right")
+    for table in unscaled, rows + np.array([2000, 0, 0, 0]):
+        image = plot.heatmap(table).child_axes[0].images[0].get_array()
+        np.testing.assert_allclose([image.mean(axis=0) + 1, image.std(axis=0)], 1)
+
+
+def test_columns_in_one_unit_stay_as_they_are():
+    labels = np.arange(300) % 2
+    rows = np.random.default_rng(0).normal(size=(300, 4))
+    assert not plot.scatter(rows + np.outer(labels, [50, 0, 0, 0]), labels).get_title("right")
+    assert not plot.scatter(load_digits().data).get_title("right")
+    assert plot.heatmap(3 * rows).child_axes[0].images[0].get_array().max() == 3 * rows.max()
+
+
+def test_confidence_ends_at_100_percent():
+    assert plot.rules(fastunsup.Apriori(1).fit([["a", "b"]]).rules()).get_xlim() == (0, 1)

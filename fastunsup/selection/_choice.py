@@ -59,7 +59,7 @@ def caveats(
     elif not clustered:
         notes.append(
             "The rows show no clusters: they split no better than structureless rows of the same "
-            "shape. Any segments are slices of one mass."
+            "shape. Segments may be only slices of one mass."
         )
     unsound = "only cuts off stray rows or fits a degenerate component"
     if not eligible[counts == best][0]:

@@ -54,6 +54,14 @@ def _narrowed(numbers: Array, random: np.random.Generator) -> Array:
     return numbers - numbers.mean(axis=0)
 
 
+def _solid(rows: Array, random: np.random.Generator) -> Array:
+    """Their directions at a Gaussian's lengths: unit rows would form a shell with a gap inside."""
+    units = normalize(rows)
+    n, d = rows.shape
+    spread = np.sqrt(units.var(axis=0).sum())
+    return units * (1 + spread * (np.sqrt(random.chisquare(d, (n, 1)) / d) - 1))
+
+
 def _families(flags: Array) -> Array:
     """Adjacent flags that are never raised together are taken for one category's."""
     families = np.zeros(flags.shape[1], int)
@@ -79,12 +87,12 @@ def of_numbers(X: Any, angular: bool, random: np.random.Generator) -> Coordinate
         rows = densified(rows[:, _most_varied(np.ravel(squares))], float).copy()
     elif np.isnan(rows).any():
         return of_mixed(rows, None, random)
-    elif angular and rows.shape[1] > 3:  # in fewer, any directions lie on a hollow shell
-        rows = normalize(rows)
     low = rows.min(axis=0)
     high = rows.max(axis=0)
     zeros = (rows == 0).mean(axis=0)
     is_flag = ((rows == low) | (rows == high)).all(axis=0) | (np.minimum(zeros, zeros.mean()) > 0.5)
+    if angular and not is_flag.any():
+        return Coordinates(_narrowed(_solid(rows, random), random), rows[:, :0], np.empty(0, int))
     rows /= (high - low).max() or 1
     flags = rows[:, is_flag & (low < high)]
     flags = flags[:, _most_varied(flags.var(axis=0))]

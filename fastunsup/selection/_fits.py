@@ -154,10 +154,19 @@ class Fits:
             self._distances = model._dissimilarities(self._take(rows))
         return silhouette_score(self._distances, labels[rows], metric="precomputed")
 
+    @cached_property
+    def _total_cost(self) -> float:
+        return self._fit(1, None, **self._seeds[0])[0].inertia_
+
     def _geometry(self, model: Any, labels: Array, with_silhouette: bool) -> dict[str, float]:
         X = self._X
         if self.has_own_distance:
-            return {"silhouette": self._own_silhouette(model, labels)}
+            k = labels.max() + 1
+            between = (self._total_cost - model.inertia_) * (self._n - k) / (k - 1)
+            return {
+                "silhouette": self._own_silhouette(model, labels),
+                "calinski_harabasz": between / model.inertia_ if model.inertia_ else np.inf,
+            }
         scores = {}
         if with_silhouette and not (self._trees and self._metric.by_function):
             scores["silhouette"] = silhouette_score(

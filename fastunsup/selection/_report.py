@@ -113,7 +113,9 @@ class ClusterReport:
             lines.extend([f"  {trait}" for trait in cluster.traits] or ["  nothing sets it apart"])
             if cluster.examples:
                 where = "positions" if cluster.example_labels == cluster.examples else "index"
-                named = ", ".join(map(plain, cluster.example_labels))
+                named = ", ".join(
+                    repr(e) if isinstance(e, str) else plain(e) for e in cluster.example_labels
+                )
                 lines.append(f"  for example, at {where} {named}")
         if len(self) > _SHOWN_CLUSTERS:
             lines.append(f"... and {len(self) - _SHOWN_CLUSTERS:,} smaller clusters")

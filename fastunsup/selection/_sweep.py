@@ -23,6 +23,8 @@ from ._verdict import is_clustered
 _MAX_DEFAULT_COUNT = 10
 # The silhouette measures every pair of rows. With more rows than this, it has to be asked for.
 _MAX_SILHOUETTE_ROWS = 50_000
+# Kaufman and Rousseeuw's mark of a strong structure.
+_STRONG_SILHOUETTE = 0.7
 _AUTOMATIC_ORDER = "bic", "silhouette", "calinski_harabasz", "elbow", "stability"
 
 
@@ -53,8 +55,12 @@ def _tabulate(counts: Array, found: list[Fit]) -> dict[str, Array]:
     return table
 
 
-def _pick_criterion(table: dict[str, Array], criterion: str) -> str:
+def _pick_criterion(table: dict[str, Array], criterion: str, has_own_distance: bool) -> str:
     applying = preferred(table)
+    # Among categories the silhouette favours splitting down to equal rows, unless it is decisive.
+    if has_own_distance and criterion == "auto" and "calinski_harabasz" in applying:
+        decisive = (table["silhouette"] > _STRONG_SILHOUETTE).any()
+        return "silhouette" if decisive else "calinski_harabasz"
     for name in _AUTOMATIC_ORDER if criterion == "auto" else [criterion]:
         if name in applying:
             return name
@@ -73,11 +79,11 @@ def _add_clusters(counts: Array, found: list[Fit]) -> Array:
 def _verdict(fits: Fits, found: list[Fit], ranking: Array) -> bool | None:
     """`ranking` lists the fits from the best. That one's strays would hide all else."""
     table = fits.coordinates()
+    if table is None:
+        return None
     ranked = [found[place] for place in ranking if found[place].n_real > 1]
-    if table is None or not ranked:
-        return None if table is None else False
-    best = ranked[0]
-    kept = ~are_strays(best.sizes)[best.codes]
+    best = ranked[0] if ranked else found[ranking[0]]
+    kept = ~are_strays(best.sizes)[best.codes] | (best.n_real == 0)
     with blas_threads():
         return is_clustered(table.take(kept), [fit.codes[kept] for fit in ranked], fits.random)
 
@@ -135,7 +141,8 @@ def choose_k(
         "bic", "aic", "silhouette", "calinski_harabasz", "davies_bouldin", "elbow" or "stability".
         "auto" is BIC for a mixture, and otherwise the silhouette. Past 50,000 rows the silhouette,
         which takes quadratic time, is left out unless it is named here; a note says so.
-        For `KPrototypes` it is that of at most 2,000 random rows, however many there are.
+        For `KPrototypes` it is that of at most 2,000 random rows, and "auto" takes it only if it
+        passes 0.7; otherwise the Calinski-Harabasz ratio of the model's own cost.
     n_seeds : int, default=3
         Fits for each count, seeded from the estimator's `random_state`. The best one is measured.
         Its "stability" is the mean adjusted Rand index among it and fits to two random halves of
@@ -174,7 +181,7 @@ def choose_k(
     with_silhouette = n <= _MAX_SILHOUETTE_ROWS or criterion == "silhouette"
     found = [fits.measure(k, with_silhouette) for k in counts.tolist()]
     table = _tabulate(counts, found)
-    chosen = _pick_criterion(table, criterion)
+    chosen = _pick_criterion(table, criterion, fits.has_own_distance)
 
     adding = _add_clusters(counts, found)
     sound = adding & ~np.array([fit.degenerate for fit in found])

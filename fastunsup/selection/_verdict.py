@@ -5,16 +5,17 @@ fits uniform rows with exactly their covariance. Uniform rows are the easiest to
 one flat or rounded peak, so they stand for Gaussian ones too. The thinning keeps a long tail from
 passing for a cluster; where it is beyond all doubt, it is enough alone.
 
-Flags are clustered if k-means fits the table better than it does once they are shuffled.
+Flags are clustered if they go with each other, or with the numbers, more than they do once
+shuffled: independent categories are the structureless ones.
 
 Tibshirani, Walther and Hastie, "Estimating the number of clusters via the gap statistic", 2001.
 Liu, Hayes, Nobel and Marron, "Statistical significance of clustering", 2008.
 """
 
-from collections.abc import Callable
-from functools import partial
+from itertools import islice
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from fastunsup_kernels.runtime import Array
 
@@ -24,7 +25,7 @@ from ._coordinates import Coordinates
 # Thresholds in standard deviations. They trade weak clusters missed against noise passed.
 _SOME_VALLEY = 1.7
 _SURE_VALLEY = 4.0
-_BETTER_FIT = 3.0
+_BETTER_FIT = 3.5
 # A fit is compared with this many structureless ones, or with the first few if they leave no doubt.
 _MAX_REFERENCES = 8
 _FEW_REFERENCES = 4
@@ -33,6 +34,13 @@ _REFERENCE_ROWS = 1000
 _ROWS_A_CLUSTER = 30
 # Of two clusters' rows, this share is near enough to the line through their means to be counted.
 _TUBE_SHARE = 0.9
+# At most this many counts are put to that test: each is another chance for noise to pass.
+_MAX_TESTS = 2
+# Flags must beat this many shuffles, by as much as one pair with this correlation would.
+_MAX_SHUFFLES = 79
+_MIN_CORRELATION = 0.2
+# Where the given labelings are coarser than these counts, k-means supplies them.
+_OWN_COUNTS = 3, 2, 8
 # Valleys are sought beside this many clusters, the largest.
 _MAX_PAIRS = 12
 
@@ -104,29 +112,23 @@ def _uniform(n: int, spectrum: Array, random: np.random.Generator) -> Array:
     return np.linalg.qr(rows - rows.mean(axis=0))[0] * spectrum
 
 
-def _shuffled(table: Coordinates, random: np.random.Generator) -> Array:
-    n = len(table.flags)
-    _, families = np.unique(table.families, return_inverse=True)
-    orders = random.permuted(np.tile(np.arange(n), (families.max() + 1, 1)), axis=1)
-    return np.hstack([table.numbers, np.take_along_axis(table.flags, orders[families].T, 0)])
+def _k_means(points: Array, k: int, random: np.random.Generator) -> KMeans:
+    """A trace of noise keeps the rows distinct, so that there are always enough of them."""
+    points = points + 1e-6 * np.ptp(points) * random.random((len(points), 1))
+    return KMeans(k, n_init=2, random_state=random.integers(2**31)).fit(points)
 
 
-def _cost(points: Array, k: int, random: np.random.Generator) -> float:
-    """The logarithm of the inertia. A trace of noise keeps rows distinct, and so k-means quiet."""
-    points = points + 1e-6 * points.std(axis=0).max() * random.random((len(points), 1))
-    return float(
-        np.log(KMeans(k, n_init=2, random_state=random.integers(2**31)).fit(points).inertia_)
-    )
-
-
-def _fits_better(
-    points: Array, k: int, draw: Callable[[], Array], random: np.random.Generator
-) -> bool:
-    own = _cost(points, k, random)
+def _fits_better(points: Array, k: int, random: np.random.Generator) -> bool:
+    own = _k_means(points, k, random).inertia_
+    spectrum = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[: len(points) - 1]
+    # No k centres reach beyond k - 1 axes, so this much of the inertia is common to all the fits.
+    floor = (1 - 1e-6) * np.square(spectrum[k - 1 :]).sum()
+    own = max(own - floor, 1e-12 * np.square(spectrum).sum())
     excess = []
     for count in range(1, _MAX_REFERENCES + 1):
-        excess.append(_cost(draw(), k, random) - own)
-        if excess[-1] <= 1e-9:
+        reference = _k_means(_uniform(len(points), spectrum, random), k, random)
+        excess.append(np.log(max(reference.inertia_ - floor, own) / own))
+        if excess[-1] <= 0:
             return False
         if count == _FEW_REFERENCES and np.mean(excess) > 5 * _BETTER_FIT * np.std(excess, ddof=1):
             return True
@@ -134,28 +136,55 @@ def _fits_better(
 
 
 def _has_gaps(points: Array, labelings: list[Array], random: np.random.Generator) -> bool:
-    if _held_out_valley(points, labelings[0]) >= _SURE_VALLEY:
+    if any(_held_out_valley(points, codes) >= _SURE_VALLEY for codes in labelings):
         return True
-    tested = 0
-    for codes in labelings:
-        if _valley(points, codes) >= _SOME_VALLEY:
-            k = np.count_nonzero(np.bincount(codes))
-            some = points[: max(_REFERENCE_ROWS, _ROWS_A_CLUSTER * k)]
-            spectrum = np.linalg.svd(some - some.mean(axis=0), compute_uv=False)[: len(some) - 1]
-            if _fits_better(some, k, partial(_uniform, len(some), spectrum, random), random):
-                return True
-            if (tested := tested + 1) == 2:
-                break
+    thinning = (codes for codes in labelings if _valley(points, codes) >= _SOME_VALLEY)
+    for codes in islice(thinning, _MAX_TESTS):
+        k = int(np.count_nonzero(np.bincount(codes)))
+        if _fits_better(points[: max(_REFERENCE_ROWS, _ROWS_A_CLUSTER * k)], k, random):
+            return True
     return False
+
+
+def _are_associated(table: Coordinates, random: np.random.Generator) -> bool:
+    """By the sum of squared covariances, in units of the greatest variance of a flag."""
+    n = len(table.flags)
+    flags = table.flags - table.flags.mean(axis=0)
+    if not flags.any():
+        return False
+    flags /= np.linalg.norm(flags, axis=0).max()
+    numbers = (
+        normalize(table.numbers - table.numbers.mean(axis=0), axis=0)
+        if table.numbers.size
+        else table.numbers
+    )
+    names, families = np.unique(table.families, return_inverse=True)
+
+    def association(flags: Array) -> float:
+        return np.square(flags.T @ flags).sum() / 2 + np.square(numbers.T @ flags).sum()
+
+    own = association(flags)
+    excess = []
+    for count in range(1, _MAX_SHUFFLES + 1):
+        orders = random.permuted(np.tile(np.arange(n), (len(names), 1)), axis=1)
+        excess.append(own - association(np.take_along_axis(flags, orders[families].T, 0)))
+        if excess[-1] <= 1e-9:
+            return False
+        if count == _MAX_REFERENCES and np.mean(excess) > 5 * _BETTER_FIT * np.std(excess, ddof=1):
+            break
+    return bool(np.mean(excess) > _MIN_CORRELATION**2)
 
 
 def is_clustered(table: Coordinates, labelings: list[Array], random: np.random.Generator) -> bool:
     """`labelings` say where to look, the likeliest first. The rows come in random order."""
-    if table.numbers.any() and _has_gaps(table.numbers, labelings, random):
+    points = table.numbers
+    if table.flags.size and _are_associated(table.take(slice(_REFERENCE_ROWS)), random):
         return True
-    k = max(np.count_nonzero(np.bincount(labelings[0])), 2)
-    some = table.take(slice(max(_REFERENCE_ROWS, _ROWS_A_CLUSTER * k)))
-    if len(some.flags) <= k or not np.ptp(some.flags, axis=0).any():
+    if not points.any():
         return False
-    points = np.hstack([some.numbers, some.flags])
-    return _fits_better(points, k, partial(_shuffled, some, random), random)
+    if table.flags.size:  # they had a part in those labelings, which would blur the gaps
+        labelings = []
+    finest = max((np.count_nonzero(np.bincount(codes) > 1) for codes in labelings), default=0)
+    counts = [k for k in _OWN_COUNTS if finest < k <= len(points) // 4]
+    own = [_k_means(points, k, random).labels_ for k in counts]
+    return _has_gaps(points, labelings + own, random)

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import real
 from fastunsup import KMeans, choose_k
-from fastunsup.selection import _sweep
+from fastunsup.selection import _fits, _sweep
 
 from ..cases import groups
 
@@ -48,7 +48,9 @@ def test_the_table_describes_the_model_that_is_returned(estimator):
     )
     assert line.get("inertia") == getattr(choice.model, "inertia_", None)
     assert ("calinski_harabasz" in line) == (metric == "euclidean")
-    assert ("stability" in line) == hasattr(estimator, "random_state")
+    assert line["stability"] > 0.9
+    assert line["smallest"] == np.bincount(choice.labels).min()
+    assert choice.clustered
     assert not hasattr(estimator, "n_features_in_")
 
 
@@ -69,7 +71,7 @@ def test_it_says_when_criteria_disagree_or_the_range_ends():
         range(1, 5),
     )
     assert noise.best_k == 1
-    assert "disagree: silhouette prefers" in noise.notes[0]
+    assert "disagree: silhouette prefers" in repr(noise)
     assert noise.to_frame("polars").shape[0] == 4
 
 
@@ -94,3 +96,75 @@ def test_the_silhouette_of_many_rows_has_to_be_asked_for(monkeypatch):
 def test_errors_name_their_cause(estimator, options, cause):
     with pytest.raises(ValueError, match=cause):
         choose_k(estimator, X, **options)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KMeans(random_state=0),
+        fastunsup.AgglomerativeClustering(linkage="average"),
+        fastunsup.GaussianMixture(random_state=0),
+    ],
+    ids=str,
+)
+def test_cutting_off_a_stray_row_is_no_choice(estimator):
+    rows = np.r_[normal(150, 2) + np.repeat([[0], [8], [16]], 50, axis=0), [[300, -300]]]
+    choice = choose_k(estimator, rows, range(2, 6))
+    assert sorted(np.bincount(choice.labels)) == [1, 50, 50, 50]
+    assert choice.clustered
+    assert ("2 scores better, but only cuts off" in repr(choice)) != hasattr(estimator, "bic")
+
+
+def test_a_degenerate_component_is_no_choice():
+    model = fastunsup.GaussianMixture(random_state=0)
+    tied = normal(200, 2)
+    tied[:30, 0] = 0
+    for rows in normal(30, 4), normal(200, 1).round(), tied:
+        assert choose_k(model, rows).best_k == 1
+
+
+def test_clusters_without_spread_are_the_best_there_are():
+    rows = np.repeat([[0.0, 0], [5, 5], [9, 0], [3, 8]], 30, axis=0)
+    choice = choose_k(KMeans(random_state=0), rows, criterion="calinski_harabasz")
+    assert (choice.best_k, choice.clustered, choice.table["k"].tolist()) == (4, True, [2, 3, 4])
+    assert choose_k(fastunsup.GaussianMixture(random_state=0), rows).best_k == 4
+
+
+def test_default_candidates_fit_a_small_table():
+    choice = choose_k(KMeans(random_state=0), [[0], [1], [2], [3], [50], [51], [52], [53]])
+    assert (choice.best_k, choice.table["k"].tolist()) == (2, [2, 3, 4])
+    for rows, cause in ([[0], [1]], "at least 3"), (np.ones((9, 2)), "all the same"):
+        with pytest.raises(ValueError, match=cause):
+            choose_k(KMeans(), rows)
+
+
+@pytest.mark.parametrize(
+    "estimator", [KMeans(n_init=30, random_state=0), fastunsup.AgglomerativeClustering()], ids=str
+)
+def test_a_fit_that_every_seed_finds_is_unstable_if_other_rows_would_move_it(estimator):
+    assert choose_k(estimator, normal(300, 6), [2, 3]).table["stability"].max() < 0.6
+
+
+def test_the_rand_index_is_scikit_learns():
+    random = np.random.default_rng(0)
+    for n, k in (1, 1), (5, 1), (4, 40), (50, 3), (500, 30):
+        first, second = random.integers(k, size=(2, n))
+        for other in second, first, np.minimum(first, second):
+            expected = metrics.adjusted_rand_score(first, other)
+            assert _fits.adjusted_rand(first, other) == pytest.approx(expected)
+
+
+def test_the_verdict_and_stability_at_most_double_the_fits(monkeypatch):
+    sizes = []
+    fit = KMeans.fit
+    monkeypatch.setattr(
+        KMeans, "fit", lambda self, X, *a, **k: sizes.append(len(X)) or fit(self, X, *a, **k)
+    )
+    for rows in X, normal(60, 2), normal(40, 2) + np.arange(40)[:, None] % 2 * 6:
+        sizes.clear()
+        choose_k(KMeans(random_state=0), rows)
+        assert 28 * len(rows) < sum(sizes) <= 2 * 28 * len(rows)

@@ -35,6 +35,23 @@ def sweep_by_hand(X: Any) -> int:
     return max(table, key=lambda k: table[k][0])
 
 
+def profile_by_hand(table: Any, labels: Any) -> Any:
+    groups = table.groupby(labels)
+    return groups.size(), groups.median(), (groups.mean() - table.mean()) / table.std()
+
+
+def segmented_frame() -> tuple[Any, Any]:
+    X, y = labelled_blobs(200_000, 20, 8)
+    return resolve("pandas.DataFrame")(X).add_prefix("x"), y
+
+
+def sum_of_medians(_: Any, profile: Any) -> float:
+    by_hand = isinstance(profile, tuple)
+    return float(
+        np.sum(profile[1].to_numpy() if by_hand else [list(c.typical.values()) for c in profile])
+    )
+
+
 def few_labels() -> tuple[Any, Any, Any]:
     X, y = labelled_blobs(20_000, 20, 10)
     return X, np.where(np.arange(len(y)) < 100, y, -1), y
@@ -58,6 +75,15 @@ def workloads() -> Iterator[Workload]:
         {"scikit-learn": lambda X: partial(sweep_by_hand, X)},
         lambda _, k: k,
         target=4,
+    )
+    yield Workload(
+        "describe-clusters",
+        "`describe_clusters`, a frame of 200k x 20, 8 clusters",
+        segmented_frame,
+        lambda data: partial(resolve("fastunsup.describe_clusters"), *data),
+        {"pandas": lambda data: partial(profile_by_hand, *data)},
+        sum_of_medians,
+        target=1,
     )
     yield Workload(
         "pseudo-label",
