@@ -23,9 +23,11 @@ from ..cluster import KMeans
 from ._coordinates import Coordinates
 
 # Thresholds in standard deviations. They trade weak clusters missed against noise passed.
-_SOME_VALLEY = 1.7
+_SOME_VALLEY = 1.9
 _SURE_VALLEY = 4.0
 _BETTER_FIT = 3.5
+# Divided by the rows, and added to that: among few, the best of several counts is luckier.
+_FEW_ROWS_MARGIN = 25
 # A fit is compared with this many structureless ones, or with the first few if they leave no doubt.
 _MAX_REFERENCES = 8
 _FEW_REFERENCES = 4
@@ -132,7 +134,8 @@ def _fits_better(points: Array, k: int, random: np.random.Generator) -> bool:
             return False
         if count == _FEW_REFERENCES and np.mean(excess) > 5 * _BETTER_FIT * np.std(excess, ddof=1):
             return True
-    return bool(np.mean(excess) > _BETTER_FIT * np.std(excess, ddof=1))
+    margin = _BETTER_FIT + _FEW_ROWS_MARGIN / len(points)
+    return bool(np.mean(excess) > margin * np.std(excess, ddof=1))
 
 
 def _has_gaps(points: Array, labelings: list[Array], random: np.random.Generator) -> bool:
