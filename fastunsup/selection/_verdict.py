@@ -27,7 +27,7 @@ _SOME_VALLEY = 1.9
 _SURE_VALLEY = 4.0
 _BETTER_FIT = 3.5
 # Divided by the rows, and added to that: among few, the best of several counts is luckier.
-_FEW_ROWS_MARGIN = 25
+_FEW_ROWS_MARGIN = 10
 # A fit is compared with this many structureless ones, or with the first few if they leave no doubt.
 _MAX_REFERENCES = 8
 _FEW_REFERENCES = 4
