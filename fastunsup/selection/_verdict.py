@@ -21,13 +21,15 @@ from fastunsup_kernels.runtime import Array
 
 from ..cluster import KMeans
 from ._coordinates import Coordinates
+from ._soundness import count_clusters
 
 # Thresholds in standard deviations. They trade weak clusters missed against noise passed.
 _SOME_VALLEY = 1.9
 _SURE_VALLEY = 4.0
 _BETTER_FIT = 3.5
-# Divided by the rows, and added to that: among few, the best of several counts is luckier.
+# These add to that where rows or axes are few, as the best of several counts is then luckier.
 _FEW_ROWS_MARGIN = 10
+_FEW_AXES_MARGIN = 0.8
 # A fit is compared with this many structureless ones, or with the first few if they leave no doubt.
 _MAX_REFERENCES = 8
 _FEW_REFERENCES = 4
@@ -53,15 +55,16 @@ def _means(points: Array, codes: Array, k: int) -> tuple[Array, Array]:
     return sums / sizes.clip(1)[:, None], sizes
 
 
-def _neighbors(means: Array, sizes: Array) -> Array:
-    """Pairs of a cluster and the one nearest to it, among those of several rows."""
+def _neighbors(means: Array, sizes: Array, count: int = 1) -> Array:
+    """Pairs of a cluster and the `count` nearest to it, among those of several rows."""
     real = np.flatnonzero(sizes > 1)
     if len(real) < 2:
         return np.empty((0, 2), np.intp)
     some = real[np.argsort(-sizes[real], kind="stable")[:_MAX_PAIRS]]
     squares = np.square(means[some, None] - means[real]).sum(axis=2)
     squares[some[:, None] == real] = np.inf
-    pairs = np.sort([some, real[squares.argmin(axis=1)]], axis=0).T
+    nearest = real[squares.argsort(axis=1)[:, : min(count, len(real) - 1)]]
+    pairs = np.sort([some.repeat(nearest.shape[1]), nearest.ravel()], axis=0).T
     return np.array(sorted(set(map(tuple, pairs.tolist()))))
 
 
@@ -94,10 +97,10 @@ def _valley(points: Array, codes: Array) -> float:
     return _depth(_counts_along(points, codes, means, _neighbors(means, sizes)))
 
 
-def _held_out_valley(points: Array, codes: Array) -> float:
+def _held_out_valley(points: Array, codes: Array, n_neighbors: int = 1) -> float:
     """Each half of the rows is counted where the other half says, in its clusters' own spread."""
     k = codes.max() + 1
-    pairs = _neighbors(*_means(points, codes, k))
+    pairs = _neighbors(*_means(points, codes, k), n_neighbors)
     counts = np.zeros((len(pairs), 3))
     for half in 0, 1:
         means, _ = _means(points[half::2], codes[half::2], k)
@@ -134,7 +137,7 @@ def _fits_better(points: Array, k: int, random: np.random.Generator) -> bool:
             return False
         if count == _FEW_REFERENCES and np.mean(excess) > 5 * _BETTER_FIT * np.std(excess, ddof=1):
             return True
-    margin = _BETTER_FIT + _FEW_ROWS_MARGIN / len(points)
+    margin = _BETTER_FIT + _FEW_ROWS_MARGIN / len(points) + _FEW_AXES_MARGIN / len(spectrum) ** 2
     return bool(np.mean(excess) > margin * np.std(excess, ddof=1))
 
 
@@ -187,7 +190,11 @@ def is_clustered(table: Coordinates, labelings: list[Array], random: np.random.G
         return False
     if table.flags.size:  # they had a part in those labelings, which would blur the gaps
         labelings = []
-    finest = max((np.count_nonzero(np.bincount(codes) > 1) for codes in labelings), default=0)
+    finest = max((count_clusters(np.bincount(codes).clip(1)) for codes in labelings), default=0)
     counts = [k for k in _OWN_COUNTS if finest < k <= len(points) // 4]
     own = [_k_means(points, k, random).labels_ for k in counts]
+    # The clusterer may have found curved clusters. The pieces of one are each other's nearest, so
+    # the valley beside it lies further out.
+    if labelings and own and _held_out_valley(points, own[-1], 3) >= _SURE_VALLEY:
+        return True
     return _has_gaps(points, labelings + own, random)

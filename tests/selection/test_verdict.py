@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -64,6 +65,11 @@ def test_the_printed_choice_gives_the_verdict():
         False,
         True,
     )
+
+
+def test_curved_clusters_are_clustered():
+    model = fastunsup.AgglomerativeClustering(linkage="single")
+    assert all(verdict(make_moons(400, noise=0.05, random_state=s)[0], model) for s in range(3))
 
 
 def test_a_mixture_finds_long_clusters_side_by_side():
