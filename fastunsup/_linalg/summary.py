@@ -137,15 +137,15 @@ def root_of(summary: Summary) -> Array:
     return root_of_scatter(summary.scatter, summary.mean)
 
 
-def merge_summaries(a: Summary, b: Summary) -> Summary:
-    """The scatter is kept too once it is no larger, as it usually yields the axes much sooner."""
+def merge_summaries(a: Summary, b: Summary, with_scatter: bool = True) -> Summary:
+    """The scatter can be kept too once it is no larger, as it usually yields axes much sooner."""
     weight = a.weight + b.weight
     gap = b.mean - a.mean
     old = root_of(a)
     new = np.vstack([root_of(b), gap * np.sqrt(a.weight * (b.weight / weight))])
     root = np.vstack([old, new])
     scatter = None
-    if _STACKED * len(root) >= len(gap):
+    if with_scatter and _STACKED * len(root) >= len(gap):
         with blas_threads(new.size * len(gap)):
             scatter = (old.T @ old if a.scatter is None else a.scatter) + new.T @ new
     root = triangle(root) if len(root) > _STACKED * len(gap) else root

@@ -9,7 +9,13 @@ from scipy import sparse
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.factors.descent import descend
 from fastunsup_kernels.methods.factors.multiplicative import Divergence, multiply
-from fastunsup_kernels.methods.factors.rows import padded, product, stored_reconstruction
+from fastunsup_kernels.methods.factors.rows import (
+    Banded,
+    gram_matrix,
+    padded,
+    product,
+    stored_reconstruction,
+)
 from fastunsup_kernels.runtime import Array
 
 from .._base.blas import blas_threads
@@ -38,11 +44,12 @@ class Side:
         self.k = k
         self.X = compressed(X) if beta != 2 or sparse.issparse(X) else as_floats(X, X.dtype)
         self.loss = Divergence(beta, _FLOOR * min(largest or 1.0, 1.0), *penalty)
-        self._rows: Any = Csr.of(self.X) if sparse.issparse(self.X) else self.X
+        self._rows: Any = self.X
+        if sparse.issparse(self.X):
+            self._rows = (Banded if beta == 2 else Csr).of(self.X)
 
     def _normal_equations(self, other: Array) -> tuple[Array, Array]:
-        with blas_threads():
-            gram = (other.T @ other)[: self.k]
+        gram = gram_matrix(other, self.k)
         gram.flat[:: gram.shape[1] + 1] += self.loss.l2
         return gram, product(self._rows, other, self.k)
 
@@ -78,8 +85,9 @@ class Side:
         total = np.einsum("i,i", values, values, dtype=float)
         if sparse.issparse(self.X) or self.X.dtype == np.float64:
             cross = np.einsum("ij,ij", product(self._rows, other, self.k), own)
-            with blas_threads():
-                error = total - 2 * cross + ((own.T @ own) * (other.T @ other)).sum()
+            error = (
+                total - 2 * cross + (gram_matrix(own, self.k) * gram_matrix(other, self.k)).sum()
+            )
             if error > _CANCELLED * total:
                 return float(error)
         with blas_threads():

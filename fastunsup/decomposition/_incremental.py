@@ -7,16 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import metadata_routing
 
+from .._base.blas import blas_threads
 from .._base.fields import Floats, Whole
 from .._base.schema import Schema
 from .._base.sklearn_internals import Interval
 from .._data.blocks import Rows
 from .._data.points import Points
-from .._linalg.axes import Axes, Request
-from .._linalg.moments import total_moments
+from .._data.validation import check_rows
+from .._linalg.axes import Request, find_axes
+from .._linalg.moments import check_variances, total_moments
 from .._linalg.rounding import column_variances
-from .._linalg.summary import summarize
+from .._linalg.summary import Summary, merge_summaries, root_of, summarize
 from ._pca import PCA, PCA_FIELDS
+from ._projection import AXES_FIELDS
+
+_OF_AXES = {*AXES_FIELDS, "noise_variance_", "scale_"}
 
 
 class IncrementalPCA(PCA):
@@ -24,6 +29,7 @@ class IncrementalPCA(PCA):
 
     The model is exactly that of a fit to all rows so far, whatever the batches. For that it keeps
     a summary of up to ``4 * n_features`` rows, where scikit-learn keeps only the components.
+    After `partial_fit`, the components are found when they are first used.
 
     Parameters
     ----------
@@ -87,25 +93,59 @@ class IncrementalPCA(PCA):
         self.copy = copy
         self.batch_size = batch_size
 
-    def _resumed(self, request: Request) -> Request:
-        """The outputs keep their number from one batch to the next."""
-        if self.n_components not in (None, self.n_components_):
+    def _store_columns(self, variances: Any) -> None:
+        self.var_ = np.maximum(variances, 0)
+        self.n_samples_seen_ = self.n_samples_ = self._summary.n_rows
+        self.batch_size_ = self.batch_size or 5 * self.n_features_in_
+
+    def _fit_all(self, rows: Rows) -> None:
+        super()._fit_all(rows)
+        variances = column_variances(self._summary)
+        if variances is None:
+            variances = total_moments(rows).scatter / self._summary.weight
+            if isinstance(rows, Points) and rows.dense:  # so that `partial_fit` can go on
+                self._summary = summarize(rows)
+        self._store_columns(variances)
+
+    def _add(self, batch: Summary, rows: Rows, resume: bool) -> None:
+        """The axes wait until they are asked for, as those of most batches never are."""
+        if resume and self.n_components not in (None, self.n_components_):
             raise ValueError(
                 f"n_components cannot change between calls of partial_fit, from "
                 f"{self.n_components_} to {self.n_components}."
             )
-        return Request(self.n_components_, dtype=request.dtype)
+        summary = merge_summaries(self._summary, batch, with_scatter=False) if resume else batch
+        if not resume:
+            n, d = rows.shape
+            self.n_components_ = self._request(n, d, summary.weight, rows.dtype).needed(d)
+        self._summary = summary
+        self.mean_ = summary.mean.astype(rows.dtype)
+        self._store_columns(column_variances(summary))
+        check_variances(self.var_.sum(keepdims=True), rows.dtype)
+        for name in _OF_AXES | {"_density", "_varies"}:
+            self.__dict__.pop(name, None)
 
-    def _store(self, axes: Axes, rows: Rows) -> None:
-        variances = column_variances(axes.summary)
-        if variances is None:
-            if isinstance(rows, Points) and rows.dense:  # so that `partial_fit` can go on
-                axes = axes._replace(summary=summarize(rows))
-            variances = total_moments(rows).scatter / axes.summary.weight
-        super()._store(axes, rows)
-        self.var_ = np.maximum(variances, 0)
-        self.n_samples_seen_ = self.n_samples_
-        self.batch_size_ = self.batch_size or 5 * self.n_features_in_
+    def _find_axes(self) -> None:
+        """The rows of the summary's root have the same axes about the origin."""
+        k = self.n_components_
+        root = root_of(self._summary)
+        if len(root) < k:
+            root = np.vstack([root, np.zeros((k - len(root), root.shape[1]))])
+        with blas_threads(np.inf):
+            axes = find_axes(Points.of(check_rows(root)), Request(k, center=False))
+        components = np.array(axes.components, self.mean_.dtype, order="C")
+        self._store(axes._replace(summary=self._summary), components)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_AXES or "_summary" not in self.__dict__:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        self._find_axes()
+        return self.__dict__[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        if "_summary" in self.__dict__ and "components_" not in self.__dict__:
+            self._find_axes()
+        return super().__getstate__()
 
     def partial_fit(  # type: ignore[override]
         self,

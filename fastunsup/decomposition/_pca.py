@@ -171,17 +171,14 @@ class PCA(Reducer, Encoder):
             )
         return Request(count, standardize=self.standardize, all_resolved=estimated, dtype=dtype)
 
-    def _resumed(self, request: Request) -> Request:
-        """What to ask for once `partial_fit` has added to earlier rows."""
-        return request
-
-    def _store(self, axes: Axes, rows: Rows) -> None:
+    def _store(self, axes: Axes, components: Array) -> None:
+        """`components` are those of `axes`, in the dtype and order to keep."""
         k, d = axes.components.shape
         summary = axes.summary
-        dtype = rows.dtype
+        dtype = components.dtype
         total = axes.squares.sum() + axes.rest
         left_out = min(summary.n_rows, d) - k
-        self.components_ = component_array(axes.components, rows)
+        self.components_ = components
         self.explained_variance_ = check_variances(axes.squares / (summary.weight - 1), dtype)
         self.explained_variance_ratio_ = (axes.squares / (total or 1)).astype(dtype)
         self.singular_values_ = check_result(np.sqrt(axes.squares), dtype)
@@ -196,14 +193,24 @@ class PCA(Reducer, Encoder):
         for name in "_density", "_varies":
             self.__dict__.pop(name, None)
 
+    def _fit_all(self, rows: Rows) -> None:
+        n, d = rows.shape
+        axes = find_axes(rows, self._request(n, d, rows.total_weight, rows.dtype))
+        self._store(axes, component_array(axes.components, rows))
+
+    def _add(self, batch: Summary, rows: Rows, resume: bool) -> None:
+        summary = merge_summaries(self._summary, batch) if resume else batch
+        request = self._request(summary.n_rows, rows.shape[1], summary.weight, rows.dtype)
+        axes = axes_of_summary(summary, request)
+        self._store(axes, component_array(with_signs_fixed(axes.components), rows))
+
     @fit_method
     def _fit(self, X: Any, sample_weight: Any, resume: bool | None = None) -> Rows:
         """`resume` is None for `fit`, and for `partial_fit` says whether there are earlier rows."""
         rows = training_rows(self, X, sample_weight, reset=not resume, accept_sparse=True)
-        n, d = rows.shape
         task = Task.of_fit(self, 0, X, sample_weight)
         if resume is None:
-            axes = find_axes(rows, self._request(n, d, rows.total_weight, rows.dtype))
+            self._fit_all(rows)
         else:
             if resume and self._summary.root is None and self._summary.scatter is None:
                 raise ValueError(
@@ -211,12 +218,7 @@ class PCA(Reducer, Encoder):
                     "partial_fit cannot go on from it: use partial_fit from the first batch."
                 )
             check_magnitude(rows.largest)
-            summary = summarize(rows)
-            summary = merge_summaries(self._summary, summary) if resume else summary
-            request = self._request(summary.n_rows, d, summary.weight, rows.dtype)
-            axes = axes_of_summary(summary, self._resumed(request) if resume else request)
-            axes = axes._replace(components=with_signs_fixed(axes.components))
-        self._store(axes, rows)
+            self._add(summarize(rows), rows, resume)
         task.end(model=dict)
         return rows
 

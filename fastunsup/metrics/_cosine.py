@@ -11,6 +11,7 @@ from fastunsup_kernels.blocks.distance.pairwise import FULL, store_distances, st
 from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.runtime import allocate
 
+from .._base.blas import blas_threads
 from .._base.sklearn_internals import csr_class
 from .._base.warm_up import warmed_up
 from .._data.validation import as_floats
@@ -19,6 +20,8 @@ from .._distance.metric import resolve_metric
 from .._distance.reading import read_pair
 
 _COSINE = resolve_metric("cosine")
+# From this many features, BLAS multiplies two tables sooner than the tiles do.
+_MIN_BLAS_FEATURES = 128
 
 
 @warmed_up(uses=("pairwise_distances",))
@@ -55,6 +58,9 @@ def cosine_similarity(X: ArrayLike, Y: ArrayLike | None = None, dense_output: bo
     if others is None:
         store_symmetric(TileMetric(DOT), units[0], out)
         np.fill_diagonal(out, ~zero_norms[0])
+    elif units[0].shape[1] >= _MIN_BLAS_FEATURES:
+        with blas_threads(out.size * units[0].shape[1]):
+            np.matmul(units[0], units[1].T, out=out)
     else:
         store_distances(TileMetric(DOT), units[0], units[1], FULL, out)
     return out

@@ -1,9 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import decomposition
 
-from fastunsup import IncrementalPCA
+from fastunsup import IncrementalPCA, load, save
 
 from ..cases import MAGNITUDES, ONE_ROW, Case
 
@@ -39,3 +41,16 @@ def test_the_first_batch_fixes_the_number_of_components():
     with pytest.raises(ValueError, match="cannot change"):
         model.set_params(n_components=2).partial_fit(X)
     assert model.n_samples_seen_ == 30
+
+
+def test_a_stream_can_be_saved_pickled_and_used_between_batches(tmp_path):
+    X = np.c_[np.random.default_rng(0).normal(size=(60, 2)), np.ones((60, 2))]
+    model = IncrementalPCA(3).partial_fit(X[:20])
+    save(model, tmp_path / "model")
+    model = load(tmp_path / "model").partial_fit(X[20:40])
+    model = pickle.loads(pickle.dumps(model))
+    assert model.transform(X).shape == (60, 3)
+    model.partial_fit(X[40:])
+    expected = decomposition.PCA(3).fit(X)
+    np.testing.assert_allclose(model.explained_variance_, expected.explained_variance_, atol=1e-12)
+    assert not hasattr(IncrementalPCA(), "components_")

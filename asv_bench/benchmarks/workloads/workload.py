@@ -55,3 +55,17 @@ def on_one_row(path: str, method: str, **parameters: Any) -> Contender:
     return lambda data: partial(
         getattr(resolve(path)(**parameters).fit(*data), method), data[0][:1]
     )
+
+
+def beside_scikit_learn(
+    name: str,
+    title: str,
+    data: Callable[[], Any],
+    contender: Callable[[str], Contender],
+    path: str,
+    quality: Callable[[Any, Any], float],
+    **judging: Any,
+) -> Workload:
+    """The same call on both sides: `path` is that of a name within either package."""
+    peers = {"scikit-learn": contender(f"sklearn.{path}")}
+    return Workload(name, title, data, contender(f"fastunsup.{path}"), peers, quality, **judging)

@@ -48,11 +48,11 @@ def _gradient_parts(X: Csr, i: int, F: Array, W: Array, loss: Divergence, space:
     for at in range(0, len(columns), lanes(values)):
         x = load_doubles(X.data, row.start + at, len(columns) - at)
         store(values, at, load(values, at) * x)
-    combine(columns, values, F, space.gains, 0)
+    combine(columns, values, F, space.gains, 0, False)
     if loss.beta != 1:
         reconstruct(space.all_columns, W, i * W.shape[1], F, values)
         _raise(values, len(F), loss.floor if loss.beta < 1 else 1e-300, loss.beta - 1)
-        combine(space.all_columns, values, F, space.losses, 0)
+        combine(space.all_columns, values, F, space.losses, 0, False)
 
 
 @kernel

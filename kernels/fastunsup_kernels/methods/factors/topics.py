@@ -105,7 +105,7 @@ def _infer(
                 store(values, j, counts / (load(values, j) + _UNKNOWN_WORD))
             if step == how.max_steps or change < how.tol * how.k:
                 break
-            combine(words, values, topics, sums, 0)
+            combine(words, values, topics, sums, 0, False)
             moved = total = splat(sums, 0)
             for c in range(0, width, lanes(sums)):
                 gamma = fma(load(weights, at + c), load(sums, c), how.prior)
