@@ -1,13 +1,11 @@
-"""Print one of the manual's tables: ``python -m asv_bench.quality anomalies|labels|recall``."""
+"""Print the manual's table of accuracies from few labels: ``python -m asv_bench.quality``."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
@@ -16,23 +14,6 @@ import fastunsup
 from .benchmarks.workloads.datasets import documents, real
 
 Lines = Iterator[list[Any]]
-
-
-def anomalies() -> Lines:
-    names = "IsolationForest", "DensityDetector", "ReconstructionDetector", "DetectorEnsemble"
-    yield ["data", *(f"`{name}`" for name in names)]
-    for data in "http", "shuttle", "mammography", "annthyroid":
-        X, y = real(data), real(data, "y")
-        models = (
-            [getattr(fastunsup, name)(random_state=seed) for seed in range(5)] for name in names
-        )
-        yield [
-            f"`{data}`",
-            *(
-                np.mean([roc_auc_score(y, -m.fit(X).score_samples(X)) for m in seeded])
-                for seeded in models
-            ),
-        ]
 
 
 def _accuracies(X: Any, y: Any, n: int, seed: int) -> list[float]:
@@ -85,7 +66,7 @@ def labels() -> Lines:
 
 
 if __name__ == "__main__":
-    for number, cells in enumerate({"anomalies": anomalies, "labels": labels}[sys.argv[1]]()):
+    for number, cells in enumerate(labels()):
         print(
             "|",
             " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells),

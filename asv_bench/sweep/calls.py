@@ -1,7 +1,7 @@
 """The calls. Where an iteration could stop early, both sides are held to one number of steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -129,6 +129,15 @@ def _magnitudes(function: Any, job: Job) -> Any:
 
 def _presences(function: Any, job: Job) -> Any:
     return partial(function, np.median(job.X) < np.asarray(job.X), metric="dice")
+
+
+def _counts(prepare: Any) -> Any:
+    return lambda kind, job: prepare(kind, replace(job, X=abs(job.X)))
+
+
+def _imputing(kind: Any, job: Job) -> Any:
+    gaps = np.random.default_rng(0).random(job.X.shape) < 0.1
+    return partial(kind().fit_transform, job.X + np.where(gaps, np.nan, 0).astype("f4"))
 
 
 def like(path: str, n: int, traits: str, prepare: Any) -> Call:
@@ -281,6 +290,29 @@ METHODS = {
         "metrics.pairwise_distances_argmin_min", 100_000, _ALL, apply(Job.start)
     ),
     "pdist": Call("pdist", "scipy.spatial.distance.pdist", 2500, "wide", apply()),
+    "cosine_similarity": like("metrics.pairwise.cosine_similarity", 2000, "wide sparse", apply()),
+    "LocalOutlierFactor": like("neighbors.LocalOutlierFactor", 4000, "wide sparse", fit(n_jobs=-1)),
+    "KernelDensity": like("neighbors.KernelDensity", 1000, "", use("score_samples")),
+    "KNNImputer": like("impute.KNNImputer", 1000, "wide", _imputing),
+    "OPTICS": like("cluster.OPTICS", 500, "wide", fit()),
+    "Isomap": like("manifold.Isomap", 600, "wide", fit(n_neighbors=40, n_jobs=-1)),
+    "MDS": like("manifold.MDS", 400, "wide", fit(init="random", max_iter=20, eps=0)),
+    "EllipticEnvelope": like("covariance.EllipticEnvelope", 1000, "", fit(random_state=0)),
+    "BayesianGaussianMixture": like(
+        "mixture.BayesianGaussianMixture", 5000, "", fit(n_components=_k, max_iter=10, tol=0)
+    ),
+    "FastICA": like(
+        "decomposition.FastICA", 20_000, "wide", fit(n_components=_few, max_iter=10, tol=0)
+    ),
+    "NMF": like(
+        "decomposition.NMF",
+        5000,
+        "wide sparse",
+        _counts(fit(n_components=_few, max_iter=50, tol=0)),
+    ),
+    "LatentDirichletAllocation": like(
+        "decomposition.LatentDirichletAllocation", 300, "wide sparse", _counts(fit(max_iter=2))
+    ),
     "silhouette_score": like("metrics.silhouette_score", 2500, "wide k sparse", apply(Job.labels)),
     "calinski_harabasz_score": like(
         "metrics.calinski_harabasz_score", 100_000, "scales wide k linear", apply(Job.labels)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..benchmarks.workloads.association import itemsets
+from ..benchmarks.workloads.detectors import by_ensemble, by_neighbors
 from ..benchmarks.workloads.mixtures import bernoulli, bernoulli_by_blas
 from ..benchmarks.workloads.workflows import spread_by_hand, sweep, sweep_by_hand
 from ..benchmarks.workloads.workload import resolve
@@ -41,10 +42,6 @@ def _by_density(X: Any) -> Any:
 def _by_reconstruction(X: Any) -> Any:
     model = resolve("sklearn.decomposition.PCA")(X.shape[1] // 2)
     return -np.linalg.norm(X - model.inverse_transform(model.fit_transform(X)), axis=1)
-
-
-def _by_isolation(X: Any) -> Any:
-    return resolve("sklearn.ensemble.IsolationForest")(n_jobs=-1).fit(X).score_samples(X)
 
 
 def _flagging(*scorers: Any) -> Any:
@@ -100,9 +97,8 @@ WORKFLOWS = {
     "ReconstructionDetector": _detector(
         "ReconstructionDetector", 50_000, "scales", _by_reconstruction
     ),
-    "DetectorEnsemble": _detector(
-        "DetectorEnsemble", 10_000, "", _by_isolation, _by_density, _by_reconstruction
-    ),
+    "NeighborsDetector": _detector("NeighborsDetector", 5000, "", by_neighbors),
+    "DetectorEnsemble": _detector("DetectorEnsemble", 10_000, "", by_ensemble),
     "choose_k": Call(
         "choose_k",
         "sklearn.clone",

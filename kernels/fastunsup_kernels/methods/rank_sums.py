@@ -4,11 +4,12 @@ NumPy sorts integers several times as fast as it finds an order. So a value's le
 row number are packed into one integer, and values that share those bits are put in order after.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import Array, jit, kernel
+from ..runtime import Array, jit, kernel, thread_count
 from ..vector import element, empty
 
 # A group's bulk leaves out one row in this many at each end.
@@ -16,6 +17,8 @@ TAIL = 20
 # Where insertion would move rows more often than this, on average, a column is sorted anew.
 _MAX_MOVES = 4
 _MAX_INT = 2**63 - 1
+# Fewer keys than this are sorted before another thread could start.
+_MIN_SHARED_KEYS = 2**16
 
 
 class Ranked(NamedTuple):
@@ -161,6 +164,15 @@ def _rank(column: int, keys: Array, codes: Array, sizes: Array, out: Ranked) -> 
         ranks[i] = abs(ranks[i] - centers[own])
 
 
+def _sort_each(keys: Array) -> None:
+    """NumPy sorts without the GIL, but on one thread."""
+    threads = min(thread_count(), len(keys), keys.size // _MIN_SHARED_KEYS)
+    if threads < 2:
+        return keys.sort()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(np.ndarray.sort, keys))
+
+
 def _sorted_keys(values: Array) -> Array:
     bits = values.view(np.int64)
     flip = -1 if values.dtype.kind == "f" else 0
@@ -168,7 +180,7 @@ def _sorted_keys(values: Array) -> Array:
     keys = np.empty_like(bits)
     done = np.zeros(len(values), bool)
     _pack(len(values), 2 * values.size, bits, flip, row_bits, keys)
-    keys.sort()
+    _sort_each(keys)
     _refine(len(values), 2 * values.size, bits, flip, row_bits, keys, done)
     for column in np.flatnonzero(~done):
         order = values[column].argsort()
