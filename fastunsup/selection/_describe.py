@@ -1,6 +1,7 @@
 """From a table and its labels to a report on each cluster."""
 
 from collections import Counter
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -123,12 +124,13 @@ def describe_clusters(
         typical, traits, oddness = of_table(table, names, declared, codes, len(sizes))
     else:
         typical, traits, oddness = of_sparse(table, names, members, n_traits)
-    index = X.index if library_of(X) == "pandas" else None
+    examples = [rows[_least(oddness[rows].round(9), n_examples)].tolist() for rows in members]
+    listed = list(chain.from_iterable(examples))
+    labels_of = iter(X.index.take(listed).tolist() if library_of(X) == "pandas" else listed)
     clusters = {}
-    for c, (label, rows) in enumerate(zip(found.tolist(), members, strict=True)):
-        examples = rows[_least(oddness[rows].round(9), n_examples)].tolist()
-        named = list(examples) if index is None else index.take(examples).tolist()
+    for c, (label, size) in enumerate(zip(found.tolist(), sizes.tolist(), strict=True)):
+        named = list(islice(labels_of, len(examples[c])))
         clusters[label] = Cluster(
-            label, len(rows), len(rows) / n, typical[c], traits[c][:n_traits], examples, named
+            label, size, size / n, typical[c], traits[c][:n_traits], examples[c], named
         )
     return ClusterReport(clusters)

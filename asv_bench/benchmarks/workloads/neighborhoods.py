@@ -40,12 +40,15 @@ def workloads() -> Iterator[Workload]:
         ("shuttle", "`shuttle`", lambda: (real("shuttle") + blobs(49_097, 9, 1) / 9,), 2),
         ("wide", "`mnist_5k`", lambda: (real("mnist_5k") / 255,), 2),
     ]:
-        yield beside_scikit_learn(
+        yield Workload(
             f"lof-{name}",
             f"`LocalOutlierFactor`, {title}",
             data,
-            partial(fitting, n_jobs=-1),
-            "neighbors.LocalOutlierFactor",
+            fitting("fastunsup.LocalOutlierFactor"),
+            {
+                "scikit-learn": fitting("sklearn.neighbors.LocalOutlierFactor", n_jobs=-1),
+                "scikit-learn-intelex": fitting("sklearnex.neighbors.LocalOutlierFactor"),
+            },
             lambda _, model: float(model.negative_outlier_factor_.mean()),
             target=target,
         )
@@ -88,7 +91,7 @@ def workloads() -> Iterator[Workload]:
         )
     for name, title, data, options, target in [
         ("2d", "10k x 2", table(10_000, 2, 20, spread=9), {}, 50),
-        ("letters", "5k x 16", table(5000, 16, 20), {}, 2),
+        ("16d", "5k x 16", table(5000, 16, 20), {}, 2),
         ("manhattan", "5k x 4, Manhattan", table(5000, 4, 20), {"metric": "manhattan"}, 2),
     ]:
         yield beside_scikit_learn(

@@ -1,15 +1,14 @@
 """Each group's mean rank and quantiles in columns of numbers. Mann and Whitney, 1947.
 
-NumPy sorts integers several times as fast as it finds an order. So a value's leading bits and its
-row number are packed into one integer, and values that share those bits are put in order after.
+A value's leading bits and its row number are packed into one integer, which a few passes of a
+radix sort put in order. Values that share those bits are put in order after.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import Array, jit, kernel, thread_count
+from ..runtime import Array, count_blocks, jit, kernel
 from ..vector import element, empty
 
 # A group's bulk leaves out one row in this many at each end.
@@ -17,8 +16,8 @@ TAIL = 20
 # Where insertion would move rows more often than this, on average, a column is sorted anew.
 _MAX_MOVES = 4
 _MAX_INT = 2**63 - 1
-# Fewer keys than this are sorted before another thread could start.
-_MIN_SHARED_KEYS = 2**16
+# Bits that one pass of the sort orders by: its counts and open cache lines stay in the cache.
+_DIGIT = 11
 
 
 class Ranked(NamedTuple):
@@ -41,22 +40,47 @@ def _ordinal(bits: int, flip: int) -> int:
     return -(bits & _MAX_INT) if bits & flip < 0 else bits
 
 
+@jit
+def _sort_by_digit(keys: Array, shift: int, counts: Array, out: Array) -> None:
+    """Stably, by the `_DIGIT` bits from `shift` up."""
+    mask = len(counts) - 1
+    for digit in range(len(counts)):
+        counts[digit] = 0
+    for i in range(len(keys)):
+        counts[np.uintp(keys[i] >> shift & mask)] += 1
+    start = 0
+    for digit in range(len(counts)):
+        counts[digit], start = start, start + counts[digit]
+    for i in range(len(keys)):
+        digit = np.uintp(keys[i] >> shift & mask)
+        out[np.uintp(counts[digit])] = keys[i]
+        counts[digit] += 1
+
+
 @kernel
-def _pack(column: int, bits: Array, flip: int, row_bits: int, keys: Array) -> None:
-    """Reads `bits` (columns, n). Writes that column of `keys` (columns, n)."""
+def _sort_roughly(column: int, bits: Array, flip: int, row_bits: int, keys: Array) -> None:
+    """Reads `bits` (columns, n). Writes that column of `keys` (columns, n), in order."""
     x = bits[column]
-    out = keys[column]
+    width = min(_DIGIT * (3 if row_bits <= 20 else 4), 63 - row_bits)
     low = _MAX_INT
     high = -_MAX_INT
     for i in range(len(x)):
         low = min(low, _ordinal(x[i], flip))
         high = max(high, _ordinal(x[i], flip))
     shift = 0
-    while np.uint64(high - low) >> np.uint64(shift) >= np.uint64(1 << (63 - row_bits)):
+    while np.uint64(high - low) >> np.uint64(shift) >= np.uint64(1 << width):
         shift += 1
+    out = keys[column]
+    spare = empty((len(x),), np.int64)
+    if count_blocks(width, _DIGIT) & 1:
+        out, spare = spare, out
     for i in range(len(x)):
         leading = np.int64(np.uint64(_ordinal(x[i], flip) - low) >> np.uint64(shift))
         out[i] = leading << row_bits | i
+    counts = empty((1 << _DIGIT,), np.int64)
+    for done in range(0, width, _DIGIT):
+        _sort_by_digit(out, row_bits + done, counts, spare)
+        out, spare = spare, out
 
 
 @kernel
@@ -164,23 +188,13 @@ def _rank(column: int, keys: Array, codes: Array, sizes: Array, out: Ranked) -> 
         ranks[i] = abs(ranks[i] - centers[own])
 
 
-def _sort_each(keys: Array) -> None:
-    """NumPy sorts without the GIL, but on one thread."""
-    threads = min(thread_count(), len(keys), keys.size // _MIN_SHARED_KEYS)
-    if threads < 2:
-        return keys.sort()
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(np.ndarray.sort, keys))
-
-
 def _sorted_keys(values: Array) -> Array:
     bits = values.view(np.int64)
     flip = -1 if values.dtype.kind == "f" else 0
     row_bits = values.shape[1].bit_length()
     keys = np.empty_like(bits)
     done = np.zeros(len(values), bool)
-    _pack(len(values), 2 * values.size, bits, flip, row_bits, keys)
-    _sort_each(keys)
+    _sort_roughly(len(values), 10 * values.size, bits, flip, row_bits, keys)
     _refine(len(values), 2 * values.size, bits, flip, row_bits, keys, done)
     for column in np.flatnonzero(~done):
         order = values[column].argsort()
