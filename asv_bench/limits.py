@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 import fastunsup as fu
+from fastunsup._base.timing import timed
 from fastunsup._data.validation import check_rows
 from fastunsup_kernels.blocks.distance.byte_codes import central_frame, encode_bytes
 from fastunsup_kernels.blocks.distance.nearest import nearest_centers
@@ -17,7 +18,6 @@ from fastunsup_kernels.runtime import kernel, thread_count
 from fastunsup_kernels.vector import dot_add, element, fma, lanes, splat, store
 from fastunsup_kernels.vector.type import VECTOR_BYTES
 
-from .contender import timed
 from .report import replace_table
 
 HEADER = ["| kernel | data | rate | share of the limit |", "| --- | --- | ---: | ---: |"]

@@ -1,14 +1,15 @@
 """Race workloads against their peers: ``python -m asv_bench.race 'lloyd-*' silhouette --write``."""
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 from fnmatch import fnmatch
+from functools import partial
+
+from fastunsup._base.timing import Failed, run_apart
 
 from .benchmarks.workloads import WORKLOADS, Workload
-from .contender import OURS
+from .contender import MEMORY_CAP, OURS, measure
 from .report import Result, Row, format_row, write_report
 
 TIME_LIMIT_SECONDS = 600
@@ -22,22 +23,12 @@ def benchmark_environment() -> dict[str, str]:
 
 def run_contender(workload: Workload, contender: str) -> Result | str:
     """The contender's result, or why there is none."""
-    command = [sys.executable, "-m", "asv_bench.contender", workload.name, contender]
+    job = partial(measure, workload.name, contender)
     try:
-        done = subprocess.run(
-            command,
-            env=benchmark_environment(),
-            capture_output=True,
-            text=True,
-            timeout=TIME_LIMIT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        return "out of time"
-    if done.returncode:
-        print(f"{workload.name}, {contender}: {done.stderr[-300:].strip()}", file=sys.stderr)
-        reasons = {"MemoryError": "out of memory", "ModuleNotFoundError": "not installed"}
-        return next((text for error, text in reasons.items() if error in done.stderr), "failed")
-    return Result(**json.loads(done.stdout.splitlines()[-1]))
+        return Result(**run_apart(job, TIME_LIMIT_SECONDS, MEMORY_CAP, benchmark_environment()))
+    except Failed as failure:
+        print(f"{workload.name}, {contender}: {failure}", file=sys.stderr)
+        return "failed" if ":" in str(failure) else str(failure)
 
 
 def main() -> int:

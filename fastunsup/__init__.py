@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .acceleration import *  # noqa: F403
     from .anomaly import *  # noqa: F403
     from .association import *  # noqa: F403
     from .cluster import *  # noqa: F403
+    from .comparison import *  # noqa: F403
     from .covariance import *  # noqa: F403
     from .decomposition import *  # noqa: F403
     from .discriminant_analysis import *  # noqa: F403
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0.dev0"
 
 _EXPORTS = {
+    "acceleration": ["Acceleration", "accelerate"],
     "anomaly": [
         "Anomalies",
         "DensityDetector",
@@ -62,6 +65,7 @@ _EXPORTS = {
         "linkage",
         "mean_shift",
     ],
+    "comparison": ["Comparison", "compare"],
     "covariance": ["EllipticEnvelope", "MinCovDet"],
     "decomposition": [
         "FastICA",
@@ -125,6 +129,8 @@ __all__ = sorted(_MODULE_OF)
 def __getattr__(name: str) -> Any:
     if name in _EXPORTS or name == "plot":
         return import_module(f".{name}", __name__)
+    if name in ("load_ipython_extension", "unload_ipython_extension"):
+        return getattr(import_module(".acceleration", __name__), name)
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)

@@ -1,6 +1,6 @@
 """``python -m fastunsup``."""
 
-from .serving import main
+from ._commands import main
 
 if __name__ == "__main__":
     main()

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fastunsup._base.timing import timed
+
 from ..benchmarks.workloads.workload import resolve
-from ..contender import MEMORY_CAP, OURS, timed, with_peak
+from ..contender import MEMORY_CAP, OURS, with_peak
 from .calls import METHODS, Job
 from .inputs import INPUTS
 from .workflows import WORKFLOWS

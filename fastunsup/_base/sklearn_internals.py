@@ -93,9 +93,13 @@ def with_fit_context(method: Callable[..., Any]) -> Callable[..., Any]:
     return _fit_context(prefer_skip_nested_validation=True)(method)
 
 
+def has_callbacks(estimator: Any) -> bool:
+    return not {"_skl_callbacks", "_parent_callback_ctx"}.isdisjoint(vars(estimator))
+
+
 def callback_context(estimator: Any, n_subtasks: int | None) -> Any:
     """That of a whole fit, or None if no callback is listening."""
-    if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
+    if has_callbacks(estimator):
         return estimator._init_callback_context(max_subtasks=n_subtasks)
     return None
 

@@ -492,6 +492,31 @@ class HDBSCAN(ClusterMixin, IndexedModel):
             placed[queries] = attached_labels(neighbors, lengths, cores, self._alpha, *fitted)
         return placed, own_cores
 
+    def _strengths(self, X: Any, clusters: Array, placed: Array) -> Array:
+        """As `probabilities_`, for new rows, each in its one of `clusters`.
+
+        A row that is not `placed` in its cluster is no denser than the level at which that begins.
+        """
+        rows, kinds = self._usable_rows(X, self._index.metric, reset=False)
+        labels, probabilities, limits = self._clustering
+        if rows is None or not len(limits):
+            return np.zeros(len(kinds))
+        found = np.empty(rows.X.shape[0])
+        for queries, neighbors, lengths, cores in self._neighborhoods(rows):
+            reaches = np.maximum(
+                lengths / self._alpha, self._core_distances.take(neighbors, mode="clip")
+            )
+            found[queries] = np.maximum(reaches.min(axis=1), cores)
+        levels = np.full(len(kinds), np.inf)
+        levels[kinds == -1] = found
+        levels = np.where(placed, levels, np.maximum(levels, limits[clusters]))
+        members = labels >= 0
+        deaths = np.zeros(len(limits))
+        np.maximum.at(deaths, labels[members], probabilities[members] * self._tree.exits[members])
+        return np.divide(
+            deaths[clusters], levels, out=np.ones(len(levels)), where=levels > deaths[clusters]
+        )
+
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return the labels of DBSCAN* (no border rows) for radii just under `cut_distance`.
 

@@ -141,3 +141,15 @@ def not_precompiled(names: Sequence[str]) -> Iterator[str]:
                 yield name
     finally:
         BEFORE_COMPILING.remove(_refuse)
+
+
+def precompile_command(names: Sequence[str], check: bool) -> None:
+    if not check:
+        names = known_names(names)
+        for name, _ in zip(names, precompile_on_all_cores(names), strict=True):
+            print("compiled", name, flush=True)
+        fastunsup.show_config()
+    elif missing := list(not_precompiled(names)):
+        raise SystemExit(f"These would compile on this machine: {' '.join(missing)}")
+    else:
+        print("Nothing would compile.")

@@ -1,0 +1,210 @@
+"""Stand-ins for estimators: subclasses of the originals, which hand each fit to our class.
+
+A fitted stand-in holds our model and shows its attributes. Without one it is, in all but its
+class, the original.
+"""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+
+import fastunsup
+
+from .._base.sklearn_internals import has_callbacks, parameter_names
+from ._functions import REFUSALS, Unsupported, reason_of, title_of
+from ._modules import keep_picklable
+from ._state import STATE
+
+_FITS = "fit", "fit_predict", "fit_transform", "partial_fit"
+# Defaults that only mark a deprecation.
+_PLACEHOLDERS = "warn", "deprecated"
+# The model whose original code is running, and whose calls of its own methods must stay there.
+_ON_ORIGINAL: ContextVar[Any] = ContextVar("on_original", default=None)
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    parameters = inspect.signature(kind.__init__).parameters
+    return {name: parameters[name].default for name in parameter_names(kind)}
+
+
+@cache
+def _overridden(kind: Any) -> list[str]:
+    """The original's methods that a program's subclass replaces, but for those of every estimator."""
+    theirs = kind.__mro__[: kind.__mro__.index(StandIn) - 1]
+    # scikit-learn gives each subclass its own copies of the `set_*_request` methods.
+    return sorted(
+        name
+        for name in {name for part in theirs for name in vars(part)}
+        if callable(getattr(kind._original, name, None))
+        and not (hasattr(BaseEstimator, name) or name.startswith(("__", "set_")))
+    )
+
+
+class StandIn:
+    _original: ClassVar[Any]
+    # Parameters that cannot change what ours finds, and those whose default ours spells otherwise.
+    _ignored: ClassVar[frozenset[str]] = frozenset()
+    _own_defaults: ClassVar[frozenset[str]] = frozenset()
+    # With fewer values than this, the original is the quicker.
+    _min_values: ClassVar[int] = 0
+
+    _ours: Any = None
+
+    def _our_parameters(self) -> dict[str, Any]:
+        taken = _defaults(getattr(fastunsup, self._original.__name__))
+        parameters = {}
+        for name, default in _defaults(self._original).items():
+            value = getattr(self, name)
+            plain = value is default or (type(value) in (int, float, str) and value == default)
+            if name in self._ignored or (
+                plain and (name not in taken or name in self._own_defaults)
+            ):
+                continue
+            if name not in taken:
+                raise Unsupported(f"{name}={value!r} is not supported")
+            if not (isinstance(value, str) and value in _PLACEHOLDERS):
+                parameters[name] = value
+        return parameters
+
+    def _call_ours(self, model: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        return getattr(model, method)(*args, **kwargs)
+
+    def _attributes_of(self, model: Any, X: Any) -> dict[str, Any]:
+        return {name: value for name, value in vars(model).items() if _is_fitted_name(name)}
+
+    def _resumes(self, method: str) -> bool:
+        return method == "partial_fit" or bool(getattr(self, "warm_start", False))
+
+    def _check_suits(self, method: str, X: Any) -> None:
+        if reason := STATE.objection(self._original.__name__):
+            raise Unsupported(reason)
+        # Ours would pass over them. The other fits call `fit`, and nothing else does.
+        if replaced := [name for name in _overridden(type(self)) if not name == method == "fit"]:
+            raise Unsupported(f"{type(self).__name__} overrides {replaced[0]}")
+        if has_callbacks(self):
+            raise Unsupported("it has callbacks")
+        if self._resumes(method) and any(map(_is_fitted_name, vars(self))):
+            raise Unsupported("the original began this fit")
+        if self._min_values and np.prod(np.shape(X)) < self._min_values:
+            raise Unsupported("the input is so small that the original is quicker")
+
+    def _hold(self, model: Any, attributes: dict[str, Any]) -> None:
+        """Replace all that the last fit left, if that was ours or this one is."""
+        state = vars(self)
+        stale = state.pop("_shown", ())
+        if model is not None and not stale and not _overridden(type(self)):
+            stale = list(filter(_is_fitted_name, state))
+        for name in "_ours", *stale:
+            state.pop(name, None)
+        if model is not None:
+            state.update(attributes, _ours=model, _shown=list(attributes))
+
+    def _run_original(self, method: str, args: Any, kwargs: Any) -> Any:
+        token = _ON_ORIGINAL.set(self)
+        try:
+            return getattr(super(), method)(*args, **kwargs)
+        finally:
+            _ON_ORIGINAL.reset(token)
+
+    def _dispatch_fit(self, method: str, args: Any, kwargs: Any) -> Any:
+        if _ON_ORIGINAL.get() is self:
+            return self._run_original(method, args, kwargs)
+        call = f"{title_of(self._original)}.{method}"
+        X = args[0] if args else kwargs.get("X")
+        model = self._ours if self._resumes(method) else None
+        try:
+            if model is None:
+                self._check_suits(method, X)
+            fitted = model or getattr(fastunsup, self._original.__name__)()
+            vars(fitted).update(self._our_parameters())
+            result = self._call_ours(fitted, method, *args, **kwargs)
+            attributes = self._attributes_of(fitted, X)
+        except REFUSALS as error:
+            if model is not None:  # the original cannot go on from our state
+                raise
+            reason = reason_of(error)
+        else:
+            self._hold(fitted, attributes)
+            STATE.record(call, None)
+            return self if result is fitted else result
+        STATE.record(call, reason)
+        before = vars(self).copy()
+        self._hold(None, {})
+        try:
+            return self._run_original(method, args, kwargs)
+        except BaseException:
+            if "_ours" in before:
+                self.__dict__ = before
+            raise
+
+    def _dispatch(self, method: str, args: Any, kwargs: Any) -> Any:
+        if self._ours is None or not hasattr(self._ours, method):
+            return getattr(super(), method)(*args, **kwargs)
+        try:
+            return self._call_ours(self._ours, method, *args, **kwargs)
+        except REFUSALS as error:
+            error.add_note(self._how_to_leave())
+            raise
+
+    def _how_to_leave(self) -> str:
+        name = self._original.__name__
+        return (
+            f"This {name} was fitted by fastunsup. To leave that class alone, call "
+            f'fastunsup.accelerate(exclude=["{name}"]), or pass --exclude {name} to its run command.'
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        # A method that is unavailable, as for these parameters, gives its own reason.
+        if self._ours is None or name.startswith("__") or callable(getattr(type(self), name, 0)):
+            return object.__getattribute__(self, name)
+        if _is_fitted_name(name) and hasattr(self._ours, name):
+            return getattr(self._ours, name)
+        raise AttributeError(
+            f"{type(self).__name__!r} object has no attribute {name!r}. {self._how_to_leave()}"
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Programs assign centres, and change parameters that only later calls read."""
+        super().__setattr__(name, value)
+        if self._ours is not None and name[0] != "_" and name in vars(self._ours):
+            if _is_fitted_name(name):
+                setattr(self._ours, name, value)
+            else:
+                with suppress(Unsupported):  # the next fit will say so
+                    vars(self._ours).update(self._our_parameters())
+
+
+def _forwarding(original: Any, name: str) -> Callable[..., Any]:
+    dispatch = StandIn._dispatch_fit if name in _FITS else StandIn._dispatch
+
+    @wraps(getattr(original, name))
+    def method(self: StandIn, *args: Any, **kwargs: Any) -> Any:
+        return dispatch(self, name, args, kwargs)
+
+    if inspect.isfunction(inspect.getattr_static(original, name)):
+        return method
+    return available_if(lambda self: getattr(super(StandIn, self), name))(method)
+
+
+def stand_in_class(original: Any, home: str, **members: Any) -> type:
+    """`members` replace those of `StandIn`."""
+    methods = {
+        name: _forwarding(original, name)
+        for name, _ in inspect.getmembers(original, inspect.isfunction)
+        if not (hasattr(BaseEstimator, name) or name.startswith(("_", "set_")))
+    }
+    keep_picklable(original)
+    own = {"__module__": home, "__doc__": original.__doc__, "_original": original}
+    return type(original)(original.__name__, (StandIn, original), methods | own | members)

@@ -1,0 +1,29 @@
+"""The stand-ins for scikit-learn's classes and functions, each made when it is first asked for."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from ._estimators import stand_in_class
+from ._functions import stand_in_function
+from ._names import REPLACEABLE, package_of
+
+# PyOD asks a search for its tree, and scikit-learn's own has none when it compares all pairs.
+_SEARCH = {"_tree": None, "_fit_method": "brute"}
+_MEMBERS: dict[str, dict[str, Any]] = {
+    "LocalOutlierFactor": _SEARCH,
+    "NearestNeighbors": _SEARCH,
+    "NMF": {"_min_values": 40_000},
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in REPLACEABLE.items():
+        listed = package_of(module) == "sklearn" and name in names and find_spec(module)
+        if listed and (original := vars(import_module(module)).get(name)):
+            if isinstance(original, type):
+                made = stand_in_class(original, __name__, **_MEMBERS.get(name, {}))
+            else:
+                made = stand_in_function(original, __name__)
+            return globals().setdefault(name, made)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
