@@ -35,6 +35,7 @@ def table(*shape: int, spread: float = 1.0) -> Callable[[], tuple[Any]]:
 
 
 def workloads() -> Iterator[Workload]:
+    intelex = {"scikit-learn-intelex": fitting("sklearnex.neighbors.LocalOutlierFactor")}
     for name, title, data, target in [
         ("8d", "100k x 8", table(100_000, 8, 20, spread=3), 10),
         ("shuttle", "`shuttle`", lambda: (real("shuttle") + blobs(49_097, 9, 1) / 9,), 2),
@@ -45,10 +46,9 @@ def workloads() -> Iterator[Workload]:
             f"`LocalOutlierFactor`, {title}",
             data,
             fitting("fastunsup.LocalOutlierFactor"),
-            {
-                "scikit-learn": fitting("sklearn.neighbors.LocalOutlierFactor", n_jobs=-1),
-                "scikit-learn-intelex": fitting("sklearnex.neighbors.LocalOutlierFactor"),
-            },
+            {"scikit-learn": fitting("sklearn.neighbors.LocalOutlierFactor", n_jobs=-1)}
+            # Its scores of `shuttle` are not scikit-learn's.
+            | ({} if name == "shuttle" else intelex),
             lambda _, model: float(model.negative_outlier_factor_.mean()),
             target=target,
         )
