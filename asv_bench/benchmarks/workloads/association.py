@@ -78,11 +78,6 @@ def recommending(baskets: Any) -> Callable[[], Any]:
     return partial(resolve("fastunsup.Apriori")(10).fit(baskets).recommend, baskets[0], 5)
 
 
-def recommending_for_all(baskets: Any) -> Callable[[], Any]:
-    model = resolve("fastunsup.Apriori")(10).fit(baskets)
-    return lambda: model.recommend_many(baskets).to_frame()
-
-
 def recommending_from_a_frame(baskets: Any) -> Callable[[], Any]:
     """As mlxtend's users do: scan the rules, in order of confidence."""
     frequent = itemsets("mlxtend", 10, baskets)
@@ -169,8 +164,6 @@ def workloads() -> Iterator[Workload]:
         size,
         0,
     )
-    title = "`recommend_many`, 5 items each, `groceries` at 10, to a frame"
-    yield Workload("apriori-recommend-many", title, groceries, recommending_for_all, {}, size, 0)
 
 
 FIRST_CALLS = {"Apriori": "fastunsup.Apriori().fit(X > 0.5).rules()"}
