@@ -94,12 +94,12 @@ def with_fit_context(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def has_callbacks(estimator: Any) -> bool:
-    return not {"_skl_callbacks", "_parent_callback_ctx"}.isdisjoint(vars(estimator))
+    return bool(vars(estimator).get("_skl_callbacks"))
 
 
 def callback_context(estimator: Any, n_subtasks: int | None) -> Any:
     """That of a whole fit, or None if no callback is listening."""
-    if has_callbacks(estimator):
+    if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
         return estimator._init_callback_context(max_subtasks=n_subtasks)
     return None
 

@@ -41,7 +41,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 
 @cache
 def _overridden(kind: Any) -> list[str]:
-    """The original's methods that a program's subclass replaces, but for those of every estimator."""
+    """The original's methods that a program's subclass replaces, `BaseEstimator`'s aside."""
     theirs = kind.__mro__[: kind.__mro__.index(StandIn) - 1]
     # scikit-learn gives each subclass its own copies of the `set_*_request` methods.
     return sorted(
@@ -162,7 +162,7 @@ class StandIn:
         name = self._original.__name__
         return (
             f"This {name} was fitted by fastunsup. To leave that class alone, call "
-            f'fastunsup.accelerate(exclude=["{name}"]), or pass --exclude {name} to its run command.'
+            f'fastunsup.accelerate(exclude=["{name}"]), or run with --exclude {name}.'
         )
 
     def __getattr__(self, name: str) -> Any:

@@ -94,7 +94,7 @@ def bound_too_early() -> list[str]:
     return [
         f"{path}.{name}"
         for path, module in (sys.modules.copy() if originals else {}).items()
-        if isinstance(module, ModuleType) and not _is_insider(path)
+        if isinstance(module, ModuleType) and not _is_insider(path) and path != "__mp_main__"
         for name, value in object.__getattribute__(module, "__dict__").copy().items()
         if id(value) in originals
     ]

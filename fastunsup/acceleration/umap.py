@@ -30,7 +30,7 @@ def _call_ours(self: StandIn, model: Any, method: str, *args: Any, **kwargs: Any
     if method == "transform" and _is_fitted_table(model, *args, **kwargs):
         return vars(self)["embedding_"]
     result = getattr(model, method)(*args, **kwargs)
-    return result.astype(np.float32) if getattr(result, "dtype", None) == float else result
+    return result.astype(np.float32, copy=False) if method.endswith("transform") else result
 
 
 def _attributes_of(self: StandIn, model: Any, X: Any) -> dict[str, Any]:
