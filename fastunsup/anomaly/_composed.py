@@ -18,36 +18,12 @@ from .._mixins.detector import Detector
 
 # Tukey's fence for values that are "far out", in interquartile ranges.
 _FENCE = 3
-# An automatic offset flags at most this share of the rows, less so many standard errors, which
-# keeps it under 2% for new rows too.
-_MAX_FLAGGED = 0.015
-_STANDARD_ERRORS = 1.5
-# But up to this share are flagged if they score this many times as low as all the others.
-_MAX_GROSS = 0.1
-_GROSS_RATIO = 3
 
 
 def low_fence(values: Array) -> float:
     low, high = percentiles(values, 25, 75)
     # Where most values are equal, rounding must not put some of them outside.
     return float(low - _FENCE * max(high - low, 1e-9 * (1 + abs(low))))
-
-
-def guarded_offset(scores: Array, fence: float) -> float:
-    """`fence`, lowered until it flags few of these scores, which are zero or less.
-
-    A long tail crosses any fixed fence. Only a wide gap tells that many rows are not part of it.
-    """
-    n = len(scores)
-    ordered = np.sort(scores)
-    expected = _MAX_FLAGGED * n
-    allowed = max(int(expected - _STANDARD_ERRORS * expected**0.5), int(n >= 50))
-    # A share of the distinct scores too, as discrete rows have few, with wide gaps between them.
-    distinct = 1 + np.count_nonzero(np.diff(ordered))
-    tail = np.unique(ordered[: max(int(_MAX_GROSS * n), 1) + 1])
-    tail = tail[: int(_MAX_GROSS * distinct + 0.5) + 1]
-    gaps = np.flatnonzero(tail[:-1] < _GROSS_RATIO * tail[1:])
-    return float(min(fence, tail[gaps + 1].max(initial=ordered[allowed])))
 
 
 class ComposedDetector(Detector):
@@ -64,7 +40,7 @@ class ComposedDetector(Detector):
         """Fit the parts, and return the rows' scores."""
         raise NotImplementedError
 
-    def _automatic_offset(self, scores: Array) -> float:
+    def _automatic_offset(self, rows: ValidatedArray, scores: Array) -> float:
         return low_fence(scores)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -95,7 +71,7 @@ class ComposedDetector(Detector):
         if not scores.max() < np.inf:
             raise ValueError("The estimator gave some row a score of NaN or infinity.")
         if self.contamination == "auto":
-            self.offset_ = self._automatic_offset(scores)
+            self.offset_ = self._automatic_offset(rows, scores)
         else:
             self.offset_ = percentile(scores, 100 * self.contamination)
         task.end(model=dict)

@@ -16,7 +16,6 @@ from .._data.blocks import row_wise
 from .._data.validation import ValidatedArray
 from ..ensemble import IsolationForest
 from ._categories import SAVED_CATEGORIES
-from ._composed import guarded_offset
 from ._neighbors import MAX_SAMPLES_CONSTRAINT, NeighborsDetector
 from ._tabular import CodedRows, TabularDetector
 
@@ -179,8 +178,8 @@ class DetectorEnsemble(TabularDetector):
         self._linear_tails = True
         return -self._rarities(scores).mean(axis=1)
 
-    def _automatic_offset(self, scores: Array) -> float:
-        return guarded_offset(scores, -_AUTOMATIC_RARITY)
+    def _automatic_offset(self, rows: ValidatedArray, scores: Array) -> float:
+        return self._guarded_offset(rows, scores, -_AUTOMATIC_RARITY)
 
     def _rarities(self, scores: list[Array]) -> Array:
         pairs = zip(self._scales, scores, strict=True)
@@ -230,10 +229,18 @@ class DetectorEnsemble(TabularDetector):
         -------
         ndarray of shape (n_samples, n_features)
         """
-        rows = self._check_rows(X)
+        blame = self._blame(self._check_rows(X))
+        if blame is None:
+            mute = next(m for m in self.detectors_ if not hasattr(m, "explain"))
+            raise ValueError(
+                f"Every member must have `explain`, but {type(mute).__name__} does not."
+            )
+        return blame
+
+    def _blame(self, rows: ValidatedArray) -> Array | None:
+        if not all(hasattr(member, "explain") for member in self.detectors_):
+            return None
         rarities = self._member_rarities(rows)
-        if mute := [type(m).__name__ for m in self.detectors_ if not hasattr(m, "explain")]:
-            raise ValueError(f"Every member must have `explain`, but {mute[0]} does not.")
         require_memory(32 * rows.X.size, f"Explaining {len(rarities):,} rows")
         out = np.zeros(rows.X.shape)
         for member, rarity in zip(self.detectors_, rarities.T, strict=True):

@@ -22,7 +22,7 @@ from .._search.field import SavedIndex
 from .._search.index import Index
 from .._search.warm_up import warm_up_scans
 from ._categories import SAVED_CATEGORIES
-from ._composed import guarded_offset, low_fence
+from ._composed import low_fence
 from ._standardizer import SAVED_STANDARDIZER, Standardizer
 from ._tabular import TabularDetector
 
@@ -161,8 +161,8 @@ class NeighborsDetector(TabularDetector):
         edges = np.arange(size + 1) * len(X) // size
         return np.sort(order[np.random.default_rng(seed).integers(edges[:-1], edges[1:])])
 
-    def _automatic_offset(self, scores: Array) -> float:
-        return guarded_offset(scores, low_fence(scores))
+    def _automatic_offset(self, rows: ValidatedArray, scores: Array) -> float:
+        return self._guarded_offset(rows, scores, low_fence(scores))
 
     def _points(self, X: Array) -> Array:
         """The standardised columns, with zeros for those of categories, and then their one-hots."""
@@ -269,8 +269,10 @@ class NeighborsDetector(TabularDetector):
         -------
         ndarray of shape (n_samples, n_features)
         """
-        rows = self._check_rows(X).X
-        return self._by_blocks(self._blames, rows, allocate(rows.shape, np.float64))
+        return self._blame(self._check_rows(X))
+
+    def _blame(self, rows: ValidatedArray) -> Array:
+        return self._by_blocks(self._blames, rows.X, allocate(rows.X.shape, np.float64))
 
     def _restore(self, sizes: Sizes) -> None:
         super()._restore(sizes)

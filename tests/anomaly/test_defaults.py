@@ -141,3 +141,23 @@ def test_max_samples_bounds_the_rows_that_the_ensemble_keeps():
 def test_a_member_that_cannot_take_missing_values_says_so():
     with pytest.raises(ValueError, match="contains NaN"):
         DetectorEnsemble([DensityDetector()]).fit(customers(300))
+
+
+@both
+@pytest.mark.parametrize("values", [(False, True), (0, 1, 2), ("no", "yes")])
+def test_a_rare_answer_is_no_gap_but_gross_errors_are(kind, values):
+    random = np.random.default_rng(0)
+    for n in 200, 1500:
+        frame = pd.DataFrame(random.random((n, 2)), columns=["a", "b"])
+        frame["answer"] = [values[0]] * (n - n // 30) + [*random.choice(values[1:], n // 30)]
+        assert np.mean(kind(random_state=0).fit_predict(frame) == -1) <= 0.02
+    frame.loc[:44, "a"] = 9999 + 99 * np.arange(45)
+    assert (kind(random_state=0).fit_predict(frame)[:45] == -1).all()
+
+
+@both
+def test_a_small_table_flags_few_new_rows_on_average(kind):
+    random = np.random.default_rng(0)
+    new = random.lognormal(size=(1000, 3))
+    models = (kind(random_state=seed).fit(random.lognormal(size=(100, 3))) for seed in range(30))
+    assert np.mean([model.predict(new) == -1 for model in models]) < 0.015
