@@ -74,6 +74,20 @@ def _distances(rows: ValidatedArray, location: Array, whitening: Array) -> Array
     return squared_errors(rows.astype(np.float64), location, whitening, 0 * whitening, units)
 
 
+def _departures(rows: ValidatedArray, location: Array, whitening: Array) -> Array:
+    """Squared distances in the columns that are constant in the support, as a mostly zero one is.
+
+    The support has no unit for such a column, so the median of its other rows' offsets serves.
+    """
+    total = np.zeros(len(rows.X))
+    for j in np.flatnonzero(~whitening.any(axis=0)):
+        offsets = np.abs(np.subtract(rows.X[:, j], location[j], dtype=float))
+        away = np.flatnonzero(~is_constant(offsets, location[j], rows.dtype))
+        if len(away):
+            total[away] += np.square(np.minimum(offsets[away] / np.median(offsets[away]), 1e100))
+    return total
+
+
 class MinCovDet(RowEstimator):
     """Estimate a mean and covariance that up to half of the rows cannot sway.
 
@@ -176,6 +190,7 @@ class MinCovDet(RowEstimator):
                 "alike: raise support_fraction."
             )
         self.dist_ = _distances(rows, self.raw_location_, whitening)
+        self.dist_ += _departures(rows, self.raw_location_, whitening)
         self.correct_covariance(rows.X)
         self.reweight_covariance(rows.X)
         if len(self._whitening) < rows.X.shape[1]:

@@ -105,3 +105,13 @@ def test_a_summed_column_adds_nothing_and_a_mostly_zero_one_still_counts():
     rare = (np.arange(300) % 5 == 0) * 1.0
     rare[-1] = 50
     assert MinCovDet(random_state=0).fit(np.c_[X, rare]).dist_.argmax() == 299
+
+
+def test_outliers_cannot_hide_in_a_column_that_is_mostly_zero():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(500, 3))
+    X[:, 2] *= random.random(500) < 0.3
+    X[:60, 2] = 1000
+    model = EllipticEnvelope(contamination=0.12, random_state=0).fit(X)
+    assert not model.support_[:60].any()
+    assert (model.predict(X[:60]) == -1).all()
