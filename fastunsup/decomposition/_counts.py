@@ -41,7 +41,7 @@ class NonNegativeReducer(Reducer):
 
     def _checked_components(self, components: Any) -> Any:
         """Users assign their own, and kernels do not check."""
-        if np.ndim(components) != 2 or np.shape(components)[1] != self.n_features_in_:
+        if np.shape(components)[1:] != (self.n_features_in_,) or not len(components):
             raise ValueError(
                 f"The model's components have shape {np.shape(components)}, which does not suit "
                 f"{self.n_features_in_} features."

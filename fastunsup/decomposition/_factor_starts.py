@@ -18,9 +18,9 @@ from .._linalg.products import project
 
 # Entries of a start under this count as zero, or under this share of the largest if that is less.
 _NEGLIGIBLE = 1e-6
-# Zeros are filled with the data's mean, though factors grow only as its root. Past this many times
-# that root, the first step's gain would be so large that all later ones passed for convergence.
-_MAX_FILL = 10
+# Zeros are filled with the data's mean, though factors grow only as its root. Past this mean they
+# get the root, or the first step's gain would be so large that later ones passed for convergence.
+_MAX_FILL = 100
 
 
 def _positive_parts(rows: ValidatedArray, k: int) -> tuple[Array, Array]:
@@ -54,7 +54,7 @@ def first_factors(
             f"init = {method!r} can only be used when n_components <= min(n_samples, n_features)."
         )
     W, F = _positive_parts(rows, k)
-    fill = 0.0 if method == "nndsvd" else min(mean, _MAX_FILL * math.sqrt(mean))
+    fill = 0.0 if method == "nndsvd" else mean if mean <= _MAX_FILL else math.sqrt(mean)
     for factor in W, F.T:
         zeros = factor < _NEGLIGIBLE * min(factor.max(), 1)
         noisy = method == "nndsvdar"

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -84,3 +86,19 @@ def test_the_callers_factors_are_not_written_to_and_negatives_are_named():
     np.testing.assert_array_equal(H, PARTS + 1)
     with pytest.raises(ValueError, match=r"Negative values .* -2"):
         model.transform(np.full((1, 40), -2))
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e9])
+@pytest.mark.parametrize(("solver", "share"), [("cd", 0.005), ("mu", 0.03)])
+def test_large_units_do_not_end_the_fit_early(unit, solver, share):
+    random = np.random.default_rng(0)
+    X = random.random((200, 3)) @ random.random((3, 12)) * unit
+    with warnings.catch_warnings(action="ignore"):
+        assert NMF(3, solver=solver).fit(X).reconstruction_err_ < share * np.linalg.norm(X)
+
+
+def test_an_empty_choice_of_components_is_refused():
+    model = NMF(1, solver="mu", beta_loss=1).fit(np.ones((4, 3)))
+    model.components_ = model.components_[:0]
+    with pytest.raises(ValueError, match="components have shape"):
+        model.transform(np.ones((4, 3)))
