@@ -185,7 +185,8 @@ class KNNImputer(TransformerMixin, RowEstimator):
         empty = self._counts == 0
         wanted = missing & ~empty
         receivers = np.flatnonzero(wanted.any(axis=1))
-        k = min(int(self.n_neighbors), len(self._rows))
+        if (k := min(int(self.n_neighbors), len(self._rows))) < 1:
+            raise ValueError(f"n_neighbors must be at least 1, got {self.n_neighbors}.")
         held = k * out.shape[1] + len(self._rows) * callable(self.metric)
         step = max(_STRIP_DONORS // held, 64)
         for first in range(0, len(receivers), step):

@@ -21,7 +21,7 @@ from .._base.warm_up import exercise, sample_rows
 from .._base.warn import warn
 from .._data.blocks import row_wise
 from .._data.labels import members_of
-from .._data.validation import ValidatedArray, check_magnitude, check_result
+from .._data.validation import ValidatedArray, as_floats, check_magnitude, check_result
 from .._distance.matrix import distance_matrix
 from .._distance.precomputed import check_symmetric, with_entries
 from .._linalg.products import project
@@ -34,6 +34,8 @@ from ._classical import Scaling, classical_scaling
 
 # New rows' distances to the fitted ones are held this many at a time, to stay in the cache.
 _STRIP_VALUES = 2**20
+# Each two parts of the graph are joined by an edge, whose copies take about this much.
+_BRIDGE_BYTES = 128
 
 
 def _bridges(index: Index, parts: Array) -> tuple[Array, ...]:
@@ -182,6 +184,7 @@ class Isomap(FloatTransformer, IndexedModel):
             )
             if self._index.metric.precomputed and sparse.issparse(self._index.rows.X):
                 raise RuntimeError(f"{problem} Sparse distances cannot join them.")
+            require_memory(_BRIDGE_BYTES * count**2 // 2, f"Joining {count:,} parts of the graph")
             warn(problem)
             graph = with_entries(graph, *_bridges(self._index, parts))
         check_magnitude(graph.data.max(initial=0))
@@ -235,6 +238,11 @@ class Isomap(FloatTransformer, IndexedModel):
         """
         queries = self._check_rows(X)
         _, origin, encoder = self._scaling
+        # Users assign their own, and kernels do not check.
+        paths = np.asarray(self.dist_matrix_)
+        if paths.shape != (len(origin),) * 2:
+            raise ValueError("dist_matrix_ no longer has the shape that was fitted.")
+        paths = as_floats(paths, np.float32 if paths.dtype == np.float32 else np.float64)
         with limit_threads(self.n_jobs):
             links = Csr.of(self._links(queries))
             if not (counts := np.diff(links.indptr)).all():
@@ -243,7 +251,7 @@ class Isomap(FloatTransformer, IndexedModel):
             step = max(_STRIP_VALUES // len(origin), 64)
             for top in range(0, len(out), step):
                 some = links._replace(indptr=links.indptr[top : top + step + 1])
-                products = read_only(halved_squares_through(some, self.dist_matrix_))
+                products = read_only(halved_squares_through(some, paths))
                 out[top : top + step] = project(ValidatedArray(products, 0), origin, encoder)
         return check_result(out, np.promote_types(queries.dtype, self.embedding_.dtype))
 

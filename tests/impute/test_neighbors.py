@@ -83,3 +83,9 @@ def test_related_columns_are_filled_far_better_than_by_their_means():
 def test_a_sorted_table_of_ratings_is_not_filled_from_its_first_rows():
     X = np.c_[np.arange(1000) % 2, np.arange(1000.0)]
     assert KNNImputer().fit(X).transform([[1, np.nan]])[0, 1] == 500
+
+
+def test_a_count_that_is_set_after_the_fit_is_checked():
+    X = np.array([[0, 1], [1, np.nan], [2, 5]])
+    with pytest.raises(ValueError, match="n_neighbors must be at least 1"):
+        KNNImputer().fit(X).set_params(n_neighbors=0).transform(X)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -104,3 +106,27 @@ def test_a_map_is_recovered_from_the_order_of_its_distances_and_noise_is_not():
 def test_distances_given_as_rows_are_pointed_out():
     with pytest.warns(UserWarning, match="precomputed"):
         MDS(max_iter=1).fit(squareform(pdist(ROLL[:9])))
+
+
+def test_isomap_refuses_paths_of_another_shape():
+    X = np.arange(40.0).reshape(20, 2)
+    model = Isomap().fit(X)
+    model.dist_matrix_ = model.dist_matrix_[:, :1].copy()
+    with pytest.raises(ValueError, match="dist_matrix_ no longer has the shape"):
+        model.transform(X)
+
+
+def test_isomap_asks_for_the_memory_that_joining_many_parts_takes(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "fastunsup.manifold._isomap.require_memory", lambda size, what: asked.append(size)
+    )
+    X = np.random.default_rng(0).random((400, 2))
+    model = Isomap(n_neighbors=None, radius=0)
+    for _ in range(2):  # the first fit loads kernels
+        tracemalloc.start()
+        with pytest.warns(UserWarning, match="components of the neighbors graph is 400"):
+            model.fit(X)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < sum(asked[:2])
