@@ -49,6 +49,13 @@ def _read(labels: Any, name: str) -> Array:
     array = np.asarray(labels)
     if array.ndim != 1:
         raise ValueError(f"{name} must be 1D: shape is {array.shape}.")
+    if np.ma.is_masked(labels) or (array.dtype.kind in "mM" and np.isnat(array).any()):
+        raise ValueError(f"{name} has missing values.")
+    if isinstance(labels, list | tuple) and (
+        array.dtype.kind in "US"
+        or (array.dtype.kind == "f" and np.abs(array).max(initial=0) >= 2**53)
+    ):
+        return np.array(labels, object)  # NumPy would turn NaN into text, and round huge integers
     if array.dtype.kind == "f":
         if not np.isfinite(array).all():
             raise ValueError(f"{name} contains NaN or infinity.")

@@ -96,3 +96,17 @@ def test_bad_labels_are_refused_by_cause(labels, cause):
 def test_a_table_can_stand_for_the_labels(form):
     found = fu.mutual_info_score(None, None, contingency=form([[2, 0, 0], [1, 0, 1]]))
     assert found == pytest.approx(metrics.mutual_info_score([0, 0, 1, 1], [0, 0, 0, 2]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["a", np.nan], np.array(["2020", "NaT"], "M8[Y]"), np.ma.array([1, 2], mask=[False, True])],
+)
+def test_missing_labels_of_any_kind_are_refused(labels):
+    with pytest.raises(ValueError, match="labels_true has missing values"):
+        fu.adjusted_rand_score(labels, [0, 1])
+
+
+@pytest.mark.parametrize("labels", [[2**63, 2**63 + 1, -1], [1, "1", 2]])
+def test_labels_in_a_list_stay_distinct(labels):
+    assert fu.adjusted_rand_score(labels, [0, 1, 2]) == 1
