@@ -235,7 +235,7 @@ class FastICA(Reducer, Encoder):
             W = self._unmix(rows.astype(np.float64).X, task)
             found = {"components_": W, "mixing_": W.T}
             for name in "mean_", "whitening_":
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         for name, values in found.items():
             setattr(self, name, check_result(np.array(values, order="C"), rows.dtype))
         task.end(model=dict)
