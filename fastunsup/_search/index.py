@@ -144,6 +144,8 @@ class Index:
     ) -> tuple[Array, Array]:
         """As `nearest`, but `k` must be found, and an indexed row is not its own neighbour."""
         own = queries is None
+        if k < 1:
+            raise ValueError(f"Expected n_neighbors to be an integer > 0. Got {k!r}.")
         if k + own > self.size:
             raise ValueError(
                 f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
