@@ -207,4 +207,4 @@ class GaussianComponents(Mixture):
     @classmethod
     def _warm_up(cls) -> None:
         for kind in "full", "diag":
-            exercise(cls(2, covariance_type=kind), sample_rows())
+            exercise(cls(n_components=2, covariance_type=kind), sample_rows())
