@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, date, timedelta
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -41,7 +41,16 @@ def _as_array(values: Array) -> Array:
             for v in values
         )
         return np.array(list(naive), "M8[us]")
-    return values.astype("m8[us]") if kinds == {timedelta} else values
+    if kinds == {np.datetime64}:
+        return values.astype("M8[us]")
+    if kinds and all(issubclass(kind, timedelta | np.timedelta64) for kind in kinds):
+        return values.astype("m8[us]")
+    return values
+
+
+def in_seconds(times: Array) -> Array:
+    """Durations, or dates since 1970, as floats."""
+    return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
 
 
 def _column(name: Any, values: Array, nominal: bool | None) -> Column:
@@ -123,3 +132,22 @@ def column_names(X: Any, d: int, given: Any = None) -> list[str]:
     if len(names) != d:
         raise ValueError(f"feature_names has {len(names)} names, but there are {d} features.")
     return names
+
+
+def column_position(key: Any, names: list[Any], option: str) -> int:
+    """Of the column that `option` gives by its name, or else by its position."""
+    if not isinstance(key, bool | np.bool_):
+        if key in names:
+            return names.index(key)
+        if isinstance(key, Integral) and 0 <= int(key) < len(names):
+            return int(key)
+    raise ValueError(f"`{option}` lists {key!r}, which is no column's name or position.")
+
+
+def listed_keys(keys: Any) -> list[Any]:
+    """An option may give no column, one, or several."""
+    return [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
+
+
+def categorical_positions(categorical: Any, names: list[Any]) -> set[int]:
+    return {column_position(key, names, "categorical") for key in listed_keys(categorical)}

@@ -27,16 +27,14 @@ from .._base.fields import (
     match_shape,
     require,
 )
-from .._base.warn import warn
-from .._data.columns import Column, declared_levels, is_nominal, read_columns
+from .._data.columns import Column, declared_levels, in_seconds, is_nominal, read_columns
 from .._data.constant import has_only_rounding
+from .._data.false_categories import name_false_categories
 from .._data.frames import is_frame, take_rows
 from .._data.validation import ValidatedArray, as_floats, check_rows
 from .gower_options import read_options
 
 _UNSEEN = -1
-# In fewer rows, real categories are often all different too.
-_MIN_ROWS_FOR_ID = 10
 # The most categories of a column that `as_numbers` tells apart.
 _MAX_AXES = 12
 # Each category's code, a float if they are ordered; or half the least number and half the range.
@@ -47,7 +45,7 @@ def _halves(column: Column) -> Array:
     """A column's numbers, halved so that no difference overflows."""
     values = column.values
     if values.dtype.kind in "mM":
-        values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
+        values = in_seconds(values)
     elif values.dtype.kind == "c" or (
         len(values) and column.nominal is None and is_nominal(column)
     ):
@@ -114,14 +112,6 @@ def _is_unordered(scale: Scale) -> bool:
     return isinstance(scale, dict) and isinstance(next(iter(scale.values()), 0), int)
 
 
-def _is_likely_id(column: Column, scale: Scale) -> bool:
-    """Text that differs in every row. A few may lack it."""
-    count = len(column.values)
-    distinct = _is_unordered(scale) and len(scale) == count
-    filled = count >= max(_MIN_ROWS_FOR_ID, len(column.known) / 2)
-    return distinct and filled and all(isinstance(value, str | bytes) for value in scale)
-
-
 class GowerCoding:
     """Each column's range or categories, its weight and a missing value's cost, from one table."""
 
@@ -136,21 +126,16 @@ class GowerCoding:
         self.weights = asked.weights
         self._scales: list[Scale] = [{} for _ in columns]
         self._expected = np.full(len(columns), np.nan)
-        ids = []
         for j in self._counted():
             column = columns[j]
             scale = _learn_scale(column, j in asked.categorical, asked.levels.get(j))
             self._scales[j] = scale
             if asked.expected:
                 self._expected[j] = _mean_distance(_codes(column, scale), _is_unordered(scale))
-            if j not in asked.categorical and _is_likely_id(column, scale):
-                ids.append(column.name)
-        for name in ids:
-            warn(
-                f"Column {name!r} has different text in every row, so it is likely an id, and "
-                "only adds the same amount to every Gower distance. Drop it, or give it a weight "
-                "of 0; to keep it, list it in `categorical`."
-            )
+            if j not in asked.categorical and _is_unordered(scale):
+                typed = bool(column.nominal) and column.values.dtype.kind == "O"
+                sizes = len(column.values), len(column.known)
+                name_false_categories(column.name, scale, *sizes, typed=typed)
 
     def _counted(self) -> list[int]:
         """The columns whose weight is not zero."""
@@ -187,10 +172,11 @@ class GowerCoding:
             return codes
         return read_only(np.hstack([codes, np.broadcast_to(self.weights, codes.shape)]))
 
-    def as_numbers(self, codes: Array) -> ValidatedArray:
+    def as_numbers(self, codes: Array, standardize: bool = False) -> ValidatedArray:
         """Rows whose Euclidean distances are roughly like Gower's, as a start for a layout.
 
         A column's commonest categories each get an axis, and a missing value is the mean.
+        `standardize` measures numbers in their deviations, of which a mismatch is then one.
         """
         axes = []
         for j in self._counted():
@@ -199,6 +185,8 @@ class GowerCoding:
             if _is_unordered(self._scales[j]):
                 counts = np.bincount(values[:, 0].astype(np.intp), minlength=1)
                 values = (values == np.argsort(-counts, kind="stable")[:_MAX_AXES]) * 0.5**0.5
+            elif standardize and len(values):
+                values = values / (values.std() or 1)
             part = np.zeros((len(codes), values.shape[1]))
             part[known] = values - values.sum(axis=0) / max(len(values), 1)
             axes.append(part if self.weights is None else part * self.weights[j])

@@ -1,12 +1,13 @@
 """The options of Gower's distance, checked against a table's columns."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastunsup_kernels.runtime import Array
+
+from .._data.columns import categorical_positions, column_position, listed_keys
 
 
 class GowerOptions(NamedTuple):
@@ -18,24 +19,13 @@ class GowerOptions(NamedTuple):
     expected: bool  # whether a missing value costs its column's mean distance
 
 
-def _position(key: Any, names: list[Any], option: str) -> int:
-    if not isinstance(key, bool | np.bool_):
-        if key in names:
-            return names.index(key)
-        if isinstance(key, Integral) and 0 <= int(key) < len(names):
-            return int(key)
-    raise ValueError(f"`{option}` lists {key!r}, which is no column's name or position.")
-
-
-def _listed(keys: Any) -> list[Any]:
-    return [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
-
-
 def _weights(given: Any, names: list[Any]) -> Array | None:
     if given is None:
         return None
     if hasattr(given, "items"):  # a mapping, or a pandas Series
-        by_position = {_position(key, names, "weights"): value for key, value in given.items()}
+        by_position = {
+            column_position(key, names, "weights"): value for key, value in given.items()
+        }
         given = [by_position.get(position, 1) for position in range(len(names))]
     weights = np.asarray(given)
     if weights.shape != (len(names),) or weights.dtype.kind not in "biuf":
@@ -53,9 +43,9 @@ def _asked_levels(
     ordered: Any, names: list[Any], declared: dict[int, tuple[list[Any], bool]]
 ) -> dict[int, list[Any]]:
     found = {}
-    given = ordered if hasattr(ordered, "items") else dict.fromkeys(_listed(ordered))
+    given = ordered if hasattr(ordered, "items") else dict.fromkeys(listed_keys(ordered))
     for key, levels in given.items():
-        position = _position(key, names, "ordered")
+        position = column_position(key, names, "ordered")
         if levels is None and position in declared:
             levels = declared[position][0]
         if isinstance(levels, str | bytes | set | frozenset) or not isinstance(levels, Iterable):
@@ -79,8 +69,7 @@ def read_options(
     missing = options.get("missing", "expected")
     if not (isinstance(missing, str) and missing in ("expected", "skip")):
         raise ValueError(f"`missing` must be 'expected' or 'skip', got {missing!r}.")
-    listed = _listed(options.get("categorical"))
-    categorical = {_position(key, names, "categorical") for key in listed}
+    categorical = categorical_positions(options.get("categorical"), names)
     asked = _asked_levels(options.get("ordered"), names, declared)
     if both := categorical & asked.keys():
         raise ValueError(f"Column {names[min(both)]!r} is in both `categorical` and `ordered`.")

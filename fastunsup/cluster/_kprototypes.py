@@ -120,7 +120,8 @@ class KPrototypes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     Text, booleans and columns of a categorical type are categories; dates and durations are
     numbers. A missing value costs nothing and moves no centre, so a row goes by the values that it
-    has. A row with none joins cluster 0.
+    has. A row with none joins cluster 0. Text that looks like an id, or like numbers, is named
+    in a warning.
 
     Parameters
     ----------

@@ -1,6 +1,5 @@
 """A mixed table as the numbers that the kernels of k-prototypes take, and centres back again."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,15 @@ from fastunsup_kernels.blocks.magnitude import LARGEST
 from fastunsup_kernels.runtime import Array, allocate, read_only
 
 from .._base.fields import Floats, ListOf, Of, Record, bare, require
-from .._data.columns import Column, is_missing, is_nominal, read_columns
+from .._data.columns import (
+    Column,
+    categorical_positions,
+    in_seconds,
+    is_missing,
+    is_nominal,
+    read_columns,
+)
+from .._data.false_categories import name_false_categories
 from .._data.frames import float_type
 from .._data.validation import as_floats, check_magnitude
 from .._linalg.scaling import RobustScaler
@@ -20,20 +27,6 @@ Kind = dict[Any, int] | str
 _NUMBERS = "numbers"
 _QUANTITIES = {"f": _NUMBERS, "M": "dates", "m": "durations"}
 _TIME_TYPES = {"dates": "M8[us]", "durations": "m8[us]"}
-
-
-def _declared(categorical: Any, names: list[Any]) -> set[int]:
-    """The positions of the columns that `categorical` lists."""
-    if categorical is None:
-        return set()
-    positions = set()
-    keys: Any = [categorical] if np.isscalar(categorical) else categorical
-    for key in keys:
-        position = isinstance(key, Integral) and 0 <= int(key) < len(names)
-        if isinstance(key, bool | np.bool_) or not (key in names or position):
-            raise ValueError(f"`categorical` lists {key!r}, which is no column's name or position.")
-        positions.add(names.index(key) if key in names else int(key))
-    return positions
 
 
 def _factorized(column: ArrayColumn) -> tuple[Array, list[Any]]:
@@ -52,7 +45,7 @@ def _quantities(column: Column) -> tuple[str, Array]:
     values = column.values
     kind = _QUANTITIES.get(values.dtype.kind, _NUMBERS)
     if kind != _NUMBERS:
-        values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
+        values = in_seconds(values)
     out = np.full(len(column.known), np.nan)
     out[column.known] = values
     return kind, out
@@ -68,7 +61,6 @@ def _read(column: ArrayColumn, nominal: bool) -> tuple[str | list[Any], Array]:
     places, distinct = _factorized(column)
     if nominal or set(map(type, distinct)) <= {str}:
         return distinct, places
-    distinct = [v.to_pytimedelta() if hasattr(v, "to_pytimedelta") else v for v in distinct]
     (objects,) = read_columns(np.fromiter(distinct, object, len(distinct))[:, None])
     if any(isinstance(value, complex) for value in distinct):
         raise ValueError(f"Complex data not supported: column {column.name!r} must be real.")
@@ -111,7 +103,7 @@ class TableCoding:
         """The coding, and the coded table."""
         self = cls()
         d = len(columns)
-        declared = _declared(categorical, [column.name for column in columns])
+        declared = categorical_positions(categorical, [column.name for column in columns])
         self.kinds = []
         self.typical = np.full(d, np.nan)
         self.variances = np.zeros(d)
@@ -124,7 +116,13 @@ class TableCoding:
                 kind = {v: code for code, v in enumerate(v for v in found if not is_missing(v))}
                 values = _codes(kind, found, values)
                 if kind:
-                    self.typical[j] = np.bincount(values[values >= 0].astype(np.intp)).argmax()
+                    counts = np.bincount(values[values >= 0].astype(np.intp))
+                    self.typical[j] = counts.argmax()
+                    if j not in declared:
+                        typed = column.is_categorical()
+                        name_false_categories(
+                            column.name, kind, counts.sum(), len(values), typed=typed
+                        )
             elif len(known := _known(values, column.name)):
                 kind = found
                 self._learn_numbers(j, known, standardize)

@@ -114,6 +114,9 @@ class _PolarsColumn(ArrayColumn):
         timed = type(self.values.dtype).__name__ in ("Date", "Datetime", "Duration")
         return self.values.to_frame() if timed else None
 
+    def is_categorical(self) -> bool:
+        return type(self.values.dtype).__name__ in ("Categorical", "Enum")
+
     def factorize(self) -> tuple[Array, list[Any]]:
         pl = sys.modules["polars"]
         if self.values.dtype in (pl.Object, pl.Null):

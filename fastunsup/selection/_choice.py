@@ -48,7 +48,12 @@ def preferred(table: dict[str, Array], eligible: Any = True) -> dict[str, int]:
 
 
 def caveats(
-    table: dict[str, Array], criterion: str, eligible: Array, clustered: bool | None, n_rows: int
+    table: dict[str, Array],
+    criterion: str,
+    eligible: Array,
+    clustered: bool | None,
+    n_rows: int,
+    possible: range,
 ) -> list[str]:
     votes = preferred(table, eligible)
     counts = table["k"]
@@ -73,9 +78,9 @@ def caveats(
     if others := [f"{name} prefers {k}" for name, k in votes.items() if k != best]:
         notes.append(f"The criteria disagree: {', '.join(others)}.")
     judged = counts[~np.isnan(table[criterion])]
-    if best == judged[-1] < n_rows // 2:
+    if best == judged[-1] < n_rows // 2 and best + 1 in possible:
         notes.append(f"{best} is at the end of the range: try larger counts.")
-    elif best == judged[0] > (1 if criterion in ("bic", "aic") else 2):
+    elif best == judged[0] > (1 if criterion in ("bic", "aic") else 2) and best - 1 in possible:
         notes.append(f"{best} is at the end of the range: try smaller counts.")
     return notes
 
@@ -100,7 +105,7 @@ class Choice:
         The best count by each criterion.
     notes : list of str
         Whether there are no clusters, a count was passed over, the criteria disagree, the best is
-        at an end of the range, or anything was left out or sampled.
+        at an end of the range or has clusters of strays, or anything was left out or sampled.
     clustered : bool or None
         Whether the rows split better than structureless rows of the same shape. It is true of at
         most 1 in 20 uniform or Gaussian tables. None for a graph or a matrix of affinities.

@@ -9,9 +9,10 @@ from sklearn.preprocessing import normalize
 from fastunsup_kernels.runtime import Array
 
 from .._base.blas import lapack_threads
-from .._data.columns import is_nominal, read_columns
+from .._data.columns import declared_levels, is_nominal, read_columns
 from .._data.labels import encode_values
 from .._data.validation import check_rows, densified
+from .._distance.gower_options import read_options
 from .._linalg.scaling import RobustScaler
 from ..decomposition import PCA
 
@@ -86,7 +87,7 @@ def of_numbers(X: Any, angular: bool, random: np.random.Generator) -> Coordinate
         squares = rows.multiply(rows).mean(axis=0) - np.square(rows.mean(axis=0))
         rows = densified(rows[:, _most_varied(np.ravel(squares))], float).copy()
     elif np.isnan(rows).any():
-        return of_mixed(rows, None, random)
+        return of_mixed(rows, {}, random)
     low = rows.min(axis=0)
     high = rows.max(axis=0)
     zeros = (rows == 0).mean(axis=0)
@@ -109,20 +110,23 @@ def _standardized(values: Array, known: Array, random: np.random.Generator) -> A
     return filled
 
 
-def of_mixed(X: Any, categorical: Any, random: np.random.Generator) -> Coordinates:
+def of_mixed(X: Any, options: dict[str, Any], random: np.random.Generator) -> Coordinates:
+    """`options` are as Gower's. A column of weight 0 is left out."""
     columns = list(read_columns(X))
     n = len(columns[0].known)
-    names = [column.name for column in columns]
-    listed = (
-        [] if categorical is None else [categorical] if np.isscalar(categorical) else categorical
-    )
-    declared = {names.index(key) if key in names else key for key in listed}
+    asked = read_options(options, [column.name for column in columns], declared_levels(X))
     numbers = [np.empty((n, 0))]
     flags = [np.empty((n, 0))]
     for j, column in enumerate(columns):
-        if not len(column.values):
+        if not len(column.values) or (asked.weights is not None and not asked.weights[j]):
             continue
-        if j in declared or is_nominal(column) or len(np.unique(column.values)) <= 2:
+        ranked_objects = j in asked.levels and column.nominal is None
+        if (
+            j in asked.categorical
+            or ranked_objects
+            or is_nominal(column)
+            or len(np.unique(column.values)) <= 2
+        ):
             kinds = np.full(n, -1)
             kinds[column.known] = encode_values(column.values.tolist())[1]
             counts = np.bincount(kinds[column.known])

@@ -12,7 +12,7 @@ from fastunsup_kernels.runtime import Array
 
 from .._base.sklearn_internals import Interval, validate_params
 from .._base.warm_up import forms, sample_rows, warmed_up
-from .._data.columns import Column, column_names, read_columns
+from .._data.columns import Column, categorical_positions, column_names, listed_keys, read_columns
 from .._data.frames import library_of
 from .._data.labels import distinct_labels, members_of
 from .._data.validation import check_rows
@@ -78,8 +78,8 @@ def describe_clusters(
         -1 is reported as noise.
     feature_names : sequence of str, optional
         By default, a frame's own.
-    categorical : sequence of str, default=()
-        The names of columns whose numbers are only codes.
+    categorical : sequence of str or int, default=()
+        The names or positions of columns whose numbers are only codes.
     n_traits, n_examples : int, default=3
         The most of each for a cluster. Examples are its most typical rows.
 
@@ -113,11 +113,10 @@ def describe_clusters(
     if not n:
         raise ValueError("The table is empty: at least 1 sample and 1 feature are required.")
     names = column_names(X, d, feature_names)
-    declared = set(map(str, [categorical] if np.isscalar(categorical) else categorical))
     if len(set(names)) < d:
         raise ValueError(f"Two features have the name {Counter(names).most_common(1)[0][0]!r}.")
-    if unknown := declared.difference(names):
-        raise ValueError(f"`categorical` lists {sorted(unknown)}, which are no features' names.")
+    keys = [str(key) if str(key) in names else key for key in listed_keys(categorical)]
+    declared = {names[j] for j in categorical_positions(keys, names)}
     found, codes, sizes = distinct_labels(labels, n)
     members = members_of(codes, sizes)
     if isinstance(table, list):

@@ -83,6 +83,14 @@ class Fits:
         self._half_rows = order[0::2], order[1::2]
         self._trees: dict[int | None, Any] = {}
 
+    @property
+    def possible_counts(self) -> range:
+        """Those that the rows, and any bounds on the clusters' sizes, allow."""
+        least, most = (self._options.get(name) for name in ("size_min", "size_max"))
+        n = self._n
+        first = -(-n // int(most)) if isinstance(most, Integral) and int(most) > 0 else 1
+        return range(first, n // (max(int(least), 1) if isinstance(least, Integral) else 1) + 1)
+
     def new_model(self, k: int, **changes: Any) -> Any:
         if "distance_threshold" in self._options:
             changes["distance_threshold"] = None
@@ -230,8 +238,8 @@ class Fits:
         """Of the watched rows. None for a graph or affinities, which give the rows no place."""
         X = self._watched_table
         if self._is_mixed:
-            listed = (self._options | self._metric.options).get("categorical")
-            return of_mixed(X, listed, self.random)
+            own = {"categorical": self._options.get("categorical")}
+            return of_mixed(X, own | self._metric.options, self.random)
         if not self._pairwise:
             return of_numbers(X, self._metric.angular, self.random)
         given = self._metric.precomputed and not sparse.issparse(X)

@@ -13,6 +13,7 @@ from fastunsup_kernels.runtime import Array
 from .._base.blas import blas_threads
 from .._base.sklearn_internals import HasMethods, Interval, StrOptions, num_samples, validate_params
 from .._base.warm_up import sample_rows, warmed_up
+from .._data.false_categories import without_naming
 from .._data.validation import refuse_dask, refuse_mapping
 from ._choice import DIRECTIONS, Choice, caveats, elbow_depths, preferred
 from ._coordinates import of_mixed
@@ -42,7 +43,14 @@ def _default_candidates(fits: Fits, n: int, is_mixture: bool) -> Array:
         raise ValueError(
             "The rows are all the same, or all but a few: there is no count to choose."
         )
-    return np.arange(1 if is_mixture else 2, min(_MAX_DEFAULT_COUNT, max(n // 2, 2), distinct) + 1)
+    possible = fits.possible_counts
+    first = max(1 if is_mixture else 2, possible.start)
+    last = min(_MAX_DEFAULT_COUNT + max(first - 2, 0), max(n // 2, 2), distinct, possible.stop - 1)
+    if last < first:
+        raise ValueError(
+            f"size_min and size_max leave no count to choose for n_samples={n}: widen them."
+        )
+    return np.arange(first, last + 1)
 
 
 def _tabulate(counts: Array, found: list[Fit]) -> dict[str, Array]:
@@ -104,7 +112,7 @@ def _limits(fits: Fits, n: int, with_silhouette: bool) -> list[str]:
 
 
 def _warm_up() -> None:
-    of_mixed(sample_rows(), None, np.random.default_rng(0))
+    of_mixed(sample_rows(), {}, np.random.default_rng(0))
 
 
 @warmed_up(_warm_up, uses=("KMeans", "PCA", "silhouette_score", "davies_bouldin_score"))
@@ -136,7 +144,7 @@ def choose_k(
     X : array-like, frame or sparse matrix
     candidates : iterable of int, optional
         By default from 2, or 1 for a mixture, to 10; but to no more than half of the rows, or the
-        number of distinct ones.
+        number of distinct ones. They keep to the counts that `size_min` and `size_max` allow.
     criterion : str, default="auto"
         "bic", "aic", "silhouette", "calinski_harabasz", "davies_bouldin", "elbow" or "stability".
         "auto" is BIC for a mixture, and otherwise the silhouette. Past 50,000 rows the silhouette,
@@ -179,7 +187,8 @@ def choose_k(
     else:
         counts = _check_candidates(candidates, n)
     with_silhouette = n <= _MAX_SILHOUETTE_ROWS or criterion == "silhouette"
-    found = [fits.measure(k, with_silhouette) for k in counts.tolist()]
+    with without_naming():
+        found = [fits.measure(k, with_silhouette) for k in counts.tolist()]
     table = _tabulate(counts, found)
     chosen = _pick_criterion(table, criterion, fits.has_own_distance)
 
@@ -189,9 +198,16 @@ def choose_k(
     # Real clusters can leave every mixture degenerate, as where one of them is a repeated row.
     eligible = sound if (sound[counts > 1] if clustered else sound).any() else adding
     votes = preferred(table, eligible)
-    notes = caveats(table, chosen, eligible, clustered, n) + _limits(fits, n, with_silhouette)
+    best = found[counts.searchsorted(votes[chosen])]
+    notes = caveats(table, chosen, eligible, clustered, n, fits.possible_counts)
+    if 1 < best.n_real < len(best.sizes):
+        notes.append(
+            f"Only {best.n_real} of the {len(best.sizes)} clusters are more than stray rows: "
+            "remove the strays, or take the logarithm of skewed columns."
+        )
+    notes += _limits(fits, n, with_silhouette)
 
-    model = fits.new_model(votes[chosen], **found[counts.searchsorted(votes[chosen])].seed)
+    model = fits.new_model(votes[chosen], **best.seed)
     labels = model.fit_predict(rows)
     if isinstance(estimator, Pipeline):
         model = Pipeline([*steps[:-1], (steps[-1][0], model)])

@@ -1,4 +1,5 @@
 import datetime as dt
+from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
 
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from asv_bench.benchmarks.workloads.segments import labelled_customers
-from fastunsup import KMeans, KPrototypes, load, save
+from fastunsup import KMeans, KPrototypes, choose_k, load, pairwise_distances, save
 from fastunsup_kernels.methods import prototypes
 
 from ..cases import MAGNITUDES, ONE_ROW, Case, quiet_about_duplicates
@@ -205,7 +206,8 @@ USELESS = {
 
 @pytest.mark.parametrize("kind", USELESS)
 def test_a_column_that_says_nothing_changes_nothing(kind):
-    labels = fit(CUSTOMERS.assign(extra=USELESS[kind])).labels_
+    with pytest.warns(UserWarning, match="likely an id") if kind == "id" else nullcontext():
+        labels = fit(CUSTOMERS.assign(extra=USELESS[kind])).labels_
     assert adjusted_rand_score(fit(CUSTOMERS).labels_, labels) > 0.99
 
 
@@ -261,3 +263,48 @@ def test_a_column_of_the_wrong_kind_is_named(values, cause):
 def test_a_table_without_values_is_refused():
     with pytest.raises(ValueError, match="no values at all"):
         fit(np.full((9, 2), np.nan))
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pa.table, lambda data: pl.DataFrame(data)])
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ([f"song {n % 59}" for n in range(60)], "'odd' has 59 .* likely an id"),
+        (["1,412", *(str(200 + n % 30) for n in range(59))], "'odd' holds numbers .* '1,412'"),
+    ],
+)
+def test_ids_and_numbers_read_as_text_are_named_once(library, texts, message):
+    frame = library({"n": np.arange(60.0), "odd": texts})
+    for run in (
+        partial(fit, frame, 2),
+        partial(choose_k, KPrototypes(n_init=1), frame, [2, 3]),
+        partial(pairwise_distances, frame, metric="gower"),
+    ):
+        with pytest.warns(UserWarning, match=message) as caught:
+            run()
+        assert [warning.filename for warning in caught] == [__file__]
+    assert fit(frame, 2, categorical="odd").n_features_in_ == 2
+
+
+def test_digits_of_a_categorical_type_are_codes():
+    codes = [str(n % 30) for n in range(60)]
+    for frame in (
+        pd.DataFrame({"zip": codes}, dtype="category"),
+        pl.DataFrame({"zip": codes}).cast(pl.Categorical),
+    ):
+        assert fit(frame, 2).inertia_ == 56
+        assert pairwise_distances(frame, metric="gower")[0].sum() == 58
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        lambda n: pd.Timedelta(days=n),
+        lambda n: np.timedelta64(n, "D") if n % 2 else np.timedelta64(24 * n, "h"),
+        lambda n: np.datetime64(n, "D"),
+    ],
+)
+def test_times_held_as_objects_are_numbers(days):
+    rows = [[days(n), "a"] for n in (0, 1, 9, 10)]
+    assert adjusted_rand_score(fit(rows, 2).labels_, [0, 0, 1, 1]) == 1
+    np.testing.assert_allclose(pairwise_distances(rows, metric="gower")[0], [0, 0.05, 0.45, 0.5])

@@ -168,3 +168,30 @@ def test_the_verdict_and_stability_at_most_double_the_fits(monkeypatch):
         sizes.clear()
         choose_k(KMeans(random_state=0), rows)
         assert 28 * len(rows) < sum(sizes) <= 2 * 28 * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "counts"),
+    [({"size_min": 50}, [2, 3]), ({"size_min": 10, "size_max": 12}, [13, 14, 15])],
+)
+def test_default_counts_keep_to_the_sizes(sizes, counts):
+    choice = choose_k(fastunsup.ConstrainedKMeans(n_init=1, random_state=0, **sizes), X, n_seeds=1)
+    assert choice.table["k"].tolist() == counts
+    assert not any("end of the range" in note for note in choice.notes)
+    with pytest.raises(ValueError, match="leave no count"):
+        choose_k(fastunsup.ConstrainedKMeans(size_min=80), X)
+
+
+def test_a_best_count_with_a_cluster_of_strays_says_so():
+    choice = choose_k(KMeans(random_state=0), np.vstack([X, np.full(4, 1e3)]), range(2, 7))
+    assert choice.best_k == 4
+    assert any("Only 3 of the 4 clusters" in note for note in choice.notes)
+
+
+def test_the_verdict_leaves_out_a_column_of_no_weight():
+    frame = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["a", "b"])
+    frame["c"] = np.where(frame.a > 0.5, "high", "low")
+    for weight in 0, 1:
+        options = {"weights": {"c": weight}}
+        model = fastunsup.KMedoids(metric="gower", metric_params=options, random_state=0)
+        assert choose_k(model, frame, [2, 3], n_seeds=1).clustered is bool(weight)

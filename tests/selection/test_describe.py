@@ -162,7 +162,7 @@ def test_users_text_cannot_break_the_lines():
         ([[1], ["a"]], {}, "mixes"),
         ([[1], [2]], {"feature_names": ["a", "b"]}, "2 names"),
         ([[1, 1], [2, 2]], {"feature_names": ["a", "a"]}, "Two features"),
-        ([[1], [2]], {"categorical": ["b"]}, "no features' names"),
+        ([[1], [2]], {"categorical": ["b"]}, "'b', which is no column's name"),
     ],
 )
 def test_errors_name_their_cause(X, options, cause):
@@ -224,3 +224,11 @@ def test_the_bound_on_hits_is_close_above_the_hypergeometric_tail():
     bound, exact = chance_of_hits(hits, 30, 50, 200), stats.hypergeom.sf(hits - 1, 200, 50, 30)
     assert (bound >= exact * (1 - 1e-9)).all()
     assert (bound <= 1.1 * exact)[exact < 0.02].all()
+
+
+def test_categorical_takes_what_the_clusterers_take():
+    labels = np.arange(60) % 2
+    frame = pd.DataFrame({"n": 1.0, "code": labels + 7})
+    for categorical in "code", [1], {"code"}:
+        assert describe_clusters(frame, labels, categorical=categorical)[0].traits[0].category == 7
+    assert describe_clusters(frame, labels, categorical=None)[0].traits[0].category is None

@@ -52,9 +52,9 @@ def _sort_by_digit(keys: Array, shift: int, counts: Array, out: Array) -> None:
     for digit in range(len(counts)):
         counts[digit], start = start, start + counts[digit]
     for i in range(len(keys)):
-        digit = np.uintp(keys[i] >> shift & mask)
-        out[np.uintp(counts[digit])] = keys[i]
-        counts[digit] += 1
+        bucket = np.uintp(keys[i] >> shift & mask)
+        out[np.uintp(counts[bucket])] = keys[i]
+        counts[bucket] += 1
 
 
 @kernel
