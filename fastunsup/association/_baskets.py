@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from itertools import pairwise
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,8 @@ _FRAME_ADVICE = (
     "Baskets.from_attributes(frame) for a survey or any table with one column a question, "
     "or Baskets.from_rows(frame) where each row lists the items of a basket."
 )
-# With more distinct fractions than this, a column is a measurement and not a scale of answers.
-_MAX_FRACTIONS = 20
+# With more distinct numbers than this, a column is no scale of answers.
+_MAX_ANSWERS = 20
 
 
 def check_collection(kind: type, what: str) -> None:
@@ -150,9 +151,17 @@ def _is_fraction(value: Any) -> bool:
     return isinstance(value, float | np.floating) and not float(value).is_integer()
 
 
-def _attribute_items(name: Any, values: list[Any]) -> list[str | None]:
+def _are_measurements(values: list[Any], n_rows: int) -> bool:
+    """Of a column's distinct values. Whole numbers could be codes, unless few rows share each."""
+    n_numbers = sum(isinstance(value, Real) for value in values)
+    return sum(map(_is_fraction, values)) > _MAX_ANSWERS or n_numbers > max(
+        _MAX_ANSWERS, n_rows / 2
+    )
+
+
+def _attribute_items(name: Any, values: list[Any], n_rows: int) -> list[str | None]:
     """None for no answer. Whole floats lose their ".0", which a gap gives to pandas' integers."""
-    if sum(map(_is_fraction, values)) > _MAX_FRACTIONS:
+    if _are_measurements(values, n_rows):
         warn(
             f"Column {name!r} holds measurements, and each distinct one becomes an item that "
             "few rows share. Cut it into ranges first, as pandas.qcut does."
@@ -317,7 +326,9 @@ class Baskets:
             values, codes = encode_values(
                 column.drop_nulls().to_list(), f"The values of column {column.name!r}"
             )
-            texts, merged = encode_values([None, *_attribute_items(column.name, values)])
+            texts, merged = encode_values(
+                [None, *_attribute_items(column.name, values, len(codes))]
+            )
             out[:] = len(items)
             out[known] += merged[1:][codes]
             items.extend(texts)

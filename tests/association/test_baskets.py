@@ -149,3 +149,9 @@ def test_attributes_that_would_mislead_are_named():
     with pytest.warns(UserWarning, match="'price' holds measurements"):
         Baskets.from_attributes(pd.DataFrame({"price": np.arange(30) + 0.5}))
     assert list(Baskets.from_attributes(pd.DataFrame({"a": [1, "1"]}))) == [("a=1",)] * 2
+
+
+def test_whole_amounts_are_measurements_but_shared_codes_are_not():
+    with pytest.warns(UserWarning, match="'spend' holds measurements"):
+        Baskets.from_attributes(pd.DataFrame({"spend": np.arange(90) * 7}))
+    assert len(Baskets.from_attributes(pd.DataFrame({"shop": np.arange(90) % 30}))) == 90
