@@ -180,3 +180,31 @@ def test_columns_in_one_unit_stay_as_they_are():
 
 def test_confidence_ends_at_100_percent():
     assert plot.rules(fastunsup.Apriori(1).fit([["a", "b"]]).rules()).get_xlim() == (0, 1)
+
+
+def test_scatter_parts_the_segments_of_a_mixed_table():
+    random = np.random.default_rng(0)
+    kind = np.arange(200) % 2
+    frame = pd.DataFrame(
+        {
+            "income": random.normal(0, 1e4, 200),
+            "age": random.normal(30 + 30 * kind),
+            "home": np.array(["rent", "own"])[kind],
+        }
+    )
+    frame.loc[0, "income"] = np.nan
+    dots = plot.scatter(frame, kind).collections[0]
+    first = (dots.get_facecolors() == dots.get_facecolors()[0]).all(axis=1)
+    right = np.asarray(dots.get_offsets())[:, 0] > 0
+    assert len(right) == 200
+    assert len(set(first == right)) == 1
+    with pytest.raises(ValueError, match="must hold numbers"):
+        plot.scatter(frame, kind, standardize=False)
+
+
+def test_names_of_mingled_clusters_do_not_cover_each_other():
+    labels = [f"genre number {n % 40}" for n in range(2000)]
+    ax = plot.scatter(np.random.default_rng(0).normal(size=(2000, 2)), labels)
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) > 1
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

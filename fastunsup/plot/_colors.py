@@ -1,5 +1,6 @@
 """The colour of each point, from its label or its value, and the key to those colours."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from matplotlib import colormaps, dates
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import offset_copy
 
 from fastunsup_kernels.runtime import Array
 
@@ -19,6 +21,24 @@ from ._canvas import AS_TEXT, GREY, MAX_IN_LEGEND, colors_of, label_legend, shor
 # Of more clusters than this, only the largest are named.
 _MAX_NAMED = 100
 _SHADES = 256
+# Where a name may go, in lines from its cluster, the nearest first. Farther, it would mislead.
+_SHIFTS = np.array(sorted(product(np.linspace(-4, 4, 17), repeat=2), key=np.linalg.norm))
+
+
+def _keep_clear(text: Any, taken: list[Array]) -> None:
+    """Shift a name as little as takes it off the boxes `taken`, or else remove it."""
+    box = text.get_window_extent()
+    shifts = _SHIFTS * box.height
+    moved = box.get_points() + shifts[:, None]
+    others = np.reshape(taken, (-1, 1, 2, 2))
+    meets = (moved[:, 0] <= others[..., 1, :] + 1) & (others[..., 0, :] <= moved[:, 1] + 1)
+    free = np.flatnonzero(~meets.all(axis=2).any(axis=0))
+    if not len(free):
+        text.remove()
+        return
+    taken.append(moved[free[0]])
+    figure = text.figure
+    text.set_transform(offset_copy(text.get_transform(), figure, *shifts[free[0]] / figure.dpi))
 
 
 class Clusters(NamedTuple):
@@ -33,12 +53,17 @@ class Clusters(NamedTuple):
             return label_legend(ax, self.names, self.colors)
         members = members_of(self.codes, self.sizes)
         halo = [withStroke(linewidth=2, foreground="white")]
+        ax.autoscale_view()
+        taken: list[Array] = []
         for c in np.argsort(-self.sizes, kind="stable")[:_MAX_NAMED]:
             if self.names[c] != -1:
                 own = points[members[c]]
                 central = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
                 style = {"ha": "center", "va": "center", "fontsize": "small", "clip_on": True}
-                ax.text(*central, short(self.names[c]), path_effects=halo, **style, **AS_TEXT)
+                text = ax.text(
+                    *central, short(self.names[c]), path_effects=halo, **style, **AS_TEXT
+                )
+                _keep_clear(text, taken)
         return None
 
 

@@ -8,7 +8,10 @@ from matplotlib.patches import Ellipse
 from fastunsup_kernels.runtime import Array
 
 from .._data.columns import column_names
+from .._data.false_categories import without_naming
+from .._data.frames import is_frame
 from .._data.validation import check_rows, densified
+from .._distance.gower import GowerCoding
 from ..decomposition import PCA
 from ._canvas import AS_TEXT, axes, colors_of, short
 from ._colors import Clusters, Shades, coloring
@@ -49,6 +52,18 @@ def _name_axes(ax: Any, names: list[str]) -> Any:
     return ax
 
 
+def _read(X: Any, standardize: Any) -> tuple[Any, bool]:
+    """The rows as numbers, and whether they were a mixed table, which is then on one scale."""
+    try:
+        return check_rows(X, accept_sparse=True).X, False
+    except ValueError:
+        if not (is_frame(X) and X.shape[1] > 2 and standardize in ("auto", True)):
+            raise
+    with without_naming():  # its advice is of an option that a plot does not have
+        coding = GowerCoding(X, {})
+    return coding.as_numbers(coding.encode(X).X, standardize=True).X, True
+
+
 def scatter(
     X: Any,
     labels: Any = None,
@@ -62,10 +77,12 @@ def scatter(
     Parameters
     ----------
     X : array-like, frame or sparse matrix
-        With more than two features, it is shown on its first two principal components.
+        With more than two features, it is shown on its first two principal components. Such a
+        frame may hold categories, dates and missing values: its numbers are then standardized,
+        a column's 12 commonest categories are told apart, and a missing value is the mean.
     labels : array-like, optional
-        Up to 20 labels get a legend. Of more, the 100 largest clusters are named where they lie.
-        Continuous values get a colour bar, and are grey where missing.
+        Up to 20 labels get a legend. Of more, the 100 largest clusters are named where they lie,
+        if there is room. Continuous values get a colour bar, and are grey where missing.
     continuous : bool, optional
         By default, true of fractions, dates, and many whole numbers that do not count up from 0.
     standardize : bool or "auto", default="auto"
@@ -77,17 +94,19 @@ def scatter(
     -------
     ax : matplotlib.axes.Axes
     """
-    rows = check_rows(X, accept_sparse=True).X
+    rows, mixed = _read(X, standardize)
     if rows.shape[1] < 2:
         raise ValueError("A scatter needs at least 2 features, got 1.")
     paint = coloring(labels, rows.shape[0], continuous)
     scaled = None
-    if rows.shape[1] == 2:
+    if rows.shape[1] == 2 and not mixed:
         points = densified(rows, float)
         names = column_names(X, 2) if hasattr(X, "columns") else ["", ""]
     else:
         model = PCA(2).set_output(transform="default")
-        if isinstance(rows, np.ndarray):
+        if mixed:
+            scaled = rows
+        elif isinstance(rows, np.ndarray):
             codes = paint.codes if labels is not None and isinstance(paint, Clusters) else None
             scaled = standardized(rows, standardize, codes=codes)
         elif standardize not in ("auto", False):
