@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Self
@@ -13,13 +12,12 @@ from fastunsup_kernels.runtime import Array, allocate
 
 from .._base.fields import Floats, ListOf, Of, Record, Whole, require
 from .._data.columns import Column, read_columns
+from .._data.false_categories import text_among_numbers
 from .._data.frames import is_frame, library_of, unbatched
 from .._data.validation import ValidatedArray, check_rows
 
 # Categories with less than this share of the rows are pooled, which bounds the one-hot columns.
 _MIN_SHARE = 1 / 32
-# Among this many distinct values, nine tenths of them numbers, the rest are likely to be mistakes.
-_MANY_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -65,18 +63,11 @@ class Categories:
         return out
 
 
-def _is_number(value: Any) -> bool:
-    with suppress(TypeError, ValueError):
-        float(value)
-        return True
-    return False
-
-
 def _refuse_spoilt_numbers(name: Any, values: tuple[Any, ...]) -> None:
     """As categories they would all be equally rare, and the column would count for nothing."""
-    if len(values) >= _MANY_VALUES and np.mean(list(map(_is_number, values[:1000]))) > 0.9:
+    if (example := text_among_numbers(values)) is not None:
         raise ValueError(
-            f"Column {name!r} holds numbers, but also {min(values, key=_is_number)!r}: convert "
+            f"Column {name!r} holds numbers, but also {example!r}: convert "
             "it to numbers, or give its values a prefix if they are categories."
         )
 
