@@ -4,6 +4,8 @@ import argparse
 import os
 import runpy
 import sys
+from pathlib import Path
+from types import ModuleType
 
 import fastunsup
 
@@ -29,6 +31,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run_script(path: Path) -> None:
+    """Its module stays `__main__` afterwards, as threads and exit handlers may pickle from it."""
+    if path.suffix != ".py":  # a folder, an archive or compiled code
+        runpy.run_path(str(path), run_name="__main__")
+        return
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+
+
 def _run(arguments: argparse.Namespace, acceleration: object) -> None:
     """As ``python script`` would: the script has its own arguments, folder and exit status."""
     sys.argv = arguments.script
@@ -38,7 +50,7 @@ def _run(arguments: argparse.Namespace, acceleration: object) -> None:
         else:
             if not sys.flags.safe_path:
                 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
-            runpy.run_path(sys.argv[0], run_name="__main__")
+            _run_script(Path(sys.argv[0]).absolute())
     finally:
         if arguments.report:
             print(acceleration, file=sys.stderr)

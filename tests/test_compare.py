@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import cluster, linear_model
+from sklearn import cluster, decomposition, linear_model
 
 import fastunsup
 from fastunsup._base.timing import Failed, run_apart
@@ -79,6 +79,13 @@ def test_without_a_peer_our_time_is_still_given(model, problem, in_this_process)
     assert result.problem in repr(result)
     assert result.seconds > 0
     assert math.isnan(result.speedup)
+
+
+def test_answers_that_cannot_be_compared_keep_their_times(in_this_process, monkeypatch):
+    monkeypatch.setattr(decomposition.PCA, "fit_transform", lambda self, X, y: X * np.nan)
+    result = fastunsup.compare(fastunsup.PCA(2), X)
+    assert math.isnan(result.agreement)
+    assert result.speedup > 0
 
 
 def test_an_estimator_that_we_lack_is_refused():

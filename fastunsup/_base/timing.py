@@ -71,7 +71,7 @@ def run_apart(
         with given.open("wb") as file:
             pickle.dump(sys.path, file)
             pickle.dump(wrap_non_picklable_objects(job, keep_wrapper=False), file)
-        command = [sys.executable, "-c", _PROGRAM, given, answer]
+        command = [sys.executable, "-c", _PROGRAM, str(given), str(answer)]
         with log.open("wb") as file:
             process = psutil.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=environment

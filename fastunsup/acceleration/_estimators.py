@@ -5,6 +5,7 @@ class, the original.
 """
 
 import inspect
+from abc import ABCMeta
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -39,14 +40,38 @@ def _defaults(kind: Any) -> dict[str, Any]:
     return {name: parameters[name].default for name in parameter_names(kind)}
 
 
+def _added_by_program(kind: Any) -> tuple[type, ...]:
+    return kind.__mro__[: kind.__mro__.index(StandIn) - 1]
+
+
+@cache
+def _mentioned(*classes: type) -> set[str]:
+    """The private and fitted names in the methods and properties of these classes."""
+    members = (member for part in classes for member in vars(part).values())
+    functions = (inspect.unwrap(getattr(member, "fget", member)) for member in members)
+    return {
+        name
+        for function in filter(inspect.isfunction, functions)
+        for name in function.__code__.co_names
+        if "_" in (name[0], name[-1]) and not name.startswith("__")
+    }
+
+
+@cache
+def _borrowed(kind: Any) -> list[str]:
+    """What a program's subclass reads of the private state that only the original's fit leaves."""
+    private = {name for name in _mentioned(*_added_by_program(kind)) if name[0] == "_"}
+    shared = private and private & _mentioned(*kind._original.__mro__)
+    return sorted(name for name in shared if not hasattr(kind._original, name))
+
+
 @cache
 def _overridden(kind: Any) -> list[str]:
     """The original's methods that a program's subclass replaces, `BaseEstimator`'s aside."""
-    theirs = kind.__mro__[: kind.__mro__.index(StandIn) - 1]
     # scikit-learn gives each subclass its own copies of the `set_*_request` methods.
     return sorted(
         name
-        for name in {name for part in theirs for name in vars(part)}
+        for name in {name for part in _added_by_program(kind) for name in vars(part)}
         if callable(getattr(kind._original, name, None))
         and not (hasattr(BaseEstimator, name) or name.startswith(("__", "set_")))
     )
@@ -59,8 +84,17 @@ class StandIn:
     _own_defaults: ClassVar[frozenset[str]] = frozenset()
     # With fewer values than this, the original is the quicker.
     _min_values: ClassVar[int] = 0
+    # Attributes that the original's methods read, where ours keep a private form of them.
+    _read_only: ClassVar[frozenset[str]] = frozenset()
+    # Whether the original remembers column names, and holds new rows to them.
+    _keeps_names: ClassVar[bool] = True
 
     _ours: Any = None
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        """Originals, as from older pickles, pass a program's `isinstance` as they did before."""
+        return vars(cls).get("_original") in other.__mro__ or NotImplemented
 
     def _our_parameters(self) -> dict[str, Any]:
         taken = _defaults(getattr(fastunsup, self._original.__name__))
@@ -90,9 +124,12 @@ class StandIn:
     def _check_suits(self, method: str, X: Any) -> None:
         if reason := STATE.objection(self._original.__name__):
             raise Unsupported(reason)
+        kind: Any = type(self)
         # Ours would pass over them. The other fits call `fit`, and nothing else does.
-        if replaced := [name for name in _overridden(type(self)) if not name == method == "fit"]:
-            raise Unsupported(f"{type(self).__name__} overrides {replaced[0]}")
+        if replaced := [name for name in _overridden(kind) if not name == method == "fit"]:
+            raise Unsupported(f"{kind.__name__} overrides {replaced[0]}")
+        if borrowed := _borrowed(kind):
+            raise Unsupported(f"{kind.__name__} uses the original's {borrowed[0]}")
         if has_callbacks(self):
             raise Unsupported("it has callbacks")
         if self._resumes(method) and any(map(_is_fitted_name, vars(self))):
@@ -103,9 +140,13 @@ class StandIn:
     def _hold(self, model: Any, attributes: dict[str, Any]) -> None:
         """Replace all that the last fit left, if that was ours or this one is."""
         state = vars(self)
+        kind: Any = type(self)
         stale = state.pop("_shown", ())
-        if model is not None and not stale and not _overridden(type(self)):
-            stale = list(filter(_is_fitted_name, state))
+        if model is not None and not stale:
+            # A subclass's `fit` may have just set its own attributes.
+            stale = set(state.pop("_left", ())) - _mentioned(*_added_by_program(kind))
+            if not _overridden(kind):
+                stale.update(filter(_is_fitted_name, state))
         for name in "_ours", *stale:
             state.pop(name, None)
         if model is not None:
@@ -117,6 +158,26 @@ class StandIn:
             return getattr(super(), method)(*args, **kwargs)
         finally:
             _ON_ORIGINAL.reset(token)
+
+    def _fit_original(self, method: str, args: Any, kwargs: Any) -> Any:
+        """It notes the fitted state that it leaves, which a later fit of ours must clear."""
+        held = vars(self).copy()
+        self._hold(None, {})
+        before = vars(self).copy()
+        try:
+            return self._run_original(method, args, kwargs)
+        except BaseException:
+            if "_ours" in held:
+                self.__dict__ = held
+            raise
+        finally:
+            if self._ours is None:
+                left = {
+                    name
+                    for name, value in vars(self).items()
+                    if "_" in (name[0], name[-1]) and before.get(name, self) is not value
+                }
+                vars(self)["_left"] = sorted(left.union(before.get("_left", ())))
 
     def _dispatch_fit(self, method: str, args: Any, kwargs: Any) -> Any:
         if _ON_ORIGINAL.get() is self:
@@ -130,6 +191,8 @@ class StandIn:
             fitted = model or getattr(fastunsup, self._original.__name__)()
             vars(fitted).update(self._our_parameters())
             result = self._call_ours(fitted, method, *args, **kwargs)
+            if not self._keeps_names:
+                vars(fitted).pop("feature_names_in_", None)
             attributes = self._attributes_of(fitted, X)
         except REFUSALS as error:
             if model is not None:  # the original cannot go on from our state
@@ -140,14 +203,7 @@ class StandIn:
             STATE.record(call, None)
             return self if result is fitted else result
         STATE.record(call, reason)
-        before = vars(self).copy()
-        self._hold(None, {})
-        try:
-            return self._run_original(method, args, kwargs)
-        except BaseException:
-            if "_ours" in before:
-                self.__dict__ = before
-            raise
+        return self._fit_original(method, args, kwargs)
 
     def _dispatch(self, method: str, args: Any, kwargs: Any) -> Any:
         if self._ours is None or not hasattr(self._ours, method):
@@ -155,8 +211,14 @@ class StandIn:
         try:
             return self._call_ours(self._ours, method, *args, **kwargs)
         except REFUSALS as error:
-            error.add_note(self._how_to_leave())
-            raise
+            refusal = error
+        # Many of the original's methods need only the attributes that we show.
+        with suppress(AttributeError):
+            result = getattr(super(), method)(*args, **kwargs)
+            STATE.record(f"{title_of(self._original)}.{method}", reason_of(refusal))
+            return result
+        refusal.add_note(self._how_to_leave())
+        raise refusal
 
     def _how_to_leave(self) -> str:
         name = self._original.__name__
@@ -177,6 +239,8 @@ class StandIn:
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Programs assign centres, and change parameters that only later calls read."""
+        if self._ours is not None and name in self._read_only:
+            raise AttributeError(f"Assigning {name} would have no effect. {self._how_to_leave()}")
         super().__setattr__(name, value)
         if self._ours is not None and name[0] != "_" and name in vars(self._ours):
             if _is_fitted_name(name):
@@ -207,4 +271,4 @@ def stand_in_class(original: Any, home: str, **members: Any) -> type:
     }
     keep_picklable(original)
     own = {"__module__": home, "__doc__": original.__doc__, "_original": original}
-    return type(original)(original.__name__, (StandIn, original), methods | own | members)
+    return ABCMeta(original.__name__, (StandIn, original), methods | own | members)

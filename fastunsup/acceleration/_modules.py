@@ -41,9 +41,10 @@ class _Module(ModuleType):
 
 def _switch(module: ModuleType, on: bool) -> None:
     if module.__name__ == "joblib":
-        from ._workers import switch_backend
+        if "loky" in module.parallel.BACKENDS:  # not where processes are unavailable
+            from ._workers import switch_backend
 
-        switch_backend(on)
+            switch_backend(on)
     else:
         module.__class__ = _Module if on else ModuleType
 

@@ -33,7 +33,7 @@ class _OnArrival:
         return self._call
 
 
-def _run(_: None, batch: Callable[[], Any]) -> _OnArrival:
+def _run(_: Any, batch: Callable[[], Any]) -> _OnArrival:
     """Workers outlive a call, and the next one may come after `undo`."""
     try:
         return _OnArrival(_receive, batch(), STATE.tally)

@@ -11,11 +11,15 @@ from ._functions import Unsupported, stand_in_function
 _ORIGINAL = import_module("hdbscan")
 # These pick an implementation, or are translated below.
 _IGNORED = "algorithm approx_min_span_tree memory max_cluster_size min_samples p"
+# The original reads these before it has set them, and keeps them from one fit to the next.
+_UNSET = dict.fromkeys(["_outlier_scores", "_prediction_data", "_relative_validity"])
 
 
 def _our_parameters(self: Any) -> dict[str, Any]:
     if self.gen_min_span_tree:
         raise Unsupported("gen_min_span_tree=True is not supported")
+    if self.alpha != 1:
+        raise Unsupported("the original's clusters for an alpha other than 1 differ from ours")
     options = self._metric_kwargs | ({"p": self.p} if self.metric == "minkowski" else {})
     return StandIn._our_parameters(self) | {
         "min_samples": (self.min_cluster_size if self.min_samples is None else self.min_samples)
@@ -25,19 +29,12 @@ def _our_parameters(self: Any) -> dict[str, Any]:
     }
 
 
-def _call_ours(self: StandIn, model: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-    """The original keeps no column names, so new rows may come with them or without."""
-    result = getattr(model, method)(*args, **kwargs)
-    vars(model).pop("feature_names_in_", None)
-    return result
-
-
 def _attributes_of(self: StandIn, model: Any, X: Any) -> dict[str, Any]:
     if model.labels_.min() < -1 or model.min_samples < 2:
         raise Unsupported("some rows are not finite, or min_samples is out of range")
     # `outlier_scores_` is a property there, which returns the private name.
     private = {"_outlier_scores": model.outlier_scores_, "_raw_data": model._index.rows.X}
-    return StandIn._attributes_of(self, model, X) | private
+    return StandIn._attributes_of(self, model, X) | _UNSET | private
 
 
 def _generate_prediction_data(self: Any) -> None:
@@ -51,10 +48,10 @@ HDBSCAN = stand_in_class(
     __name__,
     _ignored=frozenset(_IGNORED.split()),
     _our_parameters=_our_parameters,
-    _call_ours=_call_ours,
+    _keeps_names=False,
     _attributes_of=_attributes_of,
     generate_prediction_data=_generate_prediction_data,
-    _outlier_scores=None,
+    **_UNSET,
 )
 
 

@@ -24,13 +24,13 @@ def _is_fitted_table(model: Any, X: Any) -> bool:
 
 
 def _call_ours(self: StandIn, model: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-    """umap-learn gives float32, and gives the fitted table its fitted picture."""
+    """umap-learn gives float32 arrays, and gives the fitted table its fitted picture."""
     if kwargs.pop("ensure_all_finite", True) is not True:
         raise Unsupported("ensure_all_finite must be True")
     if method == "transform" and _is_fitted_table(model, *args, **kwargs):
         return vars(self)["embedding_"]
     result = getattr(model, method)(*args, **kwargs)
-    return result.astype(np.float32, copy=False) if method.endswith("transform") else result
+    return np.asarray(result, np.float32) if method.endswith("transform") else result
 
 
 def _attributes_of(self: StandIn, model: Any, X: Any) -> dict[str, Any]:
@@ -43,6 +43,7 @@ UMAP = stand_in_class(
     __name__,
     _ignored=frozenset(_IGNORED.split()),
     _own_defaults=frozenset({"init", "precomputed_knn"}),
+    _keeps_names=False,
     _call_ours=_call_ours,
     _attributes_of=_attributes_of,
 )

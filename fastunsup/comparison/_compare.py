@@ -1,6 +1,7 @@
 """Timing an estimator and its peer on the same rows."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -36,7 +37,7 @@ class Comparison:
         The peer's time over ours: below 1, the peer is the quicker.
     agreement : float
         By `measure`, for which 1 means alike. Methods that draw random numbers do not agree fully
-        even with themselves.
+        even with themselves. It is NaN if the answers cannot be compared.
     measure : str
     problem : str or None
         Why the peer has no result. Its time, the speedup and the agreement are then NaN.
@@ -141,7 +142,8 @@ def compare(estimator: Any, X: Any, y: Any = None, *, timeout: float = 300) -> C
     except Failed as failure:
         problem = str(failure)
     else:
-        agreement = float(job.agreement(answer, other, X, model))
+        with suppress(ValueError):  # the times stand even if the answers cannot be compared
+            agreement = float(job.agreement(answer, other, X, model))
     title = peer and f"{peer.module}.{peer.name}"
     times = seconds, peer_seconds, peer_seconds / seconds
     return Comparison(ours.name, job.call, title, *times, agreement, job.measure, problem)

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import stats
 from sklearn.datasets import make_blobs
 
@@ -53,6 +54,25 @@ def test_what_only_hdbscan_has_runs_there(reasons):
     assert hdbscan.HDBSCAN(25, gen_min_span_tree=True).fit(NOISY).relative_validity_ > 0
     assert "gen_min_span_tree" in reasons()["hdbscan.HDBSCAN.fit"]
     assert hdbscan.HDBSCAN(25).fit_predict(np.vstack([NOISY, [[np.nan, 0]]]))[-1] == -1
+
+
+def test_a_refit_of_ours_keeps_nothing_of_hdbscans_last_fit(reasons):
+    hdbscan = pytest.importorskip("hdbscan")
+    model = hdbscan.HDBSCAN(25, alpha=1.5, gen_min_span_tree=True, prediction_data=True).fit(NOISY)
+    assert model.relative_validity_ > 0
+    model.set_params(gen_min_span_tree=False).fit(NOISY)
+    assert "alpha" in reasons()["hdbscan.HDBSCAN.fit"]
+    model.set_params(alpha=1.0).fit(NOISY[:500])
+    for name in "condensed_tree_", "prediction_data_", "relative_validity_", "exemplars_":
+        assert not hasattr(model, name)
+    assert len(model.set_params(alpha=1.5).fit(NOISY[:300]).outlier_scores_) == 300
+
+
+def test_umap_takes_any_column_names_and_gives_arrays(acceleration):
+    frame = pd.DataFrame(X[:99])
+    with sklearn.config_context(transform_output="pandas"):
+        model = pytest.importorskip("umap").UMAP(n_epochs=11).fit(frame.add_prefix("a"))
+        assert type(model.transform(frame[:9].add_prefix("b"))) is np.ndarray
 
 
 def test_umap_keeps_its_own_meanings(reasons):

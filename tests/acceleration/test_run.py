@@ -23,6 +23,7 @@ def test_a_script_prints_what_it_prints_without_us(script, acceleration, capsys,
     expected = capsys.readouterr().out
     monkeypatch.setattr(sys, "argv", ["fastunsup", "run", "--report", str(script)])
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     main()
     plt.close("all")
     printed = capsys.readouterr()
@@ -52,6 +53,17 @@ def test_a_scripts_exit_status_is_kept_and_a_missing_one_is_named(tmp_path):
         assert done.returncode == status
         assert message in done.stderr
         assert "Traceback" not in done.stderr
+
+
+def test_a_script_finds_its_file_from_any_folder_and_stays_main_until_exit(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import atexit, os, pickle, sys\nclass Own: pass\nos.chdir('..')\n"
+        "print(sys.argv[0], os.path.exists(__file__))\n"
+        "atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))) is Own))"
+    )
+    command = [sys.executable, "-m", "fastunsup", "run", "script.py"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.stdout.split() == ["script.py", "True", "True"]
 
 
 def test_an_import_that_came_first_is_named():

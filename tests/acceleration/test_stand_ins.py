@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 import sklearn
 from joblib import Parallel, delayed
-from sklearn import cluster, decomposition, discriminant_analysis, ensemble, metrics, neighbors
+from scipy import sparse
+from sklearn import (
+    cluster,
+    covariance,
+    decomposition,
+    discriminant_analysis,
+    ensemble,
+    metrics,
+    neighbors,
+)
 from sklearn.base import clone
 from sklearn.cluster import KMeans as Original
 from sklearn.exceptions import NotFittedError
@@ -122,6 +131,62 @@ def test_a_subclass_is_ours_unless_that_would_pass_over_its_code(reasons):
         "sklearn.KMeans.fit_predict": "Counting overrides fit",
         "sklearn.IsolationForest.fit": "Lenient overrides score_samples",
     }
+
+
+def test_a_subclass_that_reads_private_state_is_fitted_by_the_original(reasons):
+    class Open(decomposition.KernelPCA):
+        @property
+        def centerer(self):
+            return self._centerer
+
+    assert Open(2).fit(X).centerer.K_fit_rows_.shape == (150,)
+    assert reasons() == {"sklearn.KernelPCA.fit": "Open uses the original's _centerer"}
+
+
+def test_a_fit_of_ours_clears_the_originals_state_but_not_a_subclasss(acceleration):
+    search = neighbors.NearestNeighbors(metric="haversine").fit(X[:, :2])  # degrees
+    assert search._tree is not None
+    assert search.fit(X[:9, :2] / 99)._tree is None
+    assert not hasattr(search, "_fit_X")
+
+    class Centered(cluster.KMeans):
+        def fit(self, X, y=None, sample_weight=None):
+            self._middle = X.mean()
+            return super().fit(X - self._middle)
+
+    model = Centered(3)
+    model.fit_predict(X)
+    assert model.fit(X + 1)._middle == pytest.approx(X.mean() + 1)
+    assert not hasattr(model, "_n_threads")
+
+
+def test_originals_are_instances_of_their_stand_ins_but_not_of_subclasses(acceleration):
+    class Own(cluster.KMeans):
+        pass
+
+    assert isinstance(Original(), cluster.KMeans)
+    assert not isinstance(Original(), Own | cluster.MiniBatchKMeans)
+    assert not isinstance(cluster.KMeans(), Own)
+    assert isinstance(covariance.EllipticEnvelope(), covariance.MinCovDet)
+
+
+def test_a_fitted_forest_has_a_length(acceleration):
+    forest = ensemble.IsolationForest(n_estimators=3).fit(X)
+    assert len(forest.set_params(n_estimators=5)) == 3
+
+
+def test_new_rows_that_we_refuse_go_to_the_original_where_it_can_answer(reasons):
+    model = discriminant_analysis.LinearDiscriminantAnalysis().fit(X, np.arange(150) % 3)
+    np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), model.predict(X))
+    assert "Sparse" in reasons()["sklearn.LinearDiscriminantAnalysis.predict"]
+    with pytest.raises(ValueError, match=r"(?s)infinity.*exclude"):
+        ensemble.IsolationForest(n_estimators=3).fit(X).predict([[np.inf, 0, 0, 0]])
+
+
+def test_an_assignment_that_ours_would_not_read_is_refused(acceleration):
+    model = cluster.Birch().fit(X)
+    with pytest.raises(AttributeError, match=r"no effect.*exclude"):
+        model.subcluster_centers_ = model.subcluster_centers_ + 1
 
 
 def test_pipelines_route_weights_and_give_frames(reasons):
