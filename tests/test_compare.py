@@ -88,6 +88,12 @@ def test_answers_that_cannot_be_compared_keep_their_times(in_this_process, monke
     assert result.speedup > 0
 
 
+def test_pictures_of_a_sparse_graph_are_not_judged():
+    model = fastunsup.TSNE(metric="precomputed")
+    graph = fastunsup.kneighbors_graph(X, 20, mode="distance")
+    assert math.isnan(_jobs.job_for(model).agreement(X, X, graph, model))
+
+
 def test_an_estimator_that_we_lack_is_refused():
     with pytest.raises(TypeError, match="Ridge"):
         fastunsup.compare(linear_model.Ridge(), X)

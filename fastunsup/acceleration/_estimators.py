@@ -4,6 +4,7 @@ A fitted stand-in holds our model and shows its attributes. Without one it is, i
 class, the original.
 """
 
+import copy
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable
@@ -236,6 +237,14 @@ class StandIn:
         raise AttributeError(
             f"{type(self).__name__!r} object has no attribute {name!r}. {self._how_to_leave()}"
         )
+
+    def __copy__(self) -> Any:
+        """Assignments and later fits reach our model, so each copy needs its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if self._ours is not None:
+            vars(twin)["_ours"] = copy.copy(self._ours)
+        return twin
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Programs assign centres, and change parameters that only later calls read."""

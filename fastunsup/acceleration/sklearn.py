@@ -23,6 +23,9 @@ def _attributes_of_forest(self: StandIn, model: Any, X: Any) -> dict[str, Any]:
 
 
 _MEMBERS: dict[str, dict[str, Any]] = {
+    "BayesianGaussianMixture": {
+        "_read_only": frozenset({"mean_precision_", "degrees_of_freedom_"})
+    },
     "Birch": {"_read_only": frozenset({"subcluster_centers_"})},
     "EllipticEnvelope": _COVARIANCE,
     "IsolationForest": {"__len__": _count_trees, "_attributes_of": _attributes_of_forest},

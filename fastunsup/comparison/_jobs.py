@@ -88,6 +88,8 @@ def _trust(ours: Any, theirs: Any, X: Any, model: Any) -> float:
     rows = np.sort(np.random.default_rng(0).permutation(len(ours))[:_JUDGED_ROWS])
     metric = getattr(model, "metric", "euclidean")
     if metric == "precomputed":
+        if sparse.issparse(X):  # the pairs that it leaves out cannot be ranked
+            return np.nan
         X = safe_indexing(safe_indexing(X, rows).T, rows)
     else:
         X = safe_indexing(X, rows)

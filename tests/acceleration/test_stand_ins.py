@@ -71,7 +71,9 @@ def test_a_fit_is_ours_and_its_model_pickles_copies_and_takes_new_centers(reason
     for twin in model, pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         np.testing.assert_array_equal(twin.transform(X), expected.transform(X))
         assert twin.inertia_ == expected.inertia_
+    shallow = copy.copy(model)
     model.cluster_centers_ = model.cluster_centers_[::-1]
+    np.testing.assert_array_equal(shallow.predict(X), expected.labels_)
     np.testing.assert_array_equal(model.predict(X), 2 - expected.labels_)
     assert not hasattr(clone(model), "labels_")
     assert reasons() == {"sklearn.KMeans.fit": None}
