@@ -34,6 +34,16 @@ CASES = {
     "full": (_mixture(), X),
     "tied": (_mixture(covariance_type="tied", init_params="random_from_data"), X),
     "diag": (_mixture(covariance_type="diag", init_params="random_from_data"), X + 1e6),
+    "Bayesian": (
+        partial(
+            fu.BayesianGaussianMixture,
+            n_components=3,
+            tol=10,
+            init_params="random_from_data",
+            random_state=0,
+        ),
+        X,
+    ),
     "binomial": (
         partial(fu.BinomialMixture, 3, 60, init_params="random", random_state=0),
         np.abs(X).round(),
@@ -43,6 +53,7 @@ CASES = {
     "PCA, almost flat": (fu.PCA, FLAT),
     "PCA, wide": (partial(fu.PCA, 2), WIDE),
     "PCA, wide and almost flat": (partial(fu.PCA, 2), WIDE * np.where(np.arange(700) < 2, 1, 1e-6)),
+    "PCA, incremental": (partial(fu.IncrementalPCA, 3), X + 1e6),
     "map": (partial(fu.SelfOrganizingMap, (3, 4), max_iter=4), X),
     "forest": (
         partial(fu.IsolationForest, contamination=0.0317, random_state=0),

@@ -31,8 +31,10 @@ from .cases import CASES, REPEATS, WEIGHTS, X, assert_same_fit
 DISTRIBUTED = {
     "KMeans",
     "GaussianMixture",
+    "BayesianGaussianMixture",
     "BinomialMixture",
     "PCA",
+    "IncrementalPCA",
     "IsolationForest",
     "SelfOrganizingMap",
 }
