@@ -1,7 +1,7 @@
 """Public kernels inside `@njit`, beside plain Numba loops: ``python -m asv_bench.compiled``.
 
 Each call is made for every item of an array, in one compiled loop on one thread. Both sides must
-give the same total. ``--write`` updates docs/benchmarks.md; other arguments pick calls by a word.
+give the same total. ``--write`` updates docs/results; other arguments pick calls by a word.
 """
 
 import re
@@ -20,7 +20,7 @@ from fastunsup_kernels.methods.forest.layout import FEATURE_STEP
 
 from . import plain_loops as plain
 from .benchmarks.workloads.datasets import blobs
-from .report import format_seconds, replace_table
+from .results import format_seconds, replace_rows, show
 
 WIDTHS = 2, 4, 16, 128
 # Ours, the plain loop, and the number of items. Each returns a total.
@@ -170,15 +170,15 @@ def fit_dbscan(d: int) -> Pair:
 
 
 CALLS = {
-    "`predict_row`: `KMeans`, k=8": predict_centers,
-    "`transform_row`: `PCA`, up to 8 components": transform_axes,
-    "`score_row`: `GaussianMixture`, k=4, full": score_mixture,
-    "`score_row`: `IsolationForest`": score_forest,
-    "`predict_row`: `DBSCAN`, 1,000 cores": predict_cores,
-    "`nearest_center`: 100 rows, k=3": assign,
-    "`lloyd_step`: 100 rows, k=3": step,
-    "`kmeans`: 100 rows, k=3": fit_kmeans,
-    "`dbscan`: 100 rows": fit_dbscan,
+    "predict_row: KMeans, k=8": predict_centers,
+    "transform_row: PCA, up to 8 components": transform_axes,
+    "score_row: GaussianMixture, k=4, full": score_mixture,
+    "score_row: IsolationForest": score_forest,
+    "predict_row: DBSCAN, 1,000 cores": predict_cores,
+    "nearest_center: 100 rows, k=3": assign,
+    "lloyd_step: 100 rows, k=3": step,
+    "kmeans: 100 rows, k=3": fit_kmeans,
+    "dbscan: 100 rows": fit_dbscan,
 }
 
 
@@ -192,15 +192,13 @@ def _cell(ours: Any, peer: Any, count: int, tolerance: float) -> str:
 
 def main() -> None:
     words = [word for word in sys.argv[1:] if word != "--write"] or [""]
-    header = [f"| call | {' | '.join(f'{d} features' for d in WIDTHS)} |", "| --- " * 5 + "|"]
-    lines = []
+    rows = []
     for title, make in CALLS.items():
         if any(word in title for word in words):
             tolerance = 0.1 if make is fit_kmeans else 1e-9  # the two draw other starts
-            lines.append(f"| {title} | {' | '.join(_cell(*make(d), tolerance) for d in WIDTHS)} |")
-            print(lines[-1], flush=True)
+            rows.append(show([title, *(_cell(*make(d), tolerance) for d in WIDTHS)]))
     if "--write" in sys.argv:
-        replace_table("compiled", header, lines, CALLS)
+        replace_rows("compiled", ["call", *(f"{d} features" for d in WIDTHS)], rows, CALLS)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Fits on busy cores, and single rows beside busy threads: ``python -m asv_bench.contention``.
 
-Each figure comes from a new process with default settings. ``--write`` updates docs/benchmarks.md.
+Each figure comes from a new process with default settings. ``--write`` updates docs/results.
 """
 
 import json
@@ -21,7 +21,7 @@ import numpy as np
 from .benchmarks.workloads.workload import resolve
 from .contender import OURS
 from .race import benchmark_environment
-from .report import format_seconds, replace_table
+from .results import format_seconds, replace_rows, show
 
 PEER = "sklearn"
 CPUS = joblib.cpu_count()
@@ -133,19 +133,13 @@ def _row_calls() -> dict[str, Callable[[], Any]]:
     return calls
 
 
-def row_lines() -> list[str]:
+def row_lines() -> list[list[str]]:
     lines = []
     for name, call in _row_calls().items():
         call()
         cells = [1e6 * np.percentile(caller(call), [50, 99]) for caller in CALLERS.values()]
-        lines.append(_line(f"`{name}`", [f"{p50:,.0f} / {p99:,.0f}" for p50, p99 in cells]))
+        lines.append(show([name, *(f"{p50:,.0f} / {p99:,.0f}" for p50, p99 in cells)]))
     return lines
-
-
-def _line(first: str, cells: list[str]) -> str:
-    line = "| " + " | ".join([first, *cells]) + " |"
-    print(line, flush=True)
-    return line
 
 
 def _in_new_process(*arguments: str) -> float:
@@ -155,13 +149,13 @@ def _in_new_process(*arguments: str) -> float:
     return json.loads(subprocess.check_output(command, env=environment, timeout=600))
 
 
-def fit_lines() -> list[str]:
+def fit_lines() -> list[list[str]]:
     lines = []
     for fit in FITS:
         for package, label in (OURS, OURS), (PEER, "scikit-learn"):
             idle, *others = (_in_new_process(package, fit, crowd) for crowd in CROWDS)
             cells = [format_seconds(idle), *(f"{seconds / idle:.1f}×" for seconds in others)]
-            lines.append(_line(f"{fit}, {label}", cells))
+            lines.append(show([f"{fit}, {label}", *cells]))
     return lines
 
 
@@ -174,10 +168,10 @@ def main(arguments: list[str]) -> None:
     tables = {"fits": ("fit", CROWDS, fit_lines), "rows": ("call", CALLERS, row_lines)}
     for name in [name for name in tables if name in arguments] or tables:
         first, columns, measure = tables[name]
-        header = [_line(first, list(columns)), _line("---", ["---:"] * len(columns))]
+        header = show([first, *columns])
         lines = measure()
         if "--write" in arguments:
-            replace_table(name, header, lines, [line.split(" | ")[0][2:] for line in lines])
+            replace_rows(f"busy-{name}", header, lines, [line[0] for line in lines])
 
 
 if __name__ == "__main__":

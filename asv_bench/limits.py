@@ -18,9 +18,9 @@ from fastunsup_kernels.runtime import kernel, thread_count
 from fastunsup_kernels.vector import dot_add, element, fma, lanes, splat, store
 from fastunsup_kernels.vector.type import VECTOR_BYTES
 
-from .report import replace_table
+from .results import replace_rows, show
 
-HEADER = ["| kernel | data | rate | share of the limit |", "| --- | --- | ---: | ---: |"]
+HEADER = ["kernel", "data", "rate", "share of the limit"]
 _LIMITS = "multiply-adds in registers", "byte multiply-adds in registers", "reading 512 MB"
 _STEPS, _CHAINS = 10**7, 5
 
@@ -129,15 +129,14 @@ def main() -> None:
         ),
     }
     rows = {
-        name: f"| {name} | | {limits[unit]:.1f} {unit} | the limit |"
+        name: show([name, "", f"{limits[unit]:.1f} {unit}", "the limit"])
         for name, unit in zip(_LIMITS, limits, strict=True)
     }
     for name, (data, unit, amount, run) in cases.items():
         rate = _rate(amount, run)
-        rows[name] = f"| {name} | {data} | {rate:.1f} {unit} | {rate / limits[unit]:.0%} |"
-    print("\n".join(rows.values()))
+        rows[name] = show([name, data, f"{rate:.1f} {unit}", f"{rate / limits[unit]:.0%}"])
     if "--write" in sys.argv:
-        replace_table("limits", HEADER, list(rows.values()), rows)
+        replace_rows("limits", HEADER, rows.values(), rows)
 
 
 if __name__ == "__main__":

@@ -35,9 +35,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="workload names, with wildcards")
     parser.add_argument("--list", action="store_true", help="only name the workloads")
-    parser.add_argument(
-        "--write", action="store_true", help="update these rows of docs/benchmarks.md"
-    )
+    parser.add_argument("--write", action="store_true", help="update these rows of docs/results")
     arguments = parser.parse_args()
     chosen = [
         w for name, w in WORKLOADS.items() if any(fnmatch(name, p) for p in arguments.patterns)

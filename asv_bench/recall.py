@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from .benchmarks.workloads import wide
 from .benchmarks.workloads.datasets import patches, tokens
 from .contender import MEMORY_CAP, with_peak
-from .report import PAGE
+from .results import DOCS
 
 _RECALLS = 0.8, 0.9, 0.95, 0.98
 _PROBES = 16, 32, 64, 128, 192, 320
@@ -56,7 +56,7 @@ def curves() -> None:
         search = partial(build(data[0]), data[1])
         queries[name] = [partial(search, probes) for probes in _PROBES]
     _draw(right, "10,000 new rows", data, queries)
-    figure.savefig(PAGE.with_name("images") / "recall.png", dpi=100)
+    figure.savefig(DOCS / "images" / "recall.png", dpi=100)
 
 
 def _measure(name: str, X: Any) -> str:

@@ -3,15 +3,12 @@
 import sys
 
 from .benchmarks.first_call import all_calls, first_calls
-from .report import replace_table
-
-HEADER = ["| call | empty cache | warm cache |", "| --- | ---: | ---: |"]
+from .results import replace_rows, show
 
 if __name__ == "__main__":
-    lines = []
+    rows = []
     for name in all_calls():
         empty, warm = first_calls(name, 2)
-        lines.append(f"| {name} | {empty:.1f} s | {warm:.2f} s |")
-        print(lines[-1], flush=True)
+        rows.append(show([name, f"{empty:.1f} s", f"{warm:.2f} s"]))
     if "--write" in sys.argv:
-        replace_table("start-up", HEADER, lines, all_calls())
+        replace_rows("start-up", ["call", "empty cache", "warm cache"], rows, all_calls())

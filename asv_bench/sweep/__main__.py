@@ -10,14 +10,19 @@ from typing import Any
 
 from ..contender import OURS
 from ..race import TIME_LIMIT_SECONDS, benchmark_environment
-from ..report import replace_table
+from ..results import replace_rows, show
 from .inputs import INPUTS
 from .side import CALLS
 
 HEADER = [
-    "| call | peer | usual rows | inputs | median ratio | least ratio "
-    "| at 10x rows: time, memory | every loss |",
-    "| --- | --- | ---: | ---: | ---: | --- | --- | --- |",
+    "call",
+    "peer",
+    "usual rows",
+    "inputs",
+    "median ratio",
+    "least ratio",
+    "at 10x rows: time, memory",
+    "every loss",
 ]
 
 
@@ -35,7 +40,7 @@ def run_side(side: str, cases: list[tuple[str, str]]) -> list[Any]:
     return list(map(json.loads, done.stdout.splitlines()))
 
 
-def format_row(name: str, results: dict[str, tuple[Any, Any]]) -> str:
+def _cells(name: str, results: dict[str, tuple[Any, Any]]) -> list[str]:
     timed = {i: pair for i, pair in results.items() if str not in map(type, pair)}
     ratios = dict(
         sorted(((i, p[0] / o[0]) for i, (o, p) in timed.items()), key=lambda pair: pair[1])
@@ -45,7 +50,7 @@ def format_row(name: str, results: dict[str, tuple[Any, Any]]) -> str:
     if {"usual", "10x rows"} <= set(ours):
         (before, _), (after, extra) = ours["usual"], ours["10x rows"]
         growth = f"{after / before:.0f}x, {extra / 1e6:.0f} MB"
-    cells = [
+    return [
         name,
         CALLS[name].peer.partition(".")[0],
         f"{CALLS[name].n:,}",
@@ -55,16 +60,13 @@ def format_row(name: str, results: dict[str, tuple[Any, Any]]) -> str:
         growth,
         "; ".join(f"{i} {ratio:.2f}" for i, ratio in ratios.items() if ratio < 1),
     ]
-    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="calls, with wildcards")
     parser.add_argument("--inputs", nargs="*", default=list(INPUTS), choices=list(INPUTS))
-    parser.add_argument(
-        "--write", action="store_true", help="update these rows of docs/benchmarks.md"
-    )
+    parser.add_argument("--write", action="store_true", help="update these rows of docs/results")
     arguments = parser.parse_args()
     names = [name for name in CALLS if any(fnmatch(name, p) for p in arguments.patterns)]
     cases = [
@@ -82,10 +84,9 @@ def main() -> None:
     compared = {
         n: r for n, r in results.items() if any(str not in map(type, p) for p in r.values())
     }
-    lines = [format_row(*item) for item in compared.items()]
-    print("\n".join(lines))
+    rows = [show(_cells(*item)) for item in compared.items()]
     if arguments.write:
-        replace_table("sweep", HEADER, lines, CALLS)
+        replace_rows("sweep", HEADER, rows, CALLS)
 
 
 if __name__ == "__main__":
