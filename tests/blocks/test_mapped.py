@@ -49,7 +49,7 @@ def test_a_mapped_fit_is_the_fit_in_memory(name, weighted, on_disk):
 @pytest.mark.parametrize("entry", CATALOG, ids=str)
 def test_every_model_answers_for_a_mapped_array_as_for_any_other(entry, on_disk):
     rows = entry.suited(X[::2]).astype(">f4")
-    model = entry.make().fit(rows[::5])
+    model = entry.make().fit(rows[::10])
     assert_same_answers(answers(model, on_disk(rows)), answers(model, rows))
 
 
