@@ -24,6 +24,10 @@ from .._mixins.rows import RowEstimator
 _STRIP_DONORS = 2**22
 
 
+def _largest_known(rows: Array) -> float:
+    return float(max(np.fmax.reduce(rows, None, initial=0), -np.fmin.reduce(rows, None, initial=0)))
+
+
 class KNNImputer(TransformerMixin, RowEstimator):
     """Fill each missing value with the mean of its column over the nearest rows that have it.
 
@@ -116,15 +120,17 @@ class KNNImputer(TransformerMixin, RowEstimator):
         """With NaN for what is missing, and the largest of the other values."""
         rows = check_rows(X, allow="nan" if self._marked_by_nan else None).X
         if not self._marked_by_nan:
+            require_memory(rows.nbytes + rows.size, "Marking the missing values")
             rows = read_only(np.where(rows == rows.dtype.type(self.missing_values), np.nan, rows))
-        return ValidatedArray(rows, float(np.fmax.reduce(np.abs(rows), None, initial=0)))
+        return ValidatedArray(rows, _largest_known(rows))
 
     def _keep(self, rows: Array) -> None:
+        require_memory(2 * rows.size, "Finding the missing values")
         self._rows, self._known = Gapped.of(rows)
         known = rows == rows
         self._counts = np.count_nonzero(known, axis=0)
-        self._means = np.where(known, rows, 0).sum(axis=0) / np.maximum(self._counts, 1)
-        self._largest = float(np.fmax.reduce(np.abs(rows), None, initial=0))
+        self._means = rows.sum(axis=0, where=known) / np.maximum(self._counts, 1)
+        self._largest = _largest_known(rows)
         check_magnitude(self._largest)
 
     @fit_method
