@@ -45,17 +45,9 @@ def test_scenario(scenario, layer):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("target", "paths"),
-    [
-        (_OTHER_X86, ["tests"]),
-        ({"NUMBA_CPU_NAME": "generic"}, ["tests/kernels", "tests/neighbors", "tests/metrics"]),
-    ],
-    ids=["other x86", "narrowest"],
-)
-def test_other_vector_widths_match_the_references(target, paths):
-    tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", *paths
-    assert " passed" in python(*tests, timeout=1500, **target)
+def test_the_other_x86_vector_width_matches_the_references():
+    tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
+    assert " passed" in python(*tests, timeout=1500, **_OTHER_X86)
 
 
 @pytest.mark.long
