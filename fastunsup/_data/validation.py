@@ -272,6 +272,11 @@ def check_features(
     return checked
 
 
+def largest_known(X: Array, axis: int | None = None) -> Any:
+    """The largest absolute value that is not NaN, or 0, without a copy of `X`."""
+    return np.maximum(np.fmax.reduce(X, axis, initial=0), -np.fmin.reduce(X, axis, initial=0))
+
+
 def check_magnitude(largest: float) -> None:
     """Refuse data whose squared distances would leave the range of float64."""
     if largest > LARGEST or 0 < largest < SMALLEST:

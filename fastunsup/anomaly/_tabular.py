@@ -8,7 +8,7 @@ import numpy as np
 from fastunsup_kernels.runtime import Array
 
 from .._base.fields import Sizes, require
-from .._data.validation import ValidatedArray, check_magnitude, check_rows
+from .._data.validation import ValidatedArray, check_magnitude, check_rows, largest_known
 from ._categories import Categories, find_categories, read_table
 from ._composed import ComposedDetector
 
@@ -87,7 +87,7 @@ class TabularDetector(ComposedDetector):
         if self._categories:
             rows = read_table(X, self._categories, X.shape[1])
         if np.isnan(rows.largest):
-            check_magnitude(np.fmax.reduce(np.abs(rows.X), axis=None))
+            check_magnitude(largest_known(rows.X))
         return rows
 
     def _check_rows(

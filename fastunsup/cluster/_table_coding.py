@@ -18,7 +18,7 @@ from .._data.columns import (
 )
 from .._data.false_categories import name_false_categories
 from .._data.frames import float_type
-from .._data.validation import as_floats, check_magnitude
+from .._data.validation import as_floats, check_magnitude, largest_known
 from .._linalg.scaling import RobustScaler
 from ._table_columns import ArrayColumn
 
@@ -171,7 +171,7 @@ class TableCoding:
             if not isinstance(kind, dict) and found != kind and not np.isnan(values).all():
                 raise ValueError(f"Column {column.name!r} must hold {kind}, as it did in fit.")
             out[j] = values
-        largest = np.fmax(np.fmax.reduce(out, axis=1), -np.fmin.reduce(out, axis=1))
+        largest = largest_known(out, axis=1)
         for j in np.flatnonzero(largest > LARGEST).tolist():
             _known(out[j], columns[j].name)
             check_magnitude(largest[j])

@@ -17,15 +17,11 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, MissingValues, StrOptions
 from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
-from .._data.validation import ValidatedArray, check_magnitude, check_rows
+from .._data.validation import ValidatedArray, check_magnitude, check_rows, largest_known
 from .._mixins.rows import RowEstimator
 
 # Rows are filled in strips that have about this many donors, at most.
 _STRIP_DONORS = 2**22
-
-
-def _largest_known(rows: Array) -> float:
-    return float(max(np.fmax.reduce(rows, None, initial=0), -np.fmin.reduce(rows, None, initial=0)))
 
 
 class KNNImputer(TransformerMixin, RowEstimator):
@@ -122,7 +118,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         if not self._marked_by_nan:
             require_memory(rows.nbytes + rows.size, "Marking the missing values")
             rows = read_only(np.where(rows == rows.dtype.type(self.missing_values), np.nan, rows))
-        return ValidatedArray(rows, _largest_known(rows))
+        return ValidatedArray(rows, float(largest_known(rows)))
 
     def _keep(self, rows: Array) -> None:
         require_memory(2 * rows.size, "Finding the missing values")
@@ -130,7 +126,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         known = rows == rows
         self._counts = np.count_nonzero(known, axis=0)
         self._means = rows.sum(axis=0, where=known) / np.maximum(self._counts, 1)
-        self._largest = _largest_known(rows)
+        self._largest = float(largest_known(rows))
         check_magnitude(self._largest)
 
     @fit_method
