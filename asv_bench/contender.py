@@ -13,6 +13,8 @@ from .benchmarks.workloads import WORKLOADS
 
 OURS = "fastunsup"
 MEMORY_CAP = 14 * 2**30
+# scikit-learn compiles nothing, so a first call this long is as fast as any later one.
+_NO_WARM_UP_SECONDS = 5
 
 
 def _status_bytes(field: str) -> int:
@@ -32,7 +34,9 @@ def measure(name: str, contender: str) -> dict[str, float]:
     workload = WORKLOADS[name]
     data = workload.data()
     run = (workload.ours if contender == OURS else workload.peers[contender])(data)
-    result = run()  # also the warm-up
-    first, extra = with_peak(run)
-    seconds = median_seconds(run, first)
-    return {"seconds": seconds, "bytes": extra, "quality": workload.quality(data, result)}
+    results = []
+    seconds, extra = with_peak(lambda: results.append(run()))
+    if contender != "scikit-learn" or seconds < _NO_WARM_UP_SECONDS:
+        first, extra = with_peak(run)
+        seconds = median_seconds(run, first)
+    return {"seconds": seconds, "bytes": extra, "quality": workload.quality(data, results[0])}

@@ -112,6 +112,15 @@ def workloads() -> Iterator[Workload]:
         ("retail", "`retail` at 18 baskets", retail, itemsets, 18, pyfim, 2),
         ("groceries", "`groceries` at 10 baskets", groceries, itemsets, 10, [*pyfim, "mlxtend"], 2),
         (
+            "few",
+            "300 baskets of `groceries`, at 5",
+            lambda: groceries()[:300],
+            itemsets,
+            5,
+            pyfim,
+            2,
+        ),
+        (
             "million",
             "1M baskets, 100k items, at 20",
             partial(shop, 10**6, 10**5),

@@ -44,6 +44,20 @@ def embeddings(n: int, d: int) -> Any:
     return blobs(n, 24, 400) @ directions + 0.3 * random.normal(size=(n, d))
 
 
+def scattered(n: int, d: int) -> Any:
+    """Sparse rows with one value in two hundred."""
+    from scipy import sparse
+
+    return sparse.random(n, d, 0.005, "csr", random_state=np.random.default_rng(0))
+
+
+def grid_graph(side: int) -> Any:
+    """The links between a square's pixels. Its leading singular values lie close together."""
+    from sklearn.feature_extraction.image import grid_to_graph
+
+    return grid_to_graph(side, side, dtype=float).tocsr()
+
+
 def photo() -> Any:
     from sklearn.datasets import load_sample_image
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .datasets import blobs, documents, embeddings, real
+from .datasets import blobs, documents, embeddings, real, scattered
 from .workload import Contender, Workload, fitting, resolve
 
 EARTH_KM = 6371.0088
@@ -53,7 +53,7 @@ def wang_dbscan(eps: float, on_sphere: bool) -> Contender:
 def dbscans() -> Iterator[Workload]:
     wang, intelex, plain = "Wang et al.", "intelex", "scikit-learn"
     for name, title, data, eps, metric, rivals, target in [
-        ("2d", "1M x 2", partial(noisy, 1_000_000, 2), 0.03, "euclidean", [wang], 3),
+        ("2d", "1M x 2", partial(noisy, 1_000_000, 2), 0.03, "euclidean", [wang, plain], 3),
         ("3d", "500k x 3", partial(noisy, 500_000, 3), 0.25, "euclidean", [wang], 3),
         ("5d", "200k x 5", partial(noisy, 200_000, 5), 0.8, "euclidean", [wang], 3),
         ("8d", "100k x 8", partial(noisy, 100_000, 8), 1.8, "euclidean", [wang], 3),
@@ -100,8 +100,9 @@ def hdbscans() -> Iterator[Workload]:
     fast = {"fast_hdbscan": fitting("fast_hdbscan.HDBSCAN", min_cluster_size=50, min_samples=9)}
     options = {"min_cluster_size": 50, "min_samples": 10, "copy": False, "n_jobs": -1}
     plain = {"scikit-learn": fitting("sklearn.cluster.HDBSCAN", algorithm="brute", **options)}
+    by_tree = {"scikit-learn": fitting("sklearn.cluster.HDBSCAN", **options)}
     for name, title, data, peers, target in [
-        ("2d", "300k x 2", partial(noisy, 300_000, 2, spread=20), fast, 8),
+        ("2d", "300k x 2", partial(noisy, 300_000, 2, spread=20), fast | by_tree, 8),
         ("10d", "50k x 10", partial(noisy, 50_000, 10), fast, 4),
         ("wide", "10k x 384", partial(noisy, 10_000, 384, spread=0.5), plain, 2),
         ("tiny", "1,000 x 2", partial(noisy, 1000, 2, 5), fast | plain, 2),
@@ -159,6 +160,14 @@ def neighbor_queries() -> Iterator[Workload]:
             {"n_neighbors": 10},
         ),
         (
+            "knn-sparse",
+            "fit and query 20k x 3k sparse, cosine, k=10",
+            lambda: (scattered(20_000, 3000),),
+            "kneighbors",
+            None,
+            {"n_neighbors": 10, "metric": "cosine"},
+        ),
+        (
             "knn-row",
             "one row among 200k x 3, k=10",
             partial(noisy, 200_000, 3),
@@ -182,6 +191,7 @@ def neighbor_queries() -> Iterator[Workload]:
             querying("fastunsup", method, rows, **options),
             {"scikit-learn": querying("sklearn.neighbors", method, rows, **options)},
             lambda _, result: float(np.concatenate(result[0]).sum()),
+            target=10 if name == "knn-sparse" else 2,
         )
 
 

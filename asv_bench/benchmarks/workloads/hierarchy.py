@@ -19,14 +19,16 @@ def condensed(n: int, d: int) -> tuple[Any]:
 
 
 def total_height(data: Any, result: Any) -> float:
-    """quitefastmst returns the weights of its spanning tree first."""
-    return float((result[0] if type(result) is tuple else result[:, 2]).sum())
+    """In a tuple, the heights are the only floats: quitefastmst's weights, or `ward_tree`'s."""
+    parts = result if type(result) is tuple else [result[:, 2]]
+    return next(float(part.sum()) for part in map(np.asarray, parts) if part.dtype == float)
 
 
 def linkages() -> Iterator[Workload]:
     vector, matrix, scipy, tree = "fastcluster (rows)", "fastcluster", "SciPy", "quitefastmst"
+    plain = "scikit-learn"
     for method, name, title, data, rivals, target in [
-        ("ward", "4d", "40k x 4", partial(rows, 40_000, 4), [vector], 15),
+        ("ward", "4d", "40k x 4", partial(rows, 40_000, 4), [vector, plain], 15),
         ("ward", "64d", "15k x 64", partial(rows, 15_000, 64), [matrix], 4),
         ("ward", "mnist", "`mnist_5k`", lambda: (real("mnist_5k") / 255,), [matrix], 2),
         ("ward", "tiny", "300 x 8", partial(rows, 300, 8), [vector, matrix, scipy], 2),
@@ -48,6 +50,7 @@ def linkages() -> Iterator[Workload]:
             matrix: calling("fastcluster.linkage", method=method),
             scipy: calling("scipy.cluster.hierarchy.linkage", method=method),
             tree: calling("quitefastmst.mst_euclid"),
+            plain: calling("sklearn.cluster.ward_tree", return_distance=True),
         }
         yield Workload(
             f"linkage-{method}-{name}",

@@ -84,7 +84,10 @@ def workloads() -> Iterator[Workload]:
             f"`TSNE`, {title}",
             data,
             transforming("fastunsup.TSNE", random_state=0),
-            {"intelex": transforming("sklearnex.manifold.TSNE", random_state=0)},
+            {
+                "intelex": transforming("sklearnex.manifold.TSNE", random_state=0),
+                "scikit-learn": transforming("sklearn.manifold.TSNE", random_state=0, n_jobs=-1),
+            },
             trust,
             0.005,
             better=1,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .datasets import blobs, documents, embeddings, labelled_blobs, real
+from .datasets import blobs, documents, embeddings, grid_graph, labelled_blobs, real
 from .workload import Workload, on_one_row, resolve, transforming
 
 
@@ -77,6 +77,8 @@ def workloads() -> Iterator[Workload]:
             target=10,
         )
     yield reducing("svd-text", "TruncatedSVD", "TF-IDF of `basehock_terms`", documents, 100)
+    grid = partial(grid_graph, 150)
+    yield reducing("svd-grid", "TruncatedSVD", "a 150 x 150 grid", grid, 10, algorithm="arpack")
     rows = partial(blobs, 6000, 16, 10)
     yield reducing("kernel-pca", "KernelPCA", "6k x 16, RBF", rows, 5, 3, kernel="rbf")
     yield reducing(

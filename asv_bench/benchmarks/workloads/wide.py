@@ -69,6 +69,12 @@ def torch_graph(data: Any) -> Callable[[], Any]:
     return lambda: np.vstack([(rows @ X.T).topk(K + 1).indices[:, 1:] for rows in X.split(1024)])
 
 
+def plain_graph(data: Any) -> Callable[[], Any]:
+    """At unit length Euclidean distance ranks as cosine does, and is its faster search."""
+    graph = resolve("sklearn.neighbors.kneighbors_graph")
+    return lambda: graph(data[0], K, n_jobs=-1).indices.reshape(-1, K)
+
+
 def our_queries(recall: float) -> Contender:
     def prepare(data: Any) -> Callable[[], Any]:
         model = resolve("fastunsup.NearestNeighbors")(n_neighbors=K, metric="cosine", recall=recall)
@@ -103,7 +109,7 @@ def probing(build: Callable[[Any], Callable[[Any, int], Any]], probes: int) -> C
 
 
 def searches() -> Iterator[Workload]:
-    torch = {"torch": torch_graph}
+    exact = {"torch": torch_graph, "scikit-learn": plain_graph}
     for name, title, data, recall, peers, target in [
         ("tokens", "250k x 384 tokens", partial(own_rows, tokens), 0.95, 34, 4),
         ("sentences", "13k x 384 sentences", partial(own_rows, sentences), 0.99, 18, 2),
@@ -115,7 +121,7 @@ def searches() -> Iterator[Workload]:
             f"`kneighbors_graph`, {title}, k={K}, recall={recall}",
             data,
             our_graph(recall),
-            {"pynndescent": pynndescent(peers)} if peers else torch,
+            {"pynndescent": pynndescent(peers)} if peers else exact,
             lambda data, found, recall=recall: min(recall_of(data, found), recall),
             tolerance=1e-3,
             better=1,
@@ -188,7 +194,7 @@ def workloads() -> Iterator[Workload]:
             f"`KMeans`, 25 iterations, {title}, k=1024",
             partial(with_start, make, 1024, "float32"),
             from_start(OURS),
-            {"superkmeans": superkmeans},
+            {"superkmeans": superkmeans, "scikit-learn": from_start(SKLEARN)},
             inertia,
             tolerance=1e-2,
             better=-1,
