@@ -28,7 +28,12 @@ from fastunsup_kernels.blocks.distance.pairwise import (
     store_distances,
     store_symmetric,
 )
-from fastunsup_kernels.blocks.distance.sparse import Indexed, index_targets, store_sparse_distances
+from fastunsup_kernels.blocks.distance.sparse import (
+    Indexed,
+    Pairing,
+    index_targets,
+    store_sparse_distances,
+)
 from fastunsup_kernels.blocks.distance.sparse_to_dense import store_distances_to_dense
 from fastunsup_kernels.blocks.magnitude import LARGEST_SINGLE, largest_magnitude
 from fastunsup_kernels.neighbors.units import from_search_units
@@ -275,6 +280,23 @@ class ByTile(DistanceMatrix):
     @cached_attribute
     def _indexed(self) -> Indexed:
         return index_targets(self.tile.kind, self.Y)
+
+    def from_rows(self, X: ValidatedArray) -> "ByTile":
+        """The distances from other rows to a sparse `Y`, which is prepared only once."""
+        assert sparse.issparse(self.Y)
+        other = object.__new__(ByTile)
+        vars(other).update(vars(self), _indexed=self._indexed, symmetric=False)
+        other._largest = max(X.largest, self._largest)
+        dtype = working_dtype(self.metric, self.dtype, other._largest)
+        rows = X.X if sparse.issparse(X.X) else sparse.csr_array(X.X)
+        other.X = coordinates(self.metric, rows, dtype)
+        other.shape = rows.shape[0], self.shape[1]
+        return other
+
+    @property
+    def pairing(self) -> Pairing:
+        """Where `Y` is sparse."""
+        return Pairing.of(self.tile.kind, self.X, self._indexed)
 
     def _store(self, rows: Any, layout: int, out: Array) -> None:
         if self.dense:

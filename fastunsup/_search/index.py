@@ -16,6 +16,7 @@ from fastunsup_kernels.blocks.distance.shortlists import Refined
 from fastunsup_kernels.neighbors.queries import list_within, nearest, sort_rows
 from fastunsup_kernels.neighbors.search import ANY_ROW
 from fastunsup_kernels.neighbors.source import PrecomputedSource, Source, TreeSource
+from fastunsup_kernels.neighbors.sparse import nearest_sparse
 from fastunsup_kernels.neighbors.tree import MAX_ROWS, Tree, build_tree
 from fastunsup_kernels.neighbors.units import from_search_units, search_radius
 from fastunsup_kernels.runtime import Array, cached_attribute, read_only, require_memory
@@ -23,7 +24,7 @@ from fastunsup_kernels.runtime import Array, cached_attribute, read_only, requir
 from .._base.progress import SILENT, Task
 from .._data.validation import ValidatedArray, check_rows
 from .._distance.coordinates import coordinates, working_dtype
-from .._distance.matrix import distance_matrix
+from .._distance.matrix import ByTile, DistanceMatrix, check_widths, distance_matrix
 from .._distance.metric import EUCLIDEAN_DISTANCE, ResolvedMetric
 from .._distance.precomputed import check_symmetric, with_zero_diagonal
 from .approximation import Approximation, Plan
@@ -43,7 +44,7 @@ _MIN_APPROXIMATED_ROWS = 2**15
 # Shortlists are kept sorted, which costs too much for more neighbours than this.
 _MAX_SCANNED_NEIGHBORS = 256
 _TRIAL_ROWS = 32
-_DERIVED = "_tree", "_scanner", "_approximation"
+_DERIVED = "_tree", "_sparse_matrix", "_scanner", "_approximation"
 
 
 def _other_rows(indices: Array, own: Array) -> Array:
@@ -129,6 +130,8 @@ class Index:
         """
         if found := self.scan(queries, k, radius, report):
             return found.indices, from_search_units(self.metric.kind, found.squares)
+        if self._sparse_matrix:
+            return self._nearest_sparse(queries, k, np.inf if radius is None else radius)
         source = self.source(queries)
         limit = np.inf if radius is None else source.search_radius(radius)
         indices, values, _ = nearest(source, k, k, limit)
@@ -138,6 +141,15 @@ class Index:
             if self.metric.gower:
                 _put_own_first(indices, values)
         return indices, source.to_distances(values)
+
+    def _nearest_sparse(
+        self, queries: ValidatedArray | None, k: int, radius: float
+    ) -> tuple[Array, Array]:
+        matrix = self._matrix(queries)
+        assert isinstance(matrix, ByTile)
+        indices, distances = nearest_sparse(matrix.pairing, queries is None, k, radius)
+        matrix.check_range(distances[indices != NOT_FOUND])
+        return indices, distances
 
     def neighbors(
         self, queries: ValidatedArray | None, k: int, task: Task = SILENT
@@ -307,9 +319,22 @@ class Index:
             return source
         if self.metric.precomputed:
             return self._look_up(queries)
-        rows = self.rows.astype(np.float64)
-        matrix = distance_matrix(queries or rows, queries and rows, self.metric)
+        matrix = self._matrix(queries)
         return PrecomputedSource(matrix.take, matrix.shape, self.size)
+
+    def _matrix(self, queries: ValidatedArray | None) -> DistanceMatrix:
+        if own := self._sparse_matrix:
+            check_widths(queries or self.rows, self.rows)
+            return own.from_rows(queries) if queries else own
+        rows = self.rows.astype(np.float64)
+        return distance_matrix(queries or rows, queries and rows, self.metric)
+
+    @cached_attribute
+    def _sparse_matrix(self) -> ByTile | None:
+        """Among the indexed rows, if they are sparse. It keeps them by column for later queries."""
+        if self._tile is None or not sparse.issparse(self.rows.X):
+            return None
+        return ByTile(self.rows.astype(np.float64), None, self.metric)
 
     def _points(self, X: Array) -> tuple[Array, Array | None]:
         """Rows in the tree's coordinates, and a mask of any that have zero norm."""

@@ -46,6 +46,26 @@ def test_kneighbors_are_the_least_entries_of_the_distance_matrix(pair, metric, r
     assert (np.diff(np.sort(indices, axis=1)) > 0).all()
 
 
+@pytest.mark.any_width
+@given(
+    pairs(rows=(3, 120)),
+    st.sampled_from(["euclidean", "sqeuclidean", "manhattan", "cosine", "jaccard"]),
+    RANDOM,
+)
+def test_sparse_neighbours_are_the_matrix_in_stable_order(pair, metric, random):
+    Q, X = (sparse.csr_array(part * (random.random(part.shape) < 0.4)) for part in pair)
+    D = pairwise_distances(Q.astype(float), X.astype(float), metric)
+    k = int(random.integers(X.shape[0])) + 1
+    model = NearestNeighbors(metric=metric).fit(X)
+    for queries in Q, Q[:1], Q.toarray():  # the later ones meet the targets as they were kept
+        distances, indices = model.kneighbors(queries, k)
+        assert_array_equal(indices, D.argsort(kind="stable")[: len(indices), :k])
+        assert_allclose(distances, np.sort(D)[: len(indices), :k], rtol=1e-6)
+    radius = random.choice(D.ravel())
+    for found, row in zip(model.radius_neighbors(Q, radius)[1], D, strict=True):
+        assert_array_equal(np.sort(found), np.flatnonzero(row <= radius))
+
+
 @pytest.mark.parametrize("d", [1, 3, 8, 25])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
 def test_on_a_lattice_ties_go_to_the_lower_index_and_the_radius_is_included(metric, d):

@@ -24,7 +24,7 @@ from .search import (
     read_hit,
 )
 from .source import Source
-from .tree import MIN_FILTERED_FEATURES, PACKET
+from .tree import PACKET
 
 
 class Neighbors(NamedTuple):
@@ -144,6 +144,7 @@ def within_block(
 # Where a search costs far more than copying its hits, a query's first hits are kept as they are
 # counted, up to this many, and only the queries with more are searched again.
 _MAX_KEPT = 64
+_MIN_KEPT_FEATURES = 10
 
 
 def list_within(
@@ -152,7 +153,7 @@ def list_within(
     """The row starts, indices and distances of a CSR matrix. `make_room` hears its size first."""
     n = source.n_queries
     d = source.tree.rows.shape[1] or _MAX_KEPT
-    room = min(d, _MAX_KEPT) * (d >= MIN_FILTERED_FEATURES)
+    room = min(2 * d, _MAX_KEPT) * (d >= _MIN_KEPT_FEATURES)
     counts = np.empty(n, np.intp)
     kept = np.empty(n * room, np.intp), np.empty(n * room)
     source.run(within_block, None, UNGROUPED, radii, np.arange(n + 1) * room, counts, *kept)

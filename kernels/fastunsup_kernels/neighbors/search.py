@@ -49,6 +49,7 @@ from ..vector import (
     lane_numbers,
     load,
     load_as,
+    load_doubles,
     maximum,
     minimum,
     reinterpret,
@@ -427,14 +428,19 @@ def _read_precomputed(batch: Batch, packet: Packet) -> int:
     radius = packet.radius[lane]
     start = precomputed.indptr[state[_FIRST] + lane]
     while at < end and count < CHUNK:
-        if element(precomputed.data, at) <= radius:
+        near = bits(load_doubles(precomputed.data, at, end - at) <= radius)
+        if not near:
+            at += _HALF
+            continue
+        at += trailing_zeros(near)
+        if at < end:
             packet.positions[count] = (
                 np.intp(precomputed.indices[at]) if len(precomputed.indices) else at - start
             )
             packet.masks[count], packet.distances[count, lane] = 1 << lane, precomputed.data[at]
             count += 1
-        at += 1
-    state[_ROW] = at
+            at += 1
+    state[_ROW] = min(at, end)
     return count
 
 

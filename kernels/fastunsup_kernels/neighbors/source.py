@@ -136,7 +136,7 @@ class PrecomputedSource(Source):
                 precomputed = Csr.of(rows.astype(np.float64, copy=False))
             yield (
                 Batch(self.tree, self.tree.rows, some, precomputed, _WHOLE_PACKETS, _NO_ZERO_NORMS),
-                50 + self._per_row,
+                50 + 0.3 * self._per_row,
             )
 
 

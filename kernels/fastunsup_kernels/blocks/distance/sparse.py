@@ -21,7 +21,24 @@ from ...runtime import (
     read_only,
     stands_in_for,
 )
-from ...vector import element, empty, lane_sum, lanes, load_doubles, splat
+from ...vector import (
+    Vector,
+    bits,
+    cast,
+    element,
+    empty,
+    lane_numbers,
+    lane_sum,
+    lanes,
+    load,
+    load_doubles,
+    splat,
+    sqrt,
+    store,
+    store_first,
+    trailing_zeros,
+    where,
+)
 from .metrics import COSINE, EUCLIDEAN, JACCARD, MANHATTAN, embed, zero_norm_rows
 from .pairwise import FULL, row_start
 
@@ -67,7 +84,7 @@ def _cost(kind: int, difference: float) -> float:
 @inline
 def jaccard(differing: float, both: float) -> float:
     """For rows of 0 and 1, from the features in which they differ and the ones in each, added."""
-    return 2 * differing / (both + differing) if differing else 0.0
+    return where(differing != 0, 2 * differing / (both + differing), 0.0)
 
 
 @inline
@@ -155,63 +172,97 @@ def index_targets(kind: int, matrix: Any) -> Indexed:
     return Indexed(rows, Csr.of(matrix.tocsc()), _norms(kind, rows))
 
 
-@kernel
-def _store_sparse(
-    block: int, size: int, kind: int, X: Csr, norms: Array, Y: Indexed, layout: int, out: Array
-) -> None:
-    """Measure a block of `size` rows against all targets.
+@inline
+def _add_overlaps(kind: int, X: Csr, i: int, columns: Csr, shared: Array) -> None:
+    for a in range(X.indptr[i], X.indptr[i + 1]):
+        x = np.float64(X.data[a])
+        feature = X.indices[a]
+        for b in range(columns.indptr[feature], columns.indptr[feature + 1]):
+            y = np.float64(element(columns.data, b))
+            overlap = abs(x) + abs(y) - abs(x - y) if kind == MANHATTAN else 2 * x * y
+            shared[element(columns.indices, b)] += overlap
 
-    Reads `X` (n, d), its `norms` (n,) and `Y` (m, d). Writes `out` (n * m,), or (n * (n - 1) / 2,)
-    if condensed.
+
+@inline
+def _distances_of(kind: int, costs: Vector, both: Vector) -> Vector:
+    if kind == EUCLIDEAN:
+        return sqrt(costs)
+    if kind == JACCARD:
+        return jaccard(costs, both)
+    return costs * (0.5 if kind == COSINE else 1.0)
+
+
+class Pairing(NamedTuple):
+    """Sparse rows and their targets. For cosine, each has unit length or is zero."""
+
+    kind: int
+    X: Csr
+    norms: Array
+    Y: Indexed
+
+    @classmethod
+    def of(cls, kind: int, matrix: Any, Y: Indexed) -> "Pairing":
+        X = Csr.of(matrix)
+        return cls(kind, X, _norms(kind, X), Y)
+
+    def run(self, kernel: Any, *args: Any) -> None:
+        """Call ``kernel(block, size, self, *args)`` for blocks of `size` rows."""
+        n = len(self.norms)
+        per_feature = len(self.Y.rows.data) / (len(self.Y.columns.indptr) - 1)
+        row_cost = len(self.Y.norms) + len(self.X.data) / n * per_feature + 10
+        size = max(min(int(2e5 / row_cost), n // 8), 1)
+        kernel(count_blocks(n, size), n * row_cost, size, self, *args)
+
+
+@jit(allocates=True)
+def zero_overlaps(pairing: Pairing) -> Array:
+    """Working space for `measure_row`."""
+    shared = empty((len(pairing.Y.norms) + lanes(np.float64),), np.float64)
+    for j in range(len(shared)):
+        shared[j] = 0.0
+    return shared
+
+
+@inline
+def measure_row(pairing: Pairing, i: int, left: int, shared: Array, out: Array, start: int) -> None:
+    """The distance to each target `j` from `left` on goes to ``out[start + j]``.
+
+    `shared` is zero before and after.
     """
+    kind, X, norms, Y = pairing
     m = len(Y.norms)
-    columns = Y.columns
-    shared = empty((m,), np.float64)
-    first, stop = block_range(block, size, len(norms))
+    _add_overlaps(kind, X, i, Y.columns, shared)
+    for j in range(left):
+        shared[j] = 0.0
+    for j in range(left, m, lanes(shared)):
+        both = load_doubles(Y.norms, j, m - j) + element(norms, i)
+        costs = both - load(shared, j)
+        store(shared, j, splat(shared, 0))
+        cancelled = bits(costs < both * CANCELLED)
+        while cancelled:
+            lane = trailing_zeros(cancelled)
+            direct = direct_cost(kind, X, i, Y.rows, j + lane)
+            costs = where(lane_numbers(costs) == lane, direct, costs)
+            cancelled &= cancelled - 1
+        store_first(out, start + j, cast(_distances_of(kind, costs, both), out), m - j)
+
+
+@kernel
+def _store_sparse(block: int, size: int, pairing: Pairing, layout: int, out: Array) -> None:
+    """Reads `pairing`, of n rows and m targets, and measures a block of `size` rows.
+
+    Writes `out` (n * m,), or (n * (n - 1) / 2,) if condensed.
+    """
+    shared = zero_overlaps(pairing)
+    first, stop = block_range(block, size, len(pairing.norms))
     for i in range(first, stop):
-        for j in range(m):
-            shared[j] = 0.0
-        for a in range(X.indptr[i], X.indptr[i + 1]):
-            x = np.float64(X.data[a])
-            feature = X.indices[a]
-            for b in range(columns.indptr[feature], columns.indptr[feature + 1]):
-                y = np.float64(element(columns.data, b))
-                overlap = abs(x) + abs(y) - abs(x - y) if kind == MANHATTAN else 2 * x * y
-                shared[element(columns.indices, b)] += overlap
-        left = 0 if layout == FULL else i + 1
-        norm = norms[i]
-        for j in range(np.uintp(left), np.uintp(m)):
-            both = norm + Y.norms[j]
-            shared[j] = both - shared[j]
-            if shared[j] < CANCELLED * both:
-                shared[j] = direct_cost(kind, X, i, Y.rows, np.intp(j))
-        for j in range(np.uintp(left), np.uintp(m if kind == JACCARD else 0)):
-            shared[j] = jaccard(shared[j], norm + Y.norms[j])
-        start = row_start(layout, i, m)
-        factor = 0.5 if kind == COSINE else 1.0
-        row = out[start + left : start + m]
-        totals = shared[left:]
-        for j in range(len(row)):
-            row[j] = math.sqrt(totals[j]) if kind == EUCLIDEAN else totals[j] * factor
+        start = row_start(layout, i, len(pairing.Y.norms))
+        measure_row(pairing, i, 0 if layout == FULL else i + 1, shared, out, start)
 
 
 def store_sparse_distances(kind: int, matrix: Any, Y: Indexed, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous. For cosine, rows must have unit length or be zero."""
-    X = Csr.of(matrix)
-    n = matrix.shape[0]
-    row_cost = 2 * len(Y.norms) + matrix.nnz / n * len(Y.rows.data) / matrix.shape[1] + 10
-    size = max(min(int(2e5 / row_cost), n // 8), 1)
-    _store_sparse(
-        count_blocks(n, size),
-        n * row_cost,
-        size,
-        kind,
-        X,
-        _norms(kind, X),
-        Y,
-        layout,
-        out.reshape(-1),
-    )
+    Pairing.of(kind, matrix, Y).run(_store_sparse, layout, out.reshape(-1))
 
 
 @jit(entry=True)
