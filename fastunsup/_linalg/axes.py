@@ -27,10 +27,10 @@ from .._data.constant import column_scales, is_constant
 from .._data.points import Points
 from .._data.validation import check_magnitude
 from .centering import Centering
+from .chebyshev import Product
 from .dominant import Dominant, heavy_columns
 from .eigen import (
     Pairs,
-    Product,
     leading_of_matrix,
     leading_of_product,
     orthonormalized,
@@ -188,7 +188,12 @@ def _in_rounds(times: Product, size: int, k: int, nanoseconds: float, deflated: 
             break
         deflated = values.max(initial=deflated)
         more, others = leading_of_product(
-            product, size, k - len(values), nanoseconds, deflated=deflated
+            product if len(values) else times,
+            size,
+            k - len(values),
+            nanoseconds,
+            deflated=deflated,
+            semidefinite=True,
         )
         exhausted = more[0] <= NOISE * deflated
         count = len(more) if exhausted else np.count_nonzero(more >= RESOLVED[np.float64] * more[0])

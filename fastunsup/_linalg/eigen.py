@@ -4,7 +4,6 @@ Block Lanczos with full reorthogonalisation and thick restarts: Golub and Underw
 Simon, 2000. A block costs one trip through the matrix, as ARPACK's single vector does.
 """
 
-from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -15,9 +14,8 @@ from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array, require_memory
 
 from .._base.blas import blas_threads, lapack_threads
+from .chebyshev import Chebyshev, Product, recur_by_product
 
-# From columns of vectors to the matrix times them.
-Product = Callable[[Array], Array]
 Pairs = tuple[Array, Array]  # eigenvalues from the greatest down, and their vectors as rows
 
 # A pair has converged when its residual is this share of its value, or is lost in the rounding.
@@ -32,6 +30,12 @@ _MAX_NUDGES = 20
 # fewer products to converge, but more to keep orthogonal.
 _BASIS = 96
 _BASIS_PER_PAIR = 2
+# Up to this size, SciPy's checks take longer than finding every pair.
+_SMALL = 20
+# A polynomial spends products to save orthogonalising. That pays from this degree on, if a product
+# takes under this many nanoseconds for each value in the basis.
+_MIN_DEGREE = 4
+_CHEAP_PRODUCT = 0.3
 
 
 def worth_iterating(size: int, k: int) -> bool:
@@ -75,6 +79,7 @@ def _lanczos(
     max_steps: int,
     tolerance: float,
     deflated: float,
+    semidefinite: bool,
 ) -> Pairs | None:
     room = min(max(_BASIS + _BASIS_PER_PAIR * k, k + 3 * width), size - width)
     basis = np.empty((room, size))
@@ -104,6 +109,10 @@ def _lanczos(
         rounding = _ROUNDING * max(1, 0.1 * np.sqrt(deflated) / np.sqrt(unit))
         if (residuals <= tolerance * np.abs(values[:k]) / unit + rounding).all():
             return values[:k], vectors[:, :k].T @ basis[:used]
+        if full and semidefinite and cost < _CHEAP_PRODUCT * size * used:
+            polynomial = Chebyshev.sharpening(values[k - 1], values[0])
+            if polynomial.degree >= _MIN_DEGREE:
+                return _by_polynomial(product, polynomial, size, k, cost, max_steps * width)
         if full:
             kept = min(k + (room - k) // 3, used - width)
             basis[:kept] = vectors[:, :kept].T @ basis[:used]
@@ -111,6 +120,19 @@ def _lanczos(
             projected = np.diag(np.append(values[:kept], np.zeros(room - kept)))
             coupled = 0
     return None
+
+
+def _by_polynomial(
+    product: Product, polynomial: Chebyshev, size: int, k: int, cost: float, max_vectors: int
+) -> Pairs | None:
+    """A polynomial of the matrix has the same vectors, and takes far fewer steps to find them."""
+
+    times = partial(polynomial.times, partial(recur_by_product, product))
+    found = _iterate(times, size, k, cost * polynomial.degree, max_vectors // polynomial.degree)
+    if found is None:
+        return None
+    values, turns = np.linalg.eigh(found[1] @ product(np.ascontiguousarray(found[1].T)))
+    return values[::-1], turns.T[::-1] @ found[1]
 
 
 def _iterate(
@@ -121,15 +143,17 @@ def _iterate(
     max_vectors: int,
     tolerance: float = _TOLERANCE,
     deflated: float = 0.0,
+    semidefinite: bool = False,
 ) -> Pairs | None:
     """A block finds only as many copies of a repeated eigenvalue as it has vectors."""
-    found = _lanczos(product, size, k, _BLOCK, cost, max_vectors // _BLOCK, tolerance, deflated)
+    rest = tolerance, deflated, semidefinite
+    found = _lanczos(product, size, k, _BLOCK, cost, max_vectors // _BLOCK, *rest)
     if found is not None and k > _BLOCK:
         values = found[0]
         close = 1e-8 * np.abs(found[0]) + _ROUNDING * abs(found[0][0])
         repeated = values[: 1 - _BLOCK] - values[_BLOCK - 1 :] <= close[: 1 - _BLOCK]
         if (repeated & (values - values[-1] > close)[_BLOCK - 1 :]).any():
-            return _lanczos(product, size, k, k, cost, max_vectors // k, tolerance, deflated)
+            return _lanczos(product, size, k, k, cost, max_vectors // k, *rest)
     return found
 
 
@@ -141,9 +165,11 @@ def _by_lapack(S: Array, k: int, overwrite: bool) -> Pairs:
         # The subset driver can return too few pairs where eigenvalues repeat.
         values = S[0, :0]
         vectors = S
-        if 0 < 6 * k < size:
+        if size <= _SMALL:
+            values, vectors = np.linalg.eigh(S.T)
+        elif 0 < 6 * k < size:
             values, vectors = solve(subset_by_index=(size - k, size - 1))
-        if len(values) != k or not k:
+        if len(values) < max(k, 1):
             values, vectors = solve(driver="evd", overwrite_a=overwrite)
     return values[::-1][:k], vectors.T[::-1][:k]
 
@@ -155,14 +181,16 @@ def leading_of_product(
     nanoseconds: float,
     tolerance: float = _TOLERANCE,
     deflated: float = 0.0,
+    semidefinite: bool = False,
 ) -> Pairs:
     """For a matrix known by its products, each vector of which takes about `nanoseconds`.
 
-    `deflated` is the greatest eigenvalue that `product` takes out, whose rounding stays in.
+    `deflated` is the greatest eigenvalue that `product` takes out, whose rounding stays in. A
+    `semidefinite` matrix has no negative eigenvalue, so that a polynomial can part close ones.
     """
     if worth_iterating(size, k):
         most = _MAX_PRODUCTS_PER_ROW * size
-        found = _iterate(product, size, k, nanoseconds, most, tolerance, deflated)
+        found = _iterate(product, size, k, nanoseconds, most, tolerance, deflated, semidefinite)
         if found is not None:
             return found
         require_memory(32 * size**2, "The iteration did not converge, and the whole matrix")
@@ -202,5 +230,5 @@ def with_signs_fixed(vectors: Array) -> Array:
     """Each row with its largest entry positive, as in scikit-learn."""
     if not vectors.size:
         return vectors
-    largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1)
-    return vectors * np.where(largest < 0, -1, 1)
+    largest = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)]
+    return vectors * np.where(largest < 0, -1, 1)[:, None]

@@ -2,11 +2,10 @@
 
 They are the leading ones of ``S = D^-1/2 A D^-1/2``. Each part of the graph has one of value 1,
 which is written down and not searched for. The next eigenvalues can lie very near 1, so Lanczos
-iterates on a Chebyshev polynomial of `S`, which draws them apart: Zhou and Saad, "A Chebyshev-
-Davidson algorithm for large symmetric eigenproblems", 2007.
+iterates on a Chebyshev polynomial of `S`, which draws them apart.
 """
 
-import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,12 @@ from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array, aligned_array, allocate, count_blocks
 
 from .._base.blas import blas_threads
-from .eigen import Product, leading_of_product, with_signs_fixed, worth_iterating
+from .chebyshev import Chebyshev, Product, recur_by_product
+from .eigen import leading_of_product, with_signs_fixed, worth_iterating
 
 _TOLERANCE = 1e-8
 # Eigenvalues further from 1 than this converge well without a polynomial.
 _MAX_FILTERED_GAP = 0.2
-# The polynomial lifts 1 this far above the unwanted eigenvalues. Less takes fewer products in
-# all, but more steps of Lanczos.
-_AMPLIFICATION = 40
 # The narrowest gaps that a polynomial is made for. Its degree grows as their inverse root.
 _MIN_GAP = 4e-5
 _ROUGH_GAP = 2e-3
@@ -85,25 +82,19 @@ class _Normalized:
         if isinstance(self._matrix, Csr):
             recur(self._matrix, now, slope, shift, before)
             return before
-        return slope * symmetric_product(self._matrix, now) + shift * now - before
+        product = partial(symmetric_product, self._matrix)
+        return recur_by_product(product, now, slope, shift, before)
 
     def times(self, V: Array, slope: float = 1.0, shift: float = 0.0) -> Array:
         zeros = aligned_array(V.shape, np.float64, np.zeros)
         return self._recur(np.ascontiguousarray(V), slope, shift, zeros)
 
     def filtered(self, V: Array, gap: float) -> Array:
-        """Times a polynomial that stays within ±1 for the eigenvalues up to ``1 - gap``."""
-        slope, shift = 2 / (2 - gap), gap / (2 - gap)
-        before = aligned_array(V.shape, np.float64)
-        before[:] = V
-        now = self.times(before, slope, shift)
-        for _ in range(_degree(gap) - 1):
-            before, now = now, self._recur(now, 2 * slope, 2 * shift, before)
-        return now
+        return _polynomial(gap).times(self._recur, V)
 
 
-def _degree(gap: float) -> int:
-    return math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + gap))
+def _polynomial(gap: float) -> Chebyshev:
+    return Chebyshev(-1.0, 1 - gap, 1.0)
 
 
 def _smoothed(
@@ -135,7 +126,7 @@ def _next_vectors(S: _Normalized, known: Array, k: int, rough: bool) -> Array:
         if rough:
             return vectors
         if gap < _MAX_FILTERED_GAP:
-            cost = _degree(gap) * S.cost
+            cost = _polynomial(gap).degree * S.cost
             return leading_of_product(
                 lambda V: outside(S.filtered(outside(V), gap)), n, k, cost, _TOLERANCE
             )[1].T
