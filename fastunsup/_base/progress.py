@@ -28,6 +28,11 @@ class Task:
         metadata = None if sample_weight is None else {"sample_weight": sample_weight}
         return cls(estimator, context, {"X": X, "metadata": metadata})
 
+    @property
+    def watched(self) -> bool:
+        """Whether a callback or `verbose` needs to hear of each step."""
+        return self._context is not None or bool(getattr(self._estimator, "verbose", False))
+
     def begin(self, name: str, n_subtasks: int | None = 0) -> "Task":
         if self._context is None:
             return self

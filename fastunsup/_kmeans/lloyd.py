@@ -1,5 +1,6 @@
 """Lloyd's algorithm: assign each row to its nearest centre, move each centre to its rows' mean."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -9,8 +10,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from fastunsup_kernels.blocks.distance.nearest import FEW_VALUES
 from fastunsup_kernels.blocks.distance.sparse import kernel_rows
 from fastunsup_kernels.k_means.bounds import bounded_assignment
+from fastunsup_kernels.k_means.fit import solve_directly
 from fastunsup_kernels.k_means.lloyd import start_lloyd, step_lloyd, take_farthest
 from fastunsup_kernels.k_means.snapshots import SnapshotAssignment, suits_snapshots
 from fastunsup_kernels.k_means.sums import (
@@ -32,6 +35,11 @@ from .._base.progress import Task
 from .._base.warn import warn
 from .._data.blocks import Blocks, Rows
 from .._data.points import Points
+
+# Up to this many differences of rows from centres, measuring them all takes less than driving an
+# iteration from Python. A row costs as much again as this many.
+_MAX_SMALL_WORK = 2**19
+_PER_ROW = 32
 
 
 class Solution(NamedTuple):
@@ -102,6 +110,11 @@ def _assignment(points: Points, centers: Array) -> Any:
     return kind(points.X, centers, max(points.largest, float(np.abs(centers).max())))
 
 
+def _outcome(points: Points, centers: Array, labels: Array) -> tuple[Array, float, Any]:
+    labels = points.label_zero_norm(labels.copy())
+    return labels, points.inertia(centers, labels), np.count_nonzero(np.bincount(labels))
+
+
 class _InMemory:
     def __init__(self, points: Points, centers: Array) -> None:
         self._points = points
@@ -113,9 +126,7 @@ class _InMemory:
         return shift
 
     def outcome(self) -> tuple[Array | None, float, Any]:
-        labels = self._points.label_zero_norm(self._state.assignment.labels.copy())
-        inertia = self._points.inertia(self._state.centers, labels)
-        return labels, inertia, np.count_nonzero(np.bincount(labels))
+        return _outcome(self._points, self._state.centers, self._state.assignment.labels)
 
 
 def _block_labels(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
@@ -202,9 +213,23 @@ class _InFile(_InBlocks):
         return self._labels, inertia, np.count_nonzero(filled)
 
 
+def _is_small(points: Points, centers: Array) -> bool:
+    few = centers.size <= FEW_VALUES
+    return few and points.dense and len(points) * (centers.size + _PER_ROW) <= _MAX_SMALL_WORK
+
+
+def _solve_small(points: Points, centers: Array, max_iter: int, tolerance: float) -> Solution:
+    limits = min(int(max_iter), sys.maxsize - 1), float(tolerance)
+    found, n_iter = solve_directly(points.X, points.weights, points.spherical, centers, *limits)
+    labels, inertia, n_filled = _outcome(points, centers, found)
+    return Solution(centers, labels, inertia, n_iter, n_filled)
+
+
 def lloyd(points: Rows, start: Array, max_iter: int, tolerance: float, task: Task) -> Solution:
     """Iterate until the centres' squared moves sum to `tolerance` or less."""
     centers = start.copy()
+    if isinstance(points, Points) and _is_small(points, centers) and not task.watched:
+        return _solve_small(points, centers, max_iter, tolerance)
     kind: Any = _InMemory if isinstance(points, Points) else _InBlocks if points.remote else _InFile
     rows = kind(points, centers)
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClusterMixin
 
+from fastunsup_kernels.blocks.distance.nearest import FEW_VALUES
 from fastunsup_kernels.blocks.distance.sparse import directions
 from fastunsup_kernels.blocks.magnitude import LARGEST
 from fastunsup_kernels.methods.fitted.stages import Stages
@@ -218,7 +219,8 @@ class CenterModel(FloatTransformer, ClusterMixin, Compilable):
         for metric in "euclidean", "cosine":
             exercise(cls(n_clusters=3, metric=metric, random_state=0), sample_rows())
         cls(n_clusters=3, max_iter=2).fit(sample_rows(20_000))
-        for X in forms(sample_rows()):  # a centre that gets no rows
+        # A centre that gets no rows, in a fit that is too wide for `solve_directly`.
+        for X in forms(sample_rows(d=FEW_VALUES)):
             cls(n_clusters=2, init=np.zeros((2, X.shape[1]))).fit(X)
         warm_up_wide_rows()
         # float32 is widened where its squares would overflow.

@@ -77,6 +77,30 @@ def test_the_result_is_plain_lloyds(X, k, iterations):
     )
 
 
+@pytest.mark.any_width
+@quiet_about_duplicates
+@given(
+    tables(rows=(9, 150), features=st.sampled_from([2, 3, 7, 9, 14])),
+    st.integers(1, 9),
+    st.sampled_from(["euclidean", "cosine"]),
+    st.sampled_from([1, 1e-25, 1e17]),
+    st.sampled_from([0, 0.01]),
+    RANDOM,
+)
+def test_a_small_fit_has_the_bits_of_one_that_reports_each_step(X, k, metric, unit, tol, random):
+    X[:k, 0] += 9
+    X *= unit
+    weights = np.append(np.ones(k), random.integers(3, size=len(X) - k))
+    start = X[random.integers(k, size=k)]  # repeats leave clusters empty
+    whole, stepwise = (
+        KMeans(k, init=start, tol=tol, metric=metric, verbose=verbose).fit(X, sample_weight=weights)
+        for verbose in (0, 1)
+    )
+    assert_array_equal(whole.cluster_centers_, stepwise.cluster_centers_)
+    assert_array_equal(whole.labels_, stepwise.labels_)
+    assert (whole.n_iter_, whole.inertia_) == (stepwise.n_iter_, stepwise.inertia_)
+
+
 @pytest.mark.parametrize(("name", "k"), [("letter", 26), ("birch1", 100), ("mnist_5k", 10)])
 def test_real_data_gets_scikit_learns_labels(name, k):
     X, random = real(name).astype(float), np.random.default_rng(0)

@@ -1,6 +1,6 @@
 """A whole k-means fit in compiled code: the loops that Python otherwise runs around the steps."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,21 +73,26 @@ def _mean_variance(X: Array, weights: Array) -> float:
 
 
 @jit
-def _iterate(start: Lloyd, max_iter: int, tolerance: float) -> None:
+def _iterate(start: Lloyd, max_iter: int, tolerance: float) -> int:
     state = borrowed(start)  # counting references to its arrays would double a small step
-    for _ in range(max_iter):
+    for n_iter in range(1, max_iter + 1):
         state, shift = step_lloyd(state)
         if shift <= tolerance:
-            break
+            return n_iter
+    return max_iter
 
 
-@jit(allocates=True)
-def _solve(
-    X: Array, weights: Array, centers: Array, assignment: Any, options: Options, tolerance: float
-) -> Array:
-    state = start_lloyd(X, weights, options.spherical, centers, assignment)
-    _iterate(state, options.max_iter, tolerance)
-    return assignment.labels
+@jit(entry=True, keeps_gil=True, allocates=True)
+def solve_directly(
+    X: Array, weights: Array, spherical: bool, centers: Array, max_iter: int, tolerance: float
+) -> tuple[Array, int]:
+    """Reads `X` (n, d) and `weights` (n,) or empty. Updates `centers`, of up to `FEW_VALUES`.
+
+    Returns the labels and the number of iterations.
+    """
+    assignment = direct_assignment(X, read_only(centers))
+    state = start_lloyd(X, weights, spherical, centers, assignment)
+    return assignment.labels, _iterate(state, max_iter, tolerance)
 
 
 @jit(allocates=True)
@@ -96,17 +101,19 @@ def fit_kmeans(
 ) -> tuple[Array, Array, float]:
     """The centres, labels and inertia. `given` (k, d) has centres for a start without seeding."""
     weights = read_only(np.empty(0))
-    tolerance = options.tol * _mean_variance(X, weights) if options.tol else 0.0
+    n_init, max_iter, tol, spherical = options
+    tolerance = tol * _mean_variance(X, weights) if tol else 0.0
     best = given.copy(), np.empty(0, np.int32), np.inf
-    for _ in range(max(options.n_init, 1)):
-        centers = _first_centers(X, largest, len(given), twister) if options.n_init else best[0]
+    for _ in range(max(n_init, 1)):
+        centers = _first_centers(X, largest, len(given), twister) if n_init else best[0]
         seen = read_only(centers)
         if suits_direct(X, seen):
-            labels = _solve(X, weights, centers, direct_assignment(X, seen), options, tolerance)
+            labels = solve_directly(X, weights, spherical, centers, max_iter, tolerance)[0]
         else:
             bound = max(largest, largest_in_range(seen, 0, seen.size))
             assignment = bounded_assignment(X, seen, bound)
-            labels = _solve(X, weights, centers, assignment, options, tolerance)
+            _iterate(start_lloyd(X, weights, spherical, centers, assignment), max_iter, tolerance)
+            labels = assignment.labels
         inertia = paired_squares(X, seen, labels).sum()
         if improves(inertia, best[2]):
             best = centers, labels, inertia
