@@ -13,7 +13,6 @@ from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
@@ -83,8 +82,6 @@ class StandIn:
     # Parameters that cannot change what ours finds, and those whose default ours spells otherwise.
     _ignored: ClassVar[frozenset[str]] = frozenset()
     _own_defaults: ClassVar[frozenset[str]] = frozenset()
-    # With fewer values than this, the original is the quicker.
-    _min_values: ClassVar[int] = 0
     # Attributes that the original's methods read, where ours keep a private form of them.
     _read_only: ClassVar[frozenset[str]] = frozenset()
     # Whether the original remembers column names, and holds new rows to them.
@@ -122,7 +119,7 @@ class StandIn:
     def _resumes(self, method: str) -> bool:
         return method == "partial_fit" or bool(getattr(self, "warm_start", False))
 
-    def _check_suits(self, method: str, X: Any) -> None:
+    def _check_suits(self, method: str) -> None:
         if reason := STATE.objection(self._original.__name__):
             raise Unsupported(reason)
         kind: Any = type(self)
@@ -135,8 +132,6 @@ class StandIn:
             raise Unsupported("it has callbacks")
         if self._resumes(method) and any(map(_is_fitted_name, vars(self))):
             raise Unsupported("the original began this fit")
-        if self._min_values and np.prod(np.shape(X)) < self._min_values:
-            raise Unsupported("the input is so small that the original is quicker")
 
     def _hold(self, model: Any, attributes: dict[str, Any]) -> None:
         """Replace all that the last fit left, if that was ours or this one is."""
@@ -188,7 +183,7 @@ class StandIn:
         model = self._ours if self._resumes(method) else None
         try:
             if model is None:
-                self._check_suits(method, X)
+                self._check_suits(method)
             fitted = model or getattr(fastunsup, self._original.__name__)()
             vars(fitted).update(self._our_parameters())
             result = self._call_ours(fitted, method, *args, **kwargs)

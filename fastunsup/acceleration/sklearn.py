@@ -34,7 +34,6 @@ _MEMBERS: dict[str, dict[str, Any]] = {
     "MinCovDet": _COVARIANCE,
     "LocalOutlierFactor": _SEARCH,
     "NearestNeighbors": _SEARCH,
-    "NMF": {"_min_values": 40_000},
 }
 
 

@@ -1,7 +1,7 @@
 """The steps of NMF. Both factors have a row for each row or column of the data, and are padded."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from scipy import sparse
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.factors.descent import descend
 from fastunsup_kernels.methods.factors.multiplicative import Divergence, multiply
+from fastunsup_kernels.methods.factors.narrow import Penalty
 from fastunsup_kernels.methods.factors.rows import (
     Banded,
     gram_matrix,
@@ -32,16 +33,12 @@ _MAX_SWEEPS = 5000
 _CANCELLED = 1e-6
 
 
-class Penalty(NamedTuple):
-    l1: float
-    l2: float
-
-
 class Side:
     """The data as one factor sees it: by rows for `W`, and transposed for `H`."""
 
     def __init__(self, X: Any, k: int, beta: float, penalty: Penalty, largest: float) -> None:
         self.k = k
+        self.penalty = penalty
         self.X = compressed(X) if beta != 2 or sparse.issparse(X) else as_floats(X, X.dtype)
         self.loss = Divergence(beta, _FLOOR * min(largest or 1.0, 1.0), *penalty)
         self._rows: Any = self.X

@@ -1,5 +1,6 @@
 """Non-negative matrix factorisation."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.blocks.magnitude import suits_single
+from fastunsup_kernels.methods.factors.narrow import NarrowDescent, Penalty
 from fastunsup_kernels.methods.factors.rows import padded
 from fastunsup_kernels.runtime import Array
 
@@ -26,7 +28,7 @@ from .._data.validation import ValidatedArray, check_magnitude, check_result
 from .._linalg.products import project
 from ._counts import NonNegativeReducer, check_non_negative, compressed
 from ._factor_starts import first_factors
-from ._factor_steps import Penalty, Side
+from ._factor_steps import Side
 
 _BETAS = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
 # Dense rows with under this share of values that are not zero are fitted sooner as sparse ones.
@@ -35,6 +37,10 @@ _MAX_SPARSE_SHARE = 0.3
 _STEPS_PER_CHECK = 10
 # Under a divergence, `transform` may take this many updates, even if the fit had fewer.
 _MIN_STEPS = 200
+# One pass for both factors is the quicker while the components have up to this many values.
+_MAX_NARROW_VALUES = 8192
+
+_Sweep = Callable[[Array, Array], float]
 
 
 class NMF(NonNegativeReducer):
@@ -147,10 +153,16 @@ class NMF(NonNegativeReducer):
     def _beta(self) -> float:
         return float(_BETAS.get(self.beta_loss, self.beta_loss))
 
+    @property
+    def _alpha_H(self) -> float:
+        return self.alpha_W if self.alpha_H == "same" else self.alpha_H
+
+    def _penalty(self, alpha: float, size: int) -> Penalty:
+        weight = float(alpha) * size
+        return Penalty(weight * float(self.l1_ratio), weight * (1 - float(self.l1_ratio)))
+
     def _side(self, X: Any, k: int, alpha: float) -> Side:
-        weight = float(alpha) * X.shape[1]
-        penalty = Penalty(weight * self.l1_ratio, weight * (1 - self.l1_ratio))
-        side = Side(X, k, self._beta, penalty, self._largest)
+        side = Side(X, k, self._beta, self._penalty(alpha, X.shape[1]), self._largest)
         if self._beta <= 0 and side.X.nnz < X.shape[0] * X.shape[1]:
             raise ValueError(
                 "When beta_loss <= 0 and X contains zeros, the divergence is infinite: add a small "
@@ -184,30 +196,41 @@ class NMF(NonNegativeReducer):
                 raise ValueError(f"{name} is full of zeros.")
         return left.X, right.X.T
 
-    def _descend(self, sides: list[Side], W: Array, F: Array, random: Any, task: Task) -> bool:
-        order = partial(random.permutation if self.shuffle else np.arange, sides[0].k)
+    def _sweeper(self, rows: Side, W: Array, F: Array) -> _Sweep:
+        """One iteration of coordinate descent, given each factor's order of components."""
+        X, k = rows.X, rows.k
+        if isinstance(X, np.ndarray) and X.shape[1] * k <= _MAX_NARROW_VALUES:
+            penalty = self._penalty(self._alpha_H, len(X))
+            return NarrowDescent(X, W[:, :k], F, rows.penalty, penalty).sweep
+        columns = self._side(X.T, k, self._alpha_H)
+        return lambda order, then: rows.descend(W, F, order) + columns.descend(F, W, then)
+
+    def _descend(self, rows: Side, W: Array, F: Array, random: Any, task: Task) -> bool:
+        order = partial(random.permutation if self.shuffle else np.arange, rows.k)
+        sweep = self._sweeper(rows, W, F)
         first = 0.0
         for n_iter in range(1, self.max_iter + 1):
             self.n_iter_ = n_iter
             step = task.begin("iteration")
-            violation = sides[0].descend(W, F, order()) + sides[1].descend(F, W, order())
+            violation = sweep(order(), order())
             first = first or violation
             line = partial("Iteration {}, violation {:.3g}.".format, n_iter, violation)
             if step.end(line) or violation <= self.tol * first:
                 return True
         return False
 
-    def _multiply(self, sides: list[Side], W: Array, F: Array, task: Task) -> bool:
-        first = last = sides[0].error(W, F)
+    def _multiply(self, rows: Side, W: Array, F: Array, task: Task) -> bool:
+        columns = self._side(rows.X.T, rows.k, self._alpha_H)
+        first = last = rows.error(W, F)
         for n_iter in range(1, self.max_iter + 1):
             self.n_iter_ = n_iter
             step = task.begin("iteration")
-            sides[0].multiply(W, F)
-            sides[1].multiply(F, W)
+            rows.multiply(W, F)
+            columns.multiply(F, W)
             line = None
             gain = np.inf
             if self.tol and not n_iter % _STEPS_PER_CHECK:
-                gain, last = last, sides[0].error(W, F)
+                gain, last = last, rows.error(W, F)
                 gain -= last
                 line = partial("Iteration {}, error {:.6g}.".format, n_iter, last)
             if step.end(line) or gain <= self.tol * first:
@@ -240,17 +263,15 @@ class NMF(NonNegativeReducer):
         start = self._start(rows, W, H, random)
         k = start[0].shape[1]
         W, F = map(padded, start)
-        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
-        sides = [self._side(data, k, self.alpha_W)]
-        sides.append(self._side(sides[0].X.T, k, alpha_H))
+        side = self._side(data, k, self.alpha_W)
         if self.solver == "cd":
-            converged = self._descend(sides, W, F, random, task)
+            converged = self._descend(side, W, F, random, task)
         else:
-            converged = self._multiply(sides, W, F, task)
+            converged = self._multiply(side, W, F, task)
         self.components_ = check_result(np.ascontiguousarray(F[:, :k].T), rows.dtype)
         self.n_components_ = k
-        W, F = self._solve(sides[0])
-        self.reconstruction_err_ = sides[0].error(W, F)
+        W, F = self._solve(side)
+        self.reconstruction_err_ = side.error(W, F)
         if self.tol and not converged:
             message = (
                 f"Maximum number of iterations {self.max_iter} reached: raise max_iter or tol."

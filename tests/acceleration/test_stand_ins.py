@@ -212,9 +212,9 @@ def test_streams_and_later_parameters_reach_our_model(reasons):
     assert set(reasons().values()) == {None}
 
 
-def test_a_small_input_stays_where_it_is_quicker(reasons):
-    decomposition.NMF(2, tol=0).fit(X)
-    assert "small" in reasons()["sklearn.NMF.fit"]
+def test_a_small_input_runs_on_our_code_too(reasons):
+    decomposition.NMF(2, tol=0).fit(abs(X))
+    assert reasons()["sklearn.NMF.fit"] is None
 
 
 def test_an_original_that_was_fitted_before_still_pickles(acceleration):

@@ -49,6 +49,20 @@ def test_steps_are_scikit_learns(sizes, method, density, alpha, random):
     np.testing.assert_allclose(ours.components_, theirs.components_, rtol=1e-6, atol=1e-7)
 
 
+@pytest.mark.any_width
+@pytest.mark.parametrize(("n", "d", "k"), [(9001, 3, 2), (2501, 30, 6), (45, 1000, 9)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_many_blocks_of_narrow_rows_and_wide_rows_stop_where_scikit_learn_does(n, d, k, dtype):
+    random = np.random.default_rng(0)
+    X, W, H = random.integers(9, size=(n, d)), random.random((n, k)), random.random((k, d))
+    options = {"init": "custom", "tol": 0.02, "alpha_W": 0.01, "alpha_H": 0.002, "l1_ratio": 0.5}
+    ours = NMF(k, **options).fit(X.astype(dtype), W=W, H=H)
+    theirs = decomposition.NMF(k, **options).fit(X * 1.0, W=W, H=H)
+    assert ours.n_iter_ == theirs.n_iter_ > 1
+    tolerance = 1e-3 if dtype == "f4" else 1e-8
+    np.testing.assert_allclose(ours.components_, theirs.components_, tolerance, tolerance)
+
+
 @given(st.integers(1, 30), st.integers(1, 9), DTYPES, RANDOM)
 def test_transform_solves_each_rows_least_squares(n, k, dtype, random):
     model = NMF(k, max_iter=9).fit(random.random((40, 21)).astype(dtype))

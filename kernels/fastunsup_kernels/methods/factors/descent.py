@@ -43,7 +43,7 @@ def _gradient(gram: Array, c: int, w: Array, target: Vector) -> Vector:
 
 
 @inline
-def _sweep(
+def sweep_lanes(
     gram: Array, order: Array, targets: Array, l1: float, moving: Vector, w: Array
 ) -> Vector:
     """Returns each row's sum of projected gradients, which is zero at the optimum."""
@@ -59,7 +59,7 @@ def _sweep(
 
 
 @kernel
-def _descend(
+def descend_rows(
     block: int,
     size: int,
     gram: Array,
@@ -86,7 +86,7 @@ def _descend(
         goal = splat(w, 0)
         moving = goal == 0
         for sweep in range(sweeps):
-            violation = _sweep(gram, order, targets, l1, moving, w)
+            violation = sweep_lanes(gram, order, targets, l1, moving, w)
             if not sweep:
                 store_first(violations, top, violation, stop - top)
                 goal = violation * tol
@@ -109,5 +109,5 @@ def descend(
     size = rows_per_block(n, cost, 1024)
     violations = np.empty(n)
     arguments = read_only(gram), products, float(l1), order, sweeps, float(tol), W, violations
-    _descend(count_blocks(n, size), n * cost, size, *arguments)
+    descend_rows(count_blocks(n, size), n * cost, size, *arguments)
     return float(violations.sum())
