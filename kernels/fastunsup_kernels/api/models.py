@@ -35,6 +35,7 @@ from ..methods.fitted.mixture import (
     responsibilities,
     score_mixed,
 )
+from ..methods.fitted.short import UNANSWERED, predict_short, transform_short
 from ..methods.fitted.state import State, read_row
 from ..runtime import Array, by_class, inline
 from ..runtime.numba_internals import never_raising
@@ -76,9 +77,15 @@ def _states(table: dict[Any, Any], method: str) -> Any:
 
 
 @inline
-def _predict_row(state: State, row: Array) -> int:
+def _predict_copy(state: State, row: Array) -> int:
     x = on_stack(state.room, np.float64)
     return read_row(state, row, x) or _predict(state.model, x)
+
+
+@inline
+def _predict_row(state: State, row: Array) -> int:
+    label = predict_short(state.model, state, row)
+    return _predict_copy(state, row) if label == UNANSWERED else label
 
 
 @public(inline=True, state=_states(_PREDICT, "predict"), row=floats(1))
@@ -132,13 +139,18 @@ def score_row(state: Sealed, row: Array) -> float:
 
 
 @inline
-def _transform_row(state: State, row: Array, out: Array) -> int:
+def _transform_copy(state: State, row: Array, out: Array) -> int:
     x = on_stack(state.room, np.float64)
     status = read_row(state, row, x) if len(out) == _count_results(state.model) else WRONG_SHAPE
     if not status and _transform(state.model, x, out):
         return 0
     fill(out, math.nan)
     return status or OUT_OF_RANGE
+
+
+@inline
+def _transform_row(state: State, row: Array, out: Array) -> int:
+    return 0 if transform_short(state.model, state, row, out) else _transform_copy(state, row, out)
 
 
 @public(inline=True, state=_states(_TRANSFORM, "transform"), row=floats(1), out=floats(1, True))

@@ -207,6 +207,24 @@ def test_a_bad_value_costs_only_its_own_row(value):
             assert_array_equal(np.isnan(out).all(axis=1), ~others)
 
 
+@pytest.mark.parametrize("d", [1, 2, 3, 4])
+@pytest.mark.parametrize("k", [1, 4, 8, 9])
+def test_short_rows_are_answered_and_refused_as_long_ones_are(d, k):
+    X, new = rows(d)
+    centers, axes = fu.KMeans(k, random_state=0).fit(X), fu.PCA(min(d, k)).fit(X)
+    assert_answers_alike(centers, new, "predict")
+    assert_answers_alike(axes, new, "transform")
+    bad = new.copy("F")
+    bad[:3, -1] = np.nan, -np.inf, 1e200
+    statuses = [Status.NOT_FINITE, Status.NOT_FINITE, Status.OUT_OF_RANGE]
+    assert predict_all(centers.compiled(), bad)[:3].tolist() == statuses
+    out = np.zeros((100, min(d, k)))
+    assert transform_all(axes.compiled(), bad, out)[:2].tolist() == statuses[:2]
+    assert np.isnan(out[:2]).all()
+    assert (predict_all(centers.compiled(), rows(d + 1)[1]) == Status.WRONG_SHAPE).all()
+    assert (transform_all(axes.compiled(), new, np.zeros((100, 5))) == Status.WRONG_SHAPE).all()
+
+
 def test_the_forest_takes_nan_where_its_pipeline_does():
     X, new = rows()
     new[::3, 1] = np.nan
