@@ -7,6 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from fastunsup_kernels.runtime import Array
+
+from .._base.progress import Task
 from .._base.sklearn_internals import Interval, StrOptions, csr_class
 from .._base.warm_up import sample_rows
 from .._base.warn import warn
@@ -14,6 +17,7 @@ from .._data.validation import ValidatedArray, check_magnitude, check_rows
 from .._distance.affinity import check_affinities, is_symmetric, tag_affinities
 from .._distance.kernel_matrix import KINDS, KernelFunction
 from .._distance.metric import EUCLIDEAN_DISTANCE, PRECOMPUTED_DISTANCE
+from .._linalg.laplacian import eigenmap
 from .._search.fuzzy import graph_of_lists
 from .._search.index import Index
 from .rows import RowEstimator
@@ -72,6 +76,16 @@ class SpectralModel(RowEstimator):
             return pairwise_kernels(rows.X, metric=function.kernel, filter_params=True, **options)
         check_magnitude(rows.largest)
         return function.whole(function.coordinates(rows))
+
+    def _affinities(self, rows: ValidatedArray, X: Any) -> Any:
+        raise NotImplementedError
+
+    def _eigenmap(self, rows: ValidatedArray, X: Any, k: int, task: Task) -> tuple[Array, int]:
+        """The first `k` eigenvectors of the rows' graph, and the number of its parts."""
+        with task.step("affinities"):
+            graph = self._keep_affinities(self._affinities(rows, X), rows.dtype)
+        with task.step("eigenvectors"):
+            return eigenmap(graph, k)
 
     def _keep_affinities(self, matrix: Any, dtype: Any) -> Any:
         """Set `affinity_matrix_`, and return the graph, which is not rounded to `dtype`."""

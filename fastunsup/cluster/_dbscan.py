@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClusterMixin
 
 from fastunsup_kernels.methods.density.dbscan import (
     ALONE,
@@ -34,13 +33,14 @@ from .._distance.coordinates import coordinates
 from .._distance.gower import OrMixedRows, rows_as_given
 from .._distance.metric import resolve_metric
 from .._distance.precomputed import check_distances
+from .._mixins.clusterer import WeightedClusterMixin
 from .._mixins.compiled import Compilable, tile_of
 from .._mixins.indexed import SEARCH_CONSTRAINTS, IndexedModel
 from .._search.field import SavedIndex
 from .._search.index import NOT_FOUND, Index, symmetric_index
 
 
-class DBSCAN(ClusterMixin, IndexedModel, Compilable):
+class DBSCAN(WeightedClusterMixin, IndexedModel, Compilable):
     """Find clusters of any shape as the dense regions of the data, and call the rest noise.
 
     A *core* row has `min_samples` rows within `eps`, itself included. Cores within `eps` of each
@@ -154,17 +154,6 @@ class DBSCAN(ClusterMixin, IndexedModel, Compilable):
         self._eps = self.eps
         task.end(model=dict)
         return self
-
-    def fit_predict(
-        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
-    ) -> Array:
-        """Fit, and return `labels_`.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-        """
-        return self.fit(X, sample_weight=sample_weight).labels_
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:

@@ -1,6 +1,5 @@
 """HDBSCAN: density clustering at all radii at once."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from numbers import Integral, Real
@@ -10,9 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.base import ClusterMixin
 
-from fastunsup_kernels.k_means.sums import sum_by_label, update_centers
 from fastunsup_kernels.methods.density.hierarchy import Condensed, condense
 from fastunsup_kernels.methods.density.placing import attached_labels
 from fastunsup_kernels.methods.linkage.dendrogram import Edges, dendrogram
@@ -36,55 +33,31 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import METRICS, exercise, sample_rows
 from .._data.blocks import row_wise
-from .._data.labels import members_of
 from .._data.points import drop_unit_weights
 from .._data.validation import (
     UNWEIGHTED,
     ValidatedArray,
-    as_floats,
-    check_rows,
     check_weights,
     dense_rows,
 )
 from .._distance.gower import OrMixedRows, rows_as_given
-from .._distance.matrix import distance_matrix
 from .._distance.metric import ResolvedMetric
 from .._distance.precomputed import read_with_unknown
+from .._mixins.clusterer import WeightedClusterMixin
 from .._mixins.indexed import RECALL_CONSTRAINT, SEARCH_CONSTRAINTS, IndexedModel
 from .._search.field import SavedIndex
 from .._search.index import NOT_FOUND, Index, symmetric_index
 from .._search.sketch import sketch_distances
 from .._search.spanning_tree import reachability_tree
 from .._search.weighted import NEIGHBORS_PER_STEP, nearest_by_weight, weighted_core_distances
+from ._finite import MISSING, finite_rows
 from ._membership import cluster_distances, shares_by_distance
+from ._representatives import centroids, medoids
 from ._selection import FlatClustering, number_by_first_row, outlier_scores, select_clusters
 from ._ties import Hierarchy, leveled
 
-_INFINITE = -2
-_MISSING = -3
 # An approximate tree is found among at least this many neighbours of each row.
 _MIN_NEIGHBORS = 15
-
-
-def _finite_rows(
-    rows: ValidatedArray, allow_nan: bool = False
-) -> tuple[ValidatedArray | None, Array]:
-    """The finite rows, if any, and a label for every row: -1 for these, less for the others."""
-    X = rows.X
-    labels = np.full(rows.X.shape[0], -1)
-    if not math.isnan(rows.largest):
-        return rows, labels
-    for test, label in (np.isinf, _INFINITE), (np.isnan, _MISSING):
-        if sparse.issparse(X):
-            labels[X.tocoo().row[test(X.data)]] = label
-        elif allow_nan and label == _MISSING:
-            labels[test(X).all(axis=1)] = label
-        else:
-            labels[test(X).any(axis=1)] = label
-    kept = np.flatnonzero(labels == -1)
-    if not len(kept):
-        return None, labels
-    return type(rows)(*check_rows(X[kept], accept_sparse=True, allow="nan")), labels
 
 
 def _max_listed(graph: Any) -> int:
@@ -93,15 +66,7 @@ def _max_listed(graph: Any) -> int:
     return int(np.bincount(entries.row[entries.row != entries.col], minlength=1).max())
 
 
-def _centroids(X: Any, weights: Array, labels: Array, count: int) -> Array:
-    centers = np.zeros((count, X.shape[1]), X.dtype)
-    if count:
-        sums = sum_by_label(X, read_only(weights), labels.astype(np.int32), count)
-        update_centers(sums, centers)
-    return centers
-
-
-class HDBSCAN(ClusterMixin, IndexedModel):
+class HDBSCAN(WeightedClusterMixin, IndexedModel):
     """Find clusters of any shape and of differing densities, with no radius to choose.
 
     By default the spanning tree is exact. Memory is linear in the rows. Where distances tie, as on
@@ -268,7 +233,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
     ) -> tuple[ValidatedArray | None, Array]:
         read: Any = partial(metric.check_searched_rows, allow="all")
         read = read_with_unknown if metric.precomputed else read
-        return _finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
+        return finite_rows(self._check_rows(X, reset=reset, read=read), metric.allows_nan)
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -331,7 +296,7 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self._min_samples = min_samples
         self._alpha = self.alpha
         self._finite = labels == -1
-        self.probabilities_ = np.where(labels == _MISSING, np.nan, 0)
+        self.probabilities_ = np.where(labels == MISSING, np.nan, 0)
         self.outlier_scores_ = self.probabilities_ + 1
         self.labels_ = labels
         self.labels_[self._finite], self.probabilities_[self._finite], _ = self._clustering
@@ -343,17 +308,6 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         self._store_centers(X, rows.astype(rows.dtype) if self.store_centers else rows)
         task.end(model=dict)
         return self
-
-    def fit_predict(
-        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
-    ) -> Array:
-        """Fit, and return `labels_`.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-        """
-        return self.fit(X, sample_weight=sample_weight).labels_
 
     def _distances(self, index: Index, min_samples: int, cores: Array | None, task: Task) -> Index:
         """The index itself, or a sketch where its search is approximate. Sets `recall_`."""
@@ -388,26 +342,13 @@ class HDBSCAN(ClusterMixin, IndexedModel):
         labels, strengths, limits = self._clustering
         strengths = strengths * self._weights if len(self._weights) else strengths
         if self.store_centers in ("centroid", "both"):
-            clusters = strengths, labels, len(limits)
-            if math.isnan(rows.largest):
-                known = ~np.isnan(rows.X)
-                shares = _centroids(as_floats(known, rows.X.dtype), *clusters)
-                means = _centroids(read_only(np.where(known, rows.X, 0)), *clusters)
-                self.centroids_ = means / np.where(shares > 0, shares, np.nan)
-            else:
-                self.centroids_ = _centroids(rows.X, *clusters)
+            self.centroids_ = centroids(rows, strengths, labels, len(limits))
         if self.store_centers in ("medoid", "both"):
-            medoids = []
-            for members in members_of(labels + 1, np.bincount(labels + 1))[1:]:
-                cluster = rows.take(members).astype(np.float64)
-                matrix = distance_matrix(cluster, None, self._index.metric)
-                costs = [
-                    np.einsum("ij,j->i", strip, strengths[members]) for _, strip in matrix.strips()
-                ]
-                medoids.append(members[np.concatenate(costs).argmin()])
-            numbers = np.array(medoids, np.intp)
-            mixed = self._index.metric.gower
-            self.medoids_ = rows_as_given(X, numbers) if mixed else dense_rows(rows.X, numbers)
+            metric = self._index.metric
+            numbers = medoids(rows, strengths, labels, metric)
+            self.medoids_ = (
+                rows_as_given(X, numbers) if metric.gower else dense_rows(rows.X, numbers)
+            )
 
     @row_wise
     def predict(self, X: ArrayLike) -> Array:

@@ -22,7 +22,6 @@ from .._data.fields import Matrix
 from .._data.validation import ValidatedArray
 from .._distance.kernel_matrix import KernelFunction
 from .._kmeans.seeding import check_enough_rows
-from .._linalg.laplacian import eigenmap
 from .._mixins.spectral import GIVEN, SpectralModel
 from ._kmeans import KMeans
 
@@ -195,10 +194,7 @@ class SpectralClustering(ClusterMixin, SpectralModel):
         if (k := self.n_components or self.n_clusters) > n:
             raise ValueError(f"n_components={k} must be at most n_samples={n}.")
         task = Task.of_fit(self, 3, X)
-        with task.step("affinities"):
-            graph = self._keep_affinities(self._affinities(rows, X), rows.dtype)
-        with task.step("eigenvectors"):
-            vectors, n_parts = eigenmap(graph, k)
+        vectors, n_parts = self._eigenmap(rows, X, k, task)
         if n_parts > self.n_clusters:
             self._warn_of_parts(f"it has {n_parts} parts, so the smallest share a cluster")
         with task.step("labels"):

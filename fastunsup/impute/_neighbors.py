@@ -120,14 +120,14 @@ class KNNImputer(TransformerMixin, RowEstimator):
             rows = read_only(np.where(rows == rows.dtype.type(self.missing_values), np.nan, rows))
         return ValidatedArray(rows, float(largest_known(rows)))
 
-    def _keep(self, rows: Array) -> None:
+    def _keep(self, rows: Array, largest: float) -> None:
+        check_magnitude(largest)
         require_memory(2 * rows.size, "Finding the missing values")
         self._rows, self._known = Gapped.of(rows)
         known = rows == rows
         self._counts = np.count_nonzero(known, axis=0)
         self._means = rows.sum(axis=0, where=known) / np.maximum(self._counts, 1)
-        self._largest = float(largest_known(rows))
-        check_magnitude(self._largest)
+        self._largest = largest
 
     @fit_method
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -139,7 +139,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         """
         rows = self._check_rows(X, reset=True)
         task = Task.of_fit(self, 0, X)
-        self._keep(rows.astype(np.float64).copy(X).X)
+        self._keep(rows.astype(np.float64).copy(X).X, rows.largest)
         task.end(model=dict)
         return self
 
@@ -216,7 +216,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         return np.concatenate([kept, "missingindicator_" + marked])
 
     def _restore(self, sizes: Sizes) -> None:
-        self._keep(self._rows)
+        self._keep(self._rows, float(largest_known(self._rows)))
 
     @classmethod
     def _warm_up(cls) -> None:

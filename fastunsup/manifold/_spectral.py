@@ -16,7 +16,6 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._data.fields import Matrix
 from .._data.validation import ValidatedArray
 from .._distance.kernel_matrix import KernelFunction
-from .._linalg.laplacian import eigenmap
 from .._mixins.spectral import GIVEN, SpectralModel
 
 
@@ -130,10 +129,7 @@ class SpectralEmbedding(SpectralModel):
                 f"n_components={self.n_components} must be less than n_samples={rows.X.shape[0]}."
             )
         task = Task.of_fit(self, 2, X)
-        with task.step("affinities"):
-            graph = self._keep_affinities(self._affinities(rows, X), rows.dtype)
-        with task.step("eigenvectors"):
-            vectors, n_parts = eigenmap(graph, self.n_components + 1)
+        vectors, n_parts = self._eigenmap(rows, X, self.n_components + 1, task)
         if n_parts > 1:
             count = min(n_parts - 1, self.n_components)
             self._warn_of_parts(f"the first {count} columns only tell its {n_parts} parts apart")
