@@ -27,7 +27,7 @@ def _coins(fit: Any, _: Any, job: Job) -> Any:
 
 
 def _detecting(kind: Any, job: Job) -> Any:
-    return lambda: kind(random_state=0).fit(job.X).predict(job.X)
+    return lambda: kind(random_state=0).fit_predict(job.X)
 
 
 def _standardized(X: Any) -> Any:

@@ -26,7 +26,8 @@ def least_kept_count(counts: Array, min_count: int) -> int:
 
 def in_natural_order(codes: list[int], items: list[Any]) -> list[int]:
     """An order that does not depend on which basket came first, or on the hashes of strings."""
-    if not any(isinstance(items[code], frozenset) for code in codes):  # these have no total order
+    kinds = set(map(type, map(items.__getitem__, codes)))
+    if not any(issubclass(kind, frozenset) for kind in kinds):  # these have no total order
         with suppress(TypeError):
             return sorted(codes, key=items.__getitem__)
     return sorted(codes, key=lambda code: repr(items[code]))

@@ -1,7 +1,7 @@
 """Taking an estimator apart by its schema, and putting it together again."""
 
-import inspect
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import fastunsup
@@ -9,7 +9,12 @@ import fastunsup
 from .._base.estimator import Estimator, own_state
 from .._base.fields import Sizes, load_fields, require
 from .._base.schema import Schema
-from .._base.sklearn_internals import VERSION_ATTRIBUTE, dump_settings, restore_settings
+from .._base.sklearn_internals import (
+    VERSION_ATTRIBUTE,
+    dump_settings,
+    parameter_names,
+    restore_settings,
+)
 from ._migrations import FORMAT, upgraded
 from ._pipelines import SCHEMAS, check_restored, scikit_learn_class
 
@@ -22,6 +27,11 @@ def _schema_of(kind: Any) -> Schema | None:
         return vars(kind).get("_saved")
     name = kind.__name__
     return SCHEMAS[name] if name in SCHEMAS and kind is scikit_learn_class(name) else None
+
+
+@cache
+def _parameter_names(kind: Any) -> frozenset[str]:
+    return frozenset(parameter_names(kind))
 
 
 def _descendants(kind: Any) -> Iterator[type]:
@@ -63,7 +73,7 @@ def build(
     schema = SCHEMAS.get(name) or kind._saved
     try:
         state = upgraded(version, name, state)
-        unknown = set(parameters) - set(inspect.signature(kind).parameters)
+        unknown = set(parameters) - _parameter_names(kind)
         unknown |= set(state) - set(schema.fields)
         require(not unknown, f"has the unexpected attributes {sorted(unknown)}.")
         model = kind(**parameters)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastunsup_kernels.runtime import Array
+from fastunsup_kernels.methods.examples import least_of_groups
 
 from .._base.sklearn_internals import Interval, validate_params
 from .._base.warm_up import forms, sample_rows, warmed_up
@@ -18,13 +18,6 @@ from .._data.labels import distinct_labels, members_of
 from .._data.validation import check_rows
 from ._report import Cluster, ClusterReport
 from ._traits import of_sparse, of_table
-
-
-def _least(values: Array, count: int) -> Array:
-    """The positions of the least few, in order; of equal ones, the first."""
-    last = min(count, len(values) - 1)
-    some = np.flatnonzero(values <= np.partition(values, last)[last])
-    return some[values[some].argsort(kind="stable")[:count]]
 
 
 def _columns(X: Any) -> list[Column]:
@@ -118,12 +111,11 @@ def describe_clusters(
     keys = [str(key) if str(key) in names else key for key in listed_keys(categorical)]
     declared = {names[j] for j in categorical_positions(keys, names)}
     found, codes, sizes = distinct_labels(labels, n)
-    members = members_of(codes, sizes)
     if isinstance(table, list):
         typical, traits, oddness = of_table(table, names, declared, codes, len(sizes))
     else:
-        typical, traits, oddness = of_sparse(table, names, members, n_traits)
-    examples = [rows[_least(oddness[rows].round(9), n_examples)].tolist() for rows in members]
+        typical, traits, oddness = of_sparse(table, names, members_of(codes, sizes), n_traits)
+    examples = least_of_groups(oddness.astype(float).round(9), codes, sizes, n_examples)
     listed = list(chain.from_iterable(examples))
     labels_of = iter(X.index.take(listed).tolist() if library_of(X) == "pandas" else listed)
     clusters = {}

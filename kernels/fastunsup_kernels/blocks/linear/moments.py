@@ -43,6 +43,7 @@ TOTALS, FIRST, SECOND = range(3)
 # A pass stands if the mean lies within this many standard deviations of the origin.
 FARTHEST = 8
 _MAX_PASSES = 4
+_LEAST_WEIGHT = math.ulp(0)
 _SAMPLED_ROWS = 15
 _WIDEST = VECTOR_BYTES // 4
 _ALL = read_only(np.empty(0, np.intp))
@@ -215,34 +216,48 @@ def row_nanoseconds(d: int, full: bool) -> float:
     return 3 + d * (0.3 + 0.025 * d * full)
 
 
-def _from_sums(sums: Array, origin: Array, full: bool) -> Moments:
-    d = origin.shape[-1]
-    weight = sums[..., TOTALS, 0]
-    first = sums[..., FIRST, :d]
-    offset = first / np.maximum(weight, math.ulp(0))[..., None]
-    if not full:
-        return Moments(
-            weight, origin + offset, np.maximum(sums[..., SECOND, :d] - offset * first, 0)
-        )
-    scatter = sums[..., SECOND:, :d] - offset[..., None] * first[..., None, :]
-    return Moments(weight, origin + offset, np.where(np.tri(d, dtype=bool), scatter.mT, scatter))
+@jit(entry=True, keeps_gil=True)
+def _from_sums(sums: Array, origins: Array, single: bool, floor: float, out: Moments) -> bool:
+    """Reads `sums` (k, rows, over d) about `origins` (k or 1, d), which are float32 if `single`.
+
+    Writes `out`, whose scatter is (k, d or 1, d). Returns whether some origin was too far.
+    """
+    k, rows, d = out.scatter.shape
+    far = False
+    for c in range(k):
+        weight = out.weight[c] = sums[c, TOTALS, 0]
+        for i in range(d):
+            origin = origins[min(c, len(origins) - 1), i]
+            offset = sums[c, FIRST, i] / max(weight, _LEAST_WEIGHT)
+            mean = out.mean[c, i] = origin + offset
+            row = min(i, rows - 1)
+            for j in range(i + 1, rows):
+                product = sums[c, SECOND + i, j] - offset * sums[c, FIRST, j]
+                out.scatter[c, i, j] = out.scatter[c, j, i] = product
+            squares = sums[c, SECOND + row, i] - offset * sums[c, FIRST, i]
+            squares = out.scatter[c, row, i] = 0.0 if squares < 0 else squares
+            gain = (np.float64(np.float32(mean)) if single else mean) - origin
+            far |= weight * gain * gain > FARTHEST**2 * (squares + floor * weight)
+    return far
 
 
 def centered_moments(
     sum_about: Callable[[Array], Array], origin: Array, full: bool, floor: float = 0.0
 ) -> tuple[Moments, Array]:
     """The moments and their sums, from origins near enough. Variances under `floor` are moot."""
+    d = origin.shape[-1]
     for _ in range(_MAX_PASSES):
         sums = sum_about(origin)
-        found = _from_sums(sums, origin, full)
-        weight = found.weight[..., None]
-        nearer = found.mean.astype(origin.dtype)
-        squares = found.scatter.diagonal(0, -2, -1) if full else found.scatter
-        lost = weight * np.square(nearer - origin, dtype=float)
-        if not (lost > FARTHEST**2 * (np.maximum(squares, 0) + floor * weight)).any():
+        grouped = np.ascontiguousarray(sums).reshape(-1, *sums.shape[-2:])
+        k = len(grouped)
+        found = Moments(np.empty(k), np.empty((k, d)), np.empty((k, d if full else 1, d)))
+        origins = origin.astype(float).reshape(-1, d)
+        if not _from_sums(grouped, origins, origin.itemsize == 4, float(floor), found):
             break
-        origin = nearer
-    return found, sums
+        origin = found.mean.astype(origin.dtype).reshape(*sums.shape[:-2], d)
+    weight, mean, scatter = found
+    group = slice(None) if sums.ndim == 3 else 0
+    return Moments(weight[group], mean[group], scatter[group, slice(None) if full else 0]), sums
 
 
 def moments(
@@ -272,7 +287,7 @@ def merge(a: Moments, b: Moments) -> Moments:
     weight = a.weight + b.weight
     gap = b.mean - a.mean
     own = np.expand_dims(a.weight, -1)
-    share = b.weight / np.maximum(weight, math.ulp(0))
+    share = b.weight / np.maximum(weight, _LEAST_WEIGHT)
     step = gap * np.expand_dims(share, -1)
     full = a.scatter.ndim > a.mean.ndim
     between = gap[..., None] * (own * step)[..., None, :] if full else gap * (own * step)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...runtime import Array, block_range, count_blocks, kernel, thread_count
+from ...runtime import SERIAL_NANOSECONDS, Array, block_range, count_blocks, kernel, thread_count
 from .database import Database
 from .lattice import Lattice
 from .mining import Found, Level, search
@@ -56,16 +56,17 @@ def _with_room(lattice: Lattice, used: int, needed: int) -> Lattice:
 def _joinable(lattice: Lattice, levels: list[int]) -> Array:
     start, stop = levels[-2:]
     parents = lattice.parents
-    return start + np.flatnonzero(parents[start + 1 : stop] == parents[start : stop - 1])
+    return start + (parents[start + 1 : stop] == parents[start : stop - 1]).nonzero()[0]
 
 
 def _find(level: Level) -> Found:
     n = len(level.nodes)
-    # Blocks pay for their working space and bitmaps again, so there are not many.
-    size = min(n // ((4 + 4 * (level.length == 1)) * thread_count()) + 1, 16_384)
-    room = 0
     cost = 100 * n + 2 * len(level.database.contents) * bool(n)
-    total = 8 * n + 2**20
+    # Blocks pay for their working space and bitmaps again, so there are not many.
+    blocks = 1 if cost < SERIAL_NANOSECONDS else (4 + 4 * (level.length == 1)) * thread_count()
+    size = min(n // blocks + 1, 16_384)
+    room = 0
+    total = min(8 * n + 2**20, n * len(level.database.starts))
     while room == 0 or room < total <= level.allowed:
         room = max(min(total, level.allowed), 1)
         entries = np.empty((room, 2), np.int32)
@@ -101,9 +102,10 @@ class Miner:
 
     def __init__(self, counts: Array, n_baskets: int) -> None:
         m = len(counts)
-        columns = np.zeros(m + 2), np.arange(-1, m + 1), np.r_[n_baskets, counts, 0], np.ones(m + 2)
-        self._lattice = Lattice._make(part.astype(np.int32) for part in columns)
-        self._lattice.children[1] = m + 1
+        self._lattice = lattice = Lattice(*np.zeros((4, m + 2), np.int32))
+        lattice.items[:] = np.arange(-1, m + 1)
+        lattice.counts[0], lattice.counts[1:-1] = n_baskets, counts
+        lattice.children[:2] = 1, m + 1
         self.levels = [0, 1, m + 1]  # the first node of each length, and then the end
 
     @property
@@ -113,6 +115,8 @@ class Miner:
     def add_level(self, database: Database, min_count: int, allowed: int) -> int:
         """Return how many itemsets were found. If that exceeds `allowed`, none is kept."""
         nodes = _joinable(self._lattice, self.levels)
+        if not len(nodes):
+            return 0
         length = len(self.levels) - 2
         found = _find(Level(database, self._lattice, nodes, length, min_count, allowed, False))
         return self._keep(nodes, found, allowed)

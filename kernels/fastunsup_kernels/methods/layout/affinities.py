@@ -56,7 +56,8 @@ def _calibrate(block: int, distances: Array, target: float, by_entropy: bool, ou
                 moments = fma(weights, exponents, moments)
             total = lane_sum(sums)
             excess = (math.log(total) - lane_sum(moments) / total if by_entropy else total) - target
-            if abs(excess) < _TOLERANCE:
+            # With only a row's copies left, no rate can lower the excess.
+            if abs(excess) < _TOLERANCE or (excess > 0 and not lane_sum(moments)):
                 break
             low, high = (rate, high) if excess > 0 else (low, rate)
             rate = 2 * rate if high == np.inf else (low + high) / 2
