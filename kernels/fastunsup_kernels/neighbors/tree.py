@@ -4,6 +4,7 @@ Nodes are in preorder, so a left child follows its parent. Every leaf but the la
 are by rank and stable, so repeated rows keep the tree shallow and stay in their original order.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ _LONG_LEAF = 128
 _MAX_SHORT_LEAF_FEATURES = 4
 # The axis of a split is the one that varies most in about this many of the node's rows.
 _SAMPLED_ROWS = 16
+# From this many rows on, a median is sought only between two values of a sample. That holds this
+# many rows for each root of the node's, and they lie this many roots of its size either side.
+_MIN_BRACKETED_ROWS = 256
+_BRACKET_ROWS = 2
+_BRACKET_MARGIN = 1.1
 # Nodes are split level by level until they are this small; a thread then finishes each alone.
 _SUBTREE_ROWS = 2**14
 
@@ -88,20 +94,47 @@ def _widest_axis(
 
 
 @inline
+def _bracket(
+    X: Array, order: Array, start: int, count: int, rank: int, axis: int, keys: Array
+) -> tuple[float, float]:
+    """Two values that nearly always enclose the one of this `rank`. Floyd and Rivest, 1975."""
+    size = int(_BRACKET_ROWS * math.sqrt(count))
+    step = count // size
+    for i in range(size):
+        keys[i] = element(X, element(order, start + i * step) * X.shape[1] + axis)
+    place = rank * size // count
+    margin = int(_BRACKET_MARGIN * math.sqrt(size))
+    first = max(place - margin, 0)
+    low = select(keys, 0, size, first)
+    return low, select(keys, first, size, min(place + margin, size - 1))
+
+
+@inline
 def _partition(
     X: Array, order: Array, start: int, middle: int, stop: int, axis: int, keys: Array, spare: Array
 ) -> float:
     """Put the rows that are least along `axis` before `middle`, and return the last of them."""
     count = stop - start
-    below = 0
-    for i in range(count):
-        keys[i] = keys[np.uintp(count + i)] = element(
-            X, element(order, start + i) * X.shape[1] + axis
-        )
-    cut = select(keys, count, 2 * count, count + middle - start - 1)
-    for i in range(count):
+    rank = middle - start - 1
+    low, high = -np.inf, np.inf
+    if count >= _MIN_BRACKETED_ROWS:
+        low, high = _bracket(X, order, start, count, rank, axis, keys)
+    below = end = 0
+    for _ in range(2):
+        below = 0
+        end = count
+        for i in range(count):
+            key = element(X, element(order, start + i) * X.shape[1] + axis)
+            keys[i] = keys[np.uintp(end)] = key
+            below += key < low
+            end += (key >= low) & (key <= high)
+        if below <= rank < below + end - count:
+            break
+        low, high = -np.inf, np.inf
+    cut = select(keys, count, end, count + rank - below)
+    for i in range(np.uintp(count), np.uintp(end)):
         below += keys[i] < cut
-    ties = middle - start - below
+    ties = rank + 1 - below
     left = start
     right = 0
     for i in range(count):

@@ -239,12 +239,33 @@ def _number_clusters(parents: Array, order: Array, labels: Array) -> None:
             labels[row] = parents[root]
 
 
+@jit(entry=True, keeps_gil=True)
+def _list_joining(rows: Array, kinds: Array, cliques: Array, positions: Array) -> int:
+    """As `_list_kind` for the cores, less each copy of the row before it in its clique.
+
+    Reads `rows` (n, d), `kinds` and `cliques` (n,).
+    """
+    count = 0
+    d = rows.shape[1]
+    for position in range(len(kinds)):
+        copy = (cliques[position] != ABSENT) & (cliques[position] != position)
+        for at in range(position * d, (position + 1) * d):
+            if not copy:
+                break
+            copy = element(rows, at) == element(rows, at - d)
+        positions[np.uintp(count)] = position
+        count += (kinds[position] == CORE) & (not copy)
+    return count
+
+
 @driver
 def label_cores(cores: Cores) -> Array:
     """The cluster of each core, and -1 for other rows, by original row."""
-    source, radius, kinds, _ = cores
+    source, radius, kinds, cliques = cores
     groups = _core_groups(cores)
-    run_search(source, _join, _of_kind(kinds, CORE), groups, radius)
+    queries = np.empty(len(kinds), np.int32)
+    count = _list_joining(source.tree.rows, kinds, cliques, queries)
+    run_search(source, _join, queries[:count], groups, radius)
     flatten(groups.parents)
     labels = np.empty(len(kinds), np.intp)
     _number_clusters(groups.parents, source.tree.order, labels)
