@@ -70,6 +70,8 @@ def _table(rows: _Rows) -> str:
     ]
     for job, row in rows.items():
         usual = row["scikit-learn ratio"] and f"{row['scikit-learn ratio']}×"
+        failed = re.search(r"scikit-learn (out of \w+)", row["other peers"])
+        usual = failed[1] if failed else usual
         best = row["specialist ratio"] and f"{row['specialist ratio']}×, {row['specialist']}"
         seconds = results.format_seconds(float(row["seconds"]))
         lines.append(f"| {job} | {seconds} | {usual} | {best} |")

@@ -1,6 +1,7 @@
 """Fits on a memory-mapped file, and models written to disk and read back."""
 
 import atexit
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -30,21 +31,33 @@ def mapped() -> tuple[Any, Any]:
     return np.load(path, mmap_mode="r"), start
 
 
-def round_trip(write: str, read: str) -> Contender:
+def dump_durably(model: Any, path: Path) -> None:
+    """As `save` does, replace the file only once the new one is on the disk."""
+    draft = path.with_suffix(".part")
+    with draft.open("wb") as file:
+        resolve("joblib.dump")(model, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def round_trip(estimator: str, write: str, read: str) -> Contender:
     def prepare(data: Any) -> Callable[[], Any]:
-        model, path = (
-            resolve("fastunsup.IsolationForest")(random_state=0).fit(*data),
-            _new_path("m"),
-        )
+        model, path = resolve(f"fastunsup.{estimator}")().fit(*data), _new_path("m")
         save, load = resolve(write), resolve(read)
 
         def run() -> Any:
             save(model, path)
-            return load(path)
+            return model, load(path)
 
         return run
 
     return prepare
+
+
+def answers_kept(data: Any, models: Any) -> float:
+    method = "score_samples" if hasattr(models[0], "score_samples") else "kneighbors"
+    return float(np.array_equal(*(getattr(model, method)(data[0][:99]) for model in models)))
 
 
 def workloads() -> Iterator[Workload]:
@@ -64,11 +77,16 @@ def workloads() -> Iterator[Workload]:
         {"scikit-learn": transforming("sklearn.decomposition.PCA", 5)},
         captured,
     )
-    yield Workload(
-        "save-load",
-        "`save` and `load` of a default `IsolationForest`",
-        lambda: (blobs(10_000, 8, 5),),
-        round_trip("fastunsup.save", "fastunsup.load"),
-        {"joblib": round_trip("joblib.dump", "joblib.load")},
-        lambda data, model: float(model.score_samples(*data).sum()),
-    )
+    writers = {"joblib": "joblib.dump", "joblib, flushed": f"{__name__}.dump_durably"}
+    for name, estimator, n in [
+        ("save-load", "IsolationForest", 10_000),
+        ("save-load-large", "NearestNeighbors", 1_000_000),
+    ]:
+        yield Workload(
+            name,
+            f"`save` and `load` of `{estimator}`, fitted to {n:,} x 8",
+            lambda n=n: (blobs(n, 8, 5),),
+            round_trip(estimator, "fastunsup.save", "fastunsup.load"),
+            {peer: round_trip(estimator, write, "joblib.load") for peer, write in writers.items()},
+            answers_kept,
+        )

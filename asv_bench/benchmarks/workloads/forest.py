@@ -46,6 +46,17 @@ def fit_only(library: str) -> Contender:
     return lambda data: partial(make(library, 256).fit, data[0])
 
 
+def check_and_fit(library: str) -> Contender:
+    """Ours refuses infinity anywhere in the rows, so here the peer's rows are checked too."""
+
+    def run(X: Any) -> Any:
+        if library != "fastunsup":
+            resolve("sklearn.utils.assert_all_finite")(X, allow_nan=True)
+        return make(library, 256).fit(X)
+
+    return lambda data: partial(run, data[0])
+
+
 def score_one_row(library: str) -> Contender:
     def prepare(data: Any) -> Callable[[], Any]:
         return partial(make(library, 256).fit(data[0]).score_samples, data[0][1:2])
@@ -118,6 +129,15 @@ def workloads() -> Iterator[Workload]:
             partial(with_anomalies, 1_000_000, 8),
             fit_only,
             both,
+            mean_score,
+            2,
+        ),
+        (
+            "forest-fit-1m-checked",
+            "check for infinity and fit 1M x 8",
+            partial(with_anomalies, 1_000_000, 8),
+            check_and_fit,
+            both[:1],
             mean_score,
             2,
         ),
