@@ -21,6 +21,26 @@ def test_cosines_are_scikit_learns(pair, form, alone, dense_output):
     np.testing.assert_allclose(found, expected, atol=tolerance(found.dtype))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("unit", [0, 1e-30, 1e-14, 1e13, 1e30])
+@pytest.mark.parametrize("few", [9, 520])
+def test_a_few_long_rows_meet_many_of_any_length(dtype, unit, few):
+    X = np.random.default_rng(0).normal(size=(700, 530))
+    X[600] *= unit
+    X = X.astype(dtype)
+    lengths = np.linalg.norm(X.astype(float), axis=1, keepdims=True)
+    units = X / np.where(lengths, lengths, 1)
+    for found in fu.cosine_similarity(X[:few], X), fu.cosine_similarity(X, X[:few]).T:
+        np.testing.assert_allclose(found, units[:few] @ units.T, atol=tolerance(dtype))
+
+
+def test_blocks_that_are_narrower_than_the_table_cover_every_pair():
+    X = np.random.default_rng(0).normal(size=(403, 4200))
+    expected = pairwise.euclidean_distances(X)
+    np.testing.assert_allclose(fu.euclidean_distances(X), expected, rtol=1e-11)
+    np.testing.assert_allclose(fu.pdist(X), expected[np.triu_indices(403, 1)], rtol=1e-11)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine"])
 def test_distances_are_scikit_learns(metric):
     X = fit_for(metric, np.random.default_rng(0).normal(size=(40, 5)))

@@ -47,6 +47,12 @@ def workloads() -> Iterator[Workload]:
             "1k by 9k x 768",
             lambda: np.split(blobs(10_000, 768, 9), [1000]),
         ),
+        (
+            "search",
+            "cosine_similarity",
+            "100 by 50k x 384, float32",
+            lambda: np.split(blobs(50_100, 384, 9).astype("f4"), [100]),
+        ),
         ("sparse", "cosine_similarity", "sparse terms", lambda: (documents(),)),
         (
             "euclidean",

@@ -36,12 +36,15 @@ FULL, UPPER, CONDENSED = range(3)
 # a few rows, which do not repay the trip there.
 _PACKED_VALUES = 16_384
 # A block is at least this high, to pay for packing, and at most this wide, so that there are many.
+# Long rows are packed from memory, so their blocks are higher.
 _MIN_HEIGHT = 96
 _MAX_WIDTH = 8192
-# Long rows are packed from memory, so their blocks are higher; but none costs more than this,
-# unless it must to spend this much on each value that it packs.
+# A block that would cost more than this, or leave fewer than this many, is first made narrower,
+# which packs nothing twice, down to this many values of `Y` or this many rows. Then it is lowered.
 _MAX_NANOSECONDS = 3e7
-_REPAYING_NANOSECONDS = 4
+_MIN_BLOCKS = 8
+_MIN_BLOCK_VALUES = 2**19
+_MIN_WIDTH = 128
 # Above this cost of a pair, in nanoseconds, copying the upper triangle beats computing the lower.
 _MIRROR_NANOSECONDS = 3.0
 _MIRROR_SIDE = 64
@@ -116,17 +119,22 @@ def store_rectangle(
 
 @kernel
 def _store(
-    block: int, metric: AnyMetric, X: Array, Y: Array, layout: int, height: int, out: Array
+    block: int,
+    metric: AnyMetric,
+    X: Array,
+    Y: Array,
+    layout: int,
+    shape: tuple[int, int],
+    out: Array,
 ) -> None:
-    """Measure one rectangle, of `height` rows.
+    """Measure one rectangle of this `shape`.
 
     Reads `X` (n, d) and `Y` (m, d). Writes `out` (n * m,), or (n * (n - 1) / 2,) if condensed.
     """
-    across = (len(Y) - 1) // _MAX_WIDTH + 1
+    height, width = shape
+    across = (len(Y) - 1) // width + 1
     rows = block_range(block // across, height, len(X))
-    store_rectangle(
-        metric, X, Y, layout, rows, block_range(block % across, _MAX_WIDTH, len(Y)), out
-    )
+    store_rectangle(metric, X, Y, layout, rows, block_range(block % across, width, len(Y)), out)
 
 
 @kernel
@@ -172,20 +180,28 @@ def _nanoseconds(metric: AnyMetric, n_pairs: int, d: int) -> float:
     return tile_nanoseconds(metric or TileMetric(SQEUCLIDEAN), n_pairs, d)
 
 
+def _block_shape(n: int, m: int, d: int, cost: float) -> tuple[int, int]:
+    """For `n` by `m` pairs that take `cost` nanoseconds in all."""
+    if cost < SERIAL_NANOSECONDS:
+        return max(n, 1), max(m, 1)
+    per_pair = cost / (n + TILE_ROWS) / m
+    width = min(m, _MAX_WIDTH)
+    height = min(max(1e5 / per_pair / width, _MIN_HEIGHT, d // 2), n + TILE_ROWS)
+    pairs = min(cost / _MIN_BLOCKS, _MAX_NANOSECONDS) / per_pair
+    narrower = math.ceil(min(width, max(pairs / height, _MIN_BLOCK_VALUES / d)))
+    width = count_blocks(narrower, _MIN_WIDTH) * _MIN_WIDTH
+    height = min(height, max(pairs / narrower, min(16, _MAX_NANOSECONDS / per_pair / width)))
+    return count_blocks(math.ceil(height), TILE_ROWS) * TILE_ROWS, width
+
+
 def store_distances(metric: AnyMetric, X: Array, Y: Array, layout: int, out: Array) -> None:
     """Fill `out`, which is C-contiguous, with the distances between embedded rows."""
     n = len(X)
     m, d = Y.shape
-    width = min(m, _MAX_WIDTH)
-    row_cost = _nanoseconds(metric, width, d)
-    longest = max(_MAX_NANOSECONDS, _REPAYING_NANOSECONDS * width * d, TILE_ROWS * row_cost)
-    height = math.ceil(min(max(1e5 / row_cost, _MIN_HEIGHT, d // 2), longest / row_cost))
     cost = _nanoseconds(metric, (n + TILE_ROWS) * m, d)
-    if cost > SERIAL_NANOSECONDS:  # enough blocks to share out
-        height = min(height, max(n // 8, 16))
-    height = height // TILE_ROWS * TILE_ROWS
-    blocks = count_blocks(n, height) * count_blocks(m, _MAX_WIDTH)
-    _store(blocks, cost, metric, X, Y, layout, height, out.reshape(-1))
+    height, width = _block_shape(n, m, d, cost)
+    blocks = count_blocks(n, height) * count_blocks(m, width)
+    _store(blocks, cost, metric, X, Y, layout, (height, width), out.reshape(-1))
 
 
 def store_symmetric(metric: AnyMetric, X: Array, out: Array) -> None:
