@@ -21,7 +21,7 @@ def test_cosines_are_scikit_learns(pair, form, alone, dense_output):
     np.testing.assert_allclose(found, expected, atol=tolerance(found.dtype))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("unit", [0, 1e-30, 1e-14, 1e13, 1e30])
 @pytest.mark.parametrize("few", [9, 520])
 def test_a_few_long_rows_meet_many_of_any_length(dtype, unit, few):
