@@ -306,6 +306,8 @@ def grow_unweighted(
 
 
 def join_forests(forests: list[Forest]) -> Forest:
+    if len(forests) == 1:
+        return frozen(forests[0])
     arrays = [
         np.concatenate(parts) for parts in zip(*(forest[:-1] for forest in forests), strict=True)
     ]
