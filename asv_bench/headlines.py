@@ -39,6 +39,10 @@ _SERIES = {
 _Rows = dict[str, dict[str, str]]
 
 
+def _times(ratio: str) -> str:
+    return f"{ratio}×" if float(ratio) < 10 else f"{float(ratio):,.0f}×"
+
+
 def _draw(rows: _Rows) -> None:
     from matplotlib.figure import Figure
 
@@ -51,7 +55,7 @@ def _draw(rows: _Rows) -> None:
             y = place + 0.42 * (i - (len(columns) - 1) / 2)
             bar = axes.barh(y, float(row[column]) - 1, 0.4, 1, color=color, label=f"than {peer}")
             name = row["specialist"] if column == "specialist ratio" else ""
-            axes.bar_label(bar, [f" {row[column]}×  {name}"], fontsize=7)
+            axes.bar_label(bar, [f" {_times(row[column])}  {name}"], fontsize=7)
     axes.set_yticks(range(len(rows)), list(rows), fontsize=8)
     axes.set(xscale="log", xlabel="times as fast", ylim=(len(rows) - 0.4, -0.6))
     axes.set_xlim(min(1, axes.dataLim.x0), 3 * axes.dataLim.x1)
@@ -69,10 +73,8 @@ def _table(rows: _Rows) -> str:
         "| --- | ---: | ---: | --- |",
     ]
     for job, row in rows.items():
-        usual = row["scikit-learn ratio"] and f"{row['scikit-learn ratio']}×"
-        failed = re.search(r"scikit-learn (out of \w+)", row["other peers"])
-        usual = failed[1] if failed else usual
-        best = row["specialist ratio"] and f"{row['specialist ratio']}×, {row['specialist']}"
+        usual = row["scikit-learn ratio"] and _times(row["scikit-learn ratio"])
+        best = row["specialist ratio"] and f"{_times(row['specialist ratio'])}, {row['specialist']}"
         seconds = results.format_seconds(float(row["seconds"]))
         lines.append(f"| {job} | {seconds} | {usual} | {best} |")
     return "\n".join(lines) + "\n"
