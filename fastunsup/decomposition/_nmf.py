@@ -47,7 +47,7 @@ class NMF(NonNegativeReducer):
     """Write each row as a sum of a few parts, with no negative part or amount.
 
     It minimises the divergence of ``W @ H`` from `X`, plus any penalties. `H` is `components_`, and
-    `transform` gives the best `W` for it.
+    `transform` gives the best `W` for it. `X` may be dense or sparse.
 
     Parameters
     ----------
@@ -62,6 +62,8 @@ class NMF(NonNegativeReducer):
     beta_loss : float or str, default="frobenius"
         Or "kullback-leibler" (1) or "itakura-saito" (0). From 0 down, `X` must have no zeros.
     tol : float, default=1e-4
+        Stop once the gradient is this share of the first one; with "mu", once ten updates gain this
+        share of the first error.
     max_iter : int, default=200
     random_state : int or RandomState, optional
     alpha_W : float, default=0

@@ -91,7 +91,8 @@ def pairwise_distances(
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
         "correlation", "hamming", "jaccard" or "haversine", in SciPy's or scikit-learn's spelling;
         "precomputed", which returns `X`; or a function of two rows. Sparse input takes the first
-        three and "cosine". "gower" takes mixed tables, with missing values: see Notes.
+        three, "cosine", "jaccard", and "minkowski" with `p` 1 or 2.
+        "gower" takes mixed tables, with missing values: see Notes.
         There are also "braycurtis", "canberra", "mahalanobis", "seuclidean", "dice",
         "rogerstanimoto", "russellrao", "sokalsneath" and "yule". "nan_euclidean"
         scales up the distance over the columns in which neither row has NaN.

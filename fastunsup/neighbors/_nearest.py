@@ -12,11 +12,14 @@ from ._queries import NearestQueries, RadiusQueries, neighbor_schema
 class NearestNeighbors(NearestQueries, RadiusQueries):
     """Find the nearest rows to any point, or all rows within a radius.
 
+    Rows and queries may be dense or sparse.
+
     Parameters
     ----------
     n_neighbors : int, default=5
+        The default for `kneighbors`.
     radius : float, default=1.0
-        The defaults for queries.
+        The default for `radius_neighbors`.
     algorithm, leaf_size
         Have no effect: the index is chosen by the data.
     metric : str or callable, default="minkowski"

@@ -21,6 +21,8 @@ DIRECTIONS = {
 }
 # Stability is often near 1 for many counts: it objects only to one that is this much less stable.
 _STABILITY_MARGIN = 0.1
+# Silhouettes under this differ between counts by about as much as between starts.
+_FAINT_SILHOUETTE = 0.05
 
 
 def elbow_depths(candidates: Array, inertias: Array) -> Array:
@@ -65,6 +67,11 @@ def caveats(
         notes.append(
             "The rows show no clusters: they split no better than structureless rows of the same "
             "shape. Segments may be only slices of one mass."
+        )
+    elif criterion == "silhouette" and np.nanmax(table[criterion]) < _FAINT_SILHOUETTE:
+        notes.append(
+            "Every silhouette is near zero, as is usual for words, so they hardly tell the counts "
+            "apart: compare the stability too."
         )
     unsound = "only cuts off stray rows or fits a degenerate component"
     if not eligible[counts == best][0]:

@@ -57,7 +57,8 @@ def describe_clusters(
 
     Give it the table in its own units, not the scaled one that was clustered. Typical values are
     medians, and the commonest categories. For a sparse matrix they are means, of those features
-    that are some cluster's trait.
+    that are some cluster's trait. Its traits rank by mean weight, and print how many rows have
+    them. So give words as TF-IDF: by plain counts, the commonest would come first.
 
     A trait must be beyond chance: at most one random labelling in 20 gets any. So a handful of
     rows has none. Clusters that were fitted to these columns differ in them even if the rows are

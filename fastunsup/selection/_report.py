@@ -59,8 +59,9 @@ class ClusterReport:
 
     Each has `label`, `size`, `share`, `typical` (a dict by feature), `traits`, `examples` (row
     positions) and `example_labels` (the same rows in a pandas frame's index). Each trait has
-    `feature`, `category`, `inside`, `overall`, their `measure`, `strength`, and for a middle tier
-    the range that it lies `between`.
+    `feature`, `category`, `inside`, `overall`, their `measure` ("median", "mean" or "share"),
+    `strength`, and for a middle tier the range that it lies `between`. The strength is Cliff's
+    delta, negative if the cluster has less; for sparse rows, it is the excess of the mean weight.
 
     See Also
     --------

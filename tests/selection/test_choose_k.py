@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastunsup
-from asv_bench.benchmarks.workloads.datasets import real
+from asv_bench.benchmarks.workloads.datasets import documents, real
 from fastunsup import KMeans, choose_k
 from fastunsup.selection import _fits, _sweep
 
@@ -195,3 +195,9 @@ def test_the_verdict_leaves_out_a_column_of_no_weight():
         options = {"weights": {"c": weight}}
         model = fastunsup.KMedoids(metric="gower", metric_params=options, random_state=0)
         assert choose_k(model, frame, [2, 3], n_seeds=1).clustered is bool(weight)
+
+
+def test_silhouettes_near_zero_are_said_to_decide_little():
+    choice = choose_k(KMeans(metric="cosine", random_state=0), documents(), [2, 3])
+    assert choice.table["silhouette"].max() < 0.05
+    assert any("near zero" in note for note in choice.notes)

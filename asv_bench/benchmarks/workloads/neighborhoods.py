@@ -35,7 +35,7 @@ def table(*shape: int, spread: float = 1.0) -> Callable[[], tuple[Any]]:
 
 
 def workloads() -> Iterator[Workload]:
-    intelex = {"scikit-learn-intelex": fitting("sklearnex.neighbors.LocalOutlierFactor")}
+    intelex = {"intelex": fitting("sklearnex.neighbors.LocalOutlierFactor")}
     for name, title, data, target in [
         ("8d", "100k x 8", table(100_000, 8, 20, spread=3), 10),
         ("shuttle", "`shuttle`", lambda: (real("shuttle") + blobs(49_097, 9, 1) / 9,), 2),
