@@ -18,6 +18,8 @@ Search = Callable[[Coded, int], Refined]
 
 # A larger sample needs a smaller margin above the recall, but is itself searched exactly.
 _SAMPLE = 1000
+# As many rows again are left to learn the cells from.
+MIN_ROWS = 2 * _SAMPLE
 _STANDARD_ERRORS = 3
 # Allows for a kind of row so rare that the sample has none.
 _UNSEEN = 2 / _SAMPLE
@@ -31,6 +33,10 @@ _ROWS_PER_CENTER = 64, 256, 1024
 _DEPTHS = 15, 31, 63
 _MAX_THRIFTY_REACH = 88
 _MAX_REACH = 2 * TOP_LEVEL
+# Under this many rows exact search is so quick that only the first guess is worth making, and only
+# up to this reach.
+_FEW_ROWS = 2**15
+_MAX_REACH_OF_FEW = 64
 # If a guess falls short, the reach grows by this much, up to so many times.
 _REACH_STEP = 4
 _MAX_ATTEMPTS = 5
@@ -139,6 +145,8 @@ class Approximation:
             cells = self._cells_of(size, report)
             for depth in _DEPTHS:
                 reach = self._least_reach(cells, truth.indices[:, 1:], depth, report)
+                if len(self._scanner.distinct) < _FEW_ROWS and reach > _MAX_REACH_OF_FEW:
+                    return None
                 if reach <= (_MAX_REACH if depth == _DEPTHS[-1] else _MAX_THRIFTY_REACH):
                     return self._checked_plan(cells, depth, reach, truth, report)
         return None

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._base.fields import COUNT, SHARE, TEXT, Field, Of, OrNone, Record, Sizes, require
+from .._base.fields import COUNT, SHARE, TEXT, Field, Of, OrNone, Record, Sizes, Whole, require
 from .._data.fields import ValidatedRows
 from .._data.validation import Halves
 from .._distance.gower import SAVED_CODING
 from .._distance.metric import resolve_metric
+from .approximation import MIN_ROWS
 from .index import Index
+
+# How an index searches, with the value for a file that lacks the key.
+_SEARCH = {"recall": 1.0, "seed": 0, "min_approximated": 2**15}
 
 
 class SavedIndex(Field):
@@ -24,6 +28,7 @@ class SavedIndex(Field):
             options=Of(dict),
             recall=SHARE,
             seed=COUNT,
+            min_approximated=Whole(least=MIN_ROWS),
             coding=OrNone(SAVED_CODING),
         )
 
@@ -34,10 +39,10 @@ class SavedIndex(Field):
         parts = {"rows": X, "metric": metric.given, "options": metric.options}
         if metric.coding:
             parts["coding"] = SAVED_CODING.dump(metric.coding)
-        return parts | {"recall": value.recall, "seed": value.seed}
+        return parts | {key: getattr(value, key) for key in _SEARCH}
 
     def load(self, value: Any, sizes: Sizes) -> Any:
-        optional = {"recall": 1.0, "seed": 0, "coding": None}
+        optional = _SEARCH | {"coding": None}
         parts = self._parts.load(optional | Of(dict).load(value, sizes), sizes)
         metric = resolve_metric(parts["metric"], parts["options"])
         fits = sizes["w"] == sizes["d"] or (metric.precomputed and not sizes["w"])
@@ -49,4 +54,4 @@ class SavedIndex(Field):
             require(coded, "holds rows that are not coded.")
             rows = parts["coding"].holding(rows.X)
         require(metric.allows_nan or not math.isnan(rows.largest), "holds NaN.")
-        return Index(rows, metric, parts["recall"], parts["seed"])
+        return Index(rows, metric, **{key: parts[key] for key in _SEARCH})

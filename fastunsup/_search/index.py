@@ -40,7 +40,7 @@ _ROWS_PER_NEIGHBOR = 80
 # Up to this many features a tree prunes so well that approximating gains nothing. Under this many
 # distinct rows, checking the recall would take much of the time that exact search does.
 _MAX_PRUNED_FEATURES = 12
-_MIN_APPROXIMATED_ROWS = 2**15
+_MIN_APPROXIMATED_ROWS = 10_000
 # Shortlists are kept sorted, which costs too much for more neighbours than this.
 _MAX_SCANNED_NEIGHBORS = 256
 _TRIAL_ROWS = 32
@@ -82,11 +82,14 @@ class Index:
         metric: ResolvedMetric = EUCLIDEAN_DISTANCE,
         recall: float = 1.0,
         seed: int = 0,
+        min_approximated: int | None = None,
     ) -> None:
         self.rows = rows
         self.metric = metric = metric.fitted_to(rows)
         self.recall = recall
         self.seed = seed
+        # A saved index keeps its own, and so its answers.
+        self.min_approximated = min_approximated or _MIN_APPROXIMATED_ROWS
         self.size = rows.X.shape[0]
         if self.size > MAX_ROWS:
             raise ValueError(f"At most {MAX_ROWS:,} rows can be indexed, got {self.size:,}.")
@@ -283,7 +286,7 @@ class Index:
 
     def _plan(self, k: int, report: Report) -> Plan | None:
         wide = self.rows.X.shape[1] > _MAX_PRUNED_FEATURES
-        if self.recall < 1 and wide and k > 0 and self._can_scan(k, _MIN_APPROXIMATED_ROWS):
+        if self.recall < 1 and wide and k > 0 and self._can_scan(k, self.min_approximated):
             exact = partial(self._scan_exactly, limit=np.inf, width=None, report=report)
             return self._approximation.plan(k, exact, report)
         return None

@@ -1,4 +1,4 @@
-"""Approximate search, on the fewest rows at which it is used."""
+"""Approximate search, mostly on the fewest rows at which every size of cell is tried."""
 
 import pickle
 from functools import cache
@@ -12,9 +12,11 @@ from sklearn.metrics import adjusted_rand_score
 import fastunsup
 from asv_bench.benchmarks.workloads.datasets import blobs, embeddings, labelled_blobs
 from fastunsup import HDBSCAN, NearestNeighbors, kneighbors_graph
+from fastunsup.saving._archive import write_archive
 from fastunsup_kernels.neighbors import cells
 
 from ..cases import Recorder
+from ..saving.damage import opened
 
 N = 34_000
 
@@ -190,3 +192,28 @@ def test_a_pile_of_copies_does_not_hide_the_other_rows_misses():
     X, Q = table()
     model = NearestNeighbors(n_neighbors=10, recall=0.9).fit(np.vstack([X, X[[0] * 3 * N] + 99]))
     assert 0.9 <= share_found(model.kneighbors(Q)[0], fitted(1).kneighbors(Q)[0]) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "approximated"),
+    [("plain", 9_999, False), ("plain", 10_000, True), ("noise", 12_000, False)],
+)
+def test_few_rows_are_approximated_only_if_they_have_structure(name, n, approximated):
+    X, Q = table(name)
+    model, exact = (NearestNeighbors(n_neighbors=10, recall=r).fit(X[:n]) for r in (0.95, 1))
+    assert (model.recall_ < 1) == approximated
+    for queries in None, Q:
+        assert share_found(model.kneighbors(queries)[0], exact.kneighbors(queries)[0]) >= 0.95
+
+
+def test_a_saved_index_of_few_rows_searches_as_it_did_when_it_was_saved(tmp_path):
+    (X, Q), path = table(), tmp_path / "model.npz"
+    model, exact = (NearestNeighbors(recall=r).fit(X[:12_000]) for r in (0.8, 1))
+    assert not np.array_equal(model.kneighbors(Q)[1], exact.kneighbors(Q)[1])
+    fastunsup.save(model, path)
+    assert_array_equal(fastunsup.load(path).kneighbors(Q)[1], model.kneighbors(Q)[1])
+    # A file without the key is from when so few rows were always searched exactly.
+    document, arrays = opened(path)
+    document["model"]["estimator"][2]["_index"]["dict"].remove(["min_approximated", 10_000])
+    write_archive(path, document, arrays)
+    assert_array_equal(fastunsup.load(path).kneighbors(Q)[1], exact.kneighbors(Q)[1])
