@@ -32,25 +32,24 @@ def recur_by_product(
     return daxpy(now.ravel(), after, a=shift).reshape(now.shape)
 
 
+def amplifying_degree(beyond: float) -> int:
+    """For an eigenvalue this far past the unwanted ones, in half the width of their range."""
+    return math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + beyond))
+
+
 class Chebyshev(NamedTuple):
     """It stays within ±1 for the eigenvalues from `low` to `high`, and rises from there."""
 
     low: float
     high: float
-    greatest: float  # eigenvalue
+    degree: int
 
     @classmethod
     def sharpening(cls, last: float, first: float) -> "Chebyshev":
         """For a semidefinite matrix, from estimates of the `last` wanted value and the `first`."""
         spread = max(first - last, _MIN_SPREAD * first)
-        return cls(0.0, max(last - spread, last / 2), first)
-
-    @property
-    def degree(self) -> int:
-        if self.high <= self.low:
-            return 0
-        beyond = 2 * (self.greatest - self.high) / (self.high - self.low)
-        return math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(1 + beyond))
+        high = max(last - spread, last / 2)
+        return cls(0.0, high, amplifying_degree(2 * (first - high) / high) if high > 0 else 0)
 
     def times(self, recur: Recurrence, V: Array) -> Array:
         slope = 2 / (self.high - self.low)

@@ -18,7 +18,7 @@ from fastunsup_kernels.blocks.linear.symmetric import symmetric_product
 from fastunsup_kernels.runtime import Array, aligned_array, allocate, count_blocks
 
 from .._base.blas import blas_threads
-from .chebyshev import Chebyshev, Product, recur_by_product
+from .chebyshev import Chebyshev, Product, amplifying_degree, recur_by_product
 from .eigen import leading_of_product, with_signs_fixed, worth_iterating
 
 _TOLERANCE = 1e-8
@@ -94,7 +94,8 @@ class _Normalized:
 
 
 def _polynomial(gap: float) -> Chebyshev:
-    return Chebyshev(-1.0, 1 - gap, 1.0)
+    """The degree is as for a range of width 2: a lower one would stop `_smoothed` at a wide gap."""
+    return Chebyshev(-1.0, 1 - gap, amplifying_degree(gap))
 
 
 def _smoothed(

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastunsup import PCA, TruncatedSVD
 from fastunsup._linalg import eigen
-from fastunsup._linalg.chebyshev import Chebyshev, recur_by_product
+from fastunsup._linalg.chebyshev import Chebyshev, amplifying_degree, recur_by_product
 
 
 @pytest.fixture
@@ -53,7 +53,8 @@ def test_centred_components_are_those_of_the_dense_table(polynomials):
 
 
 def test_the_polynomial_is_chebyshevs():
-    values, polynomial = np.linspace(-1, 3, 11)[:, None], Chebyshev(-1.0, 2.9, 3.0)
+    degree = amplifying_degree(0.1 / 1.95)
+    values, polynomial = np.linspace(-1, 3, 11)[:, None], Chebyshev(-1.0, 2.9, degree)
     found = polynomial.times(
         lambda *args: recur_by_product(values.__mul__, *args), np.ones((11, 3))
     )
