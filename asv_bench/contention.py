@@ -115,7 +115,13 @@ CALLERS = {
     "4 threads": partial(_from_threads, 4),
     "beside a busy thread": _beside_a_thread,
 }
-_OPTIONS = {"BinomialMixture": {"n_trials": 100}, "DBSCAN": {"eps": 4}, "PCA": {"n_components": 4}}
+_OPTIONS = {
+    "BinomialMixture": {"n_trials": 100},
+    "DBSCAN": {"eps": 4},
+    "LocalOutlierFactor": {"novelty": True},
+    "NMF": {"n_components": 4},
+    "PCA": {"n_components": 4},
+}
 
 
 def _row_calls() -> dict[str, Callable[[], Any]]:
