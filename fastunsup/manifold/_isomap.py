@@ -58,7 +58,9 @@ def _bridges(index: Index, parts: Array) -> tuple[Array, ...]:
 
 def _near_together(graph: Any) -> Array:
     """An order of the nodes in which most lie close to the last: a walk round a spanning tree."""
-    ranks = sparse.csr_array((graph.data + graph.data.mean() + 1e-300, graph.indices, graph.indptr))
+    lengths = graph.data + graph.data.mean() + 1e-300
+    # Unlike an array, a matrix narrows its indices to int32, as SciPy 1.15's tree needs.
+    ranks = sparse.csr_matrix((lengths, graph.indices, graph.indptr), graph.shape)
     return csgraph.depth_first_order(csgraph.minimum_spanning_tree(ranks), 0, False, False)
 
 
