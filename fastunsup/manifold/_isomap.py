@@ -35,7 +35,7 @@ from ._classical import Scaling, classical_scaling
 # New rows' distances to the fitted ones are held this many at a time, to stay in the cache.
 _STRIP_VALUES = 2**20
 # Each two parts of the graph are joined by an edge, whose copies take about this much.
-_BRIDGE_BYTES = 128
+_BRIDGE_BYTES = 144
 
 
 def _bridges(index: Index, parts: Array) -> tuple[Array, ...]:

@@ -18,6 +18,8 @@ SCRIPTS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_a_script_prints_what_it_prints_without_us(script, acceleration, capsys, monkeypatch):
+    if script.stem == "projections":
+        pytest.importorskip("sklearn", "1.9")  # 1.6's discriminants have another scale
     acceleration.undo()
     runpy.run_path(str(script))
     expected = capsys.readouterr().out

@@ -32,6 +32,8 @@ def test_scores_are_scikit_learns(n, rows, columns, alike, random):
     second = np.where(random.random(n) < alike, first, random.integers(columns, size=n)) * 10**7
     for name in SCORES:
         expected = getattr(metrics, name)(first, second)
+        if name == "adjusted_mutual_info_score" and len(set(first)) == len(set(second)) == n:
+            expected = 1.0  # the labellings are alike, though scikit-learn 1.6 gives 0
         assert getattr(fu, name)(first, second) == pytest.approx(expected, abs=1e-9), name
 
 
