@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from fastunsup_kernels.blocks.intake import by_rows, is_canonical
-from fastunsup_kernels.blocks.magnitude import LARGEST, SMALLEST, has_infinity, largest_magnitude
+from fastunsup_kernels.blocks.magnitude import LARGEST, SMALLEST, largest_magnitude, largest_not_nan
 from fastunsup_kernels.runtime import Array, allocate, read_only, require_memory
 
 from .._base.lazy import is_dask
@@ -237,7 +237,9 @@ def check_rows(
     else:
         raise TypeError(f"Sparse data was passed for {name}, but dense data is required here.")
     largest = largest_magnitude(values)
-    if math.isnan(largest) and (not allow or (allow == "nan" and has_infinity(values))):
+    if math.isnan(largest) and (
+        not allow or (allow == "nan" and math.isinf(largest_not_nan(values)))
+    ):
         _refuse(X, name, allow)
     return ValidatedArray(X, largest)
 

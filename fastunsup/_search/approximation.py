@@ -28,15 +28,14 @@ _GUESSED_RANKS = 16
 # Small cells find the same neighbours with fewer pairs. Larger ones are tried in turn for data with
 # so little structure that even the deepest search of small ones falls short.
 _ROWS_PER_CENTER = 64, 256, 1024
-# Rows join the fewest cells, of these numbers, that serve within this reach. More take longer to
-# find, but fewer need a greater reach, and so more pairs.
-_DEPTHS = 15, 31, 63
-_MAX_THRIFTY_REACH = 88
+# Rows join the fewest cells, of these numbers, that serve within the reach beside it. More take
+# longer to find, but fewer need a greater reach, and so more pairs.
 _MAX_REACH = 2 * TOP_LEVEL
+_DEPTHS_AND_REACHES = (15, 88), (31, 88), (63, _MAX_REACH)
 # Under this many rows exact search is so quick that only the first guess is worth making, and only
 # up to this reach.
 _FEW_ROWS = 2**15
-_MAX_REACH_OF_FEW = 64
+_DEPTH_AND_REACH_OF_FEW = ((15, 64),)
 # If a guess falls short, the reach grows by this much, up to so many times.
 _REACH_STEP = 4
 _MAX_ATTEMPTS = 5
@@ -141,13 +140,12 @@ class Approximation:
 
     def _make_plan(self, k: int, exact: Search, report: Report) -> Plan | None:
         truth = exact(self._scanner.own.take(self._sample), k + 1)
-        for size in _ROWS_PER_CENTER:
+        few = len(self._scanner.distinct) < _FEW_ROWS
+        for size in _ROWS_PER_CENTER[:1] if few else _ROWS_PER_CENTER:
             cells = self._cells_of(size, report)
-            for depth in _DEPTHS:
+            for depth, max_reach in _DEPTH_AND_REACH_OF_FEW if few else _DEPTHS_AND_REACHES:
                 reach = self._least_reach(cells, truth.indices[:, 1:], depth, report)
-                if len(self._scanner.distinct) < _FEW_ROWS and reach > _MAX_REACH_OF_FEW:
-                    return None
-                if reach <= (_MAX_REACH if depth == _DEPTHS[-1] else _MAX_THRIFTY_REACH):
+                if reach <= max_reach:
                     return self._checked_plan(cells, depth, reach, truth, report)
         return None
 

@@ -167,11 +167,11 @@ class Index:
                 f"n_neighbors = {k}, n_samples_fit = {self.size}."
             )
         n = (queries or self.rows).X.shape[0]
-        require_memory(36 * n * k, f"Finding {k:,} neighbours for each of {n:,} rows")
+        require_memory(36 * n * k, "Finding {:,} neighbours for each of {:,} rows", k, n)
         subtask = task.begin("neighbors", None)
         indices, distances = self.nearest(queries, k + own, None, subtask.advance)
         subtask.end()
-        if indices[:, -1].max() == NOT_FOUND:
+        if np.count_nonzero(indices[:, -1] == NOT_FOUND):
             raise ValueError(
                 f"{k} neighbours per row are required, but some have fewer known distances."
             )

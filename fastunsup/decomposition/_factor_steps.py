@@ -13,9 +13,9 @@ from fastunsup_kernels.methods.factors.narrow import Penalty
 from fastunsup_kernels.methods.factors.rows import (
     Banded,
     gram_matrix,
-    padded,
     product,
     stored_reconstruction,
+    zero_factor,
 )
 from fastunsup_kernels.runtime import Array
 
@@ -47,7 +47,8 @@ class Side:
 
     def _normal_equations(self, other: Array) -> tuple[Array, Array]:
         gram = gram_matrix(other, self.k)
-        gram.flat[:: gram.shape[1] + 1] += self.loss.l2
+        if self.loss.l2:
+            gram.flat[:: gram.shape[1] + 1] += self.loss.l2
         return gram, product(self._rows, other, self.k)
 
     def descend(self, own: Array, other: Array, order: Array) -> float:
@@ -68,7 +69,7 @@ class Side:
     def solve(self, other: Array, steps: int, tol: float) -> Array:
         """The best factor for the `other`. Each row converges alone."""
         n, k = self.X.shape[0], self.k
-        own = padded(np.broadcast_to(0.0, (n, k)))
+        own = zero_factor(n, k)
         if self.loss.beta == 2:
             equations = self._normal_equations(other)
             descend(*equations, self.loss.l1, np.arange(k), own, _MAX_SWEEPS, _SOLVED)

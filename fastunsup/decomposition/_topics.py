@@ -12,9 +12,9 @@ from scipy.special import digamma, gammaln, logsumexp
 from sklearn.utils import check_random_state
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
-from fastunsup_kernels.methods.factors.rows import padded, stored_reconstruction
+from fastunsup_kernels.methods.factors.rows import padded, stored_reconstruction, zero_factor
 from fastunsup_kernels.methods.factors.topics import Inference, infer, word_weights
-from fastunsup_kernels.runtime import Array, limit_threads, require_memory
+from fastunsup_kernels.runtime import Array, limit_threads, read_only, require_memory
 
 from .._base.estimator import fit_method
 from .._base.fields import COUNT, POSITIVE, SCORE, Floats, Of
@@ -24,7 +24,7 @@ from .._base.sklearn_internals import Interval, StrOptions
 from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
 from .._data.validation import ValidatedArray
-from ._counts import NonNegativeReducer, compressed
+from ._counts import NonNegativeReducer, compressed, stored_entries
 
 # The digamma function's kernel takes sums of counts up to 1e30.
 _MAX_COUNT = 1e15
@@ -198,14 +198,15 @@ class LatentDirichletAllocation(NonNegativeReducer):
             )
         return rows
 
-    def _infer(self, X: Any, topics: Array, start: Any) -> tuple[Array, Array, Array]:
+    def _infer(self, X: Csr, topics: Array, start: Any) -> tuple[Array, Array, Array]:
         """Each document's Dirichlet parameters, their weights, and the ratios of its counts."""
-        k = len(self.components_)
-        require_memory(56 * X.shape[0] * k, f"The topics of {X.shape[0]:,} documents")
-        gammas = padded(np.broadcast_to(start, (X.shape[0], k)))
+        n, k = len(X.indptr) - 1, len(self.components_)
+        require_memory(56 * n * k, "The topics of {:,} documents", n)
+        gammas = zero_factor(n, k)
+        gammas[:, :k] = start
         steps, tol = int(self.max_doc_update_iter), float(self.mean_change_tol)
         how = Inference(k, float(self.doc_topic_prior_), steps, tol)
-        weights, ratios = infer(Csr.of(X), topics, how, gammas)
+        weights, ratios = infer(X, topics, how, gammas)
         return gammas[:, :k], weights, ratios
 
     def _draw(self, *shape: int) -> Array:
@@ -240,7 +241,7 @@ class LatentDirichletAllocation(NonNegativeReducer):
             batch = X[top : top + size] if size < X.shape[0] else X
             n = batch.shape[0]
             topics = word_weights(counts, k) if top else topics
-            _, weights, ratios = self._infer(batch, topics, self._draw(n, k))
+            _, weights, ratios = self._infer(Csr.of(batch), topics, self._draw(n, k))
             rate = (
                 (self.learning_offset + self.n_batch_iter_) ** -self.learning_decay
                 if total
@@ -259,8 +260,14 @@ class LatentDirichletAllocation(NonNegativeReducer):
         topics = self._checked_components(self.exp_dirichlet_component_)
         if topics.shape != self._checked_components(self.components_).shape:
             raise ValueError("components_ and exp_dirichlet_component_ must have one shape.")
+        documents = stored_entries(X)
+        if len(words := documents.indices) < topics.shape[1]:  # copy no more than they use
+            topics = topics[:, words]
+            documents = documents._replace(
+                indices=read_only(np.arange(len(words), dtype=np.uint32))
+            )
         with limit_threads(self.n_jobs):
-            return self._infer(X, padded(topics.T), 1.0)[0]
+            return self._infer(documents, padded(topics.T), 1.0)[0]
 
     def _bound(self, X: Any, gammas: Array, scale: float = 1.0) -> float:
         """The evidence's lower bound, where each document stands for `scale` of them."""
@@ -350,7 +357,7 @@ class LatentDirichletAllocation(NonNegativeReducer):
         -------
         shares : ndarray of shape (n_samples, n_components)
         """
-        return self._shares(self._gammas(compressed(self._check_rows(X).X)), normalize)
+        return self._shares(self._gammas(self._check_rows(X).X), normalize)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """Return a lower bound on the log-likelihood of the documents.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from fastunsup_kernels.blocks.magnitude import largest_not_nan
 from fastunsup_kernels.methods.donors import Gapped, nearest_donors
 from fastunsup_kernels.runtime import Array, read_only, require_memory
 
@@ -17,7 +18,7 @@ from .._base.schema import Schema
 from .._base.sklearn_internals import Interval, MissingValues, StrOptions
 from .._base.warm_up import exercise, sample_rows
 from .._data.blocks import row_wise
-from .._data.validation import ValidatedArray, check_magnitude, check_rows, largest_known
+from .._data.validation import ValidatedArray, check_magnitude, check_rows
 from .._mixins.rows import RowEstimator
 
 # Rows are filled in strips that have about this many donors, at most.
@@ -118,7 +119,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         if not self._marked_by_nan:
             require_memory(rows.nbytes + rows.size, "Marking the missing values")
             rows = read_only(np.where(rows == rows.dtype.type(self.missing_values), np.nan, rows))
-        return ValidatedArray(rows, float(largest_known(rows)))
+        return ValidatedArray(rows, largest_not_nan(rows))
 
     def _keep(self, rows: Array, largest: float) -> None:
         check_magnitude(largest)
@@ -164,8 +165,8 @@ class KNNImputer(TransformerMixin, RowEstimator):
     def _estimates(self, X: Array, wanted: Array, k: int) -> Array:
         given = self._by_function(X) if callable(self.metric) else None
         donors = Gapped(read_only(self._rows), read_only(self._known))
-        distances, values = nearest_donors(X, wanted, donors, k, given)
-        columns = np.nonzero(wanted)[1]
+        rows, columns = wanted.nonzero()
+        distances, values = nearest_donors(X, rows, columns, donors, k, given)
         weights = self._weigh(distances)
         totals = weights.sum(axis=1)
         sums = (values * weights).sum(axis=1)
@@ -184,21 +185,22 @@ class KNNImputer(TransformerMixin, RowEstimator):
         require_memory(2 * rows.X.nbytes, "Filling these rows")
         out = rows.X.copy()
         missing = np.isnan(out)
-        empty = self._counts == 0
-        wanted = missing & ~empty
-        receivers = np.flatnonzero(wanted.any(axis=1))
+        seen = self._counts > 0
+        wanted = missing & seen
+        (receivers,) = wanted.any(axis=1).nonzero()
         if (k := min(int(self.n_neighbors), len(self._rows))) < 1:
             raise ValueError(f"n_neighbors must be at least 1, got {self.n_neighbors}.")
         held = k * out.shape[1] + len(self._rows) * callable(self.metric)
         step = max(_STRIP_DONORS // held, 64)
         for first in range(0, len(receivers), step):
             some = receivers[first : first + step]
-            strip = out[some]
-            strip[wanted[some]] = self._estimates(strip.astype(float), wanted[some], k)
+            strip = out.take(some, axis=0)
+            cells = wanted.take(some, axis=0)
+            strip[cells] = self._estimates(strip.astype(float, copy=False), cells, k)
             out[some] = strip
-        if empty.any():
-            out[:, empty] = 0
-            out = out if self.keep_empty_features else out[:, ~empty]
+        if np.count_nonzero(seen) < len(seen):
+            out[:, ~seen] = 0
+            out = out if self.keep_empty_features else out[:, seen]
         if self.add_indicator:
             return np.hstack([out, missing[:, self._counts < len(self._rows)]])
         return out
@@ -216,7 +218,7 @@ class KNNImputer(TransformerMixin, RowEstimator):
         return np.concatenate([kept, "missingindicator_" + marked])
 
     def _restore(self, sizes: Sizes) -> None:
-        self._keep(self._rows, float(largest_known(self._rows)))
+        self._keep(self._rows, largest_not_nan(read_only(self._rows)))
 
     @classmethod
     def _warm_up(cls) -> None:

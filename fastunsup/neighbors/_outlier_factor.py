@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
+from fastunsup_kernels.methods.density.outlier_factors import neighbor_means
 from fastunsup_kernels.runtime import Array, limit_threads
 
 from .._base.fields import POSITIVE, REAL, Floats, Sizes, Whole, require
@@ -137,9 +138,9 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
     def _usual_count(self) -> int:
         return self.n_neighbors_
 
-    def _density(self, indices: Array, distances: Array) -> Array:
-        reach = np.maximum(distances, self._k_distances[indices], out=distances)
-        return 1 / (reach.mean(axis=1) + self._least_reach)
+    def _scores(self, indices: Array, distances: Array) -> Array:
+        means = neighbor_means(indices, distances, self._k_distances, self._densities)
+        return (-self._least_reach - means[0]) * means[1]
 
     def _prepare(self, task: Task) -> None:
         n = self._index.size
@@ -154,8 +155,9 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         positive = self._k_distances[self._k_distances > 0]
         typical = percentile(positive, 50) if len(positive) else 1.0
         self._least_reach = min(_LEAST_REACH, _LEAST_SHARE * typical)
-        self._densities = self._density(indices, distances)
-        scores = -self._densities[indices].mean(axis=1) / self._densities
+        reaches = neighbor_means(indices, distances, self._k_distances, np.zeros(n))[0]
+        self._densities = 1 / (reaches + self._least_reach)
+        scores = self._scores(indices, distances)
         self.negative_outlier_factor_ = as_result(scores, self._index.rows.dtype)
         self.offset_ = -1.5
         if self.contamination != "auto":
@@ -197,8 +199,7 @@ class LocalOutlierFactor(OutlierMixin, NearestQueries):
         with limit_threads(self.n_jobs):
             queries, dtype = self._queries(X)
             indices, distances = self._index.neighbors(queries, self.n_neighbors_)
-        scores = -self._densities[indices].mean(axis=1) / self._density(indices, distances)
-        return as_result(scores, dtype)
+        return as_result(self._scores(indices, distances), dtype)
 
     @_for_new_rows
     @row_wise

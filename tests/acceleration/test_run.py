@@ -18,7 +18,7 @@ SCRIPTS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_a_script_prints_what_it_prints_without_us(script, acceleration, capsys, monkeypatch):
-    if script.stem == "projections":
+    if script.stem == "discriminants":
         pytest.importorskip("sklearn", "1.9")  # 1.6's discriminants have another scale
     acceleration.undo()
     runpy.run_path(str(script))

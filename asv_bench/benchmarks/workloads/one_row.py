@@ -1,26 +1,20 @@
 """One new row, for the models whose answer takes a search or an iteration."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .datasets import blobs
-from .workload import Contender, Workload, beside_scikit_learn, resolve
+from .workload import Workload, beside_scikit_learn, on_one_row
 
 
-def rows(n: int, missing: bool) -> tuple[Any, Any]:
-    X = np.abs(blobs(n + 1, 16, 8))
-    X[-1, 3] *= np.nan if missing else 1
-    return X[:-1], X[-1:]
-
-
-def answering(method: str, options: dict[str, Any], path: str) -> Contender:
-    def prepare(data: Any) -> Callable[[], Any]:
-        return partial(getattr(resolve(path)(**options).fit(data[0]), method), data[1])
-
-    return prepare
+def rows(n: int, missing: bool) -> tuple[Any]:
+    """The first is the new one."""
+    X = np.roll(np.abs(blobs(n + 1, 16, 8)), 1, axis=0)
+    X[0, 3] *= np.nan if missing else 1
+    return (X,)
 
 
 def workloads() -> Iterator[Workload]:
@@ -37,7 +31,7 @@ def workloads() -> Iterator[Workload]:
             f"{name}-row",
             f"`{path.partition('.')[2]}.{method}`, one row of 16, fitted to 2,000",
             partial(rows, 2000, name == "imputer"),
-            partial(answering, method, options),
+            partial(on_one_row, method=method, new=True, **options),
             path,
             lambda _, answer: float(np.linalg.norm(answer)),
             tolerance=0.02 if options is factors else 1e-5,  # local optima

@@ -50,10 +50,14 @@ def transforming(path: str, *args: Any, **parameters: Any) -> Contender:
     return lambda data: partial(resolve(path)(*args, **parameters).fit_transform, *data)
 
 
-def on_one_row(path: str, method: str, **parameters: Any) -> Contender:
-    """A method of an estimator that is fitted beforehand, given the data's first row."""
+def on_one_row(path: str, method: str, *, new: bool = False, **parameters: Any) -> Contender:
+    """A method of an estimator that is fitted beforehand, given the data's first row.
+
+    If that is to be `new`, it is left out of the fit.
+    """
     return lambda data: partial(
-        getattr(resolve(path)(**parameters).fit(*data), method), data[0][:1]
+        getattr(resolve(path)(**parameters).fit(*(part[new:] for part in data)), method),
+        data[0][:1],
     )
 
 

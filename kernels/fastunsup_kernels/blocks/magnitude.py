@@ -70,10 +70,11 @@ def _scan_numbers(block: int, X: Array, out: Array) -> None:
     out[block] = largest_number(X, first, stop)
 
 
-def has_infinity(X: Array) -> bool:
-    out = np.zeros(count_blocks(X.size, _VALUES_PER_BLOCK))
+def largest_not_nan(X: Array) -> float:
+    """The largest absolute value in a C-contiguous array, NaN aside."""
+    out = np.empty(count_blocks(X.size, _VALUES_PER_BLOCK))
     _scan_numbers(len(out), 0.2 * X.size, X, out)
-    return bool(np.isinf(out).any())
+    return max(out.tolist(), default=0.0)
 
 
 @kernel

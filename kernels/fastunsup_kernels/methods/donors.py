@@ -4,6 +4,7 @@ Troyanskaya and others, "Missing value estimation methods for DNA microarrays", 
 over the donors serves all of a row's missing values, and stores no distance.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..vector import (
     lane_numbers,
     lanes,
     load,
+    load_doubles,
     maximum,
     minimum,
     popcount,
@@ -33,7 +35,22 @@ from ..vector import (
 
 # Whole vectors on any CPU.
 _ROWS_PER_BLOCK = 16
+_FLAGGED_ROWS = 4096
 _MEASURE = read_only(np.empty((0, 0)))
+
+
+@kernel
+def _flag_known(block: int, X: Array, known: Array) -> None:
+    """Reads `X` (n, d). Writes a block of `known` (n, words)."""
+    first, stop = block_range(block, _FLAGGED_ROWS, len(X))
+    d = X.shape[1]
+    for i in range(first, stop):
+        for word in range(known.shape[1]):
+            flags = 0
+            for j in range(64 * word, min(64 * word + 64, d), lanes(X)):
+                x = load_doubles(X, i * d + j, d - j)
+                flags |= bits((x == x) & (lane_numbers(x) < d - j)) << (j & 63)
+            known[i, word] = flags
 
 
 class Gapped(NamedTuple):
@@ -42,9 +59,10 @@ class Gapped(NamedTuple):
 
     @classmethod
     def of(cls, X: Array) -> "Gapped":
-        words = np.zeros((len(X), count_blocks(X.shape[1], 64) * 8), np.uint8)
-        words[:, : count_blocks(X.shape[1], 8)] = np.packbits(X == X, axis=1)
-        return cls(read_only(X), read_only(words.view(np.int64)))
+        X = read_only(X)
+        known = np.empty((len(X), count_blocks(X.shape[1], 64)), np.int64)
+        _flag_known(count_blocks(len(X), _FLAGGED_ROWS), 0.3 * X.size, X, known)
+        return cls(X, read_only(known))
 
 
 class Cells(NamedTuple):
@@ -55,6 +73,7 @@ class Cells(NamedTuple):
     distances: Array  # (cells, k), which are infinite where donors are lacking
     donors: Array  # (cells, k) int32
     tied: Array  # (cells, 2): how many others are as near as the heap's top, and their values' sum
+    values: Array  # (cells, k): the donors', once the search is over
 
 
 @inline
@@ -102,11 +121,33 @@ def _offer(cells: Cells, row: int, Y: Array, donor: int, distance: float) -> flo
     return limit
 
 
+@jit
+def _collect(cells: Cells, cell: int, Y: Array, measured: bool) -> None:
+    """Sort a heap, and fetch its values. Donors that tie for the last places share them."""
+    distances = cells.distances[cell]
+    values = cells.values[cell]
+    sort_heap(distances, cells.donors[cell])
+    last = distances[-1]
+    count = cells.tied[cell, 0]
+    total = cells.tied[cell, 1]
+    for rank in range(len(values)):
+        found = distances[rank] < np.inf
+        values[rank] = Y[cells.donors[cell, rank], cells.columns[cell]] if found else 0.0
+        if distances[rank] == last:
+            count += 1
+            total += values[rank]
+    for rank in range(len(values)):
+        if distances[rank] == last and cells.tied[cell, 0]:
+            values[rank] = total / count
+        if measured:
+            distances[rank] = math.sqrt(distances[rank] * Y.shape[1])
+
+
 @kernel
 def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: Cells) -> None:
     """Measure mean squares over the shared columns, unless distances are `given` (rows, donors).
 
-    Reads `receivers` (rows, d) and `donors` (n, d). Fills and sorts a block of the heaps.
+    Reads `receivers` (rows, d) and `donors` (n, d). Writes a block of rows' `cells`.
     """
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(receivers.X))
     n, d = donors.X.shape
@@ -114,6 +155,11 @@ def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: 
     panel = empty((d * width,), np.float64)
     known = empty((donors.known.shape[1], width), np.int64)
     limits = empty((width,), np.float64)
+    for cell in range(cells.starts[first], cells.starts[stop]):
+        cells.tied[cell, 0] = cells.tied[cell, 1] = 0.0
+        for rank in range(cells.donors.shape[1]):
+            cells.distances[cell, rank] = np.inf
+            cells.donors[cell, rank] = 0
     for top in range(first, stop, width):
         rows = minimum(lane_numbers(limits) + top, stop - 1)
         pack_rows(receivers.X, top, min(top + width, stop), panel)
@@ -135,31 +181,27 @@ def _search(block: int, receivers: Gapped, donors: Gapped, given: Array, cells: 
                     near &= near - 1
                 donor += 1
     for cell in range(cells.starts[first], cells.starts[stop]):
-        sort_heap(cells.distances[cell], cells.donors[cell])
+        _collect(cells, cell, donors.X, not len(given))
 
 
 def nearest_donors(
-    X: Array, wanted: Array, donors: Gapped, k: int, given: Array | None = None
+    X: Array, rows: Array, columns: Array, donors: Gapped, k: int, given: Array | None = None
 ) -> tuple[Array, Array]:
-    """For each cell in the mask `wanted`, the distances to its `k` donors, and their values.
+    """For these cells of `X`, row by row, the distances to their `k` donors, and the values.
 
     Donors that tie for the last places share them, so the order of the rows does not matter. NaN
     in `given` rules a donor out. A place without a donor has an infinite distance and the value 0.
     """
-    starts = np.append(0, np.count_nonzero(wanted, axis=1).cumsum())
-    shape = starts[-1], k
-    columns = np.flatnonzero(wanted) % X.shape[1]
+    shape = len(rows), k
     cells = Cells(
-        starts, columns, np.full(shape, np.inf), np.zeros(shape, np.int32), np.zeros((shape[0], 2))
+        rows.searchsorted(np.arange(len(X) + 1)),
+        np.ascontiguousarray(columns),
+        np.empty(shape),
+        np.empty(shape, np.int32),
+        np.empty((len(rows), 2)),
+        np.empty(shape),
     )
     blocks = count_blocks(len(X), _ROWS_PER_BLOCK)
     cost = 0.1 * max(len(X), 8) * (donors.X.size + 8 * len(donors.X))
     _search(blocks, cost, Gapped.of(X), donors, _MEASURE if given is None else given, cells)
-    distances = cells.distances
-    values = np.where(distances < np.inf, donors.X[cells.donors, columns[:, None]], 0)
-    last = (distances == distances[:, -1:]) & (cells.tied[:, :1] > 0)
-    shared = (cells.tied[:, 1] + values.sum(axis=1, where=last)) / np.maximum(
-        cells.tied[:, 0] + last.sum(axis=1), 1
-    )
-    values = np.where(last, shared[:, None], values)
-    return np.sqrt(distances * X.shape[1]) if given is None else distances, values
+    return cells.distances, cells.values

@@ -1,5 +1,6 @@
 """Refusing work that cannot fit, before the system kills the process for filling its memory."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -61,5 +62,5 @@ def aligned_array(shape: tuple[int, ...], dtype: Any, make: Any = np.empty) -> A
     itemsize = np.dtype(dtype).itemsize
     require_memory(size * itemsize, "An array of shape {}", shape)
     flat = make(size + 64 // itemsize, dtype)
-    start = -flat.__array_interface__["data"][0] % 64 // itemsize
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(flat)) % 64 // itemsize
     return flat[start : start + size].reshape(shape)

@@ -55,12 +55,13 @@ class Window(NamedTuple):
     shape: int
     bandwidth: float
     kind: int  # of the metric
+    min_sum: float
 
 
 @inline
 def _exponent(window: Window, value: Vector) -> Vector:
     """The distance in bandwidths or, for the Gaussian, half its square."""
-    shape, bandwidth, kind = window
+    shape, bandwidth, kind, _ = window
     if (shape == GAUSSIAN) & (kind == EUCLIDEAN):
         return value * (0.5 / bandwidth**2)
     distance = from_square(kind, value) if is_in(kind, FROM_SQUARE) else value
@@ -114,7 +115,8 @@ def _sum_heights(
 ) -> None:
     """Rows are added in order, so that a query's sum does not depend on its packet.
 
-    Reads `weights` (n,) by position, and `radii` and `shifts` (queries,). Writes `out` (queries,).
+    Reads `weights` (n,) by position, and `radii` and `shifts` (queries,).
+    Writes the sums' logs to `out` (queries,).
     """
     packet = new_packet(batch)
     least = empty((PACKET,), np.float64)
@@ -130,7 +132,7 @@ def _sum_heights(
         while next_hits(batch, packet, groups):
             _add_hits(packet, window, weights, least, totals)
         for lane in range(count):
-            out[packet.queries[lane]] = totals[lane]
+            out[packet.queries[lane]] = np.log(max(totals[lane], window.min_sum)) - least[lane]
 
 
 def log_sums(source: Source, shape: int, bandwidth: float, weights: Array, rarest: float) -> Array:
@@ -139,9 +141,10 @@ def log_sums(source: Source, shape: int, bandwidth: float, weights: Array, rares
     `weights` are by position and add up to 1. `rarest` is the least of them.
     """
     n = source.n_queries
-    shifts = np.zeros(n)
-    radii = np.full(n, bandwidth)
-    if shape <= EXPONENTIAL:
+    if shape > EXPONENTIAL:
+        shifts = np.zeros(n)
+        radii = np.full(n, bandwidth)
+    else:
         least = source.to_distances(nearest(source, 1, 0).kth)
         margin = _LOG_LAST_BIT - math.log(rarest)
         if shape == GAUSSIAN:
@@ -150,12 +153,9 @@ def log_sums(source: Source, shape: int, bandwidth: float, weights: Array, rares
         else:
             shifts = least / bandwidth
             radii = least + bandwidth * margin
-    sums = np.empty(n)
+    logs = np.empty(n)
     limits = source.to_search_units(radii * (1 + 1e-15))
-    window = Window(shape, bandwidth, source.kind)
-    source.run(_sum_heights, None, UNGROUPED, window, weights, limits, shifts, sums)
-    if shape <= EXPONENTIAL:
-        # Where `shifts` are so large that they round by more than 1, they are the whole answer.
-        sums = np.maximum(sums, rarest)
-    with np.errstate(divide="ignore"):
-        return np.log(sums) - shifts
+    # Where `shifts` are so large that they round by more than 1, they are the whole answer.
+    window = Window(shape, bandwidth, source.kind, rarest * (shape <= EXPONENTIAL))
+    source.run(_sum_heights, None, UNGROUPED, window, weights, limits, shifts, logs)
+    return logs

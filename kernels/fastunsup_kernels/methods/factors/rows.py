@@ -26,10 +26,14 @@ _DEPTH = 128
 _MIN_PER_BAND = 8
 
 
+def zero_factor(n: int, k: int, dtype: type = np.float64) -> Array:
+    width = VECTOR_BYTES // np.dtype(dtype).itemsize
+    return aligned_array((n, count_blocks(k, width) * width), dtype, np.zeros)
+
+
 def padded(factor: Array, dtype: type = np.float64) -> Array:
     n, k = factor.shape
-    width = VECTOR_BYTES // np.dtype(dtype).itemsize
-    out = aligned_array((n, count_blocks(k, width) * width), dtype, np.zeros)
+    out = zero_factor(n, k, dtype)
     out[:, :k] = factor
     return out
 
