@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.factors.descent import descend
+from fastunsup_kernels.methods.factors.least_squares import best_amounts, normal_equations
 from fastunsup_kernels.methods.factors.multiplicative import Divergence, multiply
 from fastunsup_kernels.methods.factors.narrow import Penalty
 from fastunsup_kernels.methods.factors.rows import (
@@ -26,9 +27,6 @@ from ._counts import compressed
 
 # Values under this, in data whose largest is 1 or more, count as zero in a divergence.
 _FLOOR = float(np.finfo(np.float32).eps)
-# A row's least squares are solved until this share of its first gradient is left.
-_SOLVED = 1e-10
-_MAX_SWEEPS = 5000
 # Where a sum of squares cancels to under this share, it is taken from the differences.
 _CANCELLED = 1e-6
 
@@ -46,10 +44,7 @@ class Side:
             self._rows = (Banded if beta == 2 else Csr).of(self.X)
 
     def _normal_equations(self, other: Array) -> tuple[Array, Array]:
-        gram = gram_matrix(other, self.k)
-        if self.loss.l2:
-            gram.flat[:: gram.shape[1] + 1] += self.loss.l2
-        return gram, product(self._rows, other, self.k)
+        return normal_equations(self._rows, other, self.k, self.loss.l2)
 
     def descend(self, own: Array, other: Array, order: Array) -> float:
         """One sweep of coordinate descent. Returns the sum of the projected gradients."""
@@ -69,13 +64,11 @@ class Side:
     def solve(self, other: Array, steps: int, tol: float) -> Array:
         """The best factor for the `other`. Each row converges alone."""
         n, k = self.X.shape[0], self.k
-        own = zero_factor(n, k)
         if self.loss.beta == 2:
-            equations = self._normal_equations(other)
-            descend(*equations, self.loss.l1, np.arange(k), own, _MAX_SWEEPS, _SOLVED)
-        else:
-            own[:, :k] = self.X.sum(axis=1)[:, None] / (other.sum() or 1)
-            multiply(self._rows, other, k, self.loss, own, steps, tol)
+            return best_amounts(self._rows, n, other, k, self.penalty)
+        own = zero_factor(n, k)
+        own[:, :k] = self.X.sum(axis=1)[:, None] / (other.sum() or 1)
+        multiply(self._rows, other, k, self.loss, own, steps, tol)
         return own
 
     def _squared_error(self, own: Array, other: Array) -> float:

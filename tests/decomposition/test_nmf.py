@@ -116,3 +116,12 @@ def test_an_empty_choice_of_components_is_refused():
     model.components_ = model.components_[:0]
     with pytest.raises(ValueError, match="components have shape"):
         model.transform(np.ones((4, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("d", "k"), [(3, 1), (17, 5), (130, 9)])
+def test_a_few_rows_get_the_amounts_that_they_get_among_many(d, k, dtype):
+    X = np.random.default_rng(d).random((100, d)).astype(dtype)
+    model = NMF(k, alpha_W=1e-3, l1_ratio=0.3, tol=0, max_iter=20, random_state=0).fit(X)
+    for n in 1, 5, 16:
+        np.testing.assert_array_equal(model.transform(X[:n]), model.transform(X)[:n])

@@ -68,3 +68,12 @@ def test_planted_topics_are_found_and_noise_has_none_that_predict():
     assert np.corrcoef(topics, model.components_)[:4, 4:].max(axis=1).min() > 0.98
     assert model.perplexity(X) < 50
     assert model.fit(random.poisson(0.4, X.shape)).bound_ > 100
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_documents_with_few_of_the_words_get_the_shares_that_they_get_among_many(form):
+    X = np.random.default_rng(0).poisson(0.05, (200, 300))
+    X[0] = 0
+    model = LatentDirichletAllocation(5, max_iter=2, random_state=0).fit(X)
+    for n in 1, 2, 5:
+        np.testing.assert_array_equal(model.transform(form(X[:n])), model.transform(X)[:n])

@@ -116,7 +116,7 @@ def _sparse_product(block: int, rows: Banded, F: Array, out: Array) -> None:
 
 
 @kernel
-def _dense_product(block: int, X: Array, F: Array, out: Array) -> None:
+def dense_product(block: int, X: Array, F: Array, out: Array) -> None:
     """Reads `X` (n, d) and `F` (d, k padded) of one dtype. Writes a block of `out`, in float64."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     d, width = F.shape
@@ -136,7 +136,7 @@ def product(X: Array | Banded, F: Array, k: int) -> Array:
     if isinstance(X, Banded):
         n, size, multiply = X.cuts.shape[1], 4 * len(X.X.data), _sparse_product
     else:
-        n, size, multiply = len(X), X.size, _dense_product
+        n, size, multiply = len(X), X.size, dense_product
         F = F if X.dtype == F.dtype else padded(F[:, :k], X.dtype.type)
     out = aligned_array((n, F.shape[1]), np.float64)
     multiply(count_blocks(n, _ROWS_PER_BLOCK), 0.05 * size * F.shape[1], X, read_only(F), out)
@@ -144,7 +144,7 @@ def product(X: Array | Banded, F: Array, k: int) -> Array:
 
 
 @kernel
-def _sum_products(block: int, first: int, size: int, F: Array, parts: Array) -> None:
+def sum_products(block: int, first: int, size: int, F: Array, parts: Array) -> None:
     """Reads `size` rows of `F` (n, k padded). Adds to ``parts[block]`` (k, k padded)."""
     _, k, width = parts.shape
     first += block * size
@@ -161,7 +161,7 @@ def _sum_products(block: int, first: int, size: int, F: Array, parts: Array) -> 
 def gram_matrix(F: Array, k: int) -> Array:
     """The first `k` rows of ``F.T @ F``. BLAS's threads would spin against those of the loop."""
     width = F.shape[1]
-    return sum_over_rows(_sum_products, len(F), 0.06 * k * width, (k, width), read_only(F))
+    return sum_over_rows(sum_products, len(F), 0.06 * k * width, (k, width), read_only(F))
 
 
 @kernel
