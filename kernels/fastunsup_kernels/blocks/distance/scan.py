@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Array, inline, jit, kernel
+from ...runtime import Array, count_blocks, inline, jit, kernel
 from ...vector import (
     Vector,
     bits,
@@ -50,6 +50,9 @@ _MAX_FEW = 4
 # Offers wait until there are this many, so that their lists can be fetched ahead.
 _OFFERS_AT_ONCE = 256
 _SECONDS_PER_REPORT = 0.5
+# The fields of `_Space.ahead`: a range of targets, how many to fetch during each tile, and whether
+# to fetch their lists too.
+_NEXT, _STOP, _PER_TILE, _LISTED = range(4)
 NO_PARTS = np.empty(0, np.int32), np.empty(0, np.int32)
 
 
@@ -88,12 +91,36 @@ class _Space(NamedTuple):
     keys: Array  # (lanes,) float32
     offers: Array  # for `offer_all`
     parts: Array  # (panels, lanes) int32: those of the queries
+    ahead: Array  # the state of prefetching
+
+
+@inline
+def _prefetch_rows(side: _Side, first: int, stop: int, lists: Shortlists, listed: bool) -> None:
+    for at in range(first, stop):
+        row = element(side.rows, at)
+        prefetch_row(side.codes.words, row)
+        prefetch(side.codes.terms, 4 * row)
+        if listed:
+            prefetch(lists.entries, row * lists.entries.shape[1])
+
+
+@inline
+def _fetch_next(targets: _Side, count: int, lists: Shortlists, ahead: Array) -> None:
+    """A few targets at a time arrive during the products. A whole chunk at once would stall them."""
+    first = ahead[_NEXT]
+    ahead[_NEXT] = min(first + count, ahead[_STOP])
+    _prefetch_rows(targets, first, ahead[_NEXT], lists, ahead[_LISTED] != 0)
 
 
 @jit
-def _multiply(targets: _Side, first: int, stop: int, panel: Array, out: Array) -> None:
+def _multiply(
+    targets: _Side, span: tuple[int, int], panel: Array, lists: Shortlists, space: _Space
+) -> None:
     """The hot loop."""
+    first, stop = span
+    out = space.products
     for at in range(first, stop, TILE_ROWS):
+        _fetch_next(targets, space.ahead[_PER_TILE], lists, space.ahead)
         to = (at - first) * lanes(out)
         for products in byte_tile(targets.codes, targets.rows, at, stop, panel):
             store(out, to, products)
@@ -102,10 +129,18 @@ def _multiply(targets: _Side, first: int, stop: int, panel: Array, out: Array) -
 
 @jit
 def _multiply_few(
-    codes: ByteCodes, queries: Array, targets: _Side, first: int, stop: int, out: Array
+    codes: ByteCodes,
+    queries: Array,
+    targets: _Side,
+    span: tuple[int, int],
+    lists: Shortlists,
+    space: _Space,
 ) -> None:
     """As `_multiply`, for only the first few of a panel's queries."""
+    first, stop = span
+    out = space.products
     for at in range(first, stop):
+        _fetch_next(targets, 1, lists, space.ahead)
         row = element(targets.rows, at)
         for lane in range(len(queries)):
             out[np.uintp(at - first), lane] = byte_product(codes, queries[lane], targets.codes, row)
@@ -139,7 +174,7 @@ def _offer_near(
     count: int,
 ) -> int:
     """Add to the `count` offers those of one panel, of `queries`, and a span of targets."""
-    products, keys, offers, _ = space
+    products, keys, offers, _, _ = space
     for lane in range(len(queries)):
         keys[lane] = limit_of(lists, queries[lane])
     limits = load(keys, 0)
@@ -162,16 +197,6 @@ def _offer_near(
             near = bits(distances <= limit) & live
             count = _append_offers(near, queries, keys, row, True, offers, count)
     return count
-
-
-@jit
-def _prefetch_rows(side: _Side, first: int, stop: int, lists: Shortlists, listed: bool) -> None:
-    for at in range(first, stop):
-        row = element(side.rows, at)
-        prefetch_row(side.codes.words, row)
-        prefetch(side.codes.terms, 4 * row)
-        if listed:
-            prefetch(lists.entries, row * lists.entries.shape[1])
 
 
 @inline
@@ -206,6 +231,7 @@ def _compare(
         empty((width,), np.float32),
         empty((2 * _CHUNK * width + _OFFERS_AT_ONCE, 2), np.int64),
         empty((n_panels, width), np.int32),
+        empty((4,), np.int64),
     )
     for p in range(n_panels):
         first = top + p * width
@@ -216,13 +242,18 @@ def _compare(
             store(space.parts, p * width, gather(queries.parts, rows, 0))
         for lane in range(width):
             reaches[p, lane] = reach - queries.levels[first + lane] if first + lane < bottom else -1
-    share = _CHUNK // n_panels + 1
+    ahead = space.ahead
+    ahead[_LISTED] = mutual
     count = 0
     for start in range(left, right, _CHUNK):
         stop = min(start + _CHUNK, right)
+        ahead[_NEXT] = stop
+        ahead[_STOP] = min(stop + _CHUNK, right)
+        busy = 1
+        while busy < n_panels and reaches[busy, 0] >= targets.levels[stop - 1]:
+            busy += 1
+        ahead[_PER_TILE] = count_blocks(TILE_ROWS, busy)
         for p in range(n_panels):
-            ahead = stop + p * share
-            _prefetch_rows(targets, ahead, min(ahead + share, right), lists, mutual)
             first = top + p * width
             span = _span(targets, max(start, first) if mutual else start, stop, reaches[p, 0])
             if span[0] < span[1]:
@@ -230,11 +261,9 @@ def _compare(
                 met = load(reaches, p * width)
                 few = popcount(bits(met >= targets.levels[span[0]]))
                 if few > _MAX_FEW:
-                    _multiply(targets, span[0], span[1], panels[p], space.products)
+                    _multiply(targets, span, panels[p], lists, space)
                 else:
-                    _multiply_few(
-                        queries.codes, own[:few], targets, span[0], span[1], space.products
-                    )
+                    _multiply_few(queries.codes, own[:few], targets, span, lists, space)
                 parts = load(space.parts, p * width)
                 count = _offer_near(
                     terms[p], own, met, parts, targets, span, mutual, lists, space, count
@@ -242,6 +271,7 @@ def _compare(
             if count >= _OFFERS_AT_ONCE or p == n_panels - 1:
                 offer_all(lists, space.offers, count)
                 count = 0
+        _fetch_next(targets, _CHUNK, lists, ahead)
 
 
 def _cut(firsts: Array, stops: Array, size: int) -> tuple[Array, Array, Array]:
