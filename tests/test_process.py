@@ -72,3 +72,9 @@ def test_every_public_name_is_at_the_top_level():
         assert sorted(names) == sorted(import_module(f"fastunsup.{module}").__all__)
     assert set(fastunsup.__all__) <= set(dir(fastunsup))
     assert not hasattr(fastunsup, "missing")
+
+
+def test_one_clusterer_loads_no_other():
+    loaded = python("-c", "import sys; from fastunsup.cluster import KMeans; print(*sys.modules)")
+    assert "fastunsup.cluster._kmeans" in loaded.split()
+    assert "fastunsup.cluster._spectral" not in loaded.split()
