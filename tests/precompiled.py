@@ -9,8 +9,7 @@ import os
 from contextlib import contextmanager
 from pathlib import Path
 
-import fastunsup
-from fastunsup.serving._precompile import precompile_on_all_cores
+from fastunsup.serving._precompile import known_names, precompile_on_all_cores
 from fastunsup_kernels.runtime.numba_internals import REQUESTED
 
 # Names the record's file, for the workers and for the processes that tests start.
@@ -22,7 +21,7 @@ def _requested():
 
 
 def precompile(record: Path):
-    jobs = set().union(*precompile_on_all_cores(fastunsup.__all__))
+    jobs = set().union(*precompile_on_all_cores(known_names(())))
     record.write_text(json.dumps(sorted(map(" ".join, jobs))))
 
 

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from fastunsup_kernels.runtime.numba_internals import REGISTER_BYTES
+
 ROOT = Path(__file__).parent.parent
+OTHER_X86 = {"FASTUNSUP_REGISTER_BYTES": "32" if REGISTER_BYTES == 64 else "64"}
 
 
 def python(*arguments, timeout=900, **variables):
@@ -27,3 +30,9 @@ def python(*arguments, timeout=900, **variables):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def passes_at_other_width(*paths):
+    """Whether the tests there that are marked `any_width` do."""
+    tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", *paths
+    return " passed" in python(*tests, timeout=1500, **OTHER_X86)

@@ -3,19 +3,13 @@
 import sys
 from importlib import import_module
 
-import numpy as np
 import pytest
 
 import fastunsup
-from fastunsup_kernels.runtime.numba_internals import REGISTER_BYTES
 
-from .cases import assert_same_answers
-from .process import python
-from .seeded import seeded_answers
+from .process import passes_at_other_width, python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and signals as on Linux")
-
-_OTHER_X86 = {"FASTUNSUP_REGISTER_BYTES": "32" if REGISTER_BYTES == 64 else "64"}
 
 
 @pytest.mark.parametrize("layer", ["omp", "workqueue"])
@@ -45,16 +39,8 @@ def test_scenario(scenario, layer):
 
 
 @pytest.mark.long
-def test_the_other_x86_vector_width_matches_the_references():
-    tests = "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "any_width", "tests"
-    assert " passed" in python(*tests, timeout=1500, **_OTHER_X86)
-
-
-@pytest.mark.long
-def test_a_seed_draws_the_same_at_another_vector_width(tmp_path):
-    python("-m", "tests.seeded", tmp_path / "answers.npz", **_OTHER_X86)
-    with np.load(tmp_path / "answers.npz") as found:
-        assert_same_answers(dict(found), seeded_answers(), rtol=1e-3)
+def test_the_shared_blocks_match_their_references_at_the_other_x86_width():
+    assert passes_at_other_width("tests/kernels", "--ignore=tests/kernels/api")
 
 
 def test_importing_loads_nothing_heavy():

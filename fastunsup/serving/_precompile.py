@@ -23,6 +23,8 @@ from .._data.validation import check_rows
 # Each process compiles the callees that its kernels share, so that more gain little.
 _MAX_PROCESSES = 4
 _BYTES_PER_PROCESS = 2**30
+# It takes a tenth of all the work. Begun last, it would leave the other cores idle.
+_SLOWEST = "fit_predict_groups"
 
 
 def _warm_up_validation() -> None:
@@ -59,7 +61,7 @@ def known_names(names: Sequence[str]) -> Sequence[str]:
         raise ValueError(
             f"Cannot precompile {unknown}. The names are {', '.join(fastunsup.__all__)}."
         )
-    return names or fastunsup.__all__
+    return names or sorted(fastunsup.__all__, key=lambda name: name != _SLOWEST)
 
 
 def precompile(*names: str, report: Callable[[str], None] | None = None) -> None:

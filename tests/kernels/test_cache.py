@@ -15,6 +15,7 @@ import pytest
 from fastunsup_kernels import Metric, build_index
 from fastunsup_kernels.runtime import read_only, targets
 from fastunsup_kernels.runtime.cache import Store
+from fastunsup_kernels.runtime.numba_internals import STORE
 from fastunsup_kernels.runtime.signatures import describe, rebuild
 from fastunsup_kernels.runtime.sources import sources_of
 
@@ -182,3 +183,14 @@ def test_a_zip_archive_is_cached_by_the_source_inside_it(package, probe, tmp_pat
 def test_without_the_jit_compiling_is_refused_by_name(probe):
     with pytest.raises(AssertionError, match=r"RuntimeError: .* unset NUMBA_DISABLE_JIT"):
         probe(NUMBA_DISABLE_JIT="1")
+
+
+def test_unoptimised_code_works_and_is_kept_from_other_processes():
+    program = (
+        "import numpy as np, fastunsup_kernels.blocks.magnitude as m\n"
+        "from fastunsup_kernels.runtime.numba_internals import STORE\n"
+        "print(m.largest_not_nan(np.array([[np.nan, -2.0]])), STORE.own[0].name)"
+    )
+    largest, folder = python("-c", program, NUMBA_OPT="0").split()
+    assert largest == "2.0"
+    assert folder != STORE.own[0].name

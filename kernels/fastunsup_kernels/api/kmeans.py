@@ -72,7 +72,7 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
 
     Examples
     --------
-    >>> labels = np.empty(3, np.int32)
+    >>> labels = np.empty(3, int)
     >>> nearest_center(np.array([[0.0], [1.0], [9.0]]), np.array([[10.0], [0.0]]), labels)
     2.0
     >>> labels
@@ -116,7 +116,7 @@ def lloyd_step(X: Array, centers: Array, labels: Array) -> float:
     Examples
     --------
     >>> X, centers = np.array([[0.0], [1.0], [9.0]]), np.array([[10.0], [0.0]])
-    >>> lloyd_step(X, centers, np.empty(3, np.int32))
+    >>> lloyd_step(X, centers, np.empty(3, int))
     2.0
     >>> centers
     array([[9. ],
@@ -186,7 +186,7 @@ def kmeans(
 
     Examples
     --------
-    >>> centers, labels = np.empty((2, 1)), np.empty(4, np.int32)
+    >>> centers, labels = np.empty((2, 1)), np.empty(4, int)
     >>> kmeans(np.array([[1.0], [3.0], [10.0], [12.0]]), centers, labels)
     4.0
     >>> np.sort(centers.ravel())

@@ -181,6 +181,12 @@ class _Library(codegen.JITCodeLibrary):
                 manager, builder = self._codegen._function_pass_manager()
                 manager.run(function, builder)
 
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        if numba.config.OPT == 0:  # unused addresses of callees are left, and defeat the cache
+            manager, builder = self._codegen._module_pass_manager(opt=1)
+            manager.run(self._final_module, builder)
+
 
 class _LinkOnlyLibrary(_Library):
     """A function that only compiled code calls. Numba copies such a callee into each caller, so

@@ -67,7 +67,7 @@ def _folder_name(label: str, *facts: object) -> str:
 def native_target(cpu: str, features: list[str]) -> str:
     """A name for code that was compiled in an environment just like this one."""
     versions = sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__
-    return _folder_name(cpu, features, FORCED_REGISTER_BYTES, versions)
+    return _folder_name(cpu, features, FORCED_REGISTER_BYTES, versions, int(numba.config.OPT))
 
 
 def shipped_target(level: str) -> str:
