@@ -20,12 +20,12 @@ def check_non_negative(X: Any, name: str = "X") -> ValidatedArray:
 
 
 def stored_entries(X: Any) -> Csr:
-    """Dense or sparse rows in float64, as kernels take them. SciPy's wrapper takes 30 µs to make."""
+    """Dense or sparse rows in float64, as kernels take them, without SciPy's slow wrapper."""
     if not isinstance(X, np.ndarray):
         return Csr.of(X.astype(np.float64, copy=False))
     n, d = X.shape
     stored = (X != 0).ravel()
-    require_memory(32 * np.count_nonzero(stored), "A sparse copy of the rows")
+    require_memory(32 * int(np.count_nonzero(stored)), "A sparse copy of the rows")
     (cells,) = stored.nonzero()
     values = X.take(cells).astype(np.float64, copy=False)
     starts = cells.searchsorted(np.arange(0, (n + 1) * d, d))

@@ -106,7 +106,7 @@ def _prefetch_rows(side: _Side, first: int, stop: int, lists: Shortlists, listed
 
 @inline
 def _fetch_next(targets: _Side, count: int, lists: Shortlists, ahead: Array) -> None:
-    """A few targets at a time arrive during the products. A whole chunk at once would stall them."""
+    """A few targets arrive during the products. A whole chunk at once would stall them."""
     first = ahead[_NEXT]
     ahead[_NEXT] = min(first + count, ahead[_STOP])
     _prefetch_rows(targets, first, ahead[_NEXT], lists, ahead[_LISTED] != 0)
