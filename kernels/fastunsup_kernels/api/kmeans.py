@@ -76,7 +76,7 @@ def nearest_center(X: Array, centers: Array, labels: Array) -> float:
     >>> nearest_center(np.array([[0.0], [1.0], [9.0]]), np.array([[10.0], [0.0]]), labels)
     2.0
     >>> labels
-    array([1, 1, 0], dtype=int32)
+    array([1, 1, 0])
     """
     status = _check_arrays(X, centers, labels, False)
     if status:

@@ -1,4 +1,4 @@
-"""Local reachability densities, and their ratios.
+"""The two means over each row's neighbours that its local outlier factor is made of.
 
 Breunig, Kriegel, Ng and Sander, "LOF: identifying density-based local outliers", 2000.
 """
@@ -31,7 +31,7 @@ def _average(
 
 
 def neighbor_means(indices: Array, distances: Array, k_distances: Array, densities: Array) -> Array:
-    """Two means over each row's neighbours: of its reachability distances, and their densities."""
+    """The means of each row's reachability distances, and of its neighbours' densities."""
     out = np.empty((2, len(indices)))
     tables = indices, distances, read_only(k_distances), read_only(densities)
     _average(count_blocks(len(indices), _ROWS_PER_BLOCK), 2 * indices.size, *tables, out)
