@@ -2,7 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import optimize, sparse
 from sklearn import decomposition
@@ -45,8 +45,15 @@ def test_steps_are_scikit_learns(sizes, method, density, alpha, random):
     options = {"solver": solver, "beta_loss": beta, "max_iter": 3, "tol": 0, "init": "custom"}
     options |= {"alpha_W": alpha, "l1_ratio": 0.3, "shuffle": True, "random_state": 0}
     ours = NMF(k, **options).fit(X, W=W, H=H)
-    theirs = decomposition.NMF(k, **options).fit(X * 1.0, W=W, H=H)
-    np.testing.assert_allclose(ours.components_, theirs.components_, rtol=1e-6, atol=1e-7)
+    # A spare component's amounts can be zero but for rounding, by which the next sweep divides.
+    # Such a fit is no reference: scikit-learn's own changes with the last bits of its start.
+    starts = [W.copy(), *(W * (1 + 1e-15 * random.normal(size=(16, n, k))))]
+    theirs, *nudged = (
+        decomposition.NMF(k, **options).fit(X * 1.0, W=start, H=H.copy()).components_
+        for start in starts
+    )
+    assume(np.allclose(nudged, theirs, rtol=1e-6, atol=1e-7))
+    np.testing.assert_allclose(ours.components_, theirs, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.any_width
