@@ -56,6 +56,18 @@ def test_steps_are_scikit_learns(sizes, method, density, alpha, random):
     np.testing.assert_allclose(ours.components_, theirs, rtol=1e-6, atol=1e-7)
 
 
+@pytest.mark.parametrize(("n", "d", "k", "seed"), [(6, 7, 17, 157), (7, 2, 3, 505)])
+def test_rounding_revives_no_component_whose_amounts_fall_to_zero(n, d, k, seed):
+    random = np.random.default_rng(seed)
+    X = (1.0 + random.integers(3, size=(n, d))) * (random.random((n, d)) < 0.2)
+    X[0, 0] = 1
+    W, H = 0.1 + random.random((n, k)), 0.1 + random.random((k, d))
+    options = {"max_iter": 3, "tol": 0, "init": "custom", "shuffle": True, "random_state": 0}
+    ours = NMF(k, **options).fit(X, W=W, H=H)
+    theirs = decomposition.NMF(k, **options).fit(X, W=W, H=H)
+    np.testing.assert_allclose(ours.components_, theirs.components_, rtol=1e-6, atol=1e-7)
+
+
 @pytest.mark.any_width
 @pytest.mark.parametrize(("n", "d", "k"), [(9001, 3, 2), (2501, 30, 6), (45, 1000, 9)])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -17,7 +17,6 @@ from ...vector import (
     fma,
     lanes,
     load,
-    maximum,
     minimum,
     scatter,
     splat,
@@ -25,6 +24,10 @@ from ...vector import (
     store_first,
     where,
 )
+
+# An amount up to this share of the terms that gave it is rounding. Were it kept, the other factor's
+# sweep would divide by it, and revive a dead component at a huge scale.
+_CANCELLED = 2.0**-50
 
 
 @inline
@@ -50,10 +53,13 @@ def sweep_lanes(
     violation = splat(w, 0)
     for c in order:
         own = load(w, c * lanes(w))
-        gradient = _gradient(gram, c, w, load(targets, c * lanes(w)) - l1)
+        target = load(targets, c * lanes(w))
+        gradient = _gradient(gram, c, w, target - l1)
         violation += abs(where(own == 0, minimum(gradient, 0), gradient))
         if gram[c, c]:
-            moved = maximum(fma(gradient, -1 / gram[c, c], own), 0)
+            step = 1 / gram[c, c]
+            moved = fma(gradient, -step, own)
+            moved = where(moved > fma(target, step, own) * _CANCELLED, moved, 0)
             store(w, c * lanes(w), where(moving, moved, own))
     return violation
 
