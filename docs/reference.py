@@ -28,13 +28,39 @@ _LEFT_OUT = "Examples", "References"
 _BORROWED = re.compile(r"set_(callbacks|output|\w+_request)")
 
 
-def _entries(section: str) -> Iterator[str]:
+def _modules() -> dict[str, tuple[Any, list[str]]]:
+    """For each page, its module and public names."""
+    plot = import_module("fastunsup.plot")
+    own = {m: (import_module(f"fastunsup.{m}"), names) for m, names in fastunsup._EXPORTS.items()}
+    return own | {
+        "plot": (plot, plot.__all__),
+        "fastunsup_kernels": (fastunsup_kernels, fastunsup_kernels.__all__),
+    }
+
+
+def _place(page: str, name: str) -> str:
+    """Anchors ignore case, so `dbscan` after `DBSCAN` gets a number."""
+    names = _modules()[page][1]
+    earlier = sum(other.lower() == name.lower() for other in names[: names.index(name)])
+    return f"{page}.md#{name.lower()}" + f"-{earlier}" * bool(earlier)
+
+
+def _link(name: str) -> str:
+    """To a public name, or for a method to its class."""
+    for page, (_, names) in _modules().items():
+        if (own := name.removeprefix(f"{page}.").partition(".")[0]) in names:
+            return f"[`{name}`]({_place(page, own)})"
+    raise LookupError(f"See Also names {name}, which is not public.")
+
+
+def _entries(section: str, linked: bool) -> Iterator[str]:
     """A numpydoc list, whose entries are a heading and then indented lines."""
     for entry in re.split(r"\n(?=\S)", section.strip()):
         heading, _, rest = entry.partition("\n")
         name, _, kind = heading.partition(" : ")
         named = bool(kind or rest or "," in name) and not re.search(r"[^,] ", name)
-        lead = f"`{name}`{f': {kind}' * bool(kind)}" if named else heading
+        shown = ", ".join(map(_link, name.split(", "))) if linked else f"`{name}`"
+        lead = f"{shown}{f': {kind}' * bool(kind)}" if named else heading
         stop = "." * bool(rest and not lead.endswith("."))
         yield f"- {lead}{stop}" + re.sub(r"\n {4}", "\n  ", f"\n{rest}".rstrip())
 
@@ -46,7 +72,8 @@ def _markdown(item: Any) -> str:
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title in _LEFT_OUT or body.strip() == "self":
             continue
-        parts += [f"**{title}**", "\n".join(_entries(body)) if title in _LISTS else body.strip()]
+        entries = _entries(body, linked=title == "See Also")
+        parts += [f"**{title}**", "\n".join(entries) if title in _LISTS else body.strip()]
     return "\n\n".join(parts)
 
 
@@ -91,15 +118,11 @@ def _page(module: Any, names: list[str]) -> str:
 
 
 def pages() -> dict[Path, str]:
-    plot = import_module("fastunsup.plot")
-    modules = {import_module(f"fastunsup.{m}"): names for m, names in fastunsup._EXPORTS.items()}
-    modules |= {plot: plot.__all__, fastunsup_kernels: fastunsup_kernels.__all__}
     lines = [_INTRODUCTION, "| module | names |", "| --- | --- |"]
     found = {}
-    for module, names in modules.items():
-        short = module.__name__.removeprefix("fastunsup.")
+    for short, (module, names) in _modules().items():
         found[DOCS / "api" / f"{short}.md"] = _page(module, names)
-        links = ", ".join(f"[`{name}`](api/{short}.md#{name.lower()})" for name in names)
+        links = ", ".join(f"[`{name}`](api/{_place(short, name)})" for name in names)
         lines.append(f"| [`{short}`](api/{short}.md) | {links} |")
     return found | {DOCS / "api.md": "\n".join(lines) + "\n"}
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastunsup_kernels.blocks.copies import first_copies, next_copies
+from fastunsup_kernels.blocks.copies import are_first, first_copies, next_copies
 from fastunsup_kernels.blocks.distance.byte_codes import (
     ERROR,
     ByteCodes,
@@ -81,8 +81,7 @@ class Scanner:
         zero_norm = own.zero_norm()
         self.firsts = first_copies(rows.X)
         self.firsts[zero_norm] = zero_norm.argmax()
-        self.distinct = np.flatnonzero((self.firsts == np.arange(len(zero_norm))) & ~zero_norm)
-        self.distinct = self.distinct.astype(np.int32)
+        self.distinct = np.flatnonzero(are_first(self.firsts) & ~zero_norm).astype(np.int32)
         some = self._coordinates(
             own, rows_for_origin(self.distinct if len(self.distinct) else self.firsts)
         )
@@ -192,7 +191,7 @@ class Scanner:
         """Fill in the queries that were not scanned for. With `own`, each is 0 from itself."""
         indices, squares, _ = found
         if queries is self.own:
-            copies = np.flatnonzero(self.firsts != np.arange(len(indices)))
+            copies = np.flatnonzero(~are_first(self.firsts))
             indices[copies] = indices[self.firsts[copies]]
             squares[copies] = squares[self.firsts[copies]]
         rows = np.flatnonzero(queries.rows.zero_norm())

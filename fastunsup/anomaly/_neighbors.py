@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastunsup_kernels.blocks.copies import first_copies
+from fastunsup_kernels.blocks.copies import are_first, distinct_numbers, first_copies
 from fastunsup_kernels.runtime import Array, allocate, read_only
 
 from .._base.fields import REAL, Floats, Of, Sizes, Whole, require
@@ -240,9 +240,8 @@ class NeighborsDetector(TabularDetector):
             places: Any = slice(None)
             if len(rows) > _FEW_ROWS:
                 firsts = first_copies(rows)
-                is_first = firsts == np.arange(len(rows))
-                places = (is_first.cumsum() - 1)[firsts]
-                rows = read_only(rows[is_first])
+                places = distinct_numbers(firsts)
+                rows = read_only(rows[are_first(firsts)])
             out[first : first + step] = answer(check_rows(self._points(rows), allow="nan"))[places]
         return out
 

@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from fastunsup_kernels.blocks.copies import are_first
 from fastunsup_kernels.methods.exemplars.affinity import break_ties, pass_messages, zero_messages
 from fastunsup_kernels.runtime import Array, read_only, require_memory
 
@@ -246,7 +247,7 @@ class AffinityPropagation(ClusterMixin, RowEstimator):
         if _all_alike(S):
             warn("All samples have mutually equal similarities: the exemplars are arbitrary.")
         task = Task.of_fit(self, self.max_iter, X)
-        if (firsts == np.arange(len(S))).all():
+        if are_first(firsts).all():
             exemplars = self._propagate(S, task)
         else:
             kept, merged = _merge_copies(S, firsts)

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 
-from fastunsup_kernels.blocks.copies import first_copies
+from fastunsup_kernels.blocks.copies import are_first, first_copies
 from fastunsup_kernels.blocks.distance.sparse import Csr
 from fastunsup_kernels.methods.leiden.graph import graph_of
 from fastunsup_kernels.methods.leiden.levels import improving_communities, modularity
@@ -65,7 +65,8 @@ def _first_copies(rows: ValidatedArray) -> Array:
 def _with_copies(graph: Any, firsts: Array) -> Any:
     """From the graph of the distinct rows to that of all."""
     own = np.arange(len(firsts), dtype=np.int32)
-    distinct, copies = own[firsts == own], own[firsts != own]
+    is_first = are_first(firsts)
+    distinct, copies = own[is_first], own[~is_first]
     links = graph.tocoo()
     ends = np.hstack(
         [distinct[[links.row, links.col]], [copies, firsts[copies]], [firsts[copies], copies]]
@@ -248,10 +249,9 @@ class Leiden(ClusterMixin, IndexedModel):
             rows, metric = self._check_fit_rows(X)
             own = np.arange(rows.X.shape[0], dtype=np.int32)
             self._firsts = own if metric.precomputed else _first_copies(rows)
-            repeats = not np.array_equal(self._firsts, own)
-            rows = (
-                rows._replace(X=rows.take(own[self._firsts == own]).X) if repeats else rows.copy(X)
-            )
+            distinct = own[are_first(self._firsts)]
+            repeats = len(distinct) < len(own)
+            rows = rows._replace(X=rows.take(distinct).X) if repeats else rows.copy(X)
             self._index = Index(rows, metric, self.recall, self._seed)
             task = Task.of_fit(self, None, X)
             graph = self._neighbor_graph(task)
@@ -262,7 +262,7 @@ class Leiden(ClusterMixin, IndexedModel):
         return self
 
     def _label_index(self) -> None:
-        self._indexed_labels = self.labels_[self._firsts == np.arange(len(self._firsts))]
+        self._indexed_labels = self.labels_[are_first(self._firsts)]
 
     def labels_at(self, resolution: float) -> Array:
         """Return the labels that a fit at another resolution would give, without searching again.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastunsup_kernels.blocks.copies import are_first, distinct_numbers
 from fastunsup_kernels.runtime import Array
 
 from .._data.frames import as_narwhals, is_frame, library_of, unbatched
@@ -123,8 +124,7 @@ class _PolarsColumn(ArrayColumn):
             return _factorize_objects(self.values.to_list())
         numbered = self.values.to_frame("value").with_row_index("row")
         firsts = numbered.select(pl.col("row").first().over("value")).to_series().to_numpy()
-        is_first = firsts == np.arange(len(firsts))
-        return (is_first.cumsum() - 1)[firsts], self.take(np.flatnonzero(is_first)).to_list()
+        return distinct_numbers(firsts), self.take(np.flatnonzero(are_first(firsts))).to_list()
 
     def take(self, rows: Array) -> Any:
         return self.values.gather(rows)

@@ -48,6 +48,16 @@ def first_copies(X: Array) -> Array:
     return out
 
 
+def are_first(firsts: Array) -> Array:
+    """A mask of the distinct rows: those that are their own first copy."""
+    return firsts == np.arange(len(firsts))
+
+
+def distinct_numbers(firsts: Array) -> Array:
+    """For each row, the position of its first copy among the distinct rows."""
+    return (are_first(firsts).cumsum() - 1)[firsts]
+
+
 def next_copies(firsts: Array, end: int) -> Array:
     """For each row, the next one with the same entry in `firsts`, or else `end`."""
     out = np.full(len(firsts), end, np.int32)

@@ -105,7 +105,7 @@ class Banded(NamedTuple):
 
 
 @kernel
-def _sparse_product(block: int, rows: Banded, F: Array, out: Array) -> None:
+def _banded_product(block: int, rows: Banded, F: Array, out: Array) -> None:
     """Reads `rows` (n, d) and `F` (d, k padded). Writes a block of `out` (n, k padded)."""
     first, stop = block_range(block, _ROWS_PER_BLOCK, len(out))
     X, cuts = rows
@@ -134,7 +134,7 @@ def dense_product(block: int, X: Array, F: Array, out: Array) -> None:
 def product(X: Array | Banded, F: Array, k: int) -> Array:
     """``X @ F`` in float64, for a factor of `k` columns. It is padded, perhaps more than `F`."""
     if isinstance(X, Banded):
-        n, size, multiply = X.cuts.shape[1], 4 * len(X.X.data), _sparse_product
+        n, size, multiply = X.cuts.shape[1], 4 * len(X.X.data), _banded_product
     else:
         n, size, multiply = len(X), X.size, dense_product
         F = F if X.dtype == F.dtype else padded(F[:, :k], X.dtype.type)
