@@ -194,3 +194,50 @@ def test_unoptimised_code_works_and_is_kept_from_other_processes():
     largest, folder = python("-c", program, NUMBA_OPT="0").split()
     assert largest == "2.0"
     assert folder != STORE.own[0].name
+
+
+_CALLERS = """
+import sys
+import numba
+import numpy as np
+from fastunsup_kernels import count_itemsets
+
+@numba.njit(cache=True)
+def status(n):
+    ends = np.arange(2)
+    return count_itemsets(ends, ends, ends, ends, np.empty(n, np.int64))
+
+@numba.njit(cache=True, parallel=True)
+def outer(n):
+    out = np.empty(4, np.int64)
+    for i in numba.prange(4):
+        out[i] = status(n)
+    return out[3]
+
+def loop(n, out):
+    out[0] = status(n)
+
+for name in sys.argv[1:]:
+    if name == "gufunc":
+        print(numba.guvectorize(["i8, i8[:]"], "()->()", cache=True)(loop)(5))
+    else:
+        function = globals()[name]
+        print(function(5), "compiled" if function.stats.cache_misses else "loaded")
+"""
+
+
+def test_a_users_cached_functions_follow_an_upgrade_and_outlive_our_cache(package, tmp_path):
+    (script := tmp_path / "callers.py").write_text(_CALLERS)
+    variables = {"PYTHONPATH": str(package.parent), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def run(*names):
+        return python(script, *names, **variables).splitlines()
+
+    assert run("status") == ["-4 compiled"]
+    assert run("gufunc", "outer") == ["-4", "-4 compiled"]  # they link to what was cached
+    shutil.rmtree(tmp_path / "cache" / "fastunsup")
+    assert run("outer", "gufunc") == ["-4 loaded", "-4"]
+    source = package / "api" / "association.py"
+    source.write_text(source.read_text().replace("return WRONG_SHAPE", "return 7"))
+    assert run("outer", "gufunc") == ["7 compiled", "7"]
+    assert run("gufunc", "outer") == ["7", "7 loaded"]

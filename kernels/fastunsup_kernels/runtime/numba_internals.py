@@ -2,12 +2,14 @@
 
 import ctypes
 import gc
+import hashlib
 import json
 import logging
 import os
 import pickle
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, reduce
 from importlib import import_module
 from types import SimpleNamespace
@@ -25,10 +27,11 @@ from numba.core.imputils import lower_constant as lower_constant
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload
 from numba.misc.appdirs import user_cache_dir
-from numba.np.ufunc import parallel
+from numba.np.ufunc import parallel, wrappers
 
 from .cache import Store
 from .signatures import describe, rebuild
+from .sources import source_hash
 from .targets import (
     FORCED_REGISTER_BYTES,
     levels_for,
@@ -144,6 +147,47 @@ class _LinkableCache(caching.NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         _keep(_job(self.name, signature, True), compiled, serialize.dumps(compiled._reduce()))
+
+
+@dataclass(frozen=True)
+class _Called:
+    """Stands among a public function's constants, which Numba pickles with every cached caller."""
+
+    name: str
+    signature: bytes  # pickled apart, as another release may lack its classes
+
+    def __reduce__(self) -> Any:
+        return _load_called, (self.name, source_hash(self.name.rpartition(".")[0]), self.signature)
+
+
+def _load_called(name: str, source: bytes, signature: bytes) -> _Called:
+    """Load what a cached caller links to, or make Numba compile that caller again.
+
+    Users' caches name this function, so later releases must keep its place and its arguments.
+    """
+    module = name.rpartition(".")[0]
+    if source != source_hash(module):
+        # A gufunc's loop has a file of its own, with a copy of the old code and no constants.
+        wrappers.GufWrapperCache.load_overload = lambda *_: None
+        raise OSError(f"{name} has changed.")  # which Numba takes for a file that is gone
+    import_module(module)
+    _STORED[name].compile(pickle.loads(signature))
+    return _Called(name, signature)
+
+
+def _link_by_symbol(compiled: Any, job: Job) -> None:
+    """Give callers a jump to the machine code. They would else optimise a copy, up to 3 times."""
+    context, library, names = compiled.target_context, compiled.library, compiled.fndesc
+    # Numba's own name holds a counter, which differs between processes.
+    symbol = f"fastunsup_{hashlib.sha256(repr(job).encode()).hexdigest()[:24]}"
+    llvm.add_symbol(symbol, library.get_pointer_to_function(names.mangled_name))
+    module = context.create_module(symbol)
+    context.declare_env_global(module, names.env_name)
+    jump = context.declare_function(module, names)
+    jump.linkage = "linkonce_odr"
+    builder = ir.IRBuilder(jump.append_basic_block())
+    builder.ret(builder.call(ir.Function(module, jump.function_type, symbol), jump.args))
+    library._shared_module = llvm.parse_assembly(str(module))
 
 
 def _machine_code(compiled: Any) -> bytes:
@@ -295,8 +339,16 @@ class _Public(_Dispatcher):
         return super().get_call_template(given, {})
 
     def _compile_or_load(self, signature: Any) -> Any:
-        self.check(tuple(signature))
-        return super()._compile_or_load(signature)
+        arguments = tuple(signature)
+        self.check(arguments)
+        known = arguments in self.overloads
+        function = super()._compile_or_load(arguments)
+        if not known:
+            compiled, name = self.overloads[arguments], self._cache.name
+            compiled.environment.consts.append(_Called(name, serialize.dumps(arguments)))
+            if not self.targetoptions["forceinline"]:
+                _link_by_symbol(compiled, _job(name, arguments, True))
+        return function
 
 
 class _Entry(_Dispatcher):

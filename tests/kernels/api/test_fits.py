@@ -269,3 +269,11 @@ def test_a_refused_window_leaves_the_forest_as_it_was():
     scores, statuses = renew_and_score(bad, X, X)
     assert np.isnan(scores).all()
     assert (statuses == Status.NOT_FINITE).all()
+
+
+def test_a_caller_holds_no_copy_of_a_fit():
+    """Optimising one takes many seconds, in every process."""
+    caller = numba.njit(lambda X, labels: dbscan(X, 1.0, 2, labels))
+    assert caller(np.zeros((3, 2)), np.empty(3, np.int64)) == 1
+    (code,) = caller.inspect_llvm().values()
+    assert "fit_dbscan" not in code
