@@ -43,6 +43,7 @@ class Points:
     zero_norm: Array | None = None  # a mask, if there are such rows
     zero_norm_cost: float = 0.0
     first: int = 0  # the first row's number, among those of all blocks
+    memo: Any = None  # a `Memo`, for a block that a cluster's worker holds
     remote: ClassVar[bool] = False  # as for `Blocks`
 
     @classmethod

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +36,7 @@ from .._base.progress import Task
 from .._base.warn import warn
 from .._data.blocks import Blocks, Rows
 from .._data.points import Points
+from .passes import Run, nearest_in_pass
 
 # Up to this many differences of rows from centres, measuring them all takes less than driving an
 # iteration from Python. A row costs as much again as this many.
@@ -129,15 +131,15 @@ class _InMemory:
         return _outcome(self._points, self._state.centers, self._state.assignment.labels)
 
 
-def _block_labels(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
-    labels = points.nearest(centers)
+def _block_labels(points: Points, centers: Array, run: Run, adopted: dict[int, Array]) -> Array:
+    labels = nearest_in_pass(points, centers, run)
     for cluster, row in adopted.items():
         labels[_copies_of(points, row)] = cluster
     return labels
 
 
-def _block_sums(points: Points, centers: Array, adopted: dict[int, Array]) -> Array:
-    labels = _block_labels(points, centers, adopted)
+def _block_sums(points: Points, centers: Array, run: Run, adopted: dict[int, Array]) -> Array:
+    labels = _block_labels(points, centers, run, adopted)
     return portable(sum_by_label(points.X, points.weights, labels, len(centers)), centers.shape[1])
 
 
@@ -150,22 +152,23 @@ def _farthest_of_both(count: int, a: list[Any], b: list[Any]) -> list[Any]:
     return sorted(distinct.values(), key=lambda pair: -pair[0])[:count]
 
 
-def _block_outcome(points: Points, centers: Array) -> Array:
-    labels, inertia = points.assign(centers)
-    return np.append(np.bincount(labels, minlength=len(centers)), inertia)
+def _block_outcome(points: Points, centers: Array, run: Run) -> Array:
+    labels = nearest_in_pass(points, centers, run)
+    return np.append(np.bincount(labels, minlength=len(centers)), points.inertia(centers, labels))
 
 
 class _InBlocks:
-    """Nothing is kept for any row: each iteration is one pass that assigns and sums."""
+    """Each iteration is one pass that assigns and sums all the rows."""
 
     def __init__(self, blocks: Blocks, centers: Array) -> None:
         self._blocks: Any = blocks
         self._moving = centers
         self._centers = read_only(centers)
+        self._run = Run(uuid4(), max(blocks.largest, float(np.abs(centers).max())))
 
     def _total(self, adopted: dict[int, Array]) -> Sums:
         return from_portable(
-            self._blocks.total(_block_sums, self._centers, adopted, merge=add_portable)
+            self._blocks.total(_block_sums, self._centers, self._run, adopted, merge=add_portable)
         )
 
     def _sums(self) -> Sums:
@@ -180,7 +183,7 @@ class _InBlocks:
         return update_centers(self._sums(), self._moving, self._blocks.spherical).sum()
 
     def outcome(self) -> tuple[Array | None, float, Any]:
-        totals = self._blocks.total(_block_outcome, self._centers)
+        totals = self._blocks.total(_block_outcome, self._centers, self._run)
         return None, float(totals[-1]), np.count_nonzero(totals[:-1])
 
 
@@ -199,7 +202,7 @@ class _InFile(_InBlocks):
 
     def _total(self, adopted: dict[int, Array]) -> Sums:
         for points in self._blocks:
-            self._relabel(points, _block_labels(points, self._centers, adopted))
+            self._relabel(points, _block_labels(points, self._centers, self._run, adopted))
         return self._kept
 
     def outcome(self) -> tuple[Array | None, float, Any]:

@@ -12,6 +12,7 @@ import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from distributed.client import Future
@@ -19,9 +20,11 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import fastunsup as fu
+from fastunsup._base.progress import SILENT
 from fastunsup._data.blocks import training_rows
 from fastunsup._data.blocks.lazy_percentile import lazy_percentile
 from fastunsup._data.draws import rows_with_replacement, weighted_rows
+from fastunsup._kmeans.lloyd import lloyd
 
 from ..cases import answers, groups
 from ..catalog import CATALOG
@@ -129,6 +132,30 @@ def test_scalable_seeding_finds_clusters_that_few_rows_stand_for(client):
     np.testing.assert_allclose(np.sort(mixture.weights_), np.sort(np.bincount(truth)) / len(rows))
     with pytest.warns(ConvergenceWarning, match="distinct clusters"):
         assert fu.KMeans(9).fit(chunked(REPEATS)).inertia_ == 0
+
+
+def test_workers_keep_bounds_only_in_spare_memory_and_give_the_same_bits(client):
+    def fit():
+        blocks = training_rows(fu.KMeans(), chunked(X), None, reset=True)
+        centers = lloyd(blocks, X[:20], 8, 0, SILENT).centers
+        return centers, blocks.total(lambda points: len(points.memo))
+
+    def set_limit(limit, dask_worker):
+        dask_worker.memory_manager.memory_limit = limit
+
+    def fit_within(share):
+        """With the workers at about this share of their limit."""
+        for worker, used in client.run(lambda: psutil.Process().memory_info().rss).items():
+            client.run(set_limit, used / share, workers=[worker])
+        return fit()
+
+    limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
+    try:
+        (roomy, kept), (tight, not_kept) = fit_within(0.05), fit_within(0.55)
+    finally:
+        client.run(set_limit, max(limits.values()))
+    assert (kept, not_kept) == (4, 0)
+    np.testing.assert_array_equal(roomy, tight)
 
 
 def test_weighted_draws_follow_the_weights():

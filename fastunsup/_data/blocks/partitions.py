@@ -28,6 +28,7 @@ from fastunsup_kernels.runtime import limit_threads
 from ..points import Merge, Points
 from ..shuffles import check_same_order, is_dask_frame, is_shuffled, racing_shuffles, with_plan
 from .base import Blocks, Job, Reader, summarize_block
+from .memo import Memo
 
 # More results to a merge mean fewer tasks, and more of them in one worker's memory.
 _FAN_IN = 16
@@ -161,6 +162,11 @@ def _split_with_weights(X: Any, weights: Any) -> tuple[list[Any], list[Any]]:
     return parts, _split_weights(weights, parts, sizes, optimize)
 
 
+def _with_memo(reader: Reader, *args: Any) -> Points | None:
+    points = reader(*args)
+    return None if points is None else replace(points, memo=Memo())
+
+
 def _from_row(job: Job, first: int, points: Points) -> Any:
     return job(replace(points, first=first))
 
@@ -171,7 +177,8 @@ class DaskBlocks(Blocks):
     def __init__(self, X: Any, sample_weight: Any, reader: Reader) -> None:
         rows = with_plan(X)
         pairs = enumerate(zip(*_split_with_weights(rows, with_plan(sample_weight)), strict=True))
-        self._parts = kept([task(partial(reader, f"block {b}"), *pair) for b, pair in pairs])
+        read: Any = partial(_with_memo, reader) if _client() else reader
+        self._parts = kept([task(partial(read, f"block {b}"), *pair) for b, pair in pairs])
         if not _client() and racing_shuffles(rows):
             # A row's number must name the same row in every pass.
             folder = mkdtemp(prefix="fastunsup-", dir=dask.config.get("temporary-directory", None))

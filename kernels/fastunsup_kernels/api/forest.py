@@ -37,6 +37,7 @@ _trees_of = by_type(lambda kind: isinstance(kind, SealedType), _inside, _itself)
 
 
 @public(
+    inline=True,
     forest=one_of({Forest, LiveForest}, "a model's forest_, or the result of grow_forest"),
     row=floats(1),
 )
